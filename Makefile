@@ -1,0 +1,56 @@
+PREFIX ?= /usr/local
+
+# With paths relative to the checkout, every clone shares one compiler cache.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := true
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
+
+CONFIGURE := cmake -G Ninja -S . -B build --log-level=WARNING $(if $(filter true,$(CI)),-DTRAINLEDGER_WERROR=ON)
+
+.PHONY: build build-tests demo demo-stop test bench lint format install deb clean help
+# The targets share one build directory; Ninja does the parallel work.
+.NOTPARALLEL:
+
+build: ## Build build/bin/trainledger (the default)
+	@scripts/packages build
+	$(CONFIGURE) -DTRAINLEDGER_TESTS=OFF
+	cmake --build build
+
+build-tests: ## Build the unit tests and benchmarks too
+	@scripts/packages build test
+	$(CONFIGURE) -DTRAINLEDGER_TESTS=ON
+	cmake --build build
+
+demo: ## Train a model in two JAX processes, and leave the service running
+	@scripts/demo
+
+demo-stop: ## Stop the demo's service
+	@scripts/demo stop
+
+test: build-tests ## Run the unit, scenario, end-to-end and cluster tests
+	ctest --test-dir build --output-on-failure --no-tests=error
+	scripts/end-to-end
+
+bench: build-tests ## Run the benchmarks
+	build/bin/benchmarks
+
+# clang-tidy needs the tests' compile commands and the generated headers.
+lint: build-tests ## Check the format, types and lint of C++, Python and shell
+	scripts/style check
+
+format: ## Reformat C++ and Python
+	scripts/style format
+
+install: build ## Install under PREFIX (/usr/local)
+	cmake --install build --prefix "$(PREFIX)"
+
+deb: build ## Make a Debian package in build/
+	@scripts/packages deb
+	cd build && cpack -G DEB
+
+# Stopped first, because the demo's store and process id are in build/.
+clean: demo-stop ## Remove build/; the compiler cache and the environments stay
+	rm -rf build
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
