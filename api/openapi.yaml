@@ -1,0 +1,857 @@
+openapi: 3.1.0
+info:
+  title: trainledger
+  version: v1
+  summary: An event-sourced control plane for Kubeflow training.
+  description: |
+    Every change is an event with a position in one log. A write answers with its position once it is durable
+    and can be read. A job keeps its history after it is deleted.
+
+    On loopback, reads need no token, and `Host` must be `localhost` or a loopback address. On any other address
+    everything but the health checks needs a token. Writes always do. A request from another `Origin` is refused.
+    Values with secret-looking names are served as `***`.
+
+    Errors are Kubernetes `Status` objects. An unknown query parameter is a 400. Headers may take 16 KiB (431) and
+    bodies 64 KiB (413), or 4 MiB for an apply. Every GET route also answers HEAD.
+  license:
+    name: Apache-2.0
+    identifier: Apache-2.0
+security:
+  - {}
+  - token: []
+tags:
+  - {name: jobs, description: Jobs and their history.}
+  - {name: writes, description: Changes to jobs and to what they use.}
+  - {name: log, description: The events from which everything else follows.}
+  - {name: service, description: The service itself.}
+
+paths:
+  /api/v1/jobs:
+    get:
+      operationId: listJobs
+      tags: [jobs]
+      summary: List jobs, deleted ones included
+      parameters:
+        - {name: namespace, in: query, description: "Default: all.", schema: {type: string}}
+        - {name: name, in: query, description: Every job that has had this name., schema: {type: string}}
+        - {name: kind, in: query, schema: {type: string, examples: [TrainJob]}}
+        - {name: phase, in: query, schema: {$ref: "#/components/schemas/Phase"}}
+        - {name: runtime, in: query, description: The runtime's name., schema: {type: string}}
+        - {name: node, in: query, description: Jobs that had a pod on this node., schema: {type: string}}
+        - name: labelSelector
+          in: query
+          schema: {type: string, examples: ["team=vision,tier in (a,b),!draft"]}
+        - {name: since, in: query, description: Created at or after., schema: {$ref: "#/components/schemas/Time"}}
+        - {name: until, in: query, description: Created before., schema: {$ref: "#/components/schemas/Time"}}
+        - name: deleted
+          in: query
+          description: "Only deleted jobs, or only the others. Default: both."
+          schema: {type: boolean}
+        - name: order
+          in: query
+          description: Which come first, by time of creation.
+          schema: {type: string, enum: [oldest, newest], default: oldest}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 500}}
+        - {name: continue, in: query, description: The value that the previous page gave., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/JobList"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/uid"
+    get:
+      operationId: getJob
+      tags: [jobs]
+      summary: The newest job of this name
+      parameters:
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteJob
+      tags: [writes]
+      summary: Stop and delete a job; its history stays
+      security: [{token: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/timeline:
+    get:
+      operationId: getTimeline
+      tags: [jobs]
+      summary: What happened to a job
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: The entries, in the order of the log.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Timeline"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/desired:
+    get:
+      operationId: getDesired
+      tags: [jobs]
+      summary: The objects that a job wants, against those observed
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: Both sides, and where they differ.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Desired"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/metrics:
+    get:
+      operationId: getCurves
+      tags: [jobs]
+      summary: Every sample that a job reported or printed
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/at"
+        - {name: metric, in: query, description: Only the series of this name., schema: {type: string}}
+      responses:
+        "200":
+          description: One series for each metric and source.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Curves"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/logs:
+    get:
+      operationId: getLogs
+      tags: [jobs]
+      summary: A job's output
+      description: |
+        With more than one container, each line starts with `[pod]` or `[pod/container]`. Of a larger job the first
+        64 containers are shown, unless a pod or rank is asked for.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/at"
+        - {name: pod, in: query, description: Only the pod of this name., schema: {type: string}}
+        - {name: rank, in: query, description: Only this rank of the trainer., schema: {type: integer, minimum: 0}}
+        - {name: container, in: query, description: Only containers of this name., schema: {type: string}}
+        - {name: attempt, in: query, description: "Default: the last.", schema: {type: integer, minimum: 1}}
+        - name: tail
+          in: query
+          description: Begin with this many last lines of each container.
+          schema: {type: integer, minimum: 0, maximum: 1000000}
+        - {name: follow, in: query, description: Go on until the job ends., schema: {type: boolean, default: false}}
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/suspend:
+    post:
+      operationId: suspendJob
+      tags: [writes]
+      summary: Stop a job's pods until it is resumed
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Finished"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/resume:
+    post:
+      operationId: resumeJob
+      tags: [writes]
+      summary: Start a suspended job, as a new attempt
+      security: [{token: []}]
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Finished"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /apis/trainer.kubeflow.org/v1alpha1/namespaces/{namespace}/trainjobs/{name}/status:
+    post:
+      operationId: reportProgress
+      tags: [writes]
+      summary: Report progress with Kubeflow's protocol
+      description: A pod finds this URL in `KUBEFLOW_TRAINER_SERVER_URL`. Every report is kept.
+      security: [{podToken: []}, {token: []}]
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Report"}
+      responses:
+        "200":
+          description: The report is durable. The body is the request's.
+          headers:
+            Trainledger-Position:
+              schema: {$ref: "#/components/schemas/Position"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Report"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/apply:
+    post:
+      operationId: apply
+      tags: [writes]
+      summary: Create or update objects, all of them or none
+      description: |
+        Takes TrainJob, TrainingRuntime, ClusterTrainingRuntime, ConfigMap, Secret and Namespace manifests, and
+        `List`s of them. Of an existing job only `suspend` and `runtimePatches` may change.
+      security: [{token: []}]
+      parameters:
+        - {name: dryRun, in: query, description: Only check., schema: {type: boolean, default: false}}
+        - name: namespace
+          in: query
+          description: For objects that name none.
+          schema: {type: string, default: default}
+        - name: filename
+          in: query
+          description: What error messages call the body.
+          schema: {type: string, default: request}
+      requestBody:
+        required: true
+        content:
+          application/yaml:
+            schema: {type: string, description: "One or more documents, at most 3 MiB."}
+          application/json:
+            schema: {$ref: "#/components/schemas/Object"}
+          application/vnd.trainledger.files+json:
+            schema: {$ref: "#/components/schemas/Files"}
+      responses:
+        "200":
+          description: What was done with each object.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Applied"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/runtimes:
+    get:
+      operationId: listRuntimes
+      tags: [jobs]
+      summary: List runtimes, the built-in ones included
+      parameters:
+        - name: namespace
+          in: query
+          description: Leave out the TrainingRuntimes of other namespaces.
+          schema: {type: string}
+      responses:
+        "200":
+          description: The manifests. A built-in one has no UID.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RuntimeList"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/resources/{kind}/{name}:
+    delete:
+      operationId: deleteResource
+      tags: [writes]
+      summary: Delete a runtime, ConfigMap or Secret
+      description: Jobs keep the runtime that they were first rendered from.
+      security: [{token: []}]
+      parameters:
+        - name: kind
+          in: path
+          required: true
+          schema: {type: string, enum: [ClusterTrainingRuntime, TrainingRuntime, ConfigMap, Secret]}
+        - $ref: "#/components/parameters/name"
+        - {name: namespace, in: query, schema: {type: string, default: default}}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/nodes:
+    get:
+      operationId: listNodes
+      tags: [jobs]
+      summary: Failed attempts by the node where they began
+      parameters:
+        - {name: node, in: query, description: Only this node., schema: {type: string}}
+        - {name: since, in: query, description: Failures at or after., schema: {$ref: "#/components/schemas/Time"}}
+      responses:
+        "200":
+          description: The nodes, most failures first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/NodeList"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/events:
+    get:
+      operationId: listEvents
+      tags: [log]
+      summary: Read or follow the log
+      parameters:
+        - name: after
+          in: query
+          description: The last position that the caller has.
+          schema: {type: integer, minimum: 0, default: 0}
+        - {name: stream, in: query, description: "Only this stream, such as a job's UID.", schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
+        - name: follow
+          in: query
+          description: Answer with server-sent events, without end.
+          schema: {type: boolean, default: false}
+        - {name: Last-Event-ID, in: header, description: Overrides `after`., schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: One page, or the stream.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventList"}
+            text/event-stream:
+              schema:
+                type: string
+                description: Each message has the position as `id` and the Event as `data`. Comments keep it alive.
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "410": {$ref: "#/components/responses/Gone"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [service]
+      summary: Jobs by phase, their progress and the service's health, for Prometheus
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [service]
+      summary: Whether the process answers
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [service]
+      summary: Whether the service can do its work
+      description: The first line is `ok` or `not ready`; further lines are notes.
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "503": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /openapi.json:
+    get:
+      operationId: getOpenApi
+      tags: [service]
+      summary: This document
+      responses:
+        "200":
+          description: OpenAPI 3.1.
+          content:
+            application/json:
+              schema: {type: object, required: [openapi, info, paths]}
+        default: {$ref: "#/components/responses/Error"}
+
+  /:
+    get:
+      operationId: getIndex
+      tags: [service]
+      summary: Where to begin
+      responses:
+        "200":
+          description: The routes that take no path parameters.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, paths]
+                properties:
+                  name: {const: trainledger}
+                  paths: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: The service's `TRAINLEDGER_TOKEN`, or the one that it keeps in `$XDG_STATE_HOME/trainledger/token`.
+    podToken:
+      type: http
+      scheme: bearer
+      description: In the file that `KUBEFLOW_TRAINER_SERVER_TOKEN` names. It only reports its own job's progress.
+
+  parameters:
+    namespace: {name: namespace, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, schema: {type: string}}
+    uid:
+      name: uid
+      in: query
+      description: The job with this UID. A read may name an earlier job; a write fails unless it is the present one.
+      schema: {type: string}
+    at:
+      name: at
+      in: query
+      description: As it was at this position or time.
+      schema:
+        oneOf:
+          - $ref: "#/components/schemas/Position"
+          - $ref: "#/components/schemas/Time"
+
+  responses:
+    Written:
+      description: The change is durable and can be read.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [position]
+            properties:
+              position: {$ref: "#/components/schemas/Position"}
+    Text:
+      description: Plain text in UTF-8.
+      content:
+        text/plain:
+          schema: {type: string}
+    BadRequest:
+      description: A parameter or the body cannot be read.
+      content: &status
+        application/json:
+          schema: {$ref: "#/components/schemas/Status"}
+    Unauthorized:
+      description: The bearer token is missing or wrong.
+      content: *status
+    Forbidden:
+      description: The token, `Host` or `Origin` is not allowed to do this, or the store is read-only.
+      content: *status
+    NotFound:
+      description: There is no such object.
+      content: *status
+    Finished:
+      description: The job has finished.
+      content: *status
+    Gone:
+      description: The position is not in this log.
+      content: *status
+    TooLarge:
+      description: The body is over its limit.
+      content: *status
+    Invalid:
+      description: Fields are wrong. `details.causes` names each; for a manifest the message gives file and line.
+      content: *status
+    Error:
+      description: Any other error, such as 401, 403, 429, 431 or 503. A 429 or 503 has `Retry-After`.
+      content: *status
+
+  schemas:
+    Position: {type: integer, minimum: 0, description: A place in the log. The first event has 1.}
+    Time: {type: string, format: date-time}
+    OptionalTime: {type: [string, "null"], format: date-time}
+    Phase: {type: string, enum: [Pending, Running, Suspended, Succeeded, Failed]}
+    FailureClass: {type: string, enum: [infrastructure, preemption, code, unknown]}
+
+    Status:
+      type: object
+      required: [apiVersion, kind, status, message, reason, code]
+      properties:
+        apiVersion: {const: v1}
+        kind: {const: Status}
+        status: {const: Failure}
+        message: {type: string}
+        reason:
+          type: string
+          enum: [BadRequest, Unauthorized, Forbidden, NotFound, MethodNotAllowed, Conflict, Gone,
+                 RequestEntityTooLarge, Invalid, TooManyRequests, InternalError, ServiceUnavailable]
+        code: {type: integer, description: The HTTP status.}
+        details:
+          type: object
+          required: [causes]
+          properties:
+            causes:
+              type: array
+              items:
+                type: object
+                required: [reason, field, message]
+                properties:
+                  reason: {type: string}
+                  field: {type: string, examples: [spec.trainer.numNodes]}
+                  message: {type: string}
+
+    Object:
+      type: object
+      description: A Kubernetes object.
+      additionalProperties: true
+      required: [apiVersion, kind]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        metadata: {type: object}
+
+    JobList:
+      type: object
+      required: [items, continue]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        continue: {type: string, description: Empty on the last page.}
+
+    Job:
+      type: object
+      required: [kind, namespace, name, uid, labels, runtime, submitter, managed, phase, reason, message, since, stuck,
+                 culprit, failure, warnings, deleted, deletedAt, createdAt, startedAt, finishedAt, progress, restarts,
+                 gpuHours, gpuHoursLost, attempts, pods, position]
+      properties:
+        kind: {type: string, examples: [TrainJob]}
+        namespace: {type: string}
+        name: {type: string}
+        uid: {type: string, description: Also the name of the job's stream.}
+        labels: {type: object, additionalProperties: {type: string}}
+        runtime: {type: string}
+        submitter: {type: [string, "null"]}
+        managed: {type: boolean, description: False if the job is only observed.}
+        phase: {$ref: "#/components/schemas/Phase"}
+        reason: {type: string, description: Why it is in this phase., examples: [Unschedulable, DeadlineExceeded]}
+        message: {type: string}
+        since: {$ref: "#/components/schemas/OptionalTime", description: Since when the reason holds.}
+        stuck: {type: boolean, description: Whether something keeps the job from moving on.}
+        culprit:
+          type: [object, "null"]
+          description: The pod that the reason is about.
+          required: [pod, rank, node]
+          properties:
+            pod: {type: string}
+            rank: {type: integer}
+            node: {type: [string, "null"]}
+        failure: {$ref: "#/components/schemas/Failure"}
+        warnings: {type: array, items: {type: string}, description: What the backend cannot honour.}
+        deleted: {type: boolean}
+        deletedAt: {$ref: "#/components/schemas/OptionalTime"}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        startedAt: {$ref: "#/components/schemas/OptionalTime"}
+        finishedAt: {$ref: "#/components/schemas/OptionalTime"}
+        progress: {$ref: "#/components/schemas/Progress"}
+        restarts: {type: integer, description: How often all pods were restarted together.}
+        gpuHours: {type: number}
+        gpuHoursLost: {type: number, description: The part that failed attempts used.}
+        attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: Oldest first.}
+        pods: {type: array, items: {$ref: "#/components/schemas/Pod"}, description: Those of the last 20 attempts.}
+        position: {$ref: "#/components/schemas/Position", description: That of the job's last event.}
+
+    Progress:
+      type: object
+      description: The newest value of each part.
+      required: [percentage, estimatedRemainingSeconds, step, metrics, samples, updatedAt]
+      properties:
+        percentage: {type: [integer, "null"], minimum: 0, maximum: 100}
+        estimatedRemainingSeconds: {type: [integer, "null"], minimum: 0}
+        step: {type: [integer, "null"]}
+        metrics: {type: object, additionalProperties: {type: string}, description: "Text, since JSON has no NaN."}
+        samples: {type: integer, description: How many there have been.}
+        updatedAt: {$ref: "#/components/schemas/OptionalTime"}
+
+    Failure:
+      type: [object, "null"]
+      description: The failure that came first in a failed attempt. Null if no pod is to blame.
+      required: [reason, message, at, class, evidence, pod, rank, node, container, exitCode, lastOutput]
+      properties:
+        reason: {type: string, examples: [Error, StartError, OOMKilled]}
+        message: {type: string}
+        at: {$ref: "#/components/schemas/OptionalTime"}
+        class: {$ref: "#/components/schemas/FailureClass"}
+        evidence: {type: string, description: What decided the class.}
+        pod: {type: string}
+        rank: {type: integer}
+        node: {type: [string, "null"]}
+        container: {type: [string, "null"]}
+        exitCode: {type: [integer, "null"]}
+        lastOutput: {type: [string, "null"], description: Null also for a caller who may not read output.}
+
+    Attempt:
+      type: object
+      required: [number, cause, outcome, createdAt, startedAt, finishedAt, nodes, gpuHours, failure]
+      properties:
+        number: {type: integer, minimum: 1}
+        cause: {type: string, enum: [Created, Restarted, Resumed, Recreated]}
+        outcome: {type: string, enum: [Active, Succeeded, Failed, Suspended, Preempted, Stopped]}
+        createdAt: {$ref: "#/components/schemas/OptionalTime"}
+        startedAt: {$ref: "#/components/schemas/OptionalTime"}
+        finishedAt: {$ref: "#/components/schemas/OptionalTime"}
+        nodes: {type: array, items: {type: string}}
+        gpuHours: {type: number}
+        failure: {$ref: "#/components/schemas/Failure"}
+
+    Pod:
+      type: object
+      required: [name, uid, replicatedJob, jobIndex, rank, attempt, node, phase, reason, exitCode, restarts, containers,
+                 createdAt, startedAt, finishedAt]
+      properties:
+        name: {type: string}
+        uid: {type: string}
+        replicatedJob: {type: string}
+        jobIndex: {type: integer}
+        rank: {type: integer, description: Its completion index.}
+        attempt: {type: integer}
+        node: {type: [string, "null"]}
+        phase:
+          type: string
+          description: Kubernetes's phase, or Stopped for a pod that ended because it was told to.
+          enum: [Pending, Running, Succeeded, Failed, Unknown, Stopped]
+        reason: {type: [string, "null"]}
+        exitCode: {type: [integer, "null"]}
+        restarts: {type: integer, description: Of its containers.}
+        containers: {type: array, items: {type: string}, description: "Their names, init containers first."}
+        createdAt: {$ref: "#/components/schemas/OptionalTime"}
+        startedAt: {$ref: "#/components/schemas/OptionalTime"}
+        finishedAt: {$ref: "#/components/schemas/OptionalTime"}
+
+    Timeline:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required: [position, time, type, reason, message]
+            properties:
+              position: {$ref: "#/components/schemas/Position"}
+              time: {$ref: "#/components/schemas/Time"}
+              type: {type: string, enum: [Normal, Warning]}
+              reason: {type: string, examples: [Created, PodStarted, Succeeded]}
+              message: {type: string}
+              pod: {type: string}
+
+    Desired:
+      type: object
+      required: [job, desired, desiredStatus, observed, jobSetDeleted, differences, renderError]
+      properties:
+        job: {$ref: "#/components/schemas/Object", description: The job's manifest and status.}
+        desired: {type: array, items: {$ref: "#/components/schemas/Object"}, description: The JobSet comes first.}
+        desiredStatus: {type: [object, "null"]}
+        observed: {type: array, items: {$ref: "#/components/schemas/Object"}, description: "As last seen, even if gone."}
+        jobSetDeleted: {type: boolean}
+        differences:
+          type: array
+          items:
+            type: object
+            required: [kind, path, desired, observed]
+            properties:
+              kind: {type: string}
+              path: {type: string}
+              desired: {description: Null if absent.}
+              observed: {description: Null if absent.}
+        renderError: {type: [string, "null"]}
+
+    Curves:
+      type: object
+      required: [series]
+      properties:
+        series:
+          type: array
+          items:
+            type: object
+            required: [name, source, points]
+            properties:
+              name: {type: string, examples: [loss, progressPercentage]}
+              source:
+                type: string
+                description: "`report`, or for printed samples the replicated job, job index and rank."
+                examples: [report, node-0-0]
+              points:
+                type: array
+                items:
+                  type: object
+                  required: [attempt, step, time, value]
+                  properties:
+                    attempt: {type: integer}
+                    step: {type: [integer, "null"]}
+                    time: {type: string, format: date-time}
+                    value: {type: string, examples: ["0.31", "nan"]}
+
+    Report:
+      type: object
+      additionalProperties: true
+      properties:
+        trainerStatus:
+          type: [object, "null"]
+          additionalProperties: true
+          required: [lastUpdatedTime]
+          properties:
+            progressPercentage: {type: [number, "null"], description: From 0 to 100; a fraction is rounded.}
+            estimatedRemainingSeconds: {type: [number, "null"]}
+            lastUpdatedTime: {$ref: "#/components/schemas/Time"}
+            metrics:
+              type: [array, "null"]
+              maxItems: 256
+              items:
+                type: object
+                required: [name, value]
+                properties:
+                  name: {type: string, minLength: 1, maxLength: 64}
+                  value: {type: string, minLength: 1, maxLength: 64}
+
+    Files:
+      type: object
+      description: Several files in one apply, so that errors name the right one.
+      required: [files]
+      properties:
+        files:
+          type: array
+          items:
+            type: object
+            required: [content]
+            properties:
+              name: {type: string}
+              content: {type: string}
+
+    Applied:
+      type: object
+      required: [items, warnings, dryRun, position]
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required: [kind, namespace, name, uid, action]
+            properties:
+              kind: {type: string}
+              namespace: {type: string}
+              name: {type: string}
+              uid: {type: string, description: Empty for what a dry run would create.}
+              action: {type: string, enum: [created, configured, unchanged]}
+        warnings: {type: array, items: {type: string}}
+        dryRun: {type: boolean}
+        position: {$ref: "#/components/schemas/Position"}
+
+    RuntimeList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Object"}}
+
+    NodeList:
+      type: object
+      required: [items]
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required: [name, failures, byClass, lastFailureAt, recent]
+            properties:
+              name: {type: string}
+              failures: {type: integer}
+              byClass:
+                type: object
+                propertyNames: {$ref: "#/components/schemas/FailureClass"}
+                additionalProperties: {type: integer}
+              lastFailureAt: {$ref: "#/components/schemas/Time"}
+              recent:
+                type: array
+                maxItems: 20
+                description: Newest first.
+                items:
+                  type: object
+                  required: [namespace, job, uid, attempt, class, reason, at]
+                  properties:
+                    namespace: {type: string}
+                    job: {type: string}
+                    uid: {type: string}
+                    attempt: {type: integer}
+                    class: {$ref: "#/components/schemas/FailureClass"}
+                    reason: {type: string}
+                    at: {$ref: "#/components/schemas/Time"}
+
+    EventList:
+      type: object
+      required: [items, position, head]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Event"}, description: Empty only at the end.}
+        position: {$ref: "#/components/schemas/Position", description: The next page's `after`.}
+        head: {$ref: "#/components/schemas/Position", description: The end of the log.}
+
+    Event:
+      type: object
+      required: [position, time, stream, type, version, body]
+      properties:
+        position: {$ref: "#/components/schemas/Position"}
+        time: {$ref: "#/components/schemas/Time", description: It never decreases.}
+        stream: {type: string}
+        type:
+          type: string
+          enum: [store.created, settings.changed, resource.observed, resource.deleted, object.observed, object.deleted,
+                 observation.missed, job.pinned, job.finished, progress.reported, samples.recorded, output.saved,
+                 timer.fired, effect.done, effect.failed]
+        version: {type: integer, minimum: 1}
+        actor: {type: string}
+        body: {type: object}
