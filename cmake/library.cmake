@@ -1,0 +1,23 @@
+# trainledger_library(NAME [USES targets...]): the sources below this folder. USES is all that they may link.
+function(trainledger_library name)
+  cmake_parse_arguments(ARG "" "" "USES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${ARG_USES})
+endfunction()
+
+# trainledger_embed(TARGET FUNCTION GLOB): compiles text files into TARGET, in name order (see model/embedded.h).
+function(trainledger_embed target function pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(entries "")
+  foreach(file ${files})
+    get_filename_component(name ${file} NAME)
+    file(READ ${file} content)
+    string(APPEND entries "{\"${name}\", R\"embedded(${content})embedded\"},\n")
+  endforeach()
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${function}.cc)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cc.in ${output} @ONLY)
+  target_sources(${target} PRIVATE ${output})
+endfunction()

@@ -1,0 +1,11 @@
+include(GNUInstallDirs)
+install(TARGETS trainledger)
+install(FILES README.md LICENSE TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
+
+set(CPACK_PACKAGE_CONTACT "The trainledger maintainers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "An event-sourced control plane for Kubeflow training")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_STRIP_FILES ON)
+include(CPack)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "services/model/json.h"
+
+namespace trainledger {
+
+// A write that would bring the world closer to what a job wants. It may be carried out more than once.
+struct Effect {
+  enum class Action {
+    kCreate,        // `body` is the object. One that exists already is left alone.
+    kUpdate,        // `body` is a JSON Patch for the object with this `uid`.
+    kDelete,        // Of the object with this `uid`.
+    kUpdateStatus,  // `body` is the whole status of the object with this `uid`.
+  };
+
+  Action action = Action::kCreate;
+  std::string api_version;
+  std::string kind;
+  std::string name;
+  std::string uid;
+  Json body;
+
+  // Such as "create JobSet/train". A job wants at most one effect with a given key.
+  std::string key() const {
+    constexpr std::array kVerbs = {"create", "update", "delete", "update-status"};
+    return std::string(kVerbs.at(static_cast<size_t>(action))) + " " + kind + "/" + name;
+  }
+
+  bool operator==(const Effect&) const = default;
+};
+
+}  // namespace trainledger

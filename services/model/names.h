@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string_view>
+
+// Names that Kubernetes, JobSet and Kubeflow Trainer define.
+namespace trainledger::names {
+
+inline constexpr const char* kTrainerGroup = "trainer.kubeflow.org";
+inline constexpr const char* kTrainerApi = "trainer.kubeflow.org/v1alpha1";
+inline constexpr const char* kJobSetApi = "jobset.x-k8s.io/v1alpha2";
+
+inline constexpr const char* kTrainJob = "TrainJob";
+inline constexpr const char* kRuntime = "TrainingRuntime";
+inline constexpr const char* kClusterRuntime = "ClusterTrainingRuntime";
+inline constexpr const char* kJobSet = "JobSet";
+inline constexpr const char* kBatchJob = "Job";
+inline constexpr const char* kPod = "Pod";
+inline constexpr const char* kService = "Service";
+inline constexpr const char* kConfigMap = "ConfigMap";
+inline constexpr const char* kSecret = "Secret";
+inline constexpr const char* kEvent = "Event";
+inline constexpr const char* kNode = "Node";
+inline constexpr const char* kWorkload = "Workload";
+
+inline constexpr const char* kRoleLabel = "trainer.kubeflow.org/trainjob-ancestor-step";
+inline constexpr const char* kJobSetNameLabel = "jobset.sigs.k8s.io/jobset-name";
+inline constexpr const char* kJobSetUidLabel = "jobset.sigs.k8s.io/jobset-uid";
+inline constexpr const char* kReplicatedJobLabel = "jobset.sigs.k8s.io/replicatedjob-name";
+inline constexpr const char* kJobIndexLabel = "jobset.sigs.k8s.io/job-index";
+inline constexpr const char* kRestartLabel = "jobset.sigs.k8s.io/restart-attempt";
+inline constexpr const char* kCompletionIndex = "batch.kubernetes.io/job-completion-index";
+inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr const char* kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
+
+inline constexpr const char* kTrainerRole = "trainer";
+inline constexpr const char* kTrainerContainer = "node";
+inline constexpr const char* kTrainJobController = "trainer.kubeflow.org/trainjob-controller";
+inline constexpr const char* kMultiKueue = "kueue.x-k8s.io/multikueue";
+
+inline constexpr const char* kProgressUrlVariable = "KUBEFLOW_TRAINER_SERVER_URL";
+inline constexpr const char* kProgressTokenVariable = "KUBEFLOW_TRAINER_SERVER_TOKEN";
+inline constexpr const char* kProgressCaVariable = "KUBEFLOW_TRAINER_SERVER_CA_CERT";
+inline constexpr const char* kProgressVolume = "kubeflow-trainer-token";
+
+}  // namespace trainledger::names

@@ -1,0 +1,78 @@
+#include "services/model/objects.h"
+
+#include <fmt/core.h>
+
+namespace trainledger {
+namespace {
+
+const Json kNull;
+
+}  // namespace
+
+const Json& condition(const Json& object, std::string_view type, std::string_view status) {
+  const Json& found = entry(field(object, "status", "conditions"), type, "type");
+  return text(field(found, "status")) == status ? found : kNull;
+}
+
+Json make_condition(std::string_view type, bool status, std::string_view reason, std::string_view message,
+                    Millis since) {
+  return {{"type", type},
+          {"status", status ? "True" : "False"},
+          {"reason", reason},
+          {"message", message},
+          {"lastTransitionTime", format_time(since)}};
+}
+
+Json owner_reference(const Json& owner) {
+  return {{"apiVersion", field(owner, "apiVersion")},
+          {"kind", kind_of(owner)},
+          {"name", name_of(owner)},
+          {"uid", uid_of(owner)},
+          {"controller", true},
+          {"blockOwnerDeletion", true}};
+}
+
+const Json& replicated_job_with_role(const Json& job_set, std::string_view role) {
+  for (const Json& replicated : replicated_jobs(job_set)) {
+    if (role_of(replicated) == role) return replicated;
+  }
+  return kNull;
+}
+
+std::string subdomain_of(const Json& job_set) {
+  return text_or(field(job_set, "spec", "network", "subdomain"), name_of(job_set));
+}
+
+std::string pod_hostname(const Json& job_set, std::string_view replicated_job, int64_t job_index, int64_t pod_index) {
+  return fmt::format("{}-{}-{}-{}", name_of(job_set), replicated_job, job_index, pod_index);
+}
+
+Json service_for(const Json& job_set) {
+  const Json& network = field(job_set, "spec", "network");
+  if (!flag(field(network, "enableDNSHostnames"), true)) return nullptr;
+  Json spec = {{"clusterIP", "None"}, {"selector", {{names::kJobSetNameLabel, name_of(job_set)}}}};
+  if (flag(field(network, "publishNotReadyAddresses"), true)) spec["publishNotReadyAddresses"] = true;
+  return {{"apiVersion", "v1"},
+          {"kind", names::kService},
+          {"metadata", {{"name", subdomain_of(job_set)}, {"namespace", namespace_of(job_set)}}},
+          {"spec", std::move(spec)}};
+}
+
+Json with_job_set_defaults(Json job_set) {
+  Json& spec = job_set["spec"];
+  spec["network"].emplace("enableDNSHostnames", true);
+  spec["network"].emplace("publishNotReadyAddresses", true);
+  spec.emplace("successPolicy", Json{{"operator", "All"}});
+  spec.emplace("startupPolicy", Json{{"startupPolicyOrder", "AnyOrder"}});
+  for (Json& replicated : spec["replicatedJobs"]) {
+    replicated["template"]["spec"].emplace("completionMode", "Indexed");
+    mutable_pod_template(replicated)["spec"].emplace("restartPolicy", "OnFailure");
+  }
+  return job_set;
+}
+
+std::string progress_audience(std::string_view ns, std::string_view name) {
+  return fmt::format("{}/namespaces/{}/trainjobs/{}/status", names::kTrainerApi, ns, name);
+}
+
+}  // namespace trainledger

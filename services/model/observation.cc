@@ -1,0 +1,178 @@
+#include "services/model/observation.h"
+
+#include <algorithm>
+
+#include "services/model/objects.h"
+#include "services/model/strings.h"
+
+namespace trainledger {
+namespace {
+
+constexpr size_t kMaxMessageBytes = 2048;
+
+Note note_of(const Json& source, std::string_view time_key = "lastTransitionTime") {
+  return {text(field(source, "reason")), shorten(text(field(source, "message")), kMaxMessageBytes),
+          time_of(field(source, time_key))};
+}
+
+std::optional<Exit> exit_of(const Json& state) {
+  const Json& ended = field(state, "terminated");
+  if (!ended.is_object()) return std::nullopt;
+  const Note note = note_of(ended, "finishedAt");
+  return Exit{integer(field(ended, "exitCode")), note.reason, note.message, time_of(field(ended, "startedAt")),
+              note.since};
+}
+
+Pod project_pod(const Json& object) {
+  const Json& metadata = field(object, "metadata");
+  const Json& status = field(object, "status");
+  const auto label = [&](const char* key) {
+    return text_or(field(metadata, "labels", key), text(field(metadata, "annotations", key)));
+  };
+  Pod pod{.uid = uid_of(object),
+          .name = name_of(object),
+          .job_set = label(names::kJobSetUidLabel),
+          .replicated_job = label(names::kReplicatedJobLabel),
+          .job_index = parse_integer(label(names::kJobIndexLabel)).value_or(0),
+          .index = parse_integer(label(names::kCompletionIndex)).value_or(0),
+          .restart = parse_integer(label(names::kRestartLabel)).value_or(0),
+          .node = text(field(object, "spec", "nodeName")),
+          .phase = text_or(field(status, "phase"), "Pending"),
+          .created_at = created_at(object)};
+  describe_pod_spec(field(object, "spec"), pod);
+
+  if (pod.node.empty()) {
+    pod.unscheduled = note_of(condition(object, "PodScheduled", "False"));
+  } else {
+    pod.scheduled_at = note_of(condition(object, "PodScheduled")).since;
+    if (pod.scheduled_at == 0) pod.scheduled_at = pod.created_at;
+  }
+  // The timestamp is the end of the grace period.
+  if (const Millis deadline = time_of(field(metadata, "deletionTimestamp")); deadline != 0) {
+    const int64_t grace = std::clamp<int64_t>(integer(field(metadata, "deletionGracePeriodSeconds")), 0, INT32_MAX);
+    pod.deleting_at = deadline - grace * kSecond;
+  }
+  pod.disruption = note_of(condition(object, "DisruptionTarget"));
+  if (const Note ended = note_of(status); pod.phase == "Failed" && !ended.reason.empty()) {
+    pod.disruption = {ended.reason, ended.message, pod.disruption.since};
+  }
+
+  for (Container& container : pod.containers) {
+    const Json& seen =
+        entry(field(status, container.init ? "initContainerStatuses" : "containerStatuses"), container.name);
+    container.waiting = note_of(field(seen, "state", "waiting"));
+    if (const Json& running = field(seen, "state", "running"); running.is_object()) {
+      container.running_since = std::max(time_of(field(running, "startedAt")), pod.scheduled_at);
+    }
+    container.exit = exit_of(field(seen, "state"));
+    container.last_exit = exit_of(field(seen, "lastState"));
+    container.restarts = integer(field(seen, "restartCount"));
+  }
+  return pod;
+}
+
+// The object without the bookkeeping that changes on every write, or that repeats the object itself.
+Json project_whole(const Json& object, std::initializer_list<std::string_view> parts) {
+  Json kept = pick(object, parts);
+  kept.update(pick(object, {"apiVersion", "kind"}));
+  Json& metadata = kept["metadata"] = pick(field(object, "metadata"), {"name", "namespace", "uid", "creationTimestamp",
+                                                                       "deletionTimestamp", "labels", "annotations"});
+  if (field(metadata, "annotations").is_object()) metadata["annotations"].erase(names::kLastApplied);
+  return kept;
+}
+
+Json project_warning(const Json& object) {
+  const Json& about = field(object, "involvedObject");
+  Note note = note_of(object, "firstTimestamp");
+  note.since = earliest(note.since, earliest(time_of(field(object, "eventTime")), created_at(object)));
+  const Millis last = std::max(
+      {note.since, time_of(field(object, "lastTimestamp")), time_of(field(object, "series", "lastObservedTime"))});
+  return {{"aboutKind", kind_of(about)},
+          {"aboutName", text(field(about, "name"))},
+          {"aboutUid", text(field(about, "uid"))},
+          {"note", note},
+          {"lastAt", last}};
+}
+
+// A node's worst condition, or null if it is healthy. Apart from Ready, a condition that is true is a problem.
+Json project_node(const Json& object) {
+  Json problem;
+  for (const Json& state : field(object, "status", "conditions")) {
+    const std::string& type = text(field(state, "type"));
+    const bool is_true = field(state, "status") == "True";
+    Note note = note_of(state);
+    if (type == "Ready" && !is_true) return Note{"NodeNotReady", note.message, note.since};
+    const bool names_a_fault = type.ends_with("Pressure") || type.ends_with("Unavailable") ||
+                               type.ends_with("Problem") || type.ends_with("Unhealthy") || type == "KernelDeadlock" ||
+                               type == "ReadonlyFilesystem";
+    if (names_a_fault && is_true && problem.is_null()) problem = Note{type, note.message, note.since};
+  }
+  return problem;
+}
+
+Json project_workload(const Json& object) {
+  Note waiting = note_of(condition(object, "QuotaReserved", "False"));
+  for (const Json& check : field(object, "status", "admissionChecks")) {
+    if (waiting.message.empty() && field(check, "state") != "Ready") {
+      waiting.message = "admission check " + text(field(check, "name")) + ": " + note_of(check).message;
+    }
+  }
+  return {{"queue", text(field(object, "spec", "queueName"))},
+          {"active", flag(field(object, "spec", "active"), true)},
+          {"admitted", condition(object, "Admitted").is_object()},
+          {"waiting", waiting},
+          {"evicted", note_of(condition(object, "Evicted"))}};
+}
+
+}  // namespace
+
+std::optional<Observation> observation_of(const Json& object, bool deleted) {
+  Observation seen{.kind = kind_of(object),
+                   .ns = namespace_of(object),
+                   .name = name_of(object),
+                   .uid = uid_of(object),
+                   .version = parse_integer(text(field(object, "metadata", "resourceVersion"))).value_or(0),
+                   .deleted = deleted};
+  if (seen.uid.empty()) return std::nullopt;
+  for (const Json& owner : field(object, "metadata", "ownerReferences"))
+    seen.owners.push_back(text(field(owner, "uid")));
+
+  if (seen.kind == names::kTrainJob || seen.kind == names::kJobSet) {
+    seen.object = project_whole(object, {"spec", "status"});
+  } else if (seen.kind == names::kRuntime || seen.kind == names::kClusterRuntime) {
+    seen.object = project_whole(object, {"spec"});
+  } else if (seen.kind == names::kPod) {
+    const Pod pod = project_pod(object);
+    if (pod.replicated_job.empty()) return std::nullopt;
+    if (!pod.job_set.empty()) seen.owners.push_back(pod.job_set);
+    seen.object = pod;
+  } else if (seen.kind == names::kBatchJob) {
+    seen.object = Json::object();  // Kept only so that Events about it, and its pods, find their job.
+  } else if (seen.kind == names::kEvent) {
+    if (field(object, "type") != "Warning" || deleted) return std::nullopt;
+    seen.object = project_warning(object);
+    seen.owners = {text(seen.object["aboutUid"])};
+  } else if (seen.kind == names::kService) {
+    seen.object = pick(field(object, "spec"), {"clusterIP", "selector", "publishNotReadyAddresses"});
+  } else if (seen.kind == names::kNode) {
+    seen.object = project_node(object);
+    seen.deleted = deleted || seen.object.is_null();  // Only a node with a problem is of interest.
+  } else if (seen.kind == names::kWorkload) {
+    seen.object = project_workload(object);
+  } else {
+    return std::nullopt;
+  }
+  return seen;
+}
+
+Observation observation_of(const Pod& pod, const std::string& ns, bool deleted) {
+  return {.kind = names::kPod,
+          .ns = ns,
+          .name = pod.name,
+          .uid = pod.uid,
+          .owners = {pod.job_set},
+          .object = pod,
+          .deleted = deleted};
+}
+
+}  // namespace trainledger

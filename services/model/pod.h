@@ -1,0 +1,121 @@
+#pragma once
+
+#include "services/model/record.h"
+#include "services/model/time.h"
+
+namespace trainledger {
+
+// A reason, its explanation, and since when it holds.
+struct Note {
+  std::string reason;
+  std::string message;
+  Millis since = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("reason", self.reason);
+    visit("message", self.message);
+    visit("since", self.since);
+  }
+  bool operator==(const Note&) const = default;
+};
+
+// How one run of a container ended.
+struct Exit {
+  int64_t code = 0;
+  std::string reason;
+  std::string message;
+  Millis started_at = 0;
+  Millis finished_at = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("code", self.code);
+    visit("reason", self.reason);
+    visit("message", self.message);
+    visit("startedAt", self.started_at);
+    visit("finishedAt", self.finished_at);
+  }
+  bool operator==(const Exit&) const = default;
+};
+
+// It has ended if `exit` is set, runs if `running_since` is, and otherwise waits.
+struct Container {
+  std::string name;
+  std::string image;
+  bool init = false;
+  bool sidecar = false;  // An init container that runs beside the others.
+  Note waiting;
+  Millis running_since = 0;
+  std::optional<Exit> exit;
+  std::optional<Exit> last_exit;
+  int64_t restarts = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("image", self.image);
+    visit("init", self.init);
+    visit("sidecar", self.sidecar);
+    visit("waiting", self.waiting);
+    visit("runningSince", self.running_since);
+    visit("exit", self.exit);
+    visit("lastExit", self.last_exit);
+    visit("restarts", self.restarts);
+  }
+  bool operator==(const Container&) const = default;
+};
+
+// All that the log keeps of a Pod.
+struct Pod {
+  std::string uid;
+  std::string name;
+  std::string job_set;  // Its UID.
+  std::string replicated_job;
+  int64_t job_index = 0;
+  int64_t index = 0;
+  int64_t restart = 0;  // The JobSet's count of restarts when the pod was made.
+  std::string node;
+  std::string phase;
+  Millis created_at = 0;
+  Millis scheduled_at = 0;
+  Millis deleting_at = 0;  // When its deletion was asked for.
+  int64_t cpu_millis = 0;
+  int64_t memory_bytes = 0;
+  int64_t gpus = 0;
+  std::string gpu_resource;
+  Note unscheduled;
+  Note disruption;  // Something outside the pod ended it: an eviction, a preemption, a lost node.
+  std::vector<Container> containers;
+
+  bool ended() const { return phase == "Succeeded" || phase == "Failed"; }
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("uid", self.uid);
+    visit("name", self.name);
+    visit("jobSet", self.job_set);
+    visit("replicatedJob", self.replicated_job);
+    visit("jobIndex", self.job_index);
+    visit("index", self.index);
+    visit("restart", self.restart);
+    visit("node", self.node);
+    visit("phase", self.phase);
+    visit("createdAt", self.created_at);
+    visit("scheduledAt", self.scheduled_at);
+    visit("deletingAt", self.deleting_at);
+    visit("cpuMillis", self.cpu_millis);
+    visit("memoryBytes", self.memory_bytes);
+    visit("gpus", self.gpus);
+    visit("gpuResource", self.gpu_resource);
+    visit("unscheduled", self.unscheduled);
+    visit("disruption", self.disruption);
+    visit("containers", self.containers);
+  }
+  bool operator==(const Pod&) const = default;
+};
+
+// Fills in the containers and requested resources of a pod that has this spec.
+void describe_pod_spec(const Json& spec, Pod& pod);
+
+}  // namespace trainledger

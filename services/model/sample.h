@@ -1,0 +1,39 @@
+#pragma once
+
+#include "services/model/record.h"
+#include "services/model/time.h"
+
+namespace trainledger {
+
+// What a job said about itself at one moment. Values stay text, because JSON has no NaN.
+struct Sample {
+  Millis time = 0;  // 0: that of the event.
+  std::optional<int64_t> step;
+  std::optional<int64_t> percentage;
+  std::optional<int64_t> remaining_seconds;
+  StringMap metrics;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("time", self.time);
+    visit("step", self.step);
+    visit("percentage", self.percentage);
+    visit("remainingSeconds", self.remaining_seconds);
+    visit("metrics", self.metrics);
+  }
+  bool operator==(const Sample&) const = default;
+};
+
+inline constexpr size_t kMaxMetrics = 256;
+inline constexpr size_t kMaxMetricTextBytes = 64;
+
+// The numbers in one line of output: `name=value` words, or a JSON object. Nothing if it has none.
+std::optional<Sample> sample_from_line(std::string_view line);
+
+// Those of each line, where a carriage return ends one too, as in a progress bar.
+std::vector<Sample> samples_from_output(std::string_view output);
+
+// The `trainerStatus` of Kubeflow's progress protocol. Throws an Invalid error that names each bad field.
+Sample sample_from_report(const Json& trainer_status);
+
+}  // namespace trainledger

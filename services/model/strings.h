@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace trainledger {
+
+std::vector<std::string_view> split(std::string_view input, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string_view trim(std::string_view input);
+std::string lower(std::string_view input);
+
+inline bool contains(std::string_view haystack, std::string_view needle) {
+  return haystack.find(needle) != std::string_view::npos;
+}
+
+// Both take the whole input or nothing. parse_number also reads "nan", "inf" and a leading plus.
+std::optional<int64_t> parse_integer(std::string_view input);
+std::optional<double> parse_number(std::string_view input);
+
+// Bytes that are not UTF-8 become U+FFFD.
+std::string to_utf8(std::string_view bytes);
+
+// At most `limit` bytes of valid UTF-8, ending in "..." if it was cut.
+std::string shorten(std::string_view input, size_t limit);
+
+std::string_view last_lines(std::string_view input, size_t count);
+
+// "; did you mean X?" for the candidate that `word` is a likely misspelling of, else the allowed values if they are
+// few.
+std::string suggest(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace trainledger

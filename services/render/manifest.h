@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+
+#include "services/render/yaml.h"
+
+namespace trainledger::render {
+
+struct SourceFile {
+  std::string name;
+  std::string content;
+};
+
+// The objects in these files, each valid by itself and with its defaults and namespace filled in.
+// Throws one error that gives file, line and field of every fault.
+std::vector<Document> read_manifests(const std::vector<SourceFile>& files, const std::string& default_namespace);
+
+// Calls `check` on each document, and throws one error for all the field errors that it threw.
+void check_each(std::vector<Document>& documents, const std::function<void(Document&)>& check);
+
+}  // namespace trainledger::render

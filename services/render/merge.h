@@ -1,0 +1,13 @@
+#pragma once
+
+#include "services/model/json.h"
+
+namespace trainledger::render {
+
+// Kubernetes's strategic merge, for the lists that a runtime patch can hold.
+void strategic_merge(Json& target, const Json& patch);
+
+// Replaces the entry that has the same `key`, in its place, or adds one at the end.
+void upsert(Json& list, Json item, std::string_view key = "name");
+
+}  // namespace trainledger::render

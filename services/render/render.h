@@ -1,0 +1,30 @@
+#pragma once
+
+#include "services/render/yaml.h"
+
+namespace trainledger::render {
+
+struct Options {
+  std::string progress_url;  // Empty leaves progress reporting off.
+};
+
+// The objects that a TrainJob wants: its JobSet first, then any others, and its Service.
+// Throws an Invalid error if the job does not fit the runtime.
+Json render_job(const Json& job, const Json& runtime, const Options& options = {});
+
+// The object_key of the runtime that a job refers to.
+std::string runtime_key(const Json& job);
+
+// Runtimes by object_key.
+using Runtimes = std::map<std::string, Json>;
+
+// Throws an Invalid error, with a suggestion, if the job's runtime is not among them.
+const Json& runtime_for(const Json& job, const Runtimes& runtimes);
+
+// `runtimes`, and over them those among `documents`.
+Runtimes runtimes_with(Runtimes runtimes, const std::vector<Document>& documents);
+
+// Those of deploy/runtimes.
+const Runtimes& builtin_runtimes();
+
+}  // namespace trainledger::render

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "services/model/error.h"
+#include "services/model/json.h"
+
+// The rules that need only the object itself. Each function throws an Invalid error that lists every fault.
+namespace trainledger::render {
+
+// Checks an object of any kind that we take, and fills in its namespace and its CRD's defaults.
+void admit_object(Json& object, const std::string& default_namespace);
+
+// The rules beyond the schema, for objects whose shape an API server has checked.
+void validate_train_job(const Json& job);
+void validate_runtime(const Json& runtime);
+
+// `suspended_and_idle`: the job's pods have stopped, or never started.
+void validate_train_job_update(const Json& before, const Json& after, bool suspended_and_idle);
+
+}  // namespace trainledger::render
