@@ -1,0 +1,155 @@
+#include "services/reduce/attempts.h"
+
+#include <algorithm>
+
+#include "services/reduce/view.h"
+
+namespace trainledger::reduce {
+namespace {
+
+// A cluster dates pods in whole seconds, so within a second of the resume the order of sighting decides.
+bool was_made_after(const PodRecord& record, const Suspension& suspension, int64_t resume_number) {
+  const Millis created = record.pod.created_at;
+  if (suspension.to == 0 || created + kSecond <= suspension.to) return false;
+  return created > suspension.from || record.resumes_seen >= resume_number;
+}
+
+AttemptKey key_of(const Job& job, const PodRecord& record) {
+  AttemptKey key{record.pod.job_set, record.pod.restart, 0};
+  for (const Suspension& suspension : job.suspensions) {
+    if (was_made_after(record, suspension, key.resumes + 1)) ++key.resumes;
+  }
+  return key;
+}
+
+auto rank_of(const Pod& pod) { return std::tie(pod.replicated_job, pod.job_index, pod.index); }
+
+bool is_of_current_job_set(const Job& job, const std::string& job_set) {
+  return job_set.empty() || job.job_set.is_null() || job_set == uid_of(job.job_set);
+}
+
+std::string cause_of(const AttemptKey& key, const AttemptKey* previous) {
+  if (previous == nullptr) return key.restart > 0 ? "Restarted" : "Created";
+  if (previous->job_set != key.job_set) return "Recreated";
+  return key.restart > previous->restart ? "Restarted" : "Resumed";
+}
+
+std::string outcome_of(const Job& job, const Attempt& attempt, const AttemptKey& key, const AttemptKey* next) {
+  const auto suspension = static_cast<size_t>(key.resumes);
+  const bool suspended = suspension < job.suspensions.size();
+  const char* suspension_outcome = suspended && job.suspensions[suspension].preempted ? "Preempted" : "Suspended";
+  if (next != nullptr) {
+    const std::string cause = cause_of(*next, &key);
+    return cause == "Restarted" ? "Failed" : cause == "Resumed" ? suspension_outcome : "Stopped";
+  }
+  if (job.outcome && job.outcome->succeeded) return "Succeeded";
+  if (!is_of_current_job_set(job, key.job_set)) return "Stopped";
+  if (job.job_set_restarts() > key.restart || (job.outcome && job.outcome->from_job_set)) return "Failed";
+  const bool pods_stopped =
+      std::ranges::any_of(attempt.pods, [](const PodRecord* record) { return record->stop_asked_at != 0; });
+  if (suspended && (job.suspended() || pods_stopped)) return suspension_outcome;
+  if (job.outcome) return job.outcome->note.reason == "Deleted" ? "Stopped" : "Failed";
+  return job.job_set_gone ? "Stopped" : "Active";
+}
+
+}  // namespace
+
+void assign_attempts(Job& job) {
+  std::map<std::string, Millis> job_set_ages;
+  job.attempts.clear();
+  for (const auto& [uid, record] : job.pods) {
+    job_set_ages[record.pod.job_set] = earliest(job_set_ages[record.pod.job_set], record.pod.created_at);
+    const AttemptKey key = key_of(job, record);
+    if (std::ranges::find(job.attempts, key) == job.attempts.end()) job.attempts.push_back(key);
+  }
+  std::ranges::sort(job.attempts, {}, [&](const AttemptKey& key) { return std::pair(job_set_ages[key.job_set], key); });
+  for (auto& [uid, record] : job.pods) place_in_attempt(job, record);
+}
+
+void place_in_attempt(Job& job, PodRecord& record) {
+  const auto found = std::ranges::find(job.attempts, key_of(job, record));
+  if (found == job.attempts.end()) return assign_attempts(job);
+  record.attempt = job.archived_count + (found - job.attempts.begin()) + 1;
+}
+
+void archive_old_attempts(Job& job) {
+  while (job.attempts.size() > kAttemptsWithPods) {
+    const Attempt oldest = attempts_of(job).front();
+    job.archived_attempts.push_back(attempt_view(job, oldest));
+    if (job.archived_attempts.size() > kArchivedAttempts) job.archived_attempts.erase(0);
+    std::erase_if(job.pods, [&](const auto& item) { return item.second.attempt == oldest.number; });
+    std::erase_if(job.output_cursors,
+                  [&](const auto& item) { return !job.pods.contains(item.first.substr(0, item.first.find('/'))); });
+    job.attempts.erase(job.attempts.begin());
+    ++job.archived_count;
+  }
+}
+
+bool is_archived(const Job& job, const Pod& pod) {
+  return !job.archived_attempts.empty() && !job.pods.contains(pod.uid) &&
+         pod.created_at <= time_of(field(job.archived_attempts.back(), "createdAt"));
+}
+
+Pods sorted_pods(const Job& job) {
+  Pods pods;
+  pods.reserve(job.pods.size());
+  for (const auto& [uid, record] : job.pods) pods.push_back(&record);
+  std::ranges::sort(pods, {}, [](const PodRecord* record) {
+    const Pod& pod = record->pod;
+    return std::tuple_cat(std::tie(record->attempt), rank_of(pod), std::tie(pod.created_at, pod.uid));
+  });
+  return pods;
+}
+
+Pods current_pods(const Job& job) {
+  int64_t restart = job.job_set_restarts();
+  if (!job.attempts.empty() && is_of_current_job_set(job, job.attempts.back().job_set))
+    restart = std::max(restart, job.attempts.back().restart);
+  Pods pods;
+  if (job.job_set_gone) return pods;
+  for (const auto& [uid, record] : job.pods) {
+    const bool stopped = record.stop_asked_at != 0 && !record.fault;
+    if (record.pod.restart == restart && is_of_current_job_set(job, record.pod.job_set) && !stopped)
+      pods.push_back(&record);
+  }
+  std::ranges::stable_sort(pods, {}, [](const PodRecord* record) {
+    return std::tuple_cat(rank_of(record->pod), std::tuple(!record->live(), -record->pod.created_at));
+  });
+  const auto replaced = std::ranges::unique(pods, {}, [](const PodRecord* record) { return rank_of(record->pod); });
+  pods.erase(replaced.begin(), replaced.end());
+  return pods;
+}
+
+bool is_trainer_pod(const Job& job, const Pod& pod) {
+  const Json& trainer = replicated_job_with_role(job.job_set, names::kTrainerRole);
+  return trainer.is_null() || text(field(trainer, "name")) == pod.replicated_job;
+}
+
+bool has_started(const Job& job, const Pods& pods) {
+  const Json& trainer = replicated_job_with_role(job.job_set, names::kTrainerRole);
+  const std::string& name = text(field(trainer, "name"));
+  const auto started = std::ranges::count_if(pods, [&](const PodRecord* record) {
+    return record->started_at != 0 && (name.empty() || record->pod.replicated_job == name);
+  });
+  return started >= std::max<int64_t>(pod_count(trainer), 1);
+}
+
+std::vector<Attempt> attempts_of(const Job& job) {
+  std::vector<Attempt> attempts(job.attempts.size());
+  for (const PodRecord* record : sorted_pods(job))
+    attempts.at(record->attempt - job.archived_count - 1).pods.push_back(record);
+  for (size_t i = 0; i < attempts.size(); ++i) {
+    Attempt& attempt = attempts[i];
+    attempt.number = job.archived_count + static_cast<int64_t>(i) + 1;
+    attempt.cause = cause_of(job.attempts[i], i > 0 ? &job.attempts[i - 1] : nullptr);
+    if (i == 0 && !job.archived_attempts.empty()) {
+      attempt.cause = field(job.archived_attempts.back(), "outcome") == "Failed" ? "Restarted" : "Resumed";
+    }
+    attempt.outcome =
+        outcome_of(job, attempt, job.attempts[i], i + 1 < attempts.size() ? &job.attempts[i + 1] : nullptr);
+    if (attempt.outcome == "Failed") attempt.failure = first_failure(job, attempt.pods);
+  }
+  return attempts;
+}
+
+}  // namespace trainledger::reduce

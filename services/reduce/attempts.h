@@ -1,0 +1,54 @@
+#pragma once
+
+#include "services/reduce/job.h"
+
+// Attempts are worked out from the pods and not from transitions, since watches are unordered among themselves.
+namespace trainledger::reduce {
+
+using Pods = std::vector<const PodRecord*>;
+
+// A job keeps the pods of this many attempts, and a summary of this many before them.
+inline constexpr size_t kAttemptsWithPods = 20;
+inline constexpr size_t kArchivedAttempts = 200;
+
+void assign_attempts(Job& job);
+void place_in_attempt(Job& job, PodRecord& record);
+void archive_old_attempts(Job& job);
+bool is_archived(const Job& job, const Pod& pod);
+
+// All pods, by attempt, replicated job, rank and age.
+Pods sorted_pods(const Job& job);
+
+// The newest pod of each rank since the JobSet's last restart, without those that were told to stop.
+Pods current_pods(const Job& job);
+
+bool is_trainer_pod(const Job& job, const Pod& pod);
+
+// Whether every rank of the trainer is among `pods` and has started.
+bool has_started(const Job& job, const Pods& pods);
+
+// The pod whose failure came first, and what kind of failure it was.
+struct Failure {
+  const PodRecord* record = nullptr;
+  Note note;
+  std::string failure_class;  // infrastructure, preemption, code or unknown.
+  std::string evidence;       // What decided the class.
+};
+
+std::optional<Failure> first_failure(const Job& job, const Pods& pods);
+
+// One sentence that names pod, rank, node and cause, for a pod that has a fault.
+std::string describe_fault(const PodRecord& record);
+
+struct Attempt {
+  int64_t number = 0;
+  std::string cause;    // Created, Restarted, Resumed or Recreated.
+  std::string outcome;  // Active, Succeeded, Failed, Suspended, Preempted or Stopped.
+  Pods pods;
+  std::optional<Failure> failure;
+};
+
+// Those whose pods the job still has. They point into `job`.
+std::vector<Attempt> attempts_of(const Job& job);
+
+}  // namespace trainledger::reduce

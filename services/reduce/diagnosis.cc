@@ -1,0 +1,238 @@
+#include "services/reduce/diagnosis.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "services/model/strings.h"
+#include "services/reduce/decide.h"
+
+namespace trainledger::reduce {
+namespace {
+
+using Finding = std::optional<Diagnosis>;
+
+Diagnosis stuck(Note note, const PodRecord* pod = nullptr) { return {"Pending", std::move(note), true, pod}; }
+
+Diagnosis refusal(std::string_view subject, const Note& note) {
+  const bool quota = contains(note.message, "exceeded quota") || contains(note.message, "failed quota");
+  return stuck({quota ? "QuotaExceeded" : "FailedCreate", fmt::format("{}: {}", subject, note.message), note.since});
+}
+
+Diagnosis diagnose_finished(const Job& job) {
+  const Outcome& outcome = *job.outcome;
+  if (outcome.succeeded) return {"Succeeded", outcome.note};
+  if (!outcome.from_job_set) return {"Failed", outcome.note};
+  if (const auto attempts = attempts_of(job); !attempts.empty() && attempts.back().failure) {
+    return {"Failed", attempts.back().failure->note, false, attempts.back().failure->record};
+  }
+  for (const auto& [key, warning] : job.warnings) {
+    if (warning.note.reason == "DeadlineExceeded") {
+      return {"Failed", {warning.note.reason, warning.about_name + ": " + warning.note.message, outcome.note.since}};
+    }
+  }
+  return {"Failed", outcome.note};
+}
+
+// Kueue holds a job by suspending it, which is not what a person means by "suspended".
+Diagnosis diagnose_suspended(const Job& job) {
+  const Millis since = job.suspensions.back().from;
+  const std::string queue =
+      text_or(field(job.workload, "queue"), text(field(job.object, "metadata", "labels", names::kQueueLabel)));
+  if (queue.empty() || !flag(field(job.workload, "active"), true))
+    return {"Suspended", {"Suspended", "the job is suspended", since}};
+  std::string message = "waiting in queue " + queue;
+  for (const char* part : {"evicted", "waiting"}) {
+    if (const std::string& detail = text(field(job.workload, part, "message")); !detail.empty())
+      message += ": " + detail;
+  }
+  return stuck({"Queued", message, since});
+}
+
+Diagnosis diagnose_without_job_set(const Job& job) {
+  for (const auto& [effect, result] : job.effect_results) {
+    if (effect.starts_with("create ") && result.contains("code")) {
+      return refusal("could not " + effect, {"", text(field(result, "message")), integer(field(result, "at"))});
+    }
+  }
+  for (const auto& [key, warning] : job.warnings) {
+    if (warning.about_kind == names::kTrainJob)
+      return refusal("the controller could not create the job's objects", warning.note);
+  }
+  if (field(job.object, "spec", "managedBy") == names::kMultiKueue) {
+    return {"Pending", {"ManagedElsewhere", "MultiKueue runs the job on another cluster", job.created_at}};
+  }
+  if (job.pin && !job.pin->error.reason.empty() && job.pin->runtime.is_null()) return stuck(job.pin->error);
+  return {"Pending", {"WaitingForJobSet", "its JobSet has not been created yet", job.resumed_or_created_at()}};
+}
+
+Finding find_hold_up(const Job& job, const PodRecord& record) {
+  const Pod& pod = record.pod;
+  const auto held = [&](const std::string& reason, const std::string& message, Millis since) {
+    return stuck({reason, describe_pod(pod) + ": " + message, since != 0 ? since : pod.created_at}, &record);
+  };
+  if (!pod.unscheduled.reason.empty())
+    return held(pod.unscheduled.reason, pod.unscheduled.message, pod.unscheduled.since);
+  for (const Container& container : pod.containers) {
+    if (!is_held_up(container)) continue;
+    return held(container.waiting.reason, describe_wait(container),
+                container.last_exit ? container.last_exit->finished_at : pod.scheduled_at);
+  }
+  if (const auto node = job.node_problems.find(pod.node); node != job.node_problems.end()) {
+    const auto& [note, until] = node->second;
+    if (until == 0 && note.reason == "NodeNotReady")
+      return held(note.reason, "the node is not ready: " + note.message, note.since);
+  }
+  const bool begun =
+      std::ranges::any_of(pod.containers, [](const Container& c) { return c.running_since != 0 || c.exit; });
+  if (begun || pod.phase != "Pending") return std::nullopt;
+  for (auto found = job.warnings.lower_bound(pod.uid);
+       found != job.warnings.end() && found->second.about_uid == pod.uid; ++found) {
+    const Note& note = found->second.note;
+    const bool about_scheduling = note.reason == "FailedScheduling";
+    if (about_scheduling == pod.node.empty())
+      return held(about_scheduling ? "Unschedulable" : note.reason, note.message, note.since);
+  }
+  return std::nullopt;
+}
+
+Finding find_held_pod(const Job& job, const Pods& pods) {
+  Finding first;
+  size_t alike = 0;
+  for (const PodRecord* record : pods) {
+    Finding found = record->live() ? find_hold_up(job, *record) : std::nullopt;
+    if (found && !first) first = found;
+    if (found && found->note.reason == first->note.reason) ++alike;
+  }
+  if (alike > 1) first->note.message += fmt::format(" (and {} more {})", alike - 1, alike == 2 ? "pod" : "pods");
+  return first;
+}
+
+// Only an Event tells that a Job, or the JobSet, cannot make its children.
+Finding find_refused_child(const Job& job, const Pods& pods) {
+  for (const auto& [key, warning] : job.warnings) {
+    const bool of_pods = warning.about_kind == names::kBatchJob && warning.note.reason == "FailedCreate";
+    const bool of_jobs = warning.about_kind == names::kJobSet && warning.note.reason.ends_with("CreationFailed");
+    if ((!of_pods && !of_jobs) || warning.last_at + kSecond <= job.resumed_or_created_at()) continue;
+    for (const Json& replicated : replicated_jobs(job.job_set)) {
+      const std::string& name = text(field(replicated, "name"));
+      if (of_pods && warning.about_name.substr(0, warning.about_name.rfind('-')) != job.name() + "-" + name) continue;
+      const auto made =
+          std::ranges::count_if(pods, [&](const PodRecord* record) { return record->pod.replicated_job == name; });
+      if (of_pods ? made < pod_count(replicated) : pods.empty())
+        return refusal(warning.about_kind + " " + warning.about_name, warning.note);
+    }
+  }
+  return std::nullopt;
+}
+
+Finding find_foreign_service(const Job& job) {
+  const Json wanted = service_for(job.job_set);
+  if (job.service.is_null() || wanted.is_null()) return std::nullopt;
+  if (pick(job.service, {"clusterIP", "selector"}) == pick(wanted["spec"], {"clusterIP", "selector"}))
+    return std::nullopt;
+  return stuck({"ServiceConflict",
+                fmt::format("Service {} belongs to something else, so the pods cannot find each other by name; delete "
+                            "it, or rename the job",
+                            name_of(wanted)),
+                created_at(job.job_set)});
+}
+
+Finding find_failed_pod(const Job& job, Pods pods) {
+  // One that failed before the last resume is about to be replaced.
+  std::erase_if(pods, [&](const PodRecord* record) {
+    return !record->fault || (record->live() && record->stop_asked_at == 0) || record->pod.phase == "Succeeded" ||
+           record->fault->exit.finished_at < job.resumed_or_created_at() - kSecond;
+  });
+  const auto failure = first_failure(job, pods);
+  return failure ? Finding({"Pending", failure->note, false, failure->record}) : std::nullopt;
+}
+
+Diagnosis diagnose_starting(const Job& job, const Pods& pods) {
+  for (const PodRecord* record : pods) {
+    if (!record->live() ||
+        !role_of(entry(replicated_jobs(job.job_set), record->pod.replicated_job)).ends_with("-initializer"))
+      continue;
+    return {"Pending",
+            {"WaitingForInitializer",
+             fmt::format("waiting for {}: {}", record->pod.replicated_job, describe_pod(record->pod)),
+             record->pod.created_at},
+            false,
+            record};
+  }
+  const auto started = std::ranges::count_if(pods, [](const PodRecord* record) { return record->started_at != 0; });
+  int64_t wanted = 0;
+  for (const Json& replicated : replicated_jobs(job.job_set)) wanted += pod_count(replicated);
+  return {"Pending",
+          {job.job_set_restarts() > 0 ? "Restarting" : "Starting",
+           fmt::format("{} of {} pods have started", started, wanted),
+           pods.empty() ? job.resumed_or_created_at() : pods.front()->pod.created_at}};
+}
+
+Millis last_start(const Pods& pods) {
+  Millis latest = 0;
+  for (const PodRecord* record : pods) latest = std::max(latest, record->started_at);
+  return latest;
+}
+
+Diagnosis diagnose_running(const Job& job, const Pods& pods) {
+  const auto fired = job.fired_timers.find(kStallTimer);
+  if (fired != job.fired_timers.end() && fired->second == stall_time(job, pods)) {
+    const Millis silence = job.pin->settings.stall_after;
+    return stuck({"Stalled", "its pods run, but there has been no progress for " + format_duration(silence),
+                  fired->second - silence},
+                 pods.front());
+  }
+  return {"Running", {"Running", "its pods are running", last_start(pods)}};
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Job& job) {
+  if (job.outcome) return diagnose_finished(job);
+  if (!job.parked.empty()) return stuck({"Parked", job.parked, job.time});
+  if (job.suspended()) return diagnose_suspended(job);
+  if (!job.has_job_set()) return diagnose_without_job_set(job);
+
+  const Pods pods = current_pods(job);
+  const bool started = has_started(job, pods);
+  Finding finding = find_held_pod(job, pods);
+  if (!finding) finding = find_refused_child(job, pods);
+  if (!finding) finding = find_foreign_service(job);
+  if (!finding) finding = find_failed_pod(job, pods);
+  if (!finding) finding = started ? diagnose_running(job, pods) : diagnose_starting(job, pods);
+  if (started) finding->phase = "Running";
+  return *finding;
+}
+
+// A job that has never reported is not expected to.
+Millis stall_time(const Job& job, const Pods& current) {
+  if (!job.pin || job.pin->settings.stall_after == 0 || job.progress.samples == 0 || !has_started(job, current))
+    return 0;
+  return std::max(job.progress.heard_at, last_start(current)) + job.pin->settings.stall_after;
+}
+
+bool is_held_up(const Container& container) {
+  const std::string& reason = container.waiting.reason;
+  return !reason.empty() && reason != "ContainerCreating" && reason != "PodInitializing";
+}
+
+std::string describe_wait(const Container& container) {
+  const Note& wait = container.waiting;
+  std::string sentence = "container " + container.name;
+  if (contains(wait.reason, "Image")) {
+    sentence += " cannot get its image " + container.image;
+  } else if (container.last_exit) {
+    sentence += fmt::format(" keeps failing ({}, exit code {}, {} restarts)", container.last_exit->reason,
+                            container.last_exit->code, container.restarts);
+  } else {
+    sentence += " cannot start";
+  }
+  return wait.message.empty() ? sentence : sentence + ": " + wait.message;
+}
+
+std::string describe_pod(const Pod& pod) {
+  return fmt::format("pod {} (rank {}){}", pod.name, pod.index, pod.node.empty() ? "" : " on node " + pod.node);
+}
+
+}  // namespace trainledger::reduce

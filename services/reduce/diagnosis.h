@@ -1,0 +1,30 @@
+#pragma once
+
+#include "services/reduce/attempts.h"
+
+namespace trainledger::reduce {
+
+inline constexpr std::array kPhases = {"Pending", "Running", "Suspended", "Succeeded", "Failed"};
+
+// Where a job stands, and why.
+struct Diagnosis {
+  std::string phase;
+  Note note;
+  bool stuck = false;              // It will not move on until something else changes.
+  const PodRecord* pod = nullptr;  // The one to look at, if any. Points into the job.
+};
+
+Diagnosis diagnose(const Job& job);
+
+// When a running job counts as stalled if it stays silent; 0 if never.
+Millis stall_time(const Job& job, const Pods& current);
+
+// Whether a container waits for more than the usual start-up.
+bool is_held_up(const Container& container);
+
+std::string describe_wait(const Container& container);
+
+// "pod train-node-0-2-lbf4g (rank 2) on node gpu-2"
+std::string describe_pod(const Pod& pod);
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "services/reduce/attempts.h"
+#include "services/reduce/folds.h"
+
+namespace trainledger::reduce {
+namespace {
+
+constexpr size_t kMaxWarnings = 64;
+
+// An event leaves out the spec if it has not changed.
+Json with_spec(Json object, const Json& earlier) {
+  if (!object.contains("spec") && uid_of(object) == uid_of(earlier)) object["spec"] = field(earlier, "spec");
+  return object;
+}
+
+// The controller's condition dates a change that we saw late, and reveals a suspension that we missed.
+void date_suspensions(const Fold& fold) {
+  Job& job = fold.job;
+  const auto move_back = [](Millis& ours, Millis theirs) {
+    if (theirs + kSecond <= ours) ours = theirs;  // Theirs is in whole seconds.
+  };
+  const Millis at =
+      time_of(field(condition(job.object, "Suspended", job.suspended() ? "True" : "False"), "lastTransitionTime"));
+  if (at == 0) return;
+  if (job.suspended()) {
+    const size_t count = job.suspensions.size();
+    if (count == 1 || at >= job.suspensions[count - 2].to) move_back(job.suspensions.back().from, at);
+    return;
+  }
+  if (job.suspensions.empty() ||
+      (job.suspensions.back().confirmed_at != 0 && at > job.suspensions.back().confirmed_at)) {
+    job.suspensions.push_back({.from = at, .to = at, .confirmed_at = at});
+    fold.tell(at, "Resumed", "the job was resumed from a suspension that was not seen");
+  } else if (Suspension& last = job.suspensions.back(); at + kSecond > last.from) {
+    move_back(last.to, at);
+    last.confirmed_at = at;
+  }
+}
+
+void fold_train_job(const Fold& fold, const Json& seen, bool deleted) {
+  Job& job = fold.job;
+  const std::string by = fold.event.actor.empty() ? "" : " by " + fold.event.actor;
+  const Json before = std::exchange(job.object, with_spec(seen, job.object));
+  if (before.is_null()) {
+    job.created_at = created_at(seen) != 0 ? created_at(seen) : fold.event.time;
+    job.submitter = fold.event.actor;
+    fold.tell(job.created_at, "Created", "the job was created" + by);
+  }
+
+  const std::vector<Suspension> suspensions = job.suspensions;
+  const bool was_suspended = flag(field(before, "spec", "suspend"));
+  if (job.suspended() && !was_suspended) {
+    job.suspensions.push_back({.from = before.is_null() ? job.created_at : fold.event.time,
+                               .preempted = field(job.workload, "evicted", "reason") == "Preempted"});
+    fold.tell(0, "Suspended", "the job was suspended" + by);
+  } else if (!job.suspended() && was_suspended) {
+    job.suspensions.back().to = fold.event.time;
+    fold.tell(0, "Resumed", "the job was resumed" + by);
+  }
+  if (!job.managed()) date_suspensions(fold);
+  if (job.suspensions != suspensions) assign_attempts(job);
+
+  if (field(before, "status") != field(seen, "status")) job.status_written_at = fold.event.time;
+  // A job that we manage has our own summary there.
+  const Json& report = field(seen, "status", "trainerStatus");
+  if (!job.managed() && !report.empty() && report != field(before, "status", "trainerStatus"))
+    fold_report(fold, report);
+
+  if (deleted && job.deleted_at == 0) {
+    job.deleted_at = fold.event.time;
+    fold.tell(0, "Deleted",
+              flag(field(fold.event.body, "inferred")) ? "the job was deleted, at the latest by now"
+                                                       : "the job was deleted" + by);
+  }
+}
+
+void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
+  Job& job = fold.job;
+  if (uid_of(seen) != uid_of(job.job_set)) {
+    if (!job.job_set.is_null() && (deleted || created_at(seen) < created_at(job.job_set))) return;
+    job.earlier_restarts += job.job_set_restarts();
+    job.job_set = nullptr;
+    job.effect_results.erase(fmt::format("create {}/{}", names::kJobSet, name_of(seen)));
+    fold.tell(created_at(seen), "JobSetCreated", "JobSet " + name_of(seen) + " was created");
+  }
+  const int64_t restarts = job.job_set_restarts();
+  job.job_set = with_spec(seen, job.job_set);
+  job.job_set_gone = deleted;
+  job.job_set_vanished = deleted && flag(field(fold.event.body, "inferred"));
+  if (job.job_set_restarts() > restarts) {
+    fold.warn(0, "Restarted", fmt::format("the JobSet restarts its pods (restart {})", job.job_set_restarts()));
+  }
+  if (deleted) fold.tell(0, "JobSetDeleted", "JobSet " + name_of(seen) + " was deleted");
+}
+
+void fold_warning(const Fold& fold, const Warning& warning) {
+  auto& warnings = fold.job.warnings;
+  const auto [known, added] = warnings.try_emplace(warning_key(warning), warning);
+  if (added) {
+    fold.warn(warning.note.since, warning.note.reason, warning.note.message,
+              warning.about_kind == names::kPod ? warning.about_name : "");
+  } else {
+    const Millis since = earliest(known->second.note.since, warning.note.since);
+    if (warning.last_at >= known->second.last_at) known->second = warning;
+    known->second.note.since = since;
+  }
+  if (warnings.size() > kMaxWarnings) {
+    // Those about single pods go first: a large job has many alike.
+    warnings.erase(std::ranges::min_element(warnings, {}, [](const auto& item) {
+      return std::pair(item.second.about_kind != names::kPod, item.second.last_at);
+    }));
+  }
+}
+
+void fold_node(const Fold& fold, const std::string& node, const Json& seen, bool healthy) {
+  NodeProblem& problem = fold.job.node_problems[node];
+  if (healthy) {
+    problem.until = fold.event.time;
+    fold.tell(0, "NodeRecovered", fmt::format("node {} no longer reports {}", node, problem.note.reason));
+  } else {
+    problem = {.note = seen.get<Note>()};
+    fold.warn(problem.note.since, problem.note.reason, fmt::format("node {}: {}", node, problem.note.message));
+  }
+}
+
+void fold_workload(const Fold& fold, const Json& seen, bool deleted) {
+  Job& job = fold.job;
+  const Json before = std::exchange(job.workload, deleted ? Json() : seen);
+  if (deleted) return;
+  const std::string& queue = text(field(seen, "queue"));
+  const Note evicted = field(seen, "evicted").get<Note>();
+  if (!evicted.reason.empty() && field(before, "evicted") != field(seen, "evicted")) {
+    fold.warn(evicted.since, evicted.reason, fmt::format("queue {} evicted the job: {}", queue, evicted.message));
+    if (job.suspended() && evicted.reason == "Preempted") job.suspensions.back().preempted = true;
+  }
+  if (field(before, "admitted") != field(seen, "admitted")) {
+    const bool admitted = flag(field(seen, "admitted"));
+    fold.tell(0, admitted ? "Admitted" : "Queued", (admitted ? "admitted by queue " : "waiting in queue ") + queue);
+  }
+}
+
+}  // namespace
+
+void fold_object(const Fold& fold, bool deleted) {
+  const std::string& kind = kind_of(fold.event.body);
+  const Json& seen = field(fold.event.body, "object");
+  if (kind == names::kTrainJob) {
+    fold_train_job(fold, seen, deleted);
+  } else if (kind == names::kJobSet) {
+    fold_job_set(fold, seen, deleted);
+  } else if (kind == names::kPod) {
+    fold_pod(fold, seen.get<Pod>(), deleted);
+  } else if (kind == names::kEvent) {
+    fold_warning(fold, seen.get<Warning>());
+  } else if (kind == names::kService) {
+    fold.job.service = deleted ? Json() : seen;
+  } else if (kind == names::kNode) {
+    fold_node(fold, text(field(fold.event.body, "name")), seen, deleted);
+  } else if (kind == names::kWorkload) {
+    fold_workload(fold, seen, deleted);
+  }
+}
+
+}  // namespace trainledger::reduce

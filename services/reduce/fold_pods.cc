@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "services/reduce/attempts.h"
+#include "services/reduce/diagnosis.h"
+#include "services/reduce/folds.h"
+
+namespace trainledger::reduce {
+namespace {
+
+// The earliest bad exit among the containers' latest runs, unless it answered a request to stop.
+std::optional<Fault> failed_container(const PodRecord& record) {
+  std::optional<Fault> first;
+  for (const Container& container : record.pod.containers) {
+    const std::optional<Exit>& exit = container.exit ? container.exit : container.last_exit;
+    if (!exit || exit->code == 0 || container.sidecar) continue;
+    if (record.stop_asked_at != 0 && exit->finished_at >= record.stop_asked_at) continue;
+    if (!first || exit->finished_at < first->exit.finished_at) first = Fault{container.name, *exit};
+  }
+  return first;
+}
+
+std::optional<Fault> fault_of(const PodRecord& record, Millis now) {
+  const Pod& pod = record.pod;
+  std::optional<Fault> fault = failed_container(record);
+  const bool disrupted =
+      !pod.disruption.reason.empty() && pod.phase != "Succeeded" && (pod.ended() || pod.deleting_at != 0);
+  if (disrupted &&
+      !(record.fault && record.fault->exit.finished_at < pod.disruption.since && !record.fault->container.empty())) {
+    Exit exit = fault ? fault->exit : Exit{};
+    const Millis known = earliest(pod.disruption.since, earliest(exit.finished_at, pod.deleting_at));
+    exit.finished_at = known != 0 ? known : record.fault ? record.fault->exit.finished_at : now;
+    exit.reason = pod.disruption.reason;
+    exit.message = pod.disruption.message;
+    return Fault{.exit = exit};
+  }
+  if (!fault && !record.fault && pod.phase == "Failed" && record.stop_asked_at == 0) {
+    return Fault{.exit = {.reason = "Error", .finished_at = record.ended_at}};
+  }
+  return fault ? fault : record.fault;
+}
+
+void update_times(PodRecord& record, bool was_live, Millis now) {
+  const Pod& pod = record.pod;
+  Millis last_exit = 0;
+  for (const Container& container : pod.containers) {
+    if (container.exit) last_exit = std::max(last_exit, container.exit->finished_at);
+    if (container.init) continue;
+    record.started_at = earliest(record.started_at, container.running_since);
+    for (const auto& exit : {container.exit, container.last_exit}) {
+      if (exit) record.started_at = earliest(record.started_at, exit->started_at);
+    }
+  }
+  if (record.started_at == 0 && pod.phase == "Running" && std::ranges::none_of(pod.containers, is_held_up))
+    record.started_at = now;
+  if (!was_live) return;
+  const bool ended_by_itself = pod.ended() && (pod.deleting_at == 0 || (last_exit != 0 && last_exit < pod.deleting_at));
+  if (!ended_by_itself && record.stop_asked_at == 0)
+    record.stop_asked_at = pod.deleting_at != 0 ? pod.deleting_at : record.gone ? now : 0;
+  if (!record.live()) record.ended_at = pod.ended() && last_exit != 0 ? last_exit : now;
+}
+
+void tell_changes(const Fold& fold, const PodRecord& before, const PodRecord& after) {
+  const Pod& pod = after.pod;
+  if (!pod.unscheduled.reason.empty() && pod.unscheduled.reason != before.pod.unscheduled.reason) {
+    fold.warn(pod.unscheduled.since, pod.unscheduled.reason, pod.unscheduled.message, pod.name);
+  }
+  if (pod.node != before.pod.node) fold.tell(pod.scheduled_at, "PodScheduled", "placed on node " + pod.node, pod.name);
+  for (size_t i = 0; i < pod.containers.size(); ++i) {
+    const Container& container = pod.containers[i];
+    const bool known = i < before.pod.containers.size() && is_held_up(before.pod.containers[i]);
+    if (is_held_up(container) && !known) fold.warn(0, container.waiting.reason, describe_wait(container), pod.name);
+  }
+  if (after.started_at != 0 && before.started_at == 0) {
+    fold.tell(after.started_at, "PodStarted", fmt::format("rank {} of {} started", pod.index, pod.replicated_job),
+              pod.name);
+    if (has_started(fold.job, current_pods(fold.job)) && is_trainer_pod(fold.job, pod)) {
+      fold.tell(after.started_at, "Running", fmt::format("attempt {} is running", after.attempt));
+    }
+  }
+  if (after.fault && (!before.fault || before.fault->exit.finished_at != after.fault->exit.finished_at)) {
+    fold.warn(after.fault->exit.finished_at, "PodFailed", describe_fault(after), pod.name);
+  } else if (before.live() && !after.live() && !after.fault) {
+    const bool succeeded = pod.phase == "Succeeded" && after.stop_asked_at == 0;
+    fold.tell(after.ended_at, succeeded ? "PodSucceeded" : "PodStopped",
+              fmt::format("rank {} of {} {}", pod.index, pod.replicated_job, succeeded ? "succeeded" : "was stopped"),
+              pod.name);
+  }
+}
+
+}  // namespace
+
+void fold_pod(const Fold& fold, Pod pod, bool deleted) {
+  Job& job = fold.job;
+  if (is_archived(job, pod)) return;
+  const auto [found, added] = job.pods.try_emplace(pod.uid);
+  PodRecord& record = found->second;
+  const PodRecord before = record;
+  record.pod = std::move(pod);
+  record.gone = deleted;
+  update_times(record, before.live(), fold.event.time);
+  record.fault = fault_of(record, fold.event.time);
+  if (added) {
+    record.resumes_seen = job.resumes();
+    place_in_attempt(job, record);
+  }
+  tell_changes(fold, before, record);
+  if (added) archive_old_attempts(job);
+}
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "services/reduce/reduce.h"
+
+// The parts of `reduce`, one for each thing that can happen. Private to this library.
+namespace trainledger::reduce {
+
+struct Fold {
+  Job& job;
+  const Event& event;
+  History& history;
+
+  // A time of 0 is that of the event.
+  void tell(Millis time, std::string reason, std::string message, std::string pod = "") const {
+    history.timeline.push_back(
+        {time != 0 ? time : event.time, false, std::move(reason), std::move(message), std::move(pod)});
+  }
+  void warn(Millis time, std::string reason, std::string message, std::string pod = "") const {
+    tell(time, std::move(reason), std::move(message), std::move(pod));
+    history.timeline.back().warning = true;
+  }
+};
+
+void fold_object(const Fold& fold, bool deleted);
+void fold_pod(const Fold& fold, Pod pod, bool deleted);
+void fold_sample(const Fold& fold, const std::string& source, int64_t attempt, Sample sample);
+void fold_report(const Fold& fold, const Json& trainer_status);
+
+inline std::string warning_key(const Warning& warning) { return warning.about_uid + "/" + warning.note.reason; }
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,257 @@
+#pragma once
+
+#include "services/model/event.h"
+#include "services/model/objects.h"
+#include "services/model/pod.h"
+#include "services/model/sample.h"
+#include "services/model/settings.h"
+
+namespace trainledger::reduce {
+
+// Raise this when the same events fold to another state or view. Snapshots of other versions are not used.
+inline constexpr int kReducerVersion = 1;
+
+// What went wrong in one pod, of its own accord or from outside; not a stop that was asked for.
+struct Fault {
+  std::string container;
+  Exit exit;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("exit", self.exit);
+  }
+  bool operator==(const Fault&) const = default;
+};
+
+// A pod as last seen, and what earlier sightings taught.
+struct PodRecord {
+  Pod pod;
+  int64_t attempt = 0;
+  int64_t resumes_seen = 0;  // How often the job had been resumed when the pod was first seen.
+  Millis started_at = 0;
+  Millis ended_at = 0;
+  Millis stop_asked_at = 0;  // Set if it was deleted before it had ended.
+  bool gone = false;
+  std::optional<Fault> fault;
+  Json saved_output;  // The body of its latest output.saved event.
+
+  bool live() const { return !gone && !pod.ended(); }
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("pod", self.pod);
+    visit("attempt", self.attempt);
+    visit("resumesSeen", self.resumes_seen);
+    visit("startedAt", self.started_at);
+    visit("endedAt", self.ended_at);
+    visit("stopAskedAt", self.stop_asked_at);
+    visit("gone", self.gone);
+    visit("fault", self.fault);
+    visit("savedOutput", self.saved_output);
+  }
+  bool operator==(const PodRecord&) const = default;
+};
+
+// What the pods of one attempt have in common.
+struct AttemptKey {
+  std::string job_set;
+  int64_t restart = 0;
+  int64_t resumes = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("jobSet", self.job_set);
+    visit("restart", self.restart);
+    visit("resumes", self.resumes);
+  }
+  auto operator<=>(const AttemptKey&) const = default;
+};
+
+struct Suspension {
+  Millis from = 0;
+  Millis to = 0;
+  Millis confirmed_at = 0;  // The time in the controller's "resumed" condition.
+  bool preempted = false;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("from", self.from);
+    visit("to", self.to);
+    visit("confirmedAt", self.confirmed_at);
+    visit("preempted", self.preempted);
+  }
+  bool operator==(const Suspension&) const = default;
+};
+
+// A Kubernetes Event of type Warning.
+struct Warning {
+  std::string about_kind;
+  std::string about_name;
+  std::string about_uid;
+  Note note;
+  Millis last_at = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("aboutKind", self.about_kind);
+    visit("aboutName", self.about_name);
+    visit("aboutUid", self.about_uid);
+    visit("note", self.note);
+    visit("lastAt", self.last_at);
+  }
+  bool operator==(const Warning&) const = default;
+};
+
+struct NodeProblem {
+  Note note;
+  Millis until = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("note", self.note);
+    visit("until", self.until);
+  }
+  bool operator==(const NodeProblem&) const = default;
+};
+
+// What a job was rendered from and to. Later changes to the runtime or the renderer leave it alone.
+struct Pin {
+  Settings settings;
+  Json runtime;
+  Json patches;
+  Json objects;
+  Note error;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("settings", self.settings);
+    visit("runtime", self.runtime);
+    visit("patches", self.patches);
+    visit("objects", self.objects);
+    visit("error", self.error);
+  }
+  bool operator==(const Pin&) const = default;
+};
+
+struct Outcome {
+  bool succeeded = false;
+  Note note;
+  bool from_job_set = false;  // Then the pods know the cause better than the note does.
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("succeeded", self.succeeded);
+    visit("note", self.note);
+    visit("fromJobSet", self.from_job_set);
+  }
+  bool operator==(const Outcome&) const = default;
+};
+
+struct Progress {
+  Sample latest;  // The newest value of each part.
+  int64_t samples = 0;
+  Millis heard_at = 0;
+  // The first percentage of this run, from which the remaining time is estimated.
+  int64_t first_percentage = 0;
+  Millis first_at = 0;
+  int64_t attempt = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("latest", self.latest);
+    visit("samples", self.samples);
+    visit("heardAt", self.heard_at);
+    visit("firstPercentage", self.first_percentage);
+    visit("firstAt", self.first_at);
+    visit("attempt", self.attempt);
+  }
+  bool operator==(const Progress&) const = default;
+};
+
+// The fold of one job's stream.
+struct Job {
+  std::string uid;
+  Position first_position = 0;
+  Position position = 0;
+  Millis time = 0;  // Of the last event.
+  std::string submitter;
+
+  Json object;  // The TrainJob.
+  Millis created_at = 0;
+  Millis deleted_at = 0;
+  std::optional<Pin> pin;
+  std::optional<Outcome> outcome;
+  std::vector<Suspension> suspensions;
+  Millis status_written_at = 0;
+
+  Json job_set;  // The newest one, kept after it is gone.
+  bool job_set_gone = false;
+  bool job_set_vanished = false;  // It is gone, and we did not see it go.
+  int64_t earlier_restarts = 0;   // Those of earlier JobSets.
+  Json service;
+  Json workload;
+
+  std::map<std::string, PodRecord> pods;  // By UID.
+  std::vector<AttemptKey> attempts;       // Those whose pods are still in `pods`, oldest first.
+  Json archived_attempts;                 // Views of the newest attempts before those.
+  int64_t archived_count = 0;
+
+  std::map<std::string, Warning> warnings;  // By object and reason.
+  std::map<std::string, NodeProblem> node_problems;
+  std::map<std::string, Json> effect_results;  // By Effect::key.
+  std::map<std::string, Millis> fired_timers;
+  StringMap output_cursors;  // By "<pod UID>/<container>": how far samples have been taken.
+  Progress progress;
+  std::string parked;  // Why an event could not be folded. A parked job decides nothing.
+
+  const std::string& name() const { return name_of(object); }
+  const std::string& ns() const { return namespace_of(object); }
+  bool suspended() const { return flag(field(object, "spec", "suspend")); }
+  bool managed() const { return pin && pin->settings.manage; }
+  bool has_job_set() const { return !job_set.is_null() && !job_set_gone; }
+  int64_t job_set_restarts() const { return integer(field(job_set, "status", "restarts")); }
+  int64_t attempt_count() const { return archived_count + static_cast<int64_t>(attempts.size()); }
+  int64_t resumes() const { return static_cast<int64_t>(suspensions.size()) - (suspended() ? 1 : 0); }
+  Millis resumed_or_created_at() const { return resumes() > 0 ? suspensions[resumes() - 1].to : created_at; }
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("uid", self.uid);
+    visit("firstPosition", self.first_position);
+    visit("position", self.position);
+    visit("time", self.time);
+    visit("submitter", self.submitter);
+    visit("object", self.object);
+    visit("createdAt", self.created_at);
+    visit("deletedAt", self.deleted_at);
+    visit("pin", self.pin);
+    visit("outcome", self.outcome);
+    visit("suspensions", self.suspensions);
+    visit("statusWrittenAt", self.status_written_at);
+    visit("jobSet", self.job_set);
+    visit("jobSetGone", self.job_set_gone);
+    visit("jobSetVanished", self.job_set_vanished);
+    visit("earlierRestarts", self.earlier_restarts);
+    visit("service", self.service);
+    visit("workload", self.workload);
+    visit("pods", self.pods);
+    visit("attempts", self.attempts);
+    visit("archivedAttempts", self.archived_attempts);
+    visit("archivedCount", self.archived_count);
+    visit("warnings", self.warnings);
+    visit("nodeProblems", self.node_problems);
+    visit("effectResults", self.effect_results);
+    visit("firedTimers", self.fired_timers);
+    visit("outputCursors", self.output_cursors);
+    visit("progress", self.progress);
+    visit("parked", self.parked);
+  }
+  bool operator==(const Job&) const = default;
+};
+
+// A job as the text of a snapshot, and back.
+std::string save(const Job& job);
+Job restore(std::string_view snapshot);
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,69 @@
+#include "services/reduce/attempts.h"
+#include "services/reduce/folds.h"
+
+namespace trainledger::reduce {
+namespace {
+
+// Leaves out a spec that the job has already. False if nothing else is new either.
+bool trim_known_spec(Json& object, const Json& known, bool deleted) {
+  if (object.is_null()) object = known;
+  if (uid_of(object) != uid_of(known)) return !object.is_null();
+  const bool changed = object != known;
+  if (field(object, "spec") == field(known, "spec")) object.erase("spec");
+  return changed || deleted;
+}
+
+bool is_news_of_pod(const Job& job, const Observation& seen, Json& object) {
+  const auto known = job.pods.find(seen.uid);
+  if (known == job.pods.end()) return !object.is_null() && !is_archived(job, object.get<Pod>());
+  const PodRecord& record = known->second;
+  if (record.gone) return false;
+  if (object.is_null()) object = record.pod;
+  const Pod pod = object.get<Pod>();
+  // The clearing away of a finished job's pods is no part of its history.
+  if (job.outcome && record.pod.ended() && pod.containers == record.pod.containers) return false;
+  return seen.deleted || pod != record.pod;
+}
+
+bool is_news_of_warning(const Job& job, const Json& object) {
+  const Warning warning = object.get<Warning>();
+  const auto known = job.warnings.find(warning_key(warning));
+  return known == job.warnings.end() || known->second.last_at < warning.last_at;
+}
+
+bool is_news_of_node(const Job& job, const Observation& seen) {
+  const auto known = job.node_problems.find(seen.name);
+  const bool has_problem = known != job.node_problems.end() && known->second.until == 0;
+  return seen.deleted ? has_problem : !has_problem || Json(known->second.note) != seen.object;
+}
+
+// `object` comes in as seen, null for an inferred deletion, and leaves as it should be logged.
+bool is_news(const Job& job, const Observation& seen, Json& object) {
+  if (seen.kind == names::kTrainJob) return job.deleted_at == 0 && trim_known_spec(object, job.object, seen.deleted);
+  if (seen.kind == names::kJobSet) {
+    const bool is_current = seen.uid == uid_of(job.job_set);
+    if (is_current ? job.job_set_gone : seen.inferred) return false;
+    // A JobSet that is cleared away unseen, after its job has finished, changes nothing.
+    return !(job.outcome && seen.inferred && !job.managed()) && trim_known_spec(object, job.job_set, seen.deleted);
+  }
+  if (seen.kind == names::kPod) return is_news_of_pod(job, seen, object);
+  if (seen.kind == names::kEvent) return !seen.deleted && is_news_of_warning(job, object);
+  if (seen.kind == names::kNode) return is_news_of_node(job, seen);
+  if (seen.kind == names::kService) return seen.deleted ? !job.service.is_null() : object != job.service;
+  if (seen.kind == names::kWorkload)
+    return !job.outcome && (seen.deleted ? !job.workload.is_null() : object != job.workload);
+  return !seen.deleted;
+}
+
+}  // namespace
+
+std::optional<Json> news_in(const Job& job, const Observation& seen) {
+  Json object = seen.object;
+  if (!is_news(job, seen, object)) return std::nullopt;
+  Json body = {{"kind", seen.kind}, {"name", seen.name}, {"uid", seen.uid}, {"object", std::move(object)}};
+  if (seen.version != 0) body["resourceVersion"] = seen.version;
+  if (seen.inferred) body["inferred"] = true;
+  return body;
+}
+
+}  // namespace trainledger::reduce

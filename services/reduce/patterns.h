@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "services/model/json.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace trainledger::reduce {
+
+inline constexpr size_t kSavedOutputLines = 100;
+inline constexpr size_t kSavedOutputBytes = size_t{16} << 10U;
+
+// Patterns that tell a failure's class from a pod's last output. The match is logged, so replay needs none of them.
+class FailurePatterns {
+ public:
+  // An operator's patterns, written as in failure-patterns.yaml, come before the built-in ones.
+  explicit FailurePatterns(std::string_view extra = "", const std::string& file = "");
+
+  // The body of the output.saved event for a failed container whose output ends in `output`.
+  Json saved_output(const std::string& pod_uid, const std::string& container, std::string_view output) const;
+
+ private:
+  void add(std::string_view yaml, const std::string& file);
+
+  std::vector<std::pair<std::shared_ptr<const re2::RE2>, Json>> patterns_;
+};
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,165 @@
+#include "services/reduce/reduce.h"
+
+#include <fmt/core.h>
+
+#include "services/model/error.h"
+#include "services/model/strings.h"
+#include "services/reduce/decide.h"
+#include "services/reduce/folds.h"
+
+namespace trainledger::reduce {
+namespace {
+
+void fold_pin(const Fold& fold) {
+  Pin pin = fold.event.body.get<Pin>();
+  const bool first = !fold.job.pin || fold.job.pin->runtime.is_null();
+  if (first && !pin.objects.is_null()) {
+    fold.tell(0, "Rendered", fmt::format("pinned to {} {}", kind_of(pin.runtime), name_of(pin.runtime)));
+  }
+  if (fold.job.pin) {
+    // A later pin holds only what changed.
+    Pin& earlier = *fold.job.pin;
+    if (pin.runtime.is_null()) pin.runtime = std::move(earlier.runtime);
+    if (pin.objects.is_null()) pin.objects = std::move(earlier.objects);
+    if (pin.settings.manage != earlier.settings.manage) {
+      fold.tell(0, pin.settings.manage ? "TakenOver" : "HandedBack",
+                pin.settings.manage ? "trainledger manages the job" : "trainledger only observes the job");
+    }
+  }
+  fold.job.pin = std::move(pin);
+}
+
+void fold_outcome(const Fold& fold) {
+  if (fold.job.outcome) return;
+  const Outcome& outcome = fold.job.outcome.emplace(fold.event.body.get<Outcome>());
+  if (outcome.succeeded) {
+    fold.tell(outcome.note.since, "Succeeded", outcome.note.message);
+  } else {
+    fold.warn(outcome.note.since, "Failed", outcome.note.reason + ": " + outcome.note.message);
+  }
+}
+
+void fold_output_samples(const Fold& fold) {
+  const Json& body = fold.event.body;
+  const auto record = fold.job.pods.find(text(field(body, "pod")));
+  if (record == fold.job.pods.end()) return;
+  const Pod& pod = record->second.pod;
+  const std::string source = fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, pod.index);
+  for (const Json& sample : field(body, "samples"))
+    fold_sample(fold, source, record->second.attempt, sample.get<Sample>());
+  fold.job.output_cursors[pod.uid + "/" + text(field(body, "container"))] = text(field(body, "cursor"));
+}
+
+void fold_effect_result(const Fold& fold) {
+  const Json& body = fold.event.body;
+  const std::string& effect = text(field(body, "effect"));
+  Json& result = fold.job.effect_results[effect] = body;
+  result["at"] = fold.event.time;
+  if (fold.event.type == EventType::kEffectFailed) {
+    fold.warn(0, "Refused", fmt::format("could not {}: {}", effect, text(field(body, "message"))));
+  }
+}
+
+void fold_event(const Fold& fold) {
+  const Json& body = fold.event.body;
+  switch (fold.event.type) {
+    case EventType::kObjectObserved:
+    case EventType::kObjectDeleted:
+      return fold_object(fold, fold.event.type == EventType::kObjectDeleted);
+    case EventType::kObservationMissed: {
+      const Millis from = integer(field(body, "from"));
+      const Millis to = integer(field(body, "to"));
+      return fold.warn(
+          from, "Unobserved",
+          fmt::format("nothing was seen from {} to {} ({}); what changed in between shows only by its result",
+                      format_time(from), format_time(to), format_duration(to - from)));
+    }
+    case EventType::kJobPinned:
+      return fold_pin(fold);
+    case EventType::kJobFinished:
+      return fold_outcome(fold);
+    case EventType::kProgressReported:
+      return fold_report(fold, field(body, "trainerStatus"));
+    case EventType::kSamplesRecorded:
+      return fold_output_samples(fold);
+    case EventType::kOutputSaved:
+      if (const auto record = fold.job.pods.find(text(field(body, "pod"))); record != fold.job.pods.end()) {
+        record->second.saved_output = body;
+      }
+      return;
+    case EventType::kTimerFired:
+      fold.job.fired_timers[text(field(body, "name"))] = integer(field(body, "at"));
+      if (field(body, "name") == kStallTimer)
+        fold.warn(0, "Stalled", "no progress since " + format_time(fold.job.progress.heard_at));
+      return;
+    case EventType::kEffectDone:
+    case EventType::kEffectFailed:
+      return fold_effect_result(fold);
+    case EventType::kStoreCreated:
+    case EventType::kSettingsChanged:
+    case EventType::kResourceObserved:
+    case EventType::kResourceDeleted:
+      return;
+  }
+}
+
+// A reported remaining time is used as it is; else it follows from the pace so far.
+std::optional<int64_t> estimate_remaining(const Progress& progress, const Sample& sample) {
+  if (sample.remaining_seconds) return sample.remaining_seconds;
+  if (!sample.percentage) return progress.latest.remaining_seconds;
+  if (*sample.percentage <= progress.first_percentage) return std::nullopt;
+  if (sample.percentage == progress.latest.percentage) return progress.latest.remaining_seconds;
+  const Millis spent = std::max<Millis>(sample.time - progress.first_at, 0);
+  return spent * (100 - *sample.percentage) / (*sample.percentage - progress.first_percentage) / kSecond;
+}
+
+}  // namespace
+
+void fold_sample(const Fold& fold, const std::string& source, int64_t attempt, Sample sample) {
+  Progress& progress = fold.job.progress;
+  if (sample.time == 0) sample.time = fold.event.time;
+  if (sample.percentage && (progress.attempt != attempt || *sample.percentage < progress.first_percentage)) {
+    progress.attempt = attempt;
+    progress.first_percentage = *sample.percentage;
+    progress.first_at = sample.time;
+  }
+  Sample& latest = progress.latest;
+  latest.remaining_seconds = estimate_remaining(progress, sample);
+  latest.time = sample.time;
+  if (sample.percentage) latest.percentage = sample.percentage;
+  if (sample.step) latest.step = sample.step;
+  for (const auto& [name, value] : sample.metrics) {
+    if (latest.metrics.size() < kMaxMetrics || latest.metrics.contains(name)) latest.metrics[name] = value;
+  }
+  ++progress.samples;
+  progress.heard_at = fold.event.time;
+  fold.history.points.push_back({source, attempt, std::move(sample)});
+}
+
+void fold_report(const Fold& fold, const Json& trainer_status) {
+  try {
+    fold_sample(fold, "report", std::max<int64_t>(fold.job.attempt_count(), 1), sample_from_report(trainer_status));
+  } catch (const Error& error) {
+    fold.warn(0, "BadProgressReport", error.what());
+  }
+}
+
+History reduce(Job& job, const Event& event) {
+  if (job.uid.empty()) {
+    job.uid = event.stream;
+    job.first_position = event.position;
+  }
+  job.position = event.position;
+  job.time = event.time;
+  History history;
+  const Fold fold{job, event, history};
+  try {
+    fold_event(fold);
+  } catch (const Json::exception& error) {
+    job.parked = fmt::format("event {} could not be read: {}", event.position, shorten(error.what(), 200));
+    fold.warn(0, "Parked", job.parked);
+  }
+  return history;
+}
+
+}  // namespace trainledger::reduce

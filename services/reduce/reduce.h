@@ -1,0 +1,34 @@
+#pragma once
+
+#include "services/model/observation.h"
+#include "services/reduce/job.h"
+
+namespace trainledger::reduce {
+
+struct TimelineEntry {
+  Millis time = 0;
+  bool warning = false;
+  std::string reason;
+  std::string message;
+  std::string pod;
+};
+
+struct Point {
+  std::string source;  // "report", or the replicated job and rank that printed it.
+  int64_t attempt = 0;
+  Sample sample;
+};
+
+// What an event adds to the history that is kept in tables, and not in the job's state.
+struct History {
+  std::vector<TimelineEntry> timeline;
+  std::vector<Point> points;
+};
+
+// Folds one event of the job's stream. An event that cannot be read parks the job; it never throws.
+History reduce(Job& job, const Event& event);
+
+// The body of the event that records this sighting, or nothing if the job knows all that it says.
+std::optional<Json> news_in(const Job& job, const Observation& seen);
+
+}  // namespace trainledger::reduce

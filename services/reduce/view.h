@@ -1,0 +1,15 @@
+#pragma once
+
+#include "services/reduce/attempts.h"
+
+// Jobs as the REST API and `replay` show them (api/openapi.yaml). Secret-looking values are masked.
+// A view depends on the job's own events alone, never on the present time.
+namespace trainledger::reduce {
+
+Json job_view(const Job& job);
+Json attempt_view(const Job& job, const Attempt& attempt);
+
+// The objects that the job wants, those that were seen, and where they differ.
+Json desired_view(const Job& job);
+
+}  // namespace trainledger::reduce
