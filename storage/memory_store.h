@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+
+#include "storage/store.h"
+
+namespace trainledger::storage {
+
+// A store without a disk, for replay and simulation.
+class MemoryStore : public Store {
+ public:
+  void append(const Commit& commit) override;
+  Head head() const override;
+  std::vector<Event> events(Position after, size_t limit) const override;
+  std::vector<Event> stream_events(const std::string& stream, Position after, size_t limit) const override;
+  std::optional<Snapshot> snapshot(const std::string& stream) const override;
+  std::optional<Route> route(const std::string& uid) const override;
+  std::vector<std::string> present_uids(const std::string& kind, const std::string& ns) const override;
+  StringMap resources() const override;
+  StringMap cursors() const override;
+  std::vector<std::string> live_streams() const override;
+  std::vector<JobRow> jobs(const JobQuery& query) const override;
+  std::vector<JobCount> job_counts() const override;
+  std::vector<std::string> namespaces() const override;
+  std::vector<FailureRow> failures(const FailureQuery& query) const override;
+  std::vector<TimelineRow> timeline(const std::string& stream, Position until) const override;
+  std::vector<CurveRow> curves(const std::string& stream, const std::string& name, Position until) const override;
+  int64_t size_bytes() const override { return 0; }
+
+ private:
+  struct Stream {
+    std::vector<Position> positions;
+    std::optional<Snapshot> snapshot;
+    std::vector<TimelineRow> timeline;
+    std::vector<CurveRow> curves;
+  };
+
+  const Stream& stream_named(const std::string& name) const;
+
+  mutable std::mutex mutex_;
+  std::vector<Event> events_;
+  std::map<std::string, Stream> streams_;
+  std::map<std::string, JobRow> jobs_;
+  std::map<std::string, Route> routes_;
+  StringMap resources_;
+  StringMap cursors_;
+};
+
+}  // namespace trainledger::storage

@@ -1,0 +1,127 @@
+#pragma once
+
+#include "services/model/event.h"
+#include "services/model/selector.h"
+
+// The rows of the tables that index the log. All but cursors can be rebuilt from it.
+namespace trainledger::storage {
+
+// A failed attempt, filed under the node on which it began.
+struct FailureRow {
+  std::string stream;
+  int64_t attempt = 0;
+  std::string ns;
+  std::string job;
+  Millis job_created_at = 0;
+  std::string node;
+  std::string failure_class;
+  std::string reason;
+  Millis time = 0;
+
+  bool operator==(const FailureRow&) const = default;
+};
+
+struct JobRow {
+  std::string stream;
+  Position first_position = 0;
+  Millis created_at = 0;
+  std::string kind;
+  std::string ns;
+  std::string name;
+  std::string phase;
+  std::string runtime;
+  StringMap labels;
+  bool deleted = false;
+  bool live = false;  // Whether start-up loads it.
+  std::string view;   // JSON text, served as it is.
+  std::vector<std::string> nodes;
+  std::vector<FailureRow> failures;
+
+  bool operator==(const JobRow&) const = default;
+};
+
+struct TimelineRow {
+  std::string stream;
+  Position position = 0;
+  std::string entries;  // A JSON array.
+
+  bool operator==(const TimelineRow&) const = default;
+};
+
+// The points that one event adds to one curve.
+struct CurveRow {
+  std::string stream;
+  std::string name;
+  std::string source;
+  Position position = 0;
+  std::string points;  // A JSON array of [time, attempt, step, value].
+
+  auto operator<=>(const CurveRow&) const = default;
+};
+
+struct Snapshot {
+  std::string stream;
+  Position position = 0;
+  int reducer_version = 0;
+  std::string state;
+};
+
+// Which stream an object belongs to, and how much of it has been seen.
+struct Route {
+  std::string stream;
+  std::string kind;
+  std::string ns;
+  int64_t version = 0;
+  bool gone = false;
+
+  bool operator==(const Route&) const = default;
+};
+
+// The jobs that a caller may see.
+struct Scope {
+  Scope() = default;
+  explicit Scope(std::map<std::string, Millis> only) : everything(false), namespaces(std::move(only)) {}
+
+  bool everything = true;
+  std::map<std::string, Millis> namespaces;  // Else these, and in each only jobs created since that time.
+
+  bool admits(const std::string& ns, Millis created_at) const;
+};
+
+// Empty fields match anything.
+struct JobQuery {
+  Scope scope;
+  std::string uid;
+  std::string ns;
+  std::string name;
+  std::string kind;
+  std::string phase;
+  std::string runtime;
+  std::string node;
+  Selector selector;
+  std::optional<bool> deleted;
+  bool live_only = false;
+  Millis since = 0;  // Creation time, inclusive.
+  Millis until = 0;  // Exclusive.
+  bool newest_first = false;
+  std::optional<std::pair<Millis, Position>> after;  // The creation time and first position of the last row before.
+  size_t limit = 500;
+};
+
+struct FailureQuery {
+  Scope scope;
+  std::string node;
+  Millis since = 0;
+  size_t limit = 100'000;
+};
+
+struct JobCount {
+  std::string ns;
+  std::string kind;
+  std::string phase;
+  int64_t count = 0;  // Of jobs that are not deleted.
+
+  auto operator<=>(const JobCount&) const = default;
+};
+
+}  // namespace trainledger::storage

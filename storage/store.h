@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+
+#include "services/model/event.h"
+#include "storage/rows.h"
+
+namespace trainledger::storage {
+
+inline constexpr Position kEnd = std::numeric_limits<Position>::max();
+
+// Events, and the rows that follow from them.
+struct Commit {
+  std::vector<Event> events;
+  std::vector<JobRow> jobs;
+  std::vector<TimelineRow> timeline;
+  std::vector<CurveRow> curves;
+  std::vector<Snapshot> snapshots;
+  std::map<std::string, Route> routes;           // By the object's UID.
+  std::map<std::string, std::string> resources;  // JSON text by object key; empty text removes one.
+  StringMap cursors;
+
+  bool empty() const { return events.empty() && jobs.empty() && routes.empty() && cursors.empty(); }
+};
+
+struct Head {
+  Position position = 0;
+  Millis time = 0;
+};
+
+// The log, and the tables that index it. One thread appends; any thread may read, and sees whole commits only.
+// Failures are thrown: Unavailable if trying again may help, Internal if the store is damaged.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // All or nothing, and durable when it returns. The first event's position must follow the head.
+  // After a failure the commit may or may not be there: read the head again.
+  virtual void append(const Commit& commit) = 0;
+
+  virtual Head head() const = 0;
+  // A page of large events may be shorter than `limit`; only an empty one is the end.
+  virtual std::vector<Event> events(Position after, size_t limit) const = 0;
+  virtual std::vector<Event> stream_events(const std::string& stream, Position after, size_t limit) const = 0;
+  virtual std::optional<Snapshot> snapshot(const std::string& stream) const = 0;
+
+  virtual std::optional<Route> route(const std::string& uid) const = 0;
+  // The UIDs of this kind that are not known to be gone. An empty `ns` is all namespaces.
+  virtual std::vector<std::string> present_uids(const std::string& kind, const std::string& ns) const = 0;
+  virtual StringMap resources() const = 0;
+  virtual StringMap cursors() const = 0;
+
+  virtual std::vector<std::string> live_streams() const = 0;
+  // By creation time, then first position. `nodes` and `failures` are not read back.
+  virtual std::vector<JobRow> jobs(const JobQuery& query) const = 0;
+  virtual std::vector<JobCount> job_counts() const = 0;
+  virtual std::vector<std::string> namespaces() const = 0;
+  // Newest first.
+  virtual std::vector<FailureRow> failures(const FailureQuery& query) const = 0;
+  virtual std::vector<TimelineRow> timeline(const std::string& stream, Position until) const = 0;
+  // By name, source and position. An empty `name` is every metric.
+  virtual std::vector<CurveRow> curves(const std::string& stream, const std::string& name, Position until) const = 0;
+
+  virtual int64_t size_bytes() const = 0;
+};
+
+// Calls `visit` for each event after `after`, of one stream or (if empty) of all, until it returns false.
+void scan(const Store& store, const std::string& stream, Position after,
+          const std::function<bool(const Event&)>& visit);
+
+}  // namespace trainledger::storage
