@@ -1,0 +1,1 @@
+trainledger_library(engine USES reduce storage spdlog::spdlog Threads::Threads)

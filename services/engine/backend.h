@@ -1,0 +1,66 @@
+#pragma once
+
+#include <set>
+#include <variant>
+
+#include "services/model/effect.h"
+#include "services/model/observation.h"
+#include "services/reduce/job.h"
+
+namespace trainledger::engine {
+
+// Something about a job that is not an object: samples, saved output, the result of an effect.
+struct Report {
+  std::string stream;
+  EventType type;
+  Json body;
+  std::string actor;
+};
+
+// A list is complete: whatever of this kind it did not hold has been deleted. An empty `ns` is all namespaces.
+struct Listed {
+  std::string kind;
+  std::string ns;
+  std::set<std::string> uids;
+};
+
+// A source's place, committed together with the events that came before it.
+struct Cursor {
+  std::string name;
+  std::string value;
+};
+
+// Nothing could be seen between these times.
+struct Gap {
+  Millis from = 0;
+  Millis to = 0;
+};
+
+using Input = std::variant<Observation, Report, Listed, Cursor, Gap>;
+using Inputs = std::vector<Input>;
+
+// What a backend is shown after each commit. All of it is durable.
+struct Round {
+  Millis now;
+  const std::map<std::string, reduce::Job>& jobs;  // The live ones, and those that changed; by UID.
+  const std::map<std::string, Json>& resources;    // By object key.
+  std::set<std::string> changed;
+  std::multimap<std::string, Effect> effects;  // By job; those that are due.
+};
+
+// Runs jobs, on this machine or on a cluster. Called on the engine's thread, so it must not wait for the network.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Starts the round's effects, and returns what it has learned since the last round.
+  virtual Inputs advance(const Round& round) = 0;
+
+  // When it wants a round although nothing has changed; 0 for never.
+  virtual Millis next_round() const = 0;
+
+  // False while what it has reported may be out of date. Until then no timer fires and no effect runs.
+  virtual bool current() const { return true; }
+};
+
+}  // namespace trainledger::engine

@@ -1,0 +1,111 @@
+#include "services/engine/engine.h"
+
+namespace trainledger::engine {
+namespace {
+
+// After a start, what happened meanwhile is taken in before a deadline is judged; a busy backend gets this many rounds.
+constexpr int kCatchUpRounds = 50;
+
+}  // namespace
+
+std::string origin_of(const storage::Store& store) {
+  const auto first = store.events(0, 1);
+  return first.empty() ? "" : text(field(first.front().body, "origin"));
+}
+
+Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Options options)
+    : store_(store),
+      clock_(clock),
+      backend_(backend),
+      options_(std::move(options)),
+      router_(ledger_, clock, options_.orphans) {
+  reload();
+}
+
+void Engine::reload() {
+  Ledger loaded(store_);
+  if (ledger_) {
+    for (const auto& [stream, job] : ledger_->jobs()) router_.forget(stream);
+  }
+  ledger_.emplace(std::move(loaded));
+  agenda_ = {};
+  changed_.clear();
+  settled_.clear();
+  catch_up_rounds_ = kCatchUpRounds;
+  runtimes_revision_ = -1;
+  if (position() == 0) router_.append(kStoreStream, EventType::kStoreCreated, {{"origin", options_.origin}});
+  change_settings(options_.settings);
+}
+
+void Engine::change_settings(const Settings& settings) {
+  options_.settings = settings;
+  const auto recorded = resources().find(kSettingsKey);
+  if (recorded != resources().end() && recorded->second == Json(settings)) return;
+  router_.append(kSettingsStream, EventType::kSettingsChanged, settings);
+  for (const auto& [stream, job] : ledger_->jobs()) ledger_->touch(stream);
+}
+
+const std::map<std::string, Json>& Engine::runtimes() {
+  if (runtimes_revision_ != ledger_->resources_revision()) {
+    runtimes_revision_ = ledger_->resources_revision();
+    runtimes_ = options_.builtin_runtimes;
+    for (const auto& [key, object] : resources()) {
+      if (kind_of(object).ends_with(names::kRuntime)) runtimes_[key] = object;
+    }
+  }
+  return runtimes_;
+}
+
+void Engine::record_decisions(const reduce::Job& job) {
+  if (auto pin = reduce::pin_for(job, options_.settings, runtimes()))
+    router_.append(job.uid, EventType::kJobPinned, std::move(*pin));
+  router_.show_surroundings(job);
+  if (auto outcome = reduce::outcome_for(job)) router_.append(job.uid, EventType::kJobFinished, std::move(*outcome));
+}
+
+void Engine::commit() {
+  for (const auto& stream : ledger_->touched()) record_decisions(ledger_->jobs().at(stream));
+  for (auto& [stream, decision] : ledger_->commit()) {
+    changed_.insert(stream);
+    if (decision.live) {
+      settled_.erase(stream);
+    } else {
+      settled_.insert(stream);
+    }
+    agenda_.plan(stream, std::move(decision), now());
+  }
+}
+
+void Engine::act() {
+  Inputs inputs;
+  if (backend_ != nullptr) {
+    Round round{now(), ledger_->jobs(), resources(), std::move(changed_)};
+    if (may_act()) round.effects = agenda_.take_due_effects(round.now);
+    inputs = backend_->advance(round);
+  }
+  changed_.clear();
+  for (const auto& stream : std::exchange(settled_, {})) {
+    router_.forget(stream);
+    ledger_->release(stream);
+  }
+  router_.expire_orphans();
+
+  catch_up_rounds_ = inputs.empty() ? 0 : std::max(catch_up_rounds_ - 1, 0);
+  for (Input& input : inputs) submit(std::move(input));
+  if (may_act() && catch_up_rounds_ == 0) {
+    for (Report& timer : agenda_.take_due_timers(now())) submit(std::move(timer));
+  }
+}
+
+void Engine::settle() {
+  do {
+    commit();
+    act();
+  } while (has_work());
+}
+
+Millis Engine::next_due() const {
+  return backend_ == nullptr ? 0 : earliest(may_act() ? agenda_.next_due() : 0, backend_->next_round());
+}
+
+}  // namespace trainledger::engine

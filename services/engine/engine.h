@@ -1,0 +1,69 @@
+#pragma once
+
+#include "services/engine/agenda.h"
+#include "services/engine/router.h"
+
+namespace trainledger::engine {
+
+struct Options {
+  std::string origin;  // This machine, or one cluster. A new store is marked with it.
+  Settings settings;
+  std::map<std::string, Json> builtin_runtimes;
+  OrphanLimits orphans;
+};
+
+// The origin that a store is marked with; empty if it is new.
+std::string origin_of(const storage::Store& store);
+
+// The loop's body: inputs become events, events are folded and made durable, and only then acted on.
+// It has no thread, clock or disk of its own, so it runs the same in a simulation.
+class Engine {
+ public:
+  // Without a backend no effect runs and no timer fires, as in a replay.
+  Engine(storage::Store& store, const Clock& clock, Backend* backend, Options options);
+
+  // Staged until the next commit. Inputs after it already see its result.
+  void submit(Input input) { router_.submit(std::move(input)); }
+  void change_settings(const Settings& settings);
+
+  // Records the decisions that the staged events call for, and makes it all durable. After a throw, `reload`.
+  void commit();
+  // After a commit: runs what is due, and stages what comes of it.
+  void act();
+  // Commits and acts until nothing is left to do at this time.
+  void settle();
+  // Forgets what was staged, and reads the store again.
+  void reload();
+
+  bool has_work() const { return ledger_->has_work(); }
+  // When `act` next has something to do; 0 for never.
+  Millis next_due() const;
+
+  const reduce::Job* job_named(const std::string& ns, const std::string& name) { return ledger_->job_named(ns, name); }
+  const std::map<std::string, Json>& resources() const { return ledger_->resources(); }
+  const std::map<std::string, Json>& runtimes();
+  const Settings& settings() const { return options_.settings; }
+  Position position() const { return ledger_->head().position; }
+  Millis now() const { return std::max(clock_.now(), ledger_->head().time); }
+  size_t jobs_in_memory() const { return ledger_->jobs().size(); }
+  Millis oldest_effect() const { return agenda_.oldest_effect(); }
+
+ private:
+  bool may_act() const { return backend_ != nullptr && backend_->current(); }
+  void record_decisions(const reduce::Job& job);
+
+  storage::Store& store_;
+  const Clock& clock_;
+  Backend* backend_;
+  Options options_;
+  std::optional<Ledger> ledger_;
+  Router router_;
+  Agenda agenda_;
+  std::set<std::string> changed_;  // Committed, and not yet shown to the backend.
+  std::set<std::string> settled_;  // To be released after that.
+  int catch_up_rounds_ = 0;
+  std::map<std::string, Json> runtimes_;
+  int64_t runtimes_revision_ = -1;
+};
+
+}  // namespace trainledger::engine

@@ -1,0 +1,134 @@
+#include "services/engine/ledger.h"
+
+#include "services/engine/history.h"
+
+namespace trainledger::engine {
+namespace {
+
+// A short stream folds faster than its snapshot would be written, and takes less room.
+constexpr int64_t kEventsPerSnapshot = 256;
+constexpr size_t kSamplesPerEvent = 20;
+
+}  // namespace
+
+Ledger::Ledger(storage::Store& store) : store_(store), head_(store.head()) {
+  for (const auto& [key, object] : store.resources()) resources_[key] = parse_json(object, "a stored resource");
+  for (const auto& stream : store.live_streams()) job(stream);
+}
+
+void Ledger::stage(Event event) {
+  head_ = {event.position, event.time};
+  const Json& body = event.body;
+  const Json& object = field(body, "object");
+  std::string ns = namespace_of(object);
+  if (belongs_to_job(event.type)) {
+    stage_job_event(event);
+    ns = jobs_.at(event.stream).ns();
+  } else if (event.type == EventType::kResourceObserved) {
+    stage_resource(object_key(object), object);
+  } else if (event.type == EventType::kResourceDeleted) {
+    const auto present = resources_.find(object_key(object));
+    if (present != resources_.end() && uid_of(present->second) == event.stream)
+      stage_resource(object_key(object), nullptr);
+  } else {
+    stage_resource(event.type == EventType::kStoreCreated ? kOriginKey : kSettingsKey, body);
+  }
+
+  const std::string& kind = kind_of(body);
+  if (const std::string& uid = text(field(body, "uid"));
+      !uid.empty() && kind != names::kService && kind != names::kNode) {
+    // An Event expires unnoticed, so no list needs to hold it.
+    const bool gone =
+        event.type == EventType::kObjectDeleted || event.type == EventType::kResourceDeleted || kind == names::kEvent;
+    stage_route(uid, {event.stream, kind, ns, integer(field(body, "resourceVersion")), gone});
+  }
+  staged_.events.push_back(std::move(event));
+}
+
+void Ledger::stage_job_event(const Event& event) {
+  job(event.stream);
+  reduce::Job& state = jobs_[event.stream];
+  const bool first = state.object.is_null();
+  const reduce::History history = reduce::reduce(state, event);
+  add_history_rows(event, history, staged_);
+  if (first) streams_by_name_[object_key(state.object)] = event.stream;
+  work_since_snapshot_[event.stream] += 1 + static_cast<int64_t>(history.points.size() / kSamplesPerEvent);
+  touched_.insert(event.stream);
+  changed_.insert(event.stream);
+}
+
+void Ledger::stage_resource(const std::string& key, Json object) {
+  ++resources_revision_;
+  staged_.resources[key] = object.is_null() ? "" : dump(object);
+  if (object.is_null()) {
+    resources_.erase(key);
+  } else {
+    resources_[key] = std::move(object);
+  }
+}
+
+std::map<std::string, reduce::Decision> Ledger::commit() {
+  std::map<std::string, reduce::Decision> decisions;
+  for (const auto& stream : touched_) {
+    const reduce::Job& state = jobs_.at(stream);
+    const reduce::Decision& decision = decisions[stream] = reduce::decide(state);
+    if (!changed_.contains(stream) || state.object.is_null()) continue;
+    staged_.jobs.push_back(job_row(state, decision.live));
+    if (int64_t& work = work_since_snapshot_[stream]; work >= kEventsPerSnapshot) {
+      staged_.snapshots.push_back({stream, state.position, reduce::kReducerVersion, reduce::save(state)});
+      work = 0;
+    }
+  }
+  if (!staged_.empty()) store_.append(staged_);
+  staged_ = {};
+  touched_.clear();
+  changed_.clear();
+  return decisions;
+}
+
+const reduce::Job* Ledger::job(const std::string& stream) {
+  if (const auto found = jobs_.find(stream); found != jobs_.end()) return &found->second;
+  LoadedJob loaded = load_job(store_, stream);
+  if (loaded.job.uid.empty()) return nullptr;
+  if (loaded.job.deleted_at == 0) streams_by_name_.emplace(object_key(loaded.job.object), stream);
+  work_since_snapshot_[stream] = loaded.folded;
+  touched_.insert(stream);
+  return &(jobs_[stream] = std::move(loaded.job));
+}
+
+const reduce::Job* Ledger::job_named(const std::string& ns, const std::string& name) {
+  const reduce::Job* found = nullptr;
+  if (const auto known = streams_by_name_.find(object_key(names::kTrainJob, ns, name));
+      known != streams_by_name_.end()) {
+    found = job(known->second);
+  } else if (!ns.empty() && !name.empty()) {
+    for (const auto& row : store_.jobs({.ns = ns, .name = name, .deleted = false, .newest_first = true, .limit = 1}))
+      found = job(row.stream);
+  }
+  return found != nullptr && found->deleted_at == 0 ? found : nullptr;
+}
+
+void Ledger::release(const std::string& stream) {
+  const auto found = jobs_.find(stream);
+  if (found == jobs_.end() || touched_.contains(stream)) return;
+  const auto named = streams_by_name_.find(object_key(found->second.object));
+  if (named != streams_by_name_.end() && named->second == stream) streams_by_name_.erase(named);
+  work_since_snapshot_.erase(stream);
+  jobs_.erase(found);
+}
+
+std::optional<storage::Route> Ledger::route(const std::string& uid) const {
+  const auto staged = staged_.routes.find(uid);
+  return staged != staged_.routes.end() ? staged->second : store_.route(uid);
+}
+
+std::vector<std::string> Ledger::present_uids(const std::string& kind, const std::string& ns) const {
+  std::vector<std::string> uids = store_.present_uids(kind, ns);
+  std::erase_if(uids, [&](const std::string& uid) { return staged_.routes.contains(uid); });
+  for (const auto& [uid, staged] : staged_.routes) {
+    if (!staged.gone && staged.kind == kind && (ns.empty() || staged.ns == ns)) uids.push_back(uid);
+  }
+  return uids;
+}
+
+}  // namespace trainledger::engine

@@ -1,0 +1,104 @@
+#include "services/engine/loop.h"
+
+#include <spdlog/spdlog.h>
+
+#include "services/model/error.h"
+
+namespace trainledger::engine {
+
+Loop::Loop(Engine& engine, std::function<void(const std::string&)> on_fatal)
+    : engine_(engine), on_fatal_(std::move(on_fatal)), thread_([this] { run(); }) {}
+
+Position Loop::call(std::function<void(Engine&)> task) {
+  std::future<Position> done;
+  {
+    const std::lock_guard lock(mutex_);
+    if (stopping_) throw Error(Code::kUnavailable, "the service is stopping");
+    if (queue_.size() >= kMaxQueuedTasks) throw Error(Code::kTooManyRequests, "too many writes are waiting; try again");
+    queue_.push_back({std::move(task), {}});
+    done = queue_.back().done.get_future();
+    vitals_.queued_tasks = queue_.size();
+  }
+  wake_.notify_one();
+  return done.get();
+}
+
+Position Loop::submit(Inputs inputs) {
+  return call([&](Engine& engine) {
+    for (Input& input : inputs) engine.submit(std::move(input));
+  });
+}
+
+void Loop::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
+
+bool Loop::wait_for_tasks(std::vector<Task>& tasks) {
+  // Never longer than a second, so that a jump of the clock delays nothing by more.
+  Millis pause = kSecond;
+  if (!must_reload_ && engine_.has_work()) {
+    pause = 0;
+  } else if (const Millis due = must_reload_ ? 0 : engine_.next_due(); due != 0) {
+    pause = std::clamp<Millis>(due - engine_.now(), 1, kSecond);
+  }
+  std::unique_lock lock(mutex_);
+  wake_.wait_for(lock, std::chrono::milliseconds(pause), [&] { return stopping_ || !queue_.empty(); });
+  tasks = std::exchange(queue_, {});
+  vitals_.queued_tasks = 0;
+  return !stopping_ || !tasks.empty();
+}
+
+void Loop::turn(std::vector<Task>& tasks) {
+  if (must_reload_) engine_.reload();
+  must_reload_ = false;
+  for (Task& task : tasks) {
+    try {
+      task.work(engine_);
+    } catch (const Error& error) {
+      if (error.code() >= Code::kInternal) throw;  // From the store, and perhaps half way through.
+      task.done.set_exception(std::current_exception());
+      task.work = nullptr;
+    }
+  }
+  const bool writes = engine_.has_work();
+  const auto start = std::chrono::steady_clock::now();
+  engine_.commit();
+  if (writes) {
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    ++vitals_.commits.at(std::ranges::lower_bound(Vitals::kCommitBuckets, seconds) - Vitals::kCommitBuckets.begin());
+    vitals_.commit_seconds += seconds;
+  }
+  if (!vitals_.writable.exchange(true)) spdlog::info("the store works again");
+  for (Task& task : std::exchange(tasks, {})) {
+    if (task.work) task.done.set_value(engine_.position());
+  }
+  engine_.act();
+  vitals_.jobs_in_memory = engine_.jobs_in_memory();
+  vitals_.oldest_effect = engine_.oldest_effect();
+}
+
+void Loop::run() {
+  std::optional<std::string> fatal;
+  for (std::vector<Task> tasks; wait_for_tasks(tasks);) {
+    try {
+      if (fatal) throw Error(Code::kUnavailable, *fatal);
+      turn(tasks);
+    } catch (const std::exception& failure) {
+      must_reload_ = true;
+      ++vitals_.failed_commits;
+      if (vitals_.writable.exchange(false)) spdlog::error("{}", failure.what());
+      for (Task& task : tasks) {
+        if (task.work) task.done.set_exception(std::make_exception_ptr(Error(Code::kUnavailable, failure.what())));
+      }
+      const auto* error = dynamic_cast<const Error*>(&failure);
+      if (!fatal && error != nullptr && error->code() == Code::kInternal) on_fatal_(fatal.emplace(failure.what()));
+    }
+  }
+}
+
+}  // namespace trainledger::engine

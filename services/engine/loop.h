@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <future>
+#include <thread>
+
+#include "services/engine/engine.h"
+
+namespace trainledger::engine {
+
+inline constexpr size_t kMaxQueuedTasks = 10'000;
+
+// The loop's health, which any thread may read.
+struct Vitals {
+  static constexpr std::array kCommitBuckets = {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0};
+
+  std::array<std::atomic<uint64_t>, kCommitBuckets.size() + 1> commits{};  // By duration in seconds.
+  std::atomic<double> commit_seconds = 0;
+  std::atomic<uint64_t> failed_commits = 0;
+  std::atomic<size_t> queued_tasks = 0;
+  std::atomic<size_t> jobs_in_memory = 0;
+  std::atomic<Millis> oldest_effect = 0;
+  std::atomic<bool> writable = true;
+};
+
+// Runs an engine on a thread of its own. Tasks that arrive together share one commit.
+class Loop {
+ public:
+  // `on_fatal` is called, on that thread, if the store turns out to be damaged. The loop has stopped by then.
+  Loop(Engine& engine, std::function<void(const std::string&)> on_fatal);
+  ~Loop() { stop(); }
+
+  // Runs `task` on the engine and returns the log's position once what it staged is durable.
+  // A task that throws must do so before it stages anything.
+  Position call(std::function<void(Engine&)> task);
+  Position submit(Inputs inputs);
+
+  void stop();
+  const Vitals& vitals() const { return vitals_; }
+
+ private:
+  struct Task {
+    std::function<void(Engine&)> work;
+    std::promise<Position> done;
+  };
+
+  void run();
+  bool wait_for_tasks(std::vector<Task>& tasks);
+  void turn(std::vector<Task>& tasks);
+
+  Engine& engine_;
+  std::function<void(const std::string&)> on_fatal_;
+  Vitals vitals_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<Task> queue_;
+  bool stopping_ = false;
+  bool must_reload_ = false;
+  std::thread thread_;
+};
+
+}  // namespace trainledger::engine

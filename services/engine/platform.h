@@ -1,0 +1,84 @@
+#pragma once
+
+#include "services/reduce/job.h"
+#include "services/render/yaml.h"
+#include "storage/rows.h"
+
+namespace trainledger::engine {
+
+struct Caller {
+  std::string name;  // Empty for an anonymous reader.
+  std::string token;
+  Json identity;  // What the platform needs to decide on access.
+};
+
+enum class Permission { kReadJob, kListJobs, kReadOutput };
+
+inline constexpr const char* kWriteNeedsToken =
+    "a write needs the service's bearer token; the CLI takes it from --token or TRAINLEDGER_TOKEN";
+
+struct Applied {
+  Json items = Json::array();  // {kind, namespace, name, uid, action}
+  std::vector<std::string> warnings;
+  Position position = 0;
+};
+
+struct ObjectRef {
+  std::string kind;
+  std::string ns;
+  std::string name;
+  std::string uid;  // If set, a different object of that name is left alone.
+};
+
+struct OutputRequest {
+  const reduce::Job& job;
+  const reduce::PodRecord& record;
+  std::string container;
+  std::string cursor;          // Empty to begin.
+  std::optional<size_t> tail;  // Begin with this many last lines.
+};
+
+struct OutputChunk {
+  std::string text;  // Whole lines, as long as the pod runs.
+  std::string cursor;
+  bool more = false;
+};
+
+// What the API needs from the place where jobs run, beyond the log: access rules, writes and pod output.
+// Called from many threads. Refusals are thrown.
+class Platform {
+ public:
+  virtual ~Platform() = default;
+
+  // `token` may be empty. A write is authorised by the function that makes it.
+  virtual Caller authenticate(const std::string& token) = 0;
+  // The jobs that the caller has this permission for, within `ns` if that is set.
+  virtual storage::Scope scope(const Caller& caller, Permission permission, const std::string& ns) = 0;
+
+  // An empty `ns` asks about the cluster's own runtimes.
+  virtual bool may_read_runtimes(const Caller& caller, const std::string& ns) = 0;
+
+  virtual Applied apply(const Caller& caller, std::vector<render::Document> objects, bool dry_run) = 0;
+  virtual Position set_suspended(const Caller& caller, const ObjectRef& job, bool suspended) = 0;
+  virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
+  // Checks that `token` may report for this job, and returns the job's UID if the token is bound to one.
+  virtual std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) = 0;
+
+  // Nothing if the output is no longer to be had.
+  virtual std::optional<OutputChunk> read_output(const Caller& caller, const OutputRequest& request) = 0;
+  virtual Millis output_poll_interval() const = 0;
+
+  struct Measure {
+    std::string name;  // Of a metric, without the prefix. One that ends in "_total" is a counter.
+    std::string help;
+    double value = 0;
+  };
+  struct Health {
+    bool ready = true;
+    std::vector<std::string> notes;
+    std::vector<Measure> measures;
+  };
+  virtual Health health() = 0;
+};
+
+}  // namespace trainledger::engine

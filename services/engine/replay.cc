@@ -1,0 +1,146 @@
+#include "services/engine/replay.h"
+
+#include <fmt/core.h>
+
+#include "services/engine/engine.h"
+#include "services/model/error.h"
+#include "services/model/strings.h"
+#include "services/reduce/reduce.h"
+#include "services/reduce/view.h"
+#include "storage/memory_store.h"
+
+namespace trainledger::engine {
+namespace {
+
+constexpr Position kEventsPerCommit = 1000;
+
+// Calls `visit` for each JSON object of a stream in which they stand one to a line, or indented as kubectl prints them.
+void for_each_record(std::istream& input, const std::string& name, const std::function<void(Json)>& visit) {
+  std::streambuf& bytes = *input.rdbuf();
+  std::string record;
+  int64_t line = 1, first_line = 1, depth = 0;
+  bool quoted = false, escaped = false;
+  try {
+    for (int next = bytes.sbumpc(); next != EOF; next = bytes.sbumpc()) {
+      const auto c = static_cast<char>(next);
+      line += c == '\n' ? 1 : 0;
+      if (depth == 0) {
+        if (contains(" \t\r\n\xEF\xBB\xBF", {&c, 1})) continue;
+        first_line = line;
+        if (c != '{') throw Error(Code::kBadRequest, "expected a JSON object in UTF-8");
+      }
+      record.push_back(c);
+      if (record.size() > kMaxRecordBytes)
+        throw Error(Code::kTooLarge, fmt::format("a record is larger than {} MiB", kMaxRecordBytes >> 20U));
+      if (std::exchange(escaped, false)) continue;
+      escaped = quoted && c == '\\';
+      quoted = quoted != (c == '"');
+      if (!quoted) depth += c == '{' ? 1 : c == '}' ? -1 : 0;
+      if (depth == 0) visit(parse_json(std::exchange(record, {}), "the record"));
+    }
+    if (depth != 0) throw Error(Code::kBadRequest, "the file ends in the middle of a record");
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("{}:{}: {}", name, first_line, error.what()));
+  }
+}
+
+void require_order(const storage::Head& head, const Event& event, bool gapless) {
+  if (gapless ? event.position != head.position + 1 : event.position <= head.position) {
+    throw Error(Code::kBadRequest,
+                fmt::format("position {} does not follow position {}", event.position, head.position));
+  }
+  if (event.time < head.time)
+    throw Error(Code::kBadRequest, fmt::format("the time goes back at position {}", event.position));
+}
+
+// The latest time in an object that lies in its past. A deletion's timestamp is when its grace period will end.
+Millis latest_time(const Json& value, std::string_view key = "") {
+  if (value.is_string()) {
+    const bool is_time = key.ends_with("Time") || key.ends_with("Timestamp") || key.ends_with("edAt");
+    return is_time && key != "deletionTimestamp" ? time_of(value) : 0;
+  }
+  Millis latest = 0;
+  if (!value.is_structured() || key == "spec" || key == "trainerStatus" || key == "annotations" || key == "labels")
+    return latest;
+  for (const auto& item : value.items()) latest = std::max(latest, latest_time(item.value(), item.key()));
+  return latest;
+}
+
+// Runs a recorded watch through the engine, as an observer would have seen it.
+class WatchReplay {
+ public:
+  void add(const Json& record) {
+    const std::string& type = text(field(record, "type"));
+    if (type == "BOOKMARK" || type == "ERROR") return;
+    if (type != "ADDED" && type != "MODIFIED" && type != "DELETED") {
+      throw Error(Code::kBadRequest,
+                  "expected an exported event, or a watch event from kubectl's --output-watch-events");
+    }
+    const Json& object = field(record, "object");
+    clock_.set(std::max(clock_.now(), latest_time(object)));
+    if (auto seen = observation_of(object, type == "DELETED")) {
+      engine_.submit(std::move(*seen));
+      engine_.commit();
+    }
+  }
+
+  const storage::Store& log() const { return store_; }
+
+ private:
+  storage::MemoryStore store_;
+  VirtualClock clock_{1};
+  Engine engine_{
+      store_, clock_, nullptr, {.origin = "replay", .orphans = {.objects = 1'000'000, .warnings = 1'000'000}}};
+};
+
+}  // namespace
+
+std::string replay(std::istream& input, const std::string& name, Position until) {
+  std::map<std::string, reduce::Job> jobs;
+  const auto fold = [&](const Event& event) {
+    if (event.position <= until && belongs_to_job(event.type)) reduce::reduce(jobs[event.stream], event);
+    return true;
+  };
+  std::optional<WatchReplay> watch;
+  storage::Head head;
+  for_each_record(input, name, [&](Json record) {
+    if (head.position == 0 && !watch && !record.contains("position")) watch.emplace();
+    if (watch) return watch->add(record);
+    const Event event = read_event(std::move(record));
+    require_order(head, event, /*gapless=*/false);
+    head = {event.position, event.time};
+    fold(event);
+  });
+  if (watch) storage::scan(watch->log(), "", 0, fold);
+
+  std::map<std::pair<Millis, Position>, std::string> views;
+  for (const auto& [stream, job] : jobs) {
+    if (!job.object.is_null()) views[{job.created_at, job.first_position}] = dump(reduce::job_view(job));
+  }
+  std::string output = R"({"jobs":[)";
+  for (const auto& [order, view] : views) output.append(output.back() == '[' ? "" : ",").append(view);
+  return output + R"(],"studies":[]})";
+}
+
+Position import_log(std::istream& input, const std::string& name, storage::Store& store) {
+  Ledger ledger(store);
+  const auto commit = [&] {
+    for (const auto& [stream, decision] : ledger.commit()) {
+      if (!decision.live) ledger.release(stream);
+    }
+  };
+  for_each_record(input, name, [&](Json record) {
+    Event event = read_event(std::move(record));
+    require_order(ledger.head(), event, /*gapless=*/true);
+    if ((event.position == 1) != (event.type == EventType::kStoreCreated)) {
+      throw Error(Code::kBadRequest, "a log has one store.created event, at position 1");
+    }
+    ledger.stage(std::move(event));
+    if (ledger.head().position % kEventsPerCommit == 0) commit();
+  });
+  if (ledger.head().position == 0) throw Error(Code::kBadRequest, name + ": no events found");
+  commit();
+  return ledger.head().position;
+}
+
+}  // namespace trainledger::engine

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <istream>
+
+#include "storage/store.h"
+
+// Reading a log from outside, and checking a store against its own log.
+namespace trainledger::engine {
+
+inline constexpr size_t kMaxRecordBytes = size_t{32} << 20U;
+
+// Folds an exported log, or the output of `kubectl get --watch --output-watch-events -o json`,
+// and returns the text of {"jobs": [...], "studies": [...]}. No effect runs.
+std::string replay(std::istream& input, const std::string& name, Position until = storage::kEnd);
+
+// Appends a whole exported log to an empty store, with the tables that follow from it. Returns the number of events.
+Position import_log(std::istream& input, const std::string& name, storage::Store& store);
+
+struct Verification {
+  int64_t events = 0;
+  int64_t jobs = 0;
+  std::vector<std::string> problems;
+};
+
+// Compares every job's stored state, snapshot and history with a fresh fold of its stream. A writer may be at work.
+Verification verify(const storage::Store& store);
+
+}  // namespace trainledger::engine

@@ -1,0 +1,197 @@
+#include "services/engine/router.h"
+
+#include <algorithm>
+
+#include "services/model/strings.h"
+#include "services/reduce/reduce.h"
+
+namespace trainledger::engine {
+namespace {
+
+bool is_surrounding(const std::string& kind) { return kind == names::kService || kind == names::kNode; }
+
+bool is_resource(const std::string& kind) {
+  return kind == names::kRuntime || kind == names::kClusterRuntime || kind == names::kConfigMap ||
+         kind == names::kSecret;
+}
+
+bool is_stale(const Observation& seen, const storage::Route& route) {
+  if (route.gone && seen.kind != names::kEvent) return true;
+  if (seen.version == 0) return false;
+  return seen.version == route.version ? !seen.deleted : seen.version < route.version && !seen.listed;
+}
+
+std::string key_prefix(const std::string& kind, const std::string& ns) {
+  return kind + "/" + (ns.empty() ? "" : ns + "/");
+}
+
+}  // namespace
+
+Router::Router(std::optional<Ledger>& ledger, const Clock& clock, OrphanLimits limits)
+    : ledger_(ledger),
+      clock_(clock),
+      orphan_wait_(limits.wait),
+      orphans_(limits.objects),
+      orphaned_warnings_(limits.warnings) {}
+
+void Router::submit(Input input) {
+  std::visit([this](auto& value) { take(std::move(value)); }, input);
+}
+
+void Router::append(const std::string& stream, EventType type, Json body, const std::string& actor) {
+  const storage::Head head = ledger_->head();
+  ledger_->stage({.position = head.position + 1,
+                  .time = std::max(clock_.now(), head.time),
+                  .stream = stream,
+                  .type = type,
+                  .actor = actor,
+                  .body = std::move(body)});
+}
+
+void Router::take(Observation seen) {
+  if (is_surrounding(seen.kind)) {
+    const std::string key = object_key(seen.kind, seen.ns, seen.name);
+    return set_surrounding(key, std::move(seen));
+  }
+  const auto route = ledger_->route(seen.uid);
+  if (route && is_stale(seen, *route)) return;
+  const std::string stream = route ? route->stream : find_stream(seen);
+  if (stream.empty())
+    return (seen.kind == names::kEvent ? orphaned_warnings_ : orphans_).hold(std::move(seen), clock_.now());
+
+  ledger_->stage_route(seen.uid,
+                       {stream, seen.kind, seen.ns, seen.version, seen.deleted || seen.kind == names::kEvent});
+  if (is_resource(seen.kind)) return record_resource(seen);
+  record(stream, seen, route.has_value());
+  if (route) return;
+  for (Orphans* orphans : {&orphans_, &orphaned_warnings_}) {
+    for (Observation& child : orphans->claim(seen.uid)) take(std::move(child));
+  }
+}
+
+std::string Router::find_stream(const Observation& seen) {
+  if (seen.kind == names::kTrainJob) {
+    // A name has one holder at a time, so the one before must have been deleted.
+    const reduce::Job* earlier = ledger_->job_named(seen.ns, seen.name);
+    if (earlier != nullptr && earlier->created_at <= created_at(seen.object)) {
+      take(Observation{
+          .kind = seen.kind, .ns = seen.ns, .name = seen.name, .uid = earlier->uid, .deleted = true, .inferred = true});
+    }
+    return seen.uid;
+  }
+  if (is_resource(seen.kind)) return seen.uid;
+  for (const auto& owner : seen.owners) {
+    // An owner must be in the same namespace: nobody writes into the history of another's job.
+    const auto route = ledger_->route(owner);
+    if (route && !is_resource(route->kind) && route->ns == seen.ns) return route->stream;
+  }
+  return "";
+}
+
+void Router::record(const std::string& stream, const Observation& seen, bool known) {
+  static const reduce::Job kNewJob;
+  if (known && seen.kind == names::kBatchJob) return;
+  const reduce::Job* job = ledger_->job(stream);
+  if (auto body = reduce::news_in(job != nullptr ? *job : kNewJob, seen)) {
+    append(stream, seen.deleted ? EventType::kObjectDeleted : EventType::kObjectObserved, std::move(*body), seen.actor);
+  }
+}
+
+void Router::record_resource(const Observation& seen) {
+  const auto& resources = ledger_->resources();
+  const auto present = std::ranges::find(resources, seen.uid, [](const auto& item) { return uid_of(item.second); });
+  const bool has_it = present != resources.end();
+  if (seen.deleted ? !has_it : has_it && present->second == seen.object) return;
+  Json body = {{"kind", seen.kind},
+               {"uid", seen.uid},
+               {"object", seen.deleted ? pick(present->second, {"apiVersion", "kind", "metadata"}) : seen.object}};
+  if (seen.version != 0) body["resourceVersion"] = seen.version;
+  append(seen.uid, seen.deleted ? EventType::kResourceDeleted : EventType::kResourceObserved, std::move(body),
+         seen.actor);
+  for (const auto& [stream, job] : ledger_->jobs()) {
+    if (job.pin && job.pin->runtime.is_null()) ledger_->touch(stream);
+  }
+}
+
+void Router::take(Report report) {
+  const reduce::Job* job = ledger_->job(report.stream);
+  if (job == nullptr) return;
+  // An effect that is retried with the same result has nothing to add.
+  const auto earlier = job->effect_results.find(text(field(report.body, "effect")));
+  if (earlier != job->effect_results.end() && field(earlier->second, "code") == field(report.body, "code") &&
+      field(earlier->second, "message") == field(report.body, "message")) {
+    return;
+  }
+  append(report.stream, report.type, std::move(report.body), report.actor);
+}
+
+void Router::take(const Listed& listed) {
+  if (!is_surrounding(listed.kind)) {
+    for (const auto& uid : ledger_->present_uids(listed.kind, listed.ns)) {
+      if (listed.uids.contains(uid)) continue;
+      take(Observation{
+          .kind = listed.kind, .ns = ledger_->route(uid)->ns, .uid = uid, .deleted = true, .inferred = true});
+    }
+    return;
+  }
+  const std::string prefix = key_prefix(listed.kind, listed.ns);
+  std::erase_if(surroundings_, [&](const auto& item) {
+    return item.first.starts_with(prefix) && !listed.uids.contains(item.second.uid);
+  });
+  listed_surroundings_.insert(prefix);
+  for (const auto& [stream, keys] : interests_) ledger_->touch(stream);
+}
+
+void Router::take(Cursor cursor) { ledger_->stage_cursor(cursor.name, std::move(cursor.value)); }
+
+void Router::take(Gap gap) {
+  for (const auto& [stream, job] : ledger_->jobs()) {
+    if (job.outcome || job.created_at >= gap.to) continue;
+    append(stream, EventType::kObservationMissed, {{"from", std::max(gap.from, job.created_at)}, {"to", gap.to}});
+  }
+}
+
+void Router::set_surrounding(const std::string& key, Observation seen) {
+  const auto known = surroundings_.find(key);
+  if (known != surroundings_.end() && !seen.listed && seen.version != 0 && seen.version < known->second.version) return;
+  if (!seen.deleted) {
+    seen.owners.clear();
+    surroundings_[key] = std::move(seen);
+  } else {
+    listed_surroundings_.insert(key_prefix(seen.kind, seen.ns));
+    if (surroundings_.erase(key) == 0) return;
+  }
+  for (auto next = interested_.lower_bound({key, ""}); next != interested_.end() && next->first == key; ++next) {
+    ledger_->touch(next->second);
+  }
+}
+
+void Router::show_surroundings(const reduce::Job& job) {
+  if (auto keys = reduce::surroundings_of(job); keys != interests_[job.uid]) {
+    forget(job.uid);
+    for (const auto& key : keys) interested_.emplace(key, job.uid);
+    interests_[job.uid] = std::move(keys);
+  }
+  for (const auto& key : interests_[job.uid]) {
+    const auto parts = split(key, '/');
+    const auto found = surroundings_.find(key);
+    if (found != surroundings_.end()) {
+      record(job.uid, found->second, true);
+    } else if (parts.size() == 3 &&
+               std::ranges::any_of(listed_surroundings_, [&](const auto& prefix) { return key.starts_with(prefix); })) {
+      record(job.uid, {.kind = std::string(parts[0]), .name = std::string(parts[2]), .deleted = true}, true);
+    }
+  }
+}
+
+void Router::forget(const std::string& stream) {
+  for (const auto& key : interests_[stream]) interested_.erase({key, stream});
+  interests_.erase(stream);
+}
+
+void Router::expire_orphans() {
+  orphans_.drop_before(clock_.now() - orphan_wait_);
+  orphaned_warnings_.drop_before(clock_.now() - orphan_wait_);
+}
+
+}  // namespace trainledger::engine

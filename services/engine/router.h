@@ -1,0 +1,55 @@
+#pragma once
+
+#include "services/engine/backend.h"
+#include "services/engine/clock.h"
+#include "services/engine/ledger.h"
+#include "services/engine/orphans.h"
+
+namespace trainledger::engine {
+
+struct OrphanLimits {
+  Millis wait = 2 * kMinute;
+  size_t objects = 10'000;
+  size_t warnings = 500;  // Fewer: every warning in the cluster passes through here.
+};
+
+// Turns inputs into events: finds each one's stream, and drops what is repeated, stale or nobody's.
+class Router {
+ public:
+  // `ledger` may be replaced between calls.
+  Router(std::optional<Ledger>& ledger, const Clock& clock, OrphanLimits limits);
+
+  void submit(Input input);
+  void append(const std::string& stream, EventType type, Json body, const std::string& actor = "");
+
+  // Copies into the job's stream what has changed about its Service and nodes.
+  void show_surroundings(const reduce::Job& job);
+  void forget(const std::string& stream);
+  void expire_orphans();
+
+ private:
+  void take(Observation seen);
+  void take(Report report);
+  void take(const Listed& listed);
+  void take(Cursor cursor);
+  void take(Gap gap);
+
+  std::string find_stream(const Observation& seen);
+  void record(const std::string& stream, const Observation& seen, bool known);
+  void record_resource(const Observation& seen);
+  void set_surrounding(const std::string& key, Observation seen);
+
+  std::optional<Ledger>& ledger_;
+  const Clock& clock_;
+  Millis orphan_wait_;
+  Orphans orphans_;
+  Orphans orphaned_warnings_;
+
+  // Services and unhealthy nodes, by object key. They belong to no job, and may bear on several.
+  std::map<std::string, Observation> surroundings_;
+  std::set<std::string> listed_surroundings_;                  // Key prefixes within which absence means deletion.
+  std::map<std::string, std::vector<std::string>> interests_;  // Keys by stream.
+  std::set<std::pair<std::string, std::string>> interested_;   // Key and stream.
+};
+
+}  // namespace trainledger::engine
