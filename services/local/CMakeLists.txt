@@ -1,0 +1,1 @@
+trainledger_library(local USES engine system)

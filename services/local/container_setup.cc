@@ -1,0 +1,174 @@
+#include "services/local/container_setup.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+#include <unistd.h>
+
+#include "services/local/rewriter.h"
+#include "services/model/error.h"
+#include "services/model/quantity.h"
+#include "services/model/strings.h"
+
+namespace trainledger::local {
+namespace {
+
+// Shorter than Kubernetes's 30 s: JAX ignores SIGTERM, and somebody is waiting at a terminal.
+constexpr int64_t kDefaultGraceSeconds = 5;
+
+// The service's own environment, without its credentials and without what belongs to some other job.
+StringMap inherited_environment() {
+  static const RE2 kWithheld(
+      "(TRAINLEDGER_|KUBEFLOW_TRAINER_|PET_|JAX_COORDINATOR_|JAX_NUM_PROCESSES|JAX_PROCESS_ID|OLDPWD).*");
+  StringMap variables;
+  for (char** next = environ; *next != nullptr; ++next) {
+    const std::string variable = *next;
+    const size_t equals = variable.find('=');
+    const std::string name = variable.substr(0, equals);
+    if (equals != std::string::npos && !RE2::FullMatch(name, kWithheld)) variables[name] = variable.substr(equals + 1);
+  }
+  variables.emplace("PYTHONUNBUFFERED", "1");
+  variables.emplace("GLOO_SOCKET_IFNAME", "lo");
+  return variables;
+}
+
+std::optional<std::string> referenced_value(const ContainerContext& context, const Json& source) {
+  const bool secret = source.contains("secretKeyRef");
+  const Json& reference = field(source, secret ? "secretKeyRef" : "configMapKeyRef");
+  if (reference.is_null()) return context.downward_value(source);
+  const char* kind = secret ? names::kSecret : names::kConfigMap;
+  const bool optional = flag(field(reference, "optional"));
+  const std::string& name = text(field(reference, "name"));
+  const StringMap values = context.values_of(kind, name, optional);
+  const auto found = values.find(text(field(reference, "key")));
+  if (found != values.end()) return found->second;
+  if (optional) return std::nullopt;
+  throw Error(Code::kNotFound, fmt::format("{} \"{}\" has no key \"{}\"", kind, name, text(field(reference, "key"))));
+}
+
+// The variables that the container's spec defines, which are also those that $(NAME) can refer to.
+StringMap declared_environment(const ContainerContext& context, const Rewriter& rewriter) {
+  StringMap variables = {{"TRAINLEDGER_LAUNCH_DIR", context.machine.launch_directory},
+                         {"JOB_COMPLETION_INDEX", std::to_string(context.record.pod.index)}};
+  for (const Json& source : field(context.container, "envFrom")) {
+    const bool secret = source.contains("secretRef");
+    const Json& reference = field(source, secret ? "secretRef" : "configMapRef");
+    for (const auto& [key, value] :
+         context.values_of(secret ? names::kSecret : names::kConfigMap, text(field(reference, "name")),
+                           flag(field(reference, "optional")))) {
+      variables[text(field(source, "prefix")) + key] = secret ? value : rewriter.rewrite(value, key);
+    }
+  }
+  for (const Json& variable : field(context.container, "env")) {
+    const std::string& name = text(field(variable, "name"));
+    const Json& source = field(variable, "valueFrom");
+    if (source.is_null()) {
+      variables[name] = rewriter.rewrite(expand_variables(text(field(variable, "value")), variables), name);
+    } else if (auto value = referenced_value(context, source)) {
+      variables[name] = source.contains("secretKeyRef") ? *value : rewriter.rewrite(*value, name);
+    }
+  }
+  if (variables.contains(names::kProgressUrlVariable)) {
+    variables[names::kProgressUrlVariable] =
+        context.machine.service_url + "/apis/" + progress_audience(context.job.ns(), context.job.name());
+    variables.erase(names::kProgressCaVariable);  // The service speaks plain HTTP here.
+  }
+  // Left alone, the coordinator listens on every interface.
+  if (const auto coordinator = variables.find("JAX_COORDINATOR_ADDRESS"); coordinator != variables.end()) {
+    variables.emplace("JAX_COORDINATOR_BIND_ADDRESS", coordinator->second);
+  }
+  return variables;
+}
+
+StringMap pod_labels(const ContainerContext& context, const char* part) {
+  const Pod& pod = context.record.pod;
+  StringMap labels = string_map(field(context.pod_template, "metadata", part));
+  labels[names::kJobSetNameLabel] = name_of(context.job.job_set);
+  labels[names::kJobSetUidLabel] = pod.job_set;
+  labels[names::kReplicatedJobLabel] = pod.replicated_job;
+  labels[names::kJobIndexLabel] = std::to_string(pod.job_index);
+  labels[names::kRestartLabel] = std::to_string(pod.restart);
+  labels[names::kCompletionIndex] = std::to_string(pod.index);
+  return labels;
+}
+
+std::string resource_value(const ContainerContext& context, const Json& reference) {
+  const std::string& path = text(field(reference, "resource"));
+  const std::string name = path.substr(path.find('.') + 1);
+  const Json& other = entry(field(context.pod_template, "spec", "containers"), text(field(reference, "containerName")));
+  const Json& resources = field(other.is_null() ? context.container : other, "resources");
+  const int64_t capacity = name == "cpu"      ? context.machine.cpu_millis
+                           : name == "memory" ? context.machine.memory_bytes * 1000
+                                              : 0;
+  const int64_t amount = path.starts_with("requests.")
+                             ? requested(resources, name)
+                             : parse_quantity(field(resources, "limits", name)).value_or(capacity);
+  const int64_t given_divisor = parse_quantity(field(reference, "divisor")).value_or(0);
+  const int64_t divisor = given_divisor > 0 ? given_divisor : 1000;
+  return std::to_string((amount + divisor - 1) / divisor);
+}
+
+}  // namespace
+
+StringMap ContainerContext::values_of(const char* kind, const std::string& name, bool optional) const {
+  const auto found = resources.find(object_key(kind, job.ns(), name));
+  if (found != resources.end()) {
+    if (kind_of(found->second) == names::kConfigMap) return decoded_values(found->second);
+    if (auto values = machine.directory.secret(job.ns(), name)) return *values;
+  }
+  if (optional) return {};
+  throw Error(Code::kNotFound, fmt::format("{} \"{}\" was not found; apply it, and the pod starts", kind, name));
+}
+
+std::string ContainerContext::downward_value(const Json& source) const {
+  static const RE2 kLabel(R"(metadata\.(labels|annotations)(?:\['(.*)'\])?)");
+  if (source.contains("resourceFieldRef")) return resource_value(*this, source["resourceFieldRef"]);
+  const std::string& path = text(field(source, "fieldRef", "fieldPath"));
+  if (std::string part, key; RE2::FullMatch(path, kLabel, &part, &key)) {
+    StringMap labels = pod_labels(*this, part.c_str());
+    if (!key.empty()) return labels[key];
+    std::string lines;
+    for (const auto& [name, value] : labels) lines += name + "=" + dump(value) + "\n";
+    return lines;
+  }
+  if (path == "metadata.name") return record.pod.name;
+  if (path == "metadata.namespace") return job.ns();
+  if (path == "metadata.uid") return record.pod.uid;
+  if (path == "spec.nodeName") return record.pod.node;
+  if (path == "spec.serviceAccountName") return text_or(field(pod_template, "spec", "serviceAccountName"), "default");
+  if (path.starts_with("status.podIP") || path.starts_with("status.hostIP")) return "127.0.0.1";
+  throw Error(Code::kInvalid, path.empty() ? "a valueFrom of this kind is not supported here"
+                                           : "the fieldPath \"" + path + "\" is not supported");
+}
+
+Launch prepare_launch(const ContainerContext& context) {
+  const Pod& pod = context.record.pod;
+  const Rewriter rewriter(context.job.job_set, ports_for(context), prepare_volumes(context));
+  Launch launch{
+      .environment = declared_environment(context, rewriter),
+      .grace = integer(field(context.pod_template, "spec", "terminationGracePeriodSeconds"), kDefaultGraceSeconds) *
+               kSecond};
+  for (const char* part : {"command", "args"}) {
+    for (const Json& word : field(context.container, part)) {
+      launch.command.push_back(rewriter.rewrite(expand_variables(text(word), launch.environment),
+                                                launch.command.empty() ? "" : launch.command.back()));
+    }
+  }
+
+  launch.working_directory =
+      rewriter.rewrite(expand_variables(text(field(context.container, "workingDir")), launch.environment));
+  if (!std::filesystem::is_directory(launch.working_directory)) {
+    launch.working_directory = context.machine.directory.pod(pod.uid) / "work";
+    system::make_private_directory(launch.working_directory);
+  }
+  StringMap& environment = launch.environment;
+  environment["PWD"] = launch.working_directory = std::filesystem::absolute(launch.working_directory);
+  environment.emplace("HOSTNAME", pod_hostname(context.job.job_set, pod.replicated_job, pod.job_index, pod.index));
+  environment.merge(inherited_environment());
+  // JAX and gRPC send even loopback traffic through a proxy.
+  const std::string exempt = environment[environment.contains("no_proxy") ? "no_proxy" : "NO_PROXY"];
+  environment["no_proxy"] = environment["NO_PROXY"] =
+      exempt == "*" ? exempt : "127.0.0.1,localhost" + (exempt.empty() ? "" : "," + exempt);
+  return launch;
+}
+
+}  // namespace trainledger::local

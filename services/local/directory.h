@@ -1,0 +1,50 @@
+#pragma once
+
+#include "services/model/json.h"
+#include "services/system/files.h"
+
+namespace trainledger::local {
+
+using system::Path;
+
+// The directory beside the store that holds what the log must not: pods' files and output, Secrets, our key.
+class Directory {
+ public:
+  explicit Directory(Path root);
+
+  Path pod(const std::string& uid) const { return root_ / "pods" / safe(uid); }
+  Path output(const std::string& pod_uid, const std::string& container) const {
+    return pod(pod_uid) / "output" / safe(container);
+  }
+  Path ports(const std::string& job_uid, int64_t attempt) const {
+    return root_ / "ports" / (safe(job_uid) + "." + std::to_string(attempt));
+  }
+  Path claim(const std::string& ns, const std::string& name) const { return root_ / "claims" / safe(ns) / safe(name); }
+  Path last_port() const { return root_ / "last-port"; }
+
+  // A Secret's values, decoded.
+  std::optional<StringMap> secret(const std::string& ns, const std::string& name) const;
+  void save_secret(const std::string& ns, const std::string& name, const StringMap& values) const;
+  void remove_secret(const std::string& ns, const std::string& name) const;
+
+  // The token with which a job's pods report progress. It names the job, and is signed with our key.
+  std::string pod_token(const std::string& ns, const std::string& name, const std::string& uid) const;
+  struct TokenOwner {
+    std::string ns;
+    std::string name;
+    std::string uid;
+  };
+  std::optional<TokenOwner> owner_of(const std::string& token) const;
+
+ private:
+  // Names can come from an imported log, so none is trusted to stay inside its directory.
+  static std::string safe(const std::string& name);
+
+  Path root_;
+  std::string key_;
+};
+
+// The values of a Secret or ConfigMap manifest, decoded. Throws an Invalid error for bad base64.
+StringMap decoded_values(const Json& object);
+
+}  // namespace trainledger::local

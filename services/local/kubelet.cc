@@ -1,0 +1,183 @@
+#include "services/local/kubelet.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "services/local/output.h"
+#include "services/model/strings.h"
+#include "services/reduce/attempts.h"
+
+namespace trainledger::local {
+namespace {
+
+constexpr size_t kSampleBatchBytes = size_t{64} << 10U;
+constexpr Millis kSampleInterval = 200;
+constexpr Millis kRelaunchAfter = 5 * kSecond;
+constexpr const char* kCrashLoop = "CrashLoopBackOff";
+
+bool has_failed(const Container& container) {
+  return container.exit && container.exit->code != 0 && !container.sidecar;
+}
+
+// Whether nothing more should start: the pod is deleted, or its outcome is settled.
+bool is_winding_down(const Pod& pod) {
+  return pod.deleting_at != 0 ||
+         std::ranges::any_of(pod.containers, [](const Container& c) { return c.init && has_failed(c); }) ||
+         std::ranges::all_of(pod.containers, [](const Container& c) { return c.init || c.exit; });
+}
+
+// After a failure, `restarts` counts the run that is waited for only once it has begun.
+int64_t next_run(const Container& container) {
+  return container.restarts + (container.last_exit && container.running_since == 0 ? 1 : 0);
+}
+
+}  // namespace
+
+struct Kubelet::Sync {
+  const engine::Round& round;
+  const reduce::Job& job;
+  const reduce::PodRecord& record;
+  const Json& pod_template;
+  Pod& pod;  // The new state.
+  engine::Inputs& inputs;
+};
+
+Millis back_off(int64_t failures) {
+  return std::min(Millis{250} << std::clamp<int64_t>(failures, 0, 10), 30 * kSecond);
+}
+
+Path Kubelet::run_directory(const Pod& pod, const Container& container) const {
+  const auto index = std::ranges::find(pod.containers, container.name, &Container::name) - pod.containers.begin();
+  return machine_.directory.pod(pod.uid) / "runs" / fmt::format("{}.{}", index, next_run(container));
+}
+
+bool Kubelet::sync(const engine::Round& round, const reduce::Job& job, const reduce::PodRecord& record,
+                   engine::Inputs& inputs) {
+  Pod pod = record.pod;
+  const Json& pod_template = field(job_spec(entry(replicated_jobs(job.job_set), pod.replicated_job)), "template");
+  const Sync sync{round, job, record, pod_template, pod, inputs};
+
+  // Written before looking, so that a supervisor that is still loading either shows up now or sees it.
+  const bool winding_down = is_winding_down(pod);
+  const Path pod_directory = machine_.directory.pod(pod.uid);
+  if (winding_down) system::File(pod_directory / "stop", O_WRONLY | O_CREAT).write("");
+  for (Container& container : pod.containers) {
+    if (!container.exit) poll(sync, container);
+  }
+  if (!is_winding_down(pod)) start_next(sync);
+
+  const bool ended =
+      winding_down && std::ranges::none_of(pod.containers, [](const Container& c) { return c.running_since != 0; });
+  if (ended) {
+    const bool succeeded = std::ranges::all_of(
+        pod.containers, [](const Container& c) { return c.sidecar || (c.exit && c.exit->code == 0); });
+    pod.phase = succeeded ? "Succeeded" : "Failed";
+    remove_volumes(machine_.directory, pod.uid);
+    memos_.erase(pod.uid);
+  } else if (std::ranges::any_of(pod.containers, [](const Container& c) {
+               return !c.init && (c.running_since != 0 || c.exit || c.last_exit);
+             })) {
+    pod.phase = "Running";
+  }
+  if (pod == record.pod) return false;
+  inputs.emplace_back(observation_of(pod, job.ns(), ended && pod.deleting_at != 0));
+  return true;
+}
+
+void Kubelet::poll(const Sync& sync, Container& container) {
+  RunState run = inspect_run(run_directory(sync.pod, container), sync.round.now);
+  if (run.started_at == 0 && container.running_since == 0) return;
+  if (run.started_at == 0)
+    run.exit = {137, "ContainerStatusUnknown", "its files are gone", container.running_since, sync.round.now};
+  if (container.running_since == 0) {
+    container.restarts = next_run(container);
+    container.running_since = run.started_at;
+    container.waiting = {};
+  }
+  // The exit is reported only after the last sample.
+  if (!take_samples(sync, container, run.exit.has_value()) || !run.exit) return;
+
+  container.running_since = 0;
+  const bool failed = run.exit->code != 0;
+  if (failed && !container.sidecar && (sync.pod.deleting_at == 0 || run.exit->finished_at < sync.pod.deleting_at)) {
+    const Path output = machine_.directory.output(sync.pod.uid, container.name);
+    const OutputSlice tail =
+        read_output(output, tail_offset(output, reduce::kSavedOutputLines, reduce::kSavedOutputBytes),
+                    2 * reduce::kSavedOutputBytes, true);
+    sync.inputs.emplace_back(engine::Report{sync.job.uid, EventType::kOutputSaved,
+                                            patterns_.saved_output(sync.pod.uid, container.name, tail.bytes)});
+  }
+  const bool restarts =
+      container.sidecar || (failed && field(sync.pod_template, "spec", "restartPolicy") == "OnFailure");
+  if (restarts && !is_winding_down(sync.pod)) {
+    container.last_exit = run.exit;
+    container.waiting = {kCrashLoop};
+  } else {
+    container.exit = run.exit;
+  }
+}
+
+// True once all that the container has printed so far is in the log.
+bool Kubelet::take_samples(const Sync& sync, const Container& container, bool finished) {
+  if (container.init || !reduce::is_trainer_pod(sync.job, sync.pod)) return true;
+  Memo& memo = memos_[sync.pod.uid][container.name];
+  if (!finished && sync.round.now < memo.scanned_at + kSampleInterval) return false;
+  const auto logged = sync.job.output_cursors.find(sync.pod.uid + "/" + container.name);
+  const int64_t offset =
+      std::max(memo.scanned, logged == sync.job.output_cursors.end() ? 0 : parse_integer(logged->second).value_or(0));
+
+  const Path output = machine_.directory.output(sync.pod.uid, container.name);
+  Json samples = Json::array();
+  OutputSlice slice{.end = offset, .more = true};
+  for (int batch = 0; batch < 16 && slice.more && samples.empty(); ++batch) {
+    slice = read_output(output, slice.end, kSampleBatchBytes, finished);
+    for (const Sample& sample : samples_from_output(slice.bytes)) samples.push_back(sample);
+  }
+  memo.scanned_at = slice.more ? 0 : sync.round.now;
+  if (samples.empty()) {
+    memo.scanned = slice.end;
+  } else {
+    sync.inputs.emplace_back(engine::Report{sync.job.uid,
+                                            EventType::kSamplesRecorded,
+                                            {{"pod", sync.pod.uid},
+                                             {"container", container.name},
+                                             {"cursor", std::to_string(slice.end)},
+                                             {"samples", std::move(samples)}}});
+  }
+  return !slice.more;
+}
+
+void Kubelet::start_next(const Sync& sync) {
+  for (Container& container : sync.pod.containers) {
+    if (!container.exit && container.running_since == 0) start(sync, container);
+    const bool lets_next_start =
+        container.sidecar ? container.running_since != 0 || container.last_exit : container.exit.has_value();
+    if (container.init && !lets_next_start) return;
+  }
+}
+
+void Kubelet::start(const Sync& sync, Container& container) {
+  Memo& memo = memos_[sync.pod.uid][container.name];
+  const Millis now = sync.round.now;
+  if (container.last_exit && now < container.last_exit->finished_at + back_off(container.restarts)) return;
+  if (memo.launched_run == next_run(container) && now < memo.launched_at + kRelaunchAfter) return;
+  const Json& spec =
+      entry(field(sync.pod_template, "spec", container.init ? "initContainers" : "containers"), container.name);
+  try {
+    Launch what = prepare_launch({machine_, sync.round.resources, sync.job, sync.record, sync.pod_template, spec});
+    what.run_directory = run_directory(sync.pod, container);
+    what.output_directory = machine_.directory.output(sync.pod.uid, container.name);
+    what.stop_file = machine_.directory.pod(sync.pod.uid) / "stop";
+    launch(what);
+    memo.launched_at = now;
+    if (container.waiting.reason != kCrashLoop) container.waiting = {};
+  } catch (const std::exception& error) {
+    container.waiting = {"CreateContainerConfigError", shorten(error.what(), 500)};
+    memo.launched_at = now - kRelaunchAfter + kSecond / 2;
+  }
+  memo.launched_run = next_run(container);
+}
+
+}  // namespace trainledger::local

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "services/engine/backend.h"
+#include "services/local/container_setup.h"
+#include "services/reduce/patterns.h"
+
+namespace trainledger::local {
+
+// Runs the containers of scheduled pods, and reports how they fare. What it knows is in the log and on disk,
+// so after a restart it goes on where it was.
+class Kubelet {
+ public:
+  Kubelet(const Machine& machine, const reduce::FailurePatterns& patterns) : machine_(machine), patterns_(patterns) {}
+
+  // Adds new samples and the pod's new state to `inputs`. True if the pod changed.
+  bool sync(const engine::Round& round, const reduce::Job& job, const reduce::PodRecord& record,
+            engine::Inputs& inputs);
+
+ private:
+  struct Sync;
+
+  // Only saves work: it may be lost at any time.
+  struct Memo {
+    int64_t scanned = 0;  // The output up to here has no samples that are not in the log.
+    Millis scanned_at = 0;
+    int64_t launched_run = -1;
+    Millis launched_at = 0;
+  };
+
+  void poll(const Sync& sync, Container& container);
+  bool take_samples(const Sync& sync, const Container& container, bool finished);
+  void start_next(const Sync& sync);
+  void start(const Sync& sync, Container& container);
+  Path run_directory(const Pod& pod, const Container& container) const;
+
+  const Machine& machine_;
+  const reduce::FailurePatterns& patterns_;
+  std::map<std::string, std::map<std::string, Memo>> memos_;  // By pod and container.
+};
+
+// The pause before something that has failed `failures` times is tried again.
+Millis back_off(int64_t failures);
+
+}  // namespace trainledger::local

@@ -1,0 +1,96 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "services/local/processes.h"
+#include "services/local/supervisor.h"
+#include "services/model/error.h"
+#include "services/model/strings.h"
+
+// The service's side of supervisor.h.
+namespace trainledger::local {
+namespace {
+
+// Marks every process of a run, so that they can be found if their supervisor is killed.
+constexpr const char* kRunVariable = "TRAINLEDGER_RUN";
+
+// CBOR, because a Secret's value need not be UTF-8.
+std::string encode(const Launch& what) {
+  Json environment = what.environment;
+  environment[kRunVariable] = what.run_directory;
+  std::string bytes;
+  Json::to_cbor({{"run", what.run_directory},
+                 {"output", what.output_directory},
+                 {"stop", what.stop_file},
+                 {"cwd", what.working_directory},
+                 {"command", what.command},
+                 {"environment", environment},
+                 {"grace", what.grace}},
+                bytes);
+  return bytes;
+}
+
+std::optional<Exit> read_exit(const system::Path& run_directory) {
+  const auto content = system::read_file(run_directory / "exit");
+  return content ? std::optional(parse_json(*content, "a container's exit file").get<Exit>()) : std::nullopt;
+}
+
+}  // namespace
+
+void launch(const Launch& what) {
+  system::make_private_directory(what.run_directory);
+  // In memory, so that the values of Secrets are in no file and no command line.
+  const system::File input(::memfd_create("launch", MFD_CLOEXEC));
+  if (!input || !input.write(encode(what)) || ::lseek(input.get(), 0, SEEK_SET) != 0) {
+    throw Error(Code::kUnavailable, fmt::format("cannot prepare a process: {}", std::strerror(errno)));
+  }
+
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, input.get(), STDIN_FILENO);
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t all;
+  sigfillset(&all);
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+
+  std::string name = kSupervisorName;
+  std::string run = what.run_directory;  // For whoever reads `ps`.
+  const std::array<char*, 3> arguments = {name.data(), run.data(), nullptr};
+  pid_t pid = 0;
+  const int failure = posix_spawn(&pid, "/proc/self/exe", &files, &attributes, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&files);
+  posix_spawnattr_destroy(&attributes);
+  if (failure != 0) throw Error(Code::kUnavailable, fmt::format("cannot start a process: {}", std::strerror(failure)));
+  // It forks and exits as soon as it is loaded.
+  std::thread([pid] { ::waitpid(pid, nullptr, 0); }).detach();
+}
+
+RunState inspect_run(const system::Path& run_directory, Millis now) {
+  RunState state{.started_at = parse_integer(system::read_file(run_directory / "started").value_or("")).value_or(0)};
+  if (state.started_at == 0) return state;
+  const system::File lock(run_directory / "lock", O_RDWR);
+  const bool supervised = lock ? ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 : errno != ENOENT;
+  state.exit = read_exit(run_directory);
+  if (state.exit || supervised) return state;
+
+  for (const pid_t pid : processes_with(fmt::format("{}={}", kRunVariable, run_directory.string())))
+    ::kill(pid, SIGKILL);
+  state.exit = {128 + SIGKILL, "ContainerStatusUnknown", "its supervisor was killed, or the machine restarted",
+                state.started_at, now};
+  return state;
+}
+
+}  // namespace trainledger::local

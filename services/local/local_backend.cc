@@ -1,0 +1,143 @@
+#include "services/local/local_backend.h"
+
+#include "services/local/job_set_controller.h"
+#include "services/local/scheduler.h"
+#include "services/local/warnings.h"
+#include "services/model/strings.h"
+#include "services/reduce/job.h"
+#include "services/system/crypto.h"
+
+namespace trainledger::local {
+namespace {
+
+constexpr Millis kPollInterval = 25;
+
+void observe(const Json& object, engine::Inputs& inputs, bool deleted = false) {
+  inputs.emplace_back(*observation_of(object, deleted));
+}
+
+// The Service goes straight into the job's stream: here no other can have its name.
+void report_service(const reduce::Job& job, const Json& job_set, engine::Inputs& inputs) {
+  if (const Json service = service_for(job_set); !service.is_null()) {
+    inputs.emplace_back(
+        engine::Report{job.uid,
+                       EventType::kObjectObserved,
+                       {{"kind", names::kService}, {"name", name_of(service)}, {"object", service["spec"]}}});
+  }
+}
+
+void create_job_set(const reduce::Job& job, const Json& desired, Millis now, engine::Inputs& inputs) {
+  Json job_set = with_job_set_defaults(desired);
+  job_set["metadata"]["uid"] = system::random_uuid();
+  job_set["metadata"]["creationTimestamp"] = format_time(now);
+  observe(job_set, inputs);
+  report_service(job, job_set, inputs);
+  if (const auto warnings = unhonoured(job_set); !warnings.empty()) {
+    const reduce::Warning warning{
+        names::kJobSet, name_of(job_set), uid_of(job_set), {"NotHonoured", join(warnings, "; "), now}, now};
+    inputs.emplace_back(Observation{
+        .kind = names::kEvent, .ns = job.ns(), .uid = system::random_uuid(), .owners = {job.uid}, .object = warning});
+  }
+}
+
+// True if it changed the JobSet.
+bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::Inputs& inputs) {
+  if (effect.action == Effect::Action::kUpdateStatus) {
+    Json object = job.object;
+    object["status"] = effect.body;
+    observe(object, inputs);
+    return false;
+  }
+  if (effect.action == Effect::Action::kCreate) {
+    create_job_set(job, effect.body, now, inputs);
+  } else if (effect.action == Effect::Action::kUpdate) {
+    observe(job.job_set.patch(effect.body), inputs);
+  } else {
+    observe(job.job_set, inputs, /*deleted=*/true);
+  }
+  return true;
+}
+
+void place_pods(const reduce::Job& job, const std::string& verdict, Millis now, engine::Inputs& inputs) {
+  for (const auto& [uid, record] : job.pods) {
+    if (!record.live() || !record.pod.node.empty() || (!verdict.empty() && record.pod.unscheduled.message == verdict))
+      continue;
+    Pod pod = record.pod;
+    pod.unscheduled = verdict.empty() ? Note{} : Note{"Unschedulable", verdict, now};
+    if (verdict.empty()) {
+      pod.node = kNodeName;
+      pod.scheduled_at = now;
+    }
+    inputs.emplace_back(observation_of(pod, job.ns()));
+  }
+}
+
+bool is_on_node(const reduce::PodRecord& record) { return record.live() && !record.pod.node.empty(); }
+
+}  // namespace
+
+engine::Inputs LocalBackend::advance(const engine::Round& round) {
+  engine::Inputs inputs;
+  const bool poll = round.now >= polled_at_ + kPollInterval || round.now < polled_at_;
+  if (round.changed.empty() && round.effects.empty() && !poll) return inputs;
+  if (poll) polled_at_ = round.now;
+  for (const auto& uid : round.changed) controller_due_[uid] = round.now;
+
+  // Only one part changes a job's objects in a round, so that each starts from what is durable.
+  std::set<std::string> busy;
+  for (const auto& [uid, effect] : round.effects) {
+    if (execute(round.jobs.at(uid), effect, round.now, inputs)) busy.insert(uid);
+  }
+  next_round_ = 0;
+  for (const auto& [uid, job] : round.jobs) {
+    if (std::ranges::any_of(job.pods, [](const auto& item) { return is_on_node(item.second); }))
+      next_round_ = polled_at_ + kPollInterval;
+    if (busy.contains(uid) || !job.parked.empty() || (!poll && !round.changed.contains(uid))) continue;
+    if (run_pods(round, job, inputs) || control_job_set(round, job, inputs)) busy.insert(uid);
+  }
+  std::erase_if(controller_due_, [&](const auto& item) { return !round.jobs.contains(item.first); });
+  for (const auto& [uid, due] : controller_due_)
+    next_round_ = earliest(next_round_, std::max(due, polled_at_ + kPollInterval));
+
+  if (round.changed.empty()) return inputs;
+  for (const auto& [uid, verdict] : schedule(round.jobs, machine_.cpu_millis)) {
+    if (!busy.contains(uid)) place_pods(round.jobs.at(uid), verdict, round.now, inputs);
+  }
+  return inputs;
+}
+
+bool LocalBackend::run_pods(const engine::Round& round, const reduce::Job& job, engine::Inputs& inputs) {
+  bool changed = false;
+  for (const auto& [uid, record] : job.pods) {
+    if (is_on_node(record) && kubelet_.sync(round, job, record, inputs)) changed = true;
+  }
+  return changed;
+}
+
+bool LocalBackend::control_job_set(const engine::Round& round, const reduce::Job& job, engine::Inputs& inputs) {
+  const auto due = controller_due_.find(job.uid);
+  if (due == controller_due_.end() || due->second > round.now) return false;
+  JobSetStep step = step_job_set(job, round.now);
+  controller_due_.erase(due);
+  if (step.again_at != 0) controller_due_[job.uid] = step.again_at;
+
+  const size_t before = inputs.size();
+  for (const reduce::PodRecord* record : step.stop) {
+    Pod pod = record->pod;
+    pod.deleting_at = round.now;
+    inputs.emplace_back(observation_of(pod, job.ns(), /*deleted=*/pod.node.empty()));
+  }
+  for (Pod& pod : step.create) {
+    pod.uid = system::random_uuid();
+    pod.name += pod.uid.substr(0, 5);
+    inputs.emplace_back(observation_of(pod, job.ns()));
+  }
+  if (step.remove || !step.status.is_null()) {
+    Json job_set = job.job_set;
+    if (!step.remove) job_set["status"] = std::move(step.status);
+    observe(job_set, inputs, step.remove);
+  }
+  return inputs.size() > before;
+}
+
+}  // namespace trainledger::local

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+
+#include "services/engine/loop.h"
+#include "services/engine/platform.h"
+#include "services/local/container_setup.h"
+
+namespace trainledger::local {
+
+inline constexpr int64_t kMaxLocalPods = 512;
+
+struct AccessRules {
+  std::string token;        // Whoever has it may run commands here.
+  bool open_reads = false;  // Only on loopback.
+};
+
+// The API server's part on one machine: admission, and one token for every write.
+class LocalPlatform final : public engine::Platform {
+ public:
+  // Without a loop the store is read-only, and `refusal` says why.
+  LocalPlatform(const Machine& machine, AccessRules access, engine::Loop* loop, std::string refusal = "")
+      : machine_(machine), access_(std::move(access)), loop_(loop), refusal_(std::move(refusal)) {}
+
+  engine::Caller authenticate(const std::string& token) override;
+  storage::Scope scope(const engine::Caller&, engine::Permission, const std::string&) override { return {}; }
+  bool may_read_runtimes(const engine::Caller&, const std::string&) override { return true; }
+  engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run) override;
+  Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
+  Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
+  std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
+  std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
+                                                 const engine::OutputRequest& request) override;
+  Millis output_poll_interval() const override { return 200; }
+  Health health() override;
+
+ private:
+  Position write(const engine::Caller& caller, std::function<void(engine::Engine&)> task);
+
+  const Machine& machine_;
+  AccessRules access_;
+  engine::Loop* loop_;
+  std::string refusal_;
+  bool told_about_images_ = false;  // Used on the loop's thread.
+};
+
+// Names this machine as a store's origin.
+std::string local_origin();
+
+}  // namespace trainledger::local

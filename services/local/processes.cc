@@ -1,0 +1,51 @@
+#include "services/local/processes.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "services/model/strings.h"
+#include "services/system/files.h"
+
+namespace trainledger::local {
+namespace {
+
+// The content of /proc/PID/`file` for every process that lets us read it.
+std::map<pid_t, std::string> read_all(const char* file) {
+  std::map<pid_t, std::string> contents;
+  std::error_code error;
+  for (std::filesystem::directory_iterator next("/proc", error), end; next != end; next.increment(error)) {
+    const auto pid = parse_integer(next->path().filename().string());
+    if (auto content = pid ? system::read_file(next->path() / file) : std::nullopt)
+      contents[static_cast<pid_t>(*pid)] = std::move(*content);
+  }
+  return contents;
+}
+
+}  // namespace
+
+std::vector<pid_t> descendants() {
+  std::multimap<int64_t, pid_t> children;
+  for (const auto& [pid, stat] : read_all("stat")) {
+    // "pid (name) state parent ...", where the name may hold anything.
+    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+    if (fields.size() > 2) children.emplace(parse_integer(fields[2]).value_or(0), pid);
+  }
+  std::vector<pid_t> found = {::getpid()};
+  for (size_t i = 0; i < found.size(); ++i) {
+    while (auto child = children.extract(found[i])) found.push_back(child.mapped());
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+std::vector<pid_t> processes_with(std::string_view variable) {
+  std::vector<pid_t> found;
+  for (const auto& [pid, environment] : read_all("environ")) {
+    if (std::ranges::count(split(environment, '\0'), variable) > 0) found.push_back(pid);
+  }
+  return found;
+}
+
+}  // namespace trainledger::local

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string_view>
+#include <vector>
+
+namespace trainledger::local {
+
+// Every process below this one, whatever its process group or session.
+std::vector<pid_t> descendants();
+
+// The processes whose environment holds exactly this NAME=value.
+std::vector<pid_t> processes_with(std::string_view variable);
+
+}  // namespace trainledger::local

@@ -1,0 +1,73 @@
+#include "services/local/rewriter.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include <ranges>
+
+#include "services/model/objects.h"
+#include "services/model/strings.h"
+
+namespace trainledger::local {
+
+Rewriter::Rewriter(const Json& job_set, std::map<int64_t, int64_t> ports, StringMap mounts)
+    : ports_(std::move(ports)), mounts_(std::move(mounts)) {
+  std::vector<std::string> jobs;
+  for (const Json& replicated : replicated_jobs(job_set))
+    jobs.push_back(RE2::QuoteMeta(text(field(replicated, "name"))));
+  host_pattern_ = fmt::format(R"(\b{}-(?:{})-\d+-\d+\.{}(?:\.{}(?:\.svc(?:\.cluster\.local)?)?)?\b)",
+                              RE2::QuoteMeta(name_of(job_set)), join(jobs, "|"), RE2::QuoteMeta(subdomain_of(job_set)),
+                              RE2::QuoteMeta(namespace_of(job_set)));
+}
+
+std::string Rewriter::rewrite(std::string_view value, std::string_view before) const {
+  static const RE2 kWord(R"(([\w./~+@-]+))", RE2::Latin1);
+  std::string input(value);
+  if (contains(input, "-") && contains(input, "."))
+    RE2::GlobalReplace(&input, RE2(host_pattern_, RE2::Latin1), "127.0.0.1");
+  std::string output;
+  const char* copied = input.data();
+  re2::StringPiece rest(input), word;
+  while (RE2::FindAndConsume(&rest, kWord, &word)) {
+    const std::string_view preceding(input.data(), word.data() - input.data());
+    output.append(copied, word.data())
+        .append(rewrite_word({word.data(), word.size()}, preceding.empty() ? before : preceding));
+    copied = rest.data();
+  }
+  return output.append(copied, input.c_str() + input.size());
+}
+
+std::string Rewriter::rewrite_word(std::string_view word, std::string_view before) const {
+  // In reverse order a mount comes before any that it lies within.
+  for (const auto& [mount, directory] : std::views::reverse(mounts_)) {
+    if (word.starts_with(mount) && (word.size() == mount.size() || word[mount.size()] == '/')) {
+      return directory + std::string(word.substr(mount.size()));
+    }
+  }
+  static const RE2 kBeforePort(R"((?i)(port[ =]?|(127\.0\.0\.1|localhost|0\.0\.0\.0|[)}]):)$)", RE2::Latin1);
+  const std::string_view number = word.substr(0, word.find('/'));
+  const auto port = ports_.find(parse_integer(number).value_or(0));
+  if (port == ports_.end() || !RE2::PartialMatch({before.data(), before.size()}, kBeforePort)) return std::string(word);
+  return std::to_string(port->second) + std::string(word.substr(number.size()));
+}
+
+std::string expand_variables(std::string_view input, const StringMap& variables) {
+  std::string output;
+  while (!input.empty()) {
+    const size_t close = input.starts_with("$(") ? input.find(')') : std::string_view::npos;
+    if (input.starts_with("$$")) {
+      output += '$';
+      input.remove_prefix(2);
+    } else if (close != std::string_view::npos) {
+      const auto found = variables.find(std::string(input.substr(2, close - 2)));
+      output += found != variables.end() ? std::string_view(found->second) : input.substr(0, close + 1);
+      input.remove_prefix(close + 1);
+    } else {
+      output += input.front();
+      input.remove_prefix(1);
+    }
+  }
+  return output;
+}
+
+}  // namespace trainledger::local

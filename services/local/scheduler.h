@@ -1,0 +1,13 @@
+#pragma once
+
+#include "services/reduce/job.h"
+
+namespace trainledger::local {
+
+inline constexpr const char* kNodeName = "local";
+
+// For each job that has pods without a node: why they must wait, or "" if they may start.
+// Jobs start whole and oldest first while their CPU requests fit the budget; one larger than it runs alone.
+StringMap schedule(const std::map<std::string, reduce::Job>& jobs, int64_t budget_millis);
+
+}  // namespace trainledger::local

@@ -1,0 +1,177 @@
+#include "services/local/supervisor.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "services/engine/clock.h"
+#include "services/local/output.h"
+#include "services/local/processes.h"
+
+namespace trainledger::local {
+namespace {
+
+using system::File;
+using system::Path;
+using Steady = std::chrono::steady_clock;
+
+constexpr int kStartErrorCode = 128;
+
+std::pair<File, File> make_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  return {File(ends[0]), File(ends[1])};
+}
+
+// In the child. Whatever keeps the command from starting is written to `complaints`.
+[[noreturn]] void execute(const Json& launch, const File& output, const File& complaints) {
+  sigset_t none;
+  sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::setpgid(0, 0);
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::dup2(File("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+  ::dup2(output.get(), STDOUT_FILENO);
+  ::dup2(output.get(), STDERR_FILENO);
+  ::clearenv();
+  for (const auto& [name, value] : string_map(launch["environment"])) ::setenv(name.c_str(), value.c_str(), 1);
+
+  auto command = launch["command"].get<std::vector<std::string>>();
+  std::vector<char*> arguments(command.size() + 1);
+  std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
+  if (command.empty()) {
+    complaints.write("it has no command, and images are not pulled here; set spec.trainer.command");
+  } else if (::chdir(text(launch["cwd"]).c_str()) != 0) {
+    complaints.write(fmt::format("cannot enter the working directory: {}", std::strerror(errno)));
+  } else {
+    ::execvp(arguments[0], arguments.data());
+    complaints.write(fmt::format("cannot run \"{}\": {}", command[0].substr(0, 200), std::strerror(errno)));
+  }
+  ::_exit(kStartErrorCode);
+}
+
+void signal_descendants(int signal) {
+  for (const pid_t pid : descendants()) ::kill(pid, signal);
+}
+
+class Supervisor {
+ public:
+  explicit Supervisor(const Json& launch) : launch_(launch), writer_(text(launch["output"])) {}
+
+  // Returns once the command and all that it started have ended.
+  void run(Exit& exit) {
+    sigset_t handled;
+    sigemptyset(&handled);
+    for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) sigaddset(&handled, signal);
+    ::sigprocmask(SIG_SETMASK, &handled, nullptr);
+    const File signals(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
+    start(exit);
+
+    while (reap(exit)) {
+      std::array<pollfd, 2> sources = {{{signals.get(), POLLIN, 0}, {output_.get(), POLLIN, 0}}};
+      ::poll(sources.data(), sources.size(), 50);
+      copy_output();
+      bool told_to_stop =
+          std::filesystem::exists(text(launch_["stop"])) || !std::filesystem::exists(text(launch_["run"]));
+      for (signalfd_siginfo info{}; ::read(signals.get(), &info, sizeof info) > 0;)
+        told_to_stop = told_to_stop || info.ssi_signo != SIGCHLD;
+      if (told_to_stop && !kill_at_) {
+        kill_at_ = Steady::now() + std::chrono::milliseconds(integer(launch_["grace"]));
+        signal_descendants(SIGTERM);
+      }
+      // As in a container, nothing outlives a command that ends by itself.
+      if (kill_at_ ? Steady::now() >= *kill_at_ : exit.finished_at != 0) signal_descendants(SIGKILL);
+    }
+    while (copy_output()) {
+    }
+  }
+
+ private:
+  void start(Exit& exit) {
+    auto [output, output_end] = make_pipe();
+    auto [complaints, complaints_end] = make_pipe();
+    command_ = ::fork();
+    if (command_ < 0) throw std::system_error(errno, std::generic_category(), "fork");
+    if (command_ == 0) execute(launch_, output_end, complaints_end);
+    complaints_end = File();
+    output_ = std::move(output);
+    ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
+    exit.message = complaints.read(1024).value_or("");
+    if (!exit.message.empty()) writer_.append("trainledger: " + exit.message + "\n");
+  }
+
+  // False once there are no processes left.
+  bool reap(Exit& exit) const {
+    int status = 0;
+    pid_t pid = 0;
+    while ((pid = ::waitpid(-1, &status, WNOHANG)) > 0) {
+      if (pid != command_) continue;
+      exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+      exit.reason = !exit.message.empty() ? "StartError" : exit.code == 0 ? "Completed" : "Error";
+      exit.finished_at = engine::wall_time();
+    }
+    return pid == 0;
+  }
+
+  bool copy_output() {
+    std::array<char, 65536> buffer;
+    const ssize_t count = ::read(output_.get(), buffer.data(), buffer.size());
+    if (count == 0) output_ = File();
+    if (count > 0) writer_.append({buffer.data(), static_cast<size_t>(count)});
+    return count > 0;
+  }
+
+  const Json& launch_;
+  OutputWriter writer_;
+  File output_;
+  pid_t command_ = 0;
+  std::optional<Steady::time_point> kill_at_;
+};
+
+// The exit code exists nowhere else, so a full disk is waited out.
+void record_exit(const Path& run, const Exit& exit) {
+  while (std::filesystem::exists(run)) {
+    try {
+      return system::write_private_file(run / "exit", dump(exit));
+    } catch (const std::exception&) {
+      ::sleep(1);
+    }
+  }
+}
+
+}  // namespace
+
+int supervise() {
+  const Json launch = Json::from_cbor(File(::dup(STDIN_FILENO)).read(SIZE_MAX).value_or(""));
+  if (::fork() > 0) ::_exit(0);  // No longer the service's child.
+  ::prctl(PR_SET_NAME, kSupervisorName);
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+  const Path run = text(launch["run"]);
+  const File lock(run / "lock", O_RDWR | O_CREAT);
+  if (!lock || ::flock(lock.get(), LOCK_EX) != 0 || std::filesystem::exists(run / "started")) return 0;
+  Exit exit{.started_at = engine::wall_time()};
+  system::write_private_file(run / "started", std::to_string(exit.started_at));
+  try {
+    if (std::filesystem::exists(text(launch["stop"]))) {
+      exit = {128 + SIGTERM, "Error", "it was stopped before it started", exit.started_at, engine::wall_time()};
+    } else {
+      Supervisor(launch).run(exit);
+    }
+  } catch (const std::exception& error) {
+    signal_descendants(SIGKILL);
+    exit = {kStartErrorCode, "StartError", error.what(), exit.started_at, engine::wall_time()};
+  }
+  record_exit(run, exit);
+  return 0;
+}
+
+}  // namespace trainledger::local

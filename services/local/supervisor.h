@@ -1,0 +1,37 @@
+#pragma once
+
+#include "services/model/pod.h"
+#include "services/system/files.h"
+
+// Each run of a container has a supervisor: a detached copy of this program that outlives the service.
+// The two share only files. In the run's directory the supervisor holds `lock`, and writes `started`, then `exit`.
+namespace trainledger::local {
+
+// The program acts as a supervisor when it is started under this name.
+inline constexpr const char* kSupervisorName = "tl-supervisor";
+
+struct Launch {
+  std::string run_directory;
+  std::string output_directory;
+  std::string stop_file;  // Once it exists: SIGTERM to every descendant, and SIGKILL after the grace period.
+  std::string working_directory;
+  std::vector<std::string> command;
+  StringMap environment;
+  Millis grace = 0;
+};
+
+// Starts a supervisor. However often this is called for one run directory, the command runs once.
+void launch(const Launch& what);
+
+struct RunState {
+  Millis started_at = 0;  // 0 until a supervisor has taken the run.
+  std::optional<Exit> exit;
+};
+
+// A run whose supervisor died ends here, as ContainerStatusUnknown, and what it left behind is killed.
+RunState inspect_run(const system::Path& run_directory, Millis now);
+
+// The supervisor's main function. It reads its Launch from standard input.
+int supervise();
+
+}  // namespace trainledger::local

@@ -1,0 +1,1 @@
+trainledger_library(system USES model cpprestsdk::cpprest OpenSSL::SSL OpenSSL::Crypto Threads::Threads)

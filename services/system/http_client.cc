@@ -1,0 +1,197 @@
+#include "services/system/http_client.h"
+
+// Boost 1.74 needs <utility> before asio in C++20.
+#include <utility>
+
+#define _TURN_OFF_PLATFORM_STRING  // NOLINT(bugprone-reserved-identifier): else cpprestsdk defines a macro named U.
+#include <cpprest/http_client.h>
+#include <cpprest/producerconsumerstream.h>
+#include <fmt/core.h>
+#include <pplx/threadpool.h>
+
+#include <thread>
+
+#include "services/model/error.h"
+#include "services/model/json.h"
+#include "services/model/strings.h"
+
+namespace trainledger::system {
+namespace {
+
+namespace http = web::http;
+namespace ssl = boost::asio::ssl;
+
+constexpr size_t kMaxUnreadBytes = size_t{256} << 10U;
+constexpr size_t kMaxBodyBytes = size_t{512} << 20U;
+constexpr size_t kReadBytes = size_t{64} << 10U;
+
+void configure_tls(const HttpOptions& options, ssl::context& context) {
+  if (!options.ca.empty()) {
+    SSL_CTX_set_cert_store(context.native_handle(), X509_STORE_new());
+    context.add_certificate_authority(boost::asio::buffer(options.ca));
+  }
+  if (!options.certificate.empty()) {
+    context.use_certificate_chain(boost::asio::buffer(options.certificate));
+    context.use_private_key(boost::asio::buffer(options.key), ssl::context::pem);
+  }
+}
+
+web::web_proxy proxy_for(const std::string& address) {
+  const web::uri uri(contains(address, "://") ? address : "http://" + address);
+  if (uri.scheme() != "http")
+    throw Error(Code::kBadRequest, "only http:// proxies are supported, not " + uri.scheme() + "://");
+  web::web_proxy proxy(web::uri_builder(uri).set_user_info("").to_uri());
+  if (const std::string& user = uri.user_info(); !user.empty()) {
+    const size_t colon = std::min(user.find(':'), user.size());
+    proxy.set_credentials(
+        {web::uri::decode(user.substr(0, colon)), web::uri::decode(user.substr(std::min(colon + 1, user.size())))});
+  }
+  return proxy;
+}
+
+http::client::http_client_config configuration(const HttpOptions& options) {
+  // The default is 40 threads.
+  [[maybe_unused]] static const bool kPoolStarted = (crossplat::threadpool::initialize_with_threads(6), true);
+  http::client::http_client_config config;
+  config.set_max_redirects(0);  // A redirect would take the token along.
+  config.set_timeout(std::chrono::milliseconds(options.idle_timeout));
+  config.set_validate_certificates(!options.insecure);
+  if (!options.proxy.empty()) config.set_proxy(proxy_for(options.proxy));
+  ssl::context trial(ssl::context::tls_client);
+  configure_tls(options, trial);  // A bad certificate is reported now, and not on one of the library's threads.
+  config.set_ssl_context_callback([options](ssl::context& context) { configure_tls(options, context); });
+  return config;
+}
+
+// What the library's threads share with the reader.
+struct Transfer {
+  Concurrency::streams::producer_consumer_buffer<uint8_t> buffer{kReadBytes / 16};
+  pplx::cancellation_token_source cancellation;
+  std::atomic<bool> abandoned = false;
+
+  void abandon() {
+    abandoned = true;
+    cancellation.cancel();
+  }
+};
+
+}  // namespace
+
+struct HttpClient::Implementation {
+  HttpOptions options;
+  http::client::http_client client;
+
+  http::http_request build(const HttpRequest& request) const {
+    http::http_request built(request.method);
+    built.set_request_uri(request.target);
+    built.headers().add("User-Agent", "trainledger");
+    if (!options.server_name.empty()) built.headers().add("Host", options.server_name);
+    if (!request.token.empty()) built.headers().add("Authorization", "Bearer " + request.token);
+    for (const auto& [name, value] : request.headers) built.headers().add(name, value);
+    if (!request.body.empty()) {
+      built.set_body(std::vector<unsigned char>(request.body.begin(), request.body.end()));
+      built.headers().set_content_type(request.content_type);
+    }
+    return built;
+  }
+};
+
+HttpClient::HttpClient(const HttpOptions& options) try
+    : implementation_(
+          std::make_shared<Implementation>(Implementation{options, {options.url, configuration(options)}})) {
+} catch (const std::exception& error) {
+  throw Error(Code::kBadRequest,
+              fmt::format("cannot use the server address {} or its certificates: {}", options.url, error.what()));
+}
+
+HttpResponse HttpClient::send(const HttpRequest& request, const std::stop_token& stop) const {
+  std::string body;
+  HttpResponse response = stream(
+      request,
+      [&](std::string_view bytes) {
+        if (body.append(bytes).size() > kMaxBodyBytes)
+          throw Error(Code::kTooLarge, fmt::format("a response is larger than {} MiB", kMaxBodyBytes >> 20U));
+        return true;
+      },
+      stop);
+  if (response.ok()) response.body = std::move(body);
+  return response;
+}
+
+HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<bool(std::string_view)>& receive,
+                                const std::stop_token& stop) const {
+  const auto transfer = std::make_shared<Transfer>();
+  const std::stop_callback on_stop(stop, [&] { transfer->abandon(); });
+  try {
+    http::http_request built = implementation_->build(request);
+    built.set_response_stream(transfer->buffer.create_ostream());
+    built.set_progress_handler([transfer](http::message_direction::direction, utility::size64_t) {
+      while (!transfer->abandoned && transfer->buffer.in_avail() > kMaxUnreadBytes)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    });
+    const http::http_response reply = implementation_->client.request(built, transfer->cancellation.get_token()).get();
+    // The result is passed as a value: the library aborts on a failed task that nobody looked at.
+    const auto ended = reply.content_ready().then([transfer](const pplx::task<http::http_response>& content) {
+      std::string failure;
+      try {
+        content.get();
+      } catch (const std::exception& error) {
+        failure = std::string("the connection was lost or timed out: ") + error.what();
+      }
+      transfer->buffer.close(std::ios_base::out).wait();
+      return failure;
+    });
+
+    HttpResponse response{.status = reply.status_code()};
+    if (const auto header = reply.headers().find("Retry-After"); header != reply.headers().end()) {
+      response.retry_after = std::clamp<int64_t>(parse_integer(header->second).value_or(0), 0, 600) * kSecond;
+    }
+    std::string block(kReadBytes, '\0');
+    for (size_t count = 0;
+         response.ok() ? receive({block.data(), count}) : response.body.append(block, 0, count).size() < kReadBytes;) {
+      // Asking for more than has arrived would wait until the block is full.
+      const size_t wanted = std::clamp<size_t>(transfer->buffer.in_avail(), 1, block.size());
+      count = transfer->buffer.getn(reinterpret_cast<uint8_t*>(block.data()), wanted).get();
+      if (count > 0) continue;
+      if (const std::string failure = ended.get(); !failure.empty()) throw std::runtime_error(failure);
+      return response;
+    }
+    transfer->abandon();
+    return response;
+  } catch (const Error&) {
+    transfer->abandon();
+    throw;
+  } catch (const std::exception& error) {
+    transfer->abandon();
+    const bool tls = contains(error.what(), "SSL handshake");
+    throw Error(Code::kUnavailable,
+                fmt::format("cannot reach {}: {}{}", implementation_->options.url, error.what(),
+                            tls ? " (is its certificate from the configured authority, and for this name?)" : ""));
+  }
+}
+
+void HttpResponse::raise() const {
+  const Json reply = Json::parse(body.substr(0, kReadBytes), nullptr, /*allow_exceptions=*/false);
+  throw Error(status >= 400 && status < 600 ? static_cast<Code>(status) : Code::kUnavailable,
+              text_or(field(reply, "message"), fmt::format("HTTP {}: {}", status, shorten(trim(body), 200))));
+}
+
+std::string url_encode(std::string_view input) { return web::uri::encode_data_string(std::string(input)); }
+
+std::optional<std::string> url_decode(std::string_view input) {
+  try {
+    return web::uri::decode(std::string(input));
+  } catch (const web::uri_exception&) {
+    return std::nullopt;
+  }
+}
+
+std::string query_string(const std::map<std::string, std::string>& parameters) {
+  std::string query;
+  for (const auto& [name, value] : parameters) {
+    if (!value.empty()) query += (query.empty() ? "?" : "&") + name + "=" + url_encode(value);
+  }
+  return query;
+}
+
+}  // namespace trainledger::system
