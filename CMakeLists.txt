@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(trainledger VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TRAINLEDGER_TESTS "Build the unit tests and benchmarks" OFF)
+option(TRAINLEDGER_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/library.cmake)
+
+find_package(CLI11 REQUIRED)
+find_package(cpprestsdk REQUIRED)
+find_package(Boost REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+
+foreach(folder services/model services/render services/reduce storage services/engine services/system
+               services/local services/telemetry api services/cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(TRAINLEDGER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+include(cmake/package.cmake)

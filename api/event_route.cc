@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include "api/routes.h"
+#include "services/model/mask.h"
+#include "services/model/strings.h"
+
+namespace trainledger::api {
+namespace {
+
+constexpr int64_t kDefaultPage = 1000;
+constexpr int64_t kMaxPage = 10'000;
+constexpr size_t kFollowPage = 200;
+constexpr Millis kHeartbeat = 10 * kSecond;
+
+// Reads the log onwards, as far as one caller may see it.
+class EventReader {
+ public:
+  EventReader(const Call& call, Position after)
+      : backing_(call.backing), token_(call.token), stream_(call.text("stream")), after_(after) {}
+
+  Position position() const { return after_; }
+
+  // Empty only at the end of the log.
+  std::vector<Json> next(size_t limit) {
+    std::vector<Json> visible;
+    while (visible.empty()) {
+      auto page =
+          stream_.empty() ? backing_.store.events(after_, limit) : backing_.store.stream_events(stream_, after_, limit);
+      if (page.empty()) break;
+      after_ = page.back().position;
+      filter(page, visible);
+    }
+    return visible;
+  }
+
+ private:
+  // Access is asked for again for each page: a stream can outlast a token or a role.
+  void filter(std::vector<Event>& page, std::vector<Json>& visible) const {
+    engine::Platform& platform = backing_.platform;
+    const engine::Caller caller = platform.authenticate(token_);
+    const storage::Scope jobs = platform.scope(caller, engine::Permission::kListJobs, "");
+    std::map<std::string, std::vector<storage::JobRow>> rows;
+    const auto job_of = [&](const Event& event) -> const storage::JobRow* {
+      const auto [found, added] = rows.try_emplace(event.stream);
+      if (added) found->second = backing_.store.jobs({.scope = jobs, .uid = event.stream});
+      return found->second.empty() ? nullptr : &found->second.front();
+    };
+    for (Event& event : page) {
+      if (!jobs.everything && job_of(event) == nullptr) continue;
+      if (event.type == EventType::kResourceObserved &&
+          !platform.may_read_runtimes(caller, namespace_of(field(event.body, "object"))))
+        continue;
+      if (event.type == EventType::kOutputSaved) {
+        const storage::JobRow* job = job_of(event);
+        if (job == nullptr ||
+            !platform.scope(caller, engine::Permission::kReadOutput, job->ns).admits(job->ns, job->created_at))
+          event.body.erase("text");
+      }
+      visible.push_back(masked(event_json(event)));
+    }
+  }
+
+  const Backing& backing_;
+  std::string token_;
+  std::string stream_;
+  Position after_;
+};
+
+Response follow(const EventReader& start) {
+  auto more = [reader = start, sent_at = engine::wall_time()]() mutable -> std::optional<std::string> {
+    std::string piece;
+    for (const Json& event : reader.next(kFollowPage))
+      piece += fmt::format("id: {}\ndata: {}\n\n", integer(event["position"]), dump(event));
+    const Millis now = engine::wall_time();
+    if (piece.empty() && now - sent_at >= kHeartbeat) piece = ": still here\n\n";
+    if (!piece.empty()) sent_at = now;
+    return piece;
+  };
+  return {.content_type = "text/event-stream", .headers = {{"Cache-Control", "no-cache"}}, .more = std::move(more)};
+}
+
+}  // namespace
+
+Response list_events(const Call& call) {
+  // A browser that reconnects repeats the URL, and says in this header where it was.
+  const Position after =
+      parse_integer(call.request.header("last-event-id")).value_or(call.number("after", 0, INT64_MAX).value_or(0));
+  const Position head = call.backing.store.head().position;
+  if (after < 0 || after > head)
+    throw Error(Code::kGone, fmt::format("after: position {} is not in this log, which ends at {}", after, head));
+  const auto limit = static_cast<size_t>(call.number("limit", 1, kMaxPage).value_or(kDefaultPage));
+  EventReader reader(call, after);
+  if (call.flag("follow").value_or(false)) return follow(reader);
+  Json items = reader.next(limit);
+  return json_response(
+      {{"items", std::move(items)}, {"position", reader.position()}, {"head", std::max(head, reader.position())}});
+}
+
+}  // namespace trainledger::api

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "services/model/error.h"
+#include "services/model/time.h"
+
+namespace trainledger::api {
+
+inline constexpr size_t kMaxHeaderBytes = size_t{16} << 10U;
+inline constexpr size_t kSmallBodyBytes = size_t{64} << 10U;
+inline constexpr size_t kMaxConnections = 1000;
+inline constexpr size_t kMaxLargeBodies = 16;  // Being received or handled at one time.
+inline constexpr Millis kIoTimeout = 30 * kSecond;
+
+struct Request {
+  std::string method;
+  std::string target;
+  std::map<std::string, std::string> headers;  // By name in lower case.
+  std::string body;
+
+  std::string header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? "" : found->second;
+  }
+};
+
+struct Response {
+  int status = 200;
+  std::string body;
+  std::string content_type = "application/json";
+  std::map<std::string, std::string> headers;
+
+  // Streams the rest of the body. It is called again once a piece has been sent, or `pause` after it gave an empty
+  // one, until it gives nothing. A slow reader therefore costs no memory.
+  std::function<std::optional<std::string>()> more;
+  Millis pause = 50;
+};
+
+Response error_response(const Error& error);
+
+// Both are called from many threads.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+  // Asked before the body is read.
+  virtual size_t body_limit(const Request& request) const = 0;
+  virtual Response handle(const Request& request) = 0;
+};
+
+class HttpServer {
+ public:
+  // Binds at once; port 0 picks a free one. Throws a Conflict if it cannot.
+  HttpServer(const std::string& host, uint16_t port);
+  ~HttpServer();
+
+  uint16_t port() const;
+  bool on_loopback() const;
+
+  void start(Handler& handler);
+  // Drops all connections, and waits for the handlers that are running.
+  void stop();
+
+ private:
+  struct Implementation;
+  std::unique_ptr<Implementation> implementation_;
+};
+
+}  // namespace trainledger::api

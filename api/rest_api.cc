@@ -1,0 +1,155 @@
+#include "api/rest_api.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "api/routes.h"
+#include "services/model/strings.h"
+#include "services/system/http_client.h"
+
+namespace trainledger::api {
+namespace {
+
+constexpr size_t kApplyBodyBytes = size_t{4} << 20U;
+
+struct Route {
+  std::string method;
+  std::string path;
+  Response (*answer)(const Call&);
+  std::vector<std::string> query;
+  bool names_caller = true;  // Else it is open to all, or checks the token itself.
+};
+
+const std::vector<Route>& routes() {
+  static const std::string kJob = "/api/v1/namespaces/{namespace}/jobs/{name}";
+  static const std::vector<Route> kRoutes = {
+      {"GET", kJob, get_job, {"uid", "at"}},
+      {"POST",
+       "/apis/trainer.kubeflow.org/v1alpha1/namespaces/{namespace}/trainjobs/{name}/status",
+       report_progress,
+       {},
+       false},
+      {"GET",
+       "/api/v1/jobs",
+       list_jobs,
+       {"namespace", "name", "kind", "phase", "runtime", "node", "labelSelector", "since", "until", "deleted", "order",
+        "limit", "continue"}},
+      {"GET", kJob + "/timeline", get_timeline, {"uid", "at"}},
+      {"GET", kJob + "/desired", get_desired, {"uid", "at"}},
+      {"GET", kJob + "/metrics", get_curves, {"uid", "at", "metric"}},
+      {"GET", kJob + "/logs", get_logs, {"uid", "at", "pod", "rank", "container", "attempt", "tail", "follow"}},
+      {"POST", kJob + "/suspend", suspend_job, {"uid"}},
+      {"POST", kJob + "/resume", resume_job, {"uid"}},
+      {"DELETE", kJob, delete_job, {"uid"}},
+      {"POST", "/api/v1/apply", apply, {"dryRun", "namespace", "filename"}},
+      {"GET", "/api/v1/runtimes", list_runtimes, {"namespace"}},
+      {"DELETE", "/api/v1/resources/{kind}/{name}", delete_resource, {"namespace"}},
+      {"GET", "/api/v1/nodes", list_nodes, {"node", "since"}},
+      {"GET", "/api/v1/events", list_events, {"after", "stream", "limit", "follow"}},
+      {"GET", "/metrics", get_metrics, {}},
+      {"GET", "/healthz", get_health, {}, false},
+      {"GET", "/readyz", get_readiness, {}, false},
+      {"GET", "/openapi.json", get_openapi, {}},
+      {"GET", "/", get_index, {}},
+  };
+  return kRoutes;
+}
+
+std::string decode(std::string_view encoded) {
+  const auto decoded = contains(encoded, "%") ? system::url_decode(encoded) : std::string(encoded);
+  if (!decoded || to_utf8(*decoded) != *decoded || contains(*decoded, {"\0", 1})) {
+    throw Error(Code::kBadRequest, "the URL is not percent-encoded UTF-8 text");
+  }
+  return *decoded;
+}
+
+std::optional<StringMap> match(const Route& route, const std::vector<std::string_view>& segments) {
+  const auto pattern = split(route.path, '/');
+  if (pattern.size() != segments.size()) return std::nullopt;
+  StringMap parameters;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i].starts_with('{') && !segments[i].empty()) {
+      parameters[std::string(pattern[i].substr(1, pattern[i].size() - 2))] = decode(segments[i]);
+    } else if (pattern[i] != segments[i]) {
+      return std::nullopt;
+    }
+  }
+  return parameters;
+}
+
+// A misspelt filter, or dryRun, must not be passed over in silence.
+void add_query(std::string query, const Route& route, StringMap& parameters) {
+  std::ranges::replace(query, '+', ' ');
+  for (const auto pair : split(query, '&')) {
+    const size_t equals = std::min(pair.find('='), pair.size());
+    const std::string name = decode(pair.substr(0, equals));
+    if (name.empty()) continue;
+    if (std::ranges::find(route.query, name) == route.query.end()) {
+      throw Error(Code::kBadRequest,
+                  fmt::format("unknown parameter \"{}\"{}", shorten(name, 64), suggest(name, route.query)));
+    }
+    parameters[name] = decode(pair.substr(std::min(equals + 1, pair.size())));
+  }
+}
+
+std::string bearer_token(const Request& request) {
+  const std::string header = request.header("authorization");
+  return lower(header).starts_with("bearer ") ? std::string(trim(std::string_view(header).substr(7))) : "";
+}
+
+}  // namespace
+
+size_t RestApi::body_limit(const Request& request) const {
+  return request.target.starts_with("/api/v1/apply") ? kApplyBodyBytes : kSmallBodyBytes;
+}
+
+Response RestApi::handle(const Request& request) {
+  try {
+    check_host_and_origin(request);
+    return dispatch(request);
+  } catch (const Error& error) {
+    return error_response(error);
+  } catch (const std::exception& error) {
+    spdlog::error("a request failed: {}", error.what());
+    return error_response(Error(Code::kInternal, "an internal error occurred; the service's log has the cause"));
+  }
+}
+
+void RestApi::check_host_and_origin(const Request& request) const {
+  static const RE2 kLoopback(R"((localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?)");
+  const std::string host = lower(request.header("host"));
+  if (loopback_only_ && !RE2::FullMatch(host, kLoopback))
+    throw Error(Code::kForbidden, "the Host header must be localhost or a loopback address");
+  const std::string origin = lower(request.header("origin"));
+  if (!origin.empty() && origin != "http://" + host && origin != "https://" + host) {
+    throw Error(Code::kForbidden, "requests from another Origin are not allowed");
+  }
+}
+
+Response RestApi::dispatch(const Request& request) const {
+  const std::string_view target = request.target;
+  const size_t mark = std::min(target.find('?'), target.size());
+  const auto segments = split(target.substr(0, mark), '/');
+  std::vector<std::string> other_methods;
+  for (const Route& route : routes()) {
+    auto parameters = match(route, segments);
+    if (!parameters) continue;
+    if (route.method != (request.method == "HEAD" ? "GET" : request.method)) {
+      other_methods.push_back(route.method);
+      continue;
+    }
+    Call call{backing_, request, std::move(*parameters), bearer_token(request)};
+    if (route.names_caller) call.caller = backing_.platform.authenticate(call.token);
+    add_query(std::string(target.substr(std::min(mark + 1, target.size()))), route, call.parameters);
+    return route.answer(call);
+  }
+  if (other_methods.empty()) throw Error(Code::kNotFound, "there is no such route; /openapi.json lists them");
+  Response response = error_response(Error(Code::kMethodNotAllowed, "this route takes " + join(other_methods, ", ")));
+  response.headers["Allow"] = join(other_methods, ", ");
+  return response;
+}
+
+}  // namespace trainledger::api

@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include "api/rest_api.h"
+#include "api/routes.h"
+#include "services/model/strings.h"
+#include "services/render/manifest.h"
+
+namespace trainledger::api {
+namespace {
+
+engine::ObjectRef job_ref(const Call& call) {
+  return {names::kTrainJob, call.text("namespace"), call.text("name"), call.text("uid")};
+}
+
+Response written(Position position) { return json_response({{"position", position}}); }
+
+std::string namespace_or_default(const Call& call) { return text_or(call.text("namespace"), "default"); }
+
+std::vector<render::SourceFile> files_in(const Call& call) {
+  if (!call.request.header("content-type").starts_with(kFilesType))
+    return {{text_or(call.text("filename"), "request"), call.request.body}};
+  std::vector<render::SourceFile> files;
+  const Json body = parse_json(call.request.body, "the request");
+  for (const Json& file : field(body, "files"))
+    files.push_back({text_or(field(file, "name"), "request"), text(field(file, "content"))});
+  return files;
+}
+
+}  // namespace
+
+Response apply(const Call& call) {
+  // Before the work of parsing.
+  if (call.caller.name.empty()) throw Error(Code::kUnauthorized, engine::kWriteNeedsToken);
+  const bool dry_run = call.flag("dryRun").value_or(false);
+  const engine::Applied applied = call.backing.platform.apply(
+      call.caller, render::read_manifests(files_in(call), namespace_or_default(call)), dry_run);
+  return json_response(
+      {{"items", applied.items}, {"warnings", applied.warnings}, {"dryRun", dry_run}, {"position", applied.position}});
+}
+
+Response suspend_job(const Call& call) {
+  return written(call.backing.platform.set_suspended(call.caller, job_ref(call), true));
+}
+
+Response resume_job(const Call& call) {
+  return written(call.backing.platform.set_suspended(call.caller, job_ref(call), false));
+}
+
+Response delete_job(const Call& call) { return written(call.backing.platform.remove(call.caller, job_ref(call))); }
+
+Response delete_resource(const Call& call) {
+  const std::string kind =
+      call.choice("kind", {names::kClusterRuntime, names::kRuntime, names::kConfigMap, names::kSecret});
+  return written(call.backing.platform.remove(
+      call.caller, {kind, kind == names::kClusterRuntime ? "" : namespace_or_default(call), call.text("name")}));
+}
+
+Response report_progress(const Call& call) {
+  engine::ObjectRef job = job_ref(call);
+  job.uid = call.backing.platform.authorize_report(call.token, job.ns, job.name);
+  if (call.backing.loop == nullptr) throw Error(Code::kForbidden, "the store is read-only");
+  Json body;
+  try {
+    body = parse_json(call.request.body, "the report");
+  } catch (const Error& error) {
+    throw Error(Code::kInvalid, error.what());
+  }
+  if (!body.is_object()) throw Error(Code::kInvalid, "the report must be a JSON object");
+  const Json& status = field(body, "trainerStatus");
+  if (!status.is_null()) sample_from_report(status);
+
+  const Position position = call.backing.loop->call([&](engine::Engine& engine) {
+    const reduce::Job* found = engine.job_named(job.ns, job.name);
+    if (found == nullptr) throw Error(Code::kNotFound, fmt::format("job {}/{} was not found", job.ns, job.name));
+    if (!job.uid.empty() && job.uid != found->uid)
+      throw Error(Code::kForbidden, "this token belongs to an earlier job of that name");
+    if (status.is_null()) return;
+    engine.submit(engine::Report{found->uid,
+                                 EventType::kProgressReported,
+                                 {{"trainerStatus", pick(status, {"progressPercentage", "estimatedRemainingSeconds",
+                                                                  "metrics", "lastUpdatedTime"})}}});
+  });
+  return {.body = dump(body), .headers = {{"Trainledger-Position", std::to_string(position)}}};
+}
+
+}  // namespace trainledger::api

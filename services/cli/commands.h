@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Each command returns its exit status, or throws an Error. Results go to stdout, all else to stderr.
+namespace trainledger::cli {
+
+inline constexpr int kDone = 0;
+inline constexpr int kFailed = 1;
+inline constexpr int kBadInput = 2;
+
+// The flags of all commands. main.cc says which command takes which.
+struct Flags {
+  std::vector<std::string> files;
+  std::vector<std::string> words;  // [KIND] NAME..., or KIND/NAME.
+  std::string output;
+  std::string ns;
+  bool all_namespaces = false;
+  std::string selector;
+  std::string server;
+  std::string token;
+
+  std::string store;
+  std::string listen = "127.0.0.1:8080";
+  double cpus = 0;
+  std::string stall_after = "15m";
+  std::string failure_patterns;
+
+  std::string uid;
+  std::string at;
+  std::string phase;
+  bool deleted = false;
+  bool dry_run = false;
+  bool ignore_not_found = false;
+  bool progress = false;
+  std::string wait_for = "Succeeded";
+  std::string timeout;
+
+  std::string pod;
+  std::string container;
+  std::optional<int64_t> rank;
+  std::optional<int64_t> attempt;
+  std::optional<int64_t> tail;
+  bool follow = false;
+
+  std::string input = "-";
+  std::string stream;
+  std::optional<int64_t> until;
+
+  std::string namespace_or_default() const { return ns.empty() ? "default" : ns; }
+};
+
+int serve(const Flags& flags);
+int run(const Flags& flags);
+
+int apply(const Flags& flags);
+int get(const Flags& flags);
+int describe(const Flags& flags);
+int logs(const Flags& flags);
+int wait(const Flags& flags);
+int suspend(const Flags& flags);
+int resume(const Flags& flags);
+int remove(const Flags& flags);
+
+int render(const Flags& flags);
+int export_log(const Flags& flags);
+int import_log(const Flags& flags);
+int verify(const Flags& flags);
+int replay(const Flags& flags);
+
+}  // namespace trainledger::cli

@@ -1,0 +1,174 @@
+#include "services/cli/describe.h"
+
+#include <fmt/core.h>
+
+#include "services/cli/progress.h"
+#include "services/cli/terminal.h"
+#include "services/model/objects.h"
+#include "services/model/strings.h"
+
+namespace trainledger::cli {
+namespace {
+
+constexpr size_t kOutputLines = 60;
+constexpr size_t kPodRows = 8;
+constexpr size_t kAttemptRows = 10;
+constexpr size_t kTimelineRows = 30;
+constexpr size_t kOtherFailures = 5;
+
+std::string show(const Json& value) { return value.is_null() ? "-" : value.is_string() ? text(value) : value.dump(); }
+
+std::string show_time(const Json& time) {
+  return time.is_null() ? "-" : format_time(time_of(time) / kSecond * kSecond);
+}
+
+std::string show_span(const Json& from, const Json& to) {
+  return from.is_null() || to.is_null() ? "-" : format_duration(time_of(to) - time_of(from));
+}
+
+std::string section(const std::string& title, const std::vector<Row>& rows, size_t hidden = 0, const char* where = "") {
+  return fmt::format("\n{}:\n{}{}", title, table(rows, "  "),
+                     hidden == 0 ? "" : fmt::format("  ({} {})\n", hidden, where));
+}
+
+std::string describe_summary(const Json& job) {
+  std::vector<Row> rows = {
+      {"Name:", fmt::format("{}/{}", show(job["namespace"]), show(job["name"]))},
+      {"Kind:", fmt::format("{} on runtime {}", show(job["kind"]), show(job["runtime"]))},
+      {"UID:", show(job["uid"])},
+      {"Phase:", show(job["phase"]) + (flag(job["stuck"]) ? ", stuck since " + show_time(job["since"]) : "")},
+      {"Reason:", show(job["reason"])},
+      {"Message:", show(job["message"])}};
+  for (const auto& [title, key] : {std::pair("Created:", "createdAt"),
+                                   {"Started:", "startedAt"},
+                                   {"Finished:", "finishedAt"},
+                                   {"Deleted:", "deletedAt"}}) {
+    if (!job[key].is_null()) rows.push_back({title, show_time(job[key])});
+  }
+  if (const Json& progress = job["progress"]; integer(progress["samples"]) > 0) {
+    std::string line = progress["percentage"].is_null() ? "" : show(progress["percentage"]) + "%  ";
+    if (const Json& seconds = progress["estimatedRemainingSeconds"]; !seconds.is_null())
+      line += "ETA " + format_duration(integer(seconds) * kSecond) + "  ";
+    rows.push_back({"Progress:", line + latest_metrics(job)});
+  }
+  rows.push_back({"Restarts:", show(job["restarts"])});
+  if (job["gpuHours"] > 0) {
+    rows.push_back({"GPU-hours:", fmt::format("{:.2f}, of which {:.2f} lost to failed attempts",
+                                              job.value("gpuHours", 0.0), job.value("gpuHoursLost", 0.0))});
+  }
+  for (const Json& warning : job["warnings"]) rows.push_back({"Warning:", show(warning)});
+  return table(rows);
+}
+
+std::string other_failures_on_node(const Client& client, const Json& job, const Json& attempt) {
+  const std::string& name = text(attempt["failure"]["node"]);
+  const Json nodes = client.get("/api/v1/nodes" + system::query_string({{"node", name}}));
+  const Json& node = entry(nodes["items"], name);
+  std::vector<std::string> others;
+  for (const Json& other : field(node, "recent")) {
+    if ((other["uid"] == job["uid"] && other["attempt"] == attempt["number"]) || others.size() == kOtherFailures)
+      continue;
+    others.push_back(fmt::format("{}/{} ({}, {}, {})", show(other["namespace"]), show(other["job"]),
+                                 show(other["reason"]), show(other["class"]), show_time(other["at"])));
+  }
+  if (others.empty()) return "no other failure began there";
+  const int64_t count = std::max<int64_t>(integer(field(node, "failures")) - 1, 1);
+  return fmt::format("{} other {} began there: {}", count, count == 1 ? "failure" : "failures", join(others, ", "));
+}
+
+std::string describe_attempt_failure(const Client& client, const Json& job, const Json& attempt) {
+  const Json& failure = attempt["failure"];
+  std::vector<Row> rows = {
+      {"Pod:", fmt::format("{} (rank {})", show(failure["pod"]), show(failure["rank"]))},
+      {"Cause:",
+       show(failure["reason"]) + (failure["exitCode"].is_null() ? "" : ", exit code " + show(failure["exitCode"]))},
+      {"Class:",
+       show(failure["class"]) + (text(failure["evidence"]).empty() ? "" : " (" + text(failure["evidence"]) + ")")},
+      {"At:", show(failure["at"])}};
+  if (!failure["node"].is_null())
+    rows.push_back({"Node:", show(failure["node"]) + "; " + other_failures_on_node(client, job, attempt)});
+  std::string output = section(fmt::format("First failure of attempt {}", show(attempt["number"])), rows);
+  if (const std::string& tail = text(failure["lastOutput"]); !tail.empty()) {
+    output += "  Last output:\n";
+    for (const auto line : split(last_lines(tail, kOutputLines), '\n')) output += "    " + printable(line) + "\n";
+  }
+  return output;
+}
+
+std::string describe_attempts(const Json& attempts) {
+  std::vector<Row> rows = {{"#", "CAUSE", "STARTED", "TOOK", "NODES", "OUTCOME"}};
+  const size_t hidden = attempts.size() - std::min(attempts.size(), kAttemptRows);
+  for (size_t i = hidden; i < attempts.size(); ++i) {
+    const Json& attempt = attempts[i];
+    const Json& failure = attempt["failure"];
+    rows.push_back(
+        {show(attempt["number"]), show(attempt["cause"]), show_time(attempt["startedAt"]),
+         show_span(attempt["startedAt"], attempt["finishedAt"]), std::to_string(attempt["nodes"].size()),
+         show(attempt["outcome"]) +
+             (failure.is_null() ? "" : fmt::format(" ({}): {}", show(failure["class"]), show(failure["message"])))});
+  }
+  return section("Attempts", rows, hidden, "earlier");
+}
+
+// The last attempt's, with the one to look at first.
+std::string describe_pods(const Json& job) {
+  std::vector<Row> rows = {{"NAME", "RANK", "NODE", "PHASE", "EXIT", "RESTARTS", "REASON"}};
+  for (const Json& pod : job["pods"]) {
+    if (pod["attempt"] != job["attempts"].back()["number"]) continue;
+    const auto place = pod["name"] == field(job, "culprit", "pod") ? rows.begin() + 1 : rows.end();
+    rows.insert(place, {show(pod["name"]), show(pod["rank"]), show(pod["node"]), show(pod["phase"]),
+                        show(pod["exitCode"]), show(pod["restarts"]), show(pod["reason"])});
+  }
+  const size_t hidden = rows.size() - std::min(rows.size(), kPodRows + 1);
+  rows.resize(rows.size() - hidden);
+  return section("Pods", rows, hidden, "more");
+}
+
+// The same news from many pods takes one line.
+std::string describe_timeline(const Json& items) {
+  constexpr size_t kNearby = 4;
+  std::vector<std::pair<const Json*, size_t>> groups;
+  for (const Json& item : items) {
+    const auto nearby = groups.end() - static_cast<ptrdiff_t>(std::min(groups.size(), kNearby));
+    const auto alike = std::find_if(groups.rbegin(), std::make_reverse_iterator(nearby), [&](const auto& group) {
+      return !group.first->contains("pod") || (*group.first)["reason"] == item["reason"];
+    });
+    if (item.contains("pod") && alike.base() != nearby && alike->first->contains("pod")) {
+      ++alike->second;
+    } else {
+      groups.emplace_back(&item, 0);
+    }
+  }
+  const size_t hidden = groups.size() - std::min(groups.size(), kTimelineRows);
+  std::vector<Row> rows;
+  for (size_t i = hidden; i < groups.size(); ++i) {
+    const auto& [item, more] = groups[i];
+    rows.push_back({show_time((*item)["time"]), show((*item)["reason"]),
+                    shorten(show((*item)["message"]), 200) + (more == 0 ? "" : fmt::format(" (and {} more)", more))});
+  }
+  return section("Timeline", rows, hidden, "earlier entries are not shown");
+}
+
+}  // namespace
+
+std::string describe_failure(const Client& client, const Json& job) {
+  return job["failure"].is_null() ? "" : describe_attempt_failure(client, job, job["attempts"].back());
+}
+
+int describe(const Flags& flags) {
+  const Client client(flags);
+  const char* separator = "";
+  for (const JobName& name : client.chosen_jobs(flags)) {
+    const Json job = client.get(name.path("", {{"at", flags.at}}));
+    const Json& attempts = job["attempts"];
+    print(std::exchange(separator, "\n") + describe_summary(job));
+    const auto failed = std::find_if(attempts.rbegin(), attempts.rend(),
+                                     [](const Json& attempt) { return !attempt["failure"].is_null(); });
+    if (failed != attempts.rend() && job["phase"] != "Succeeded") print(describe_attempt_failure(client, job, *failed));
+    if (!attempts.empty()) print(describe_attempts(attempts) + describe_pods(job));
+    print(describe_timeline(client.get(JobName::of(job).path("/timeline", {{"at", show(job["position"])}}))["items"]));
+  }
+  return kDone;
+}
+
+}  // namespace trainledger::cli

@@ -1,0 +1,81 @@
+#include "services/cli/inputs.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "services/model/names.h"
+#include "services/model/strings.h"
+#include "services/system/files.h"
+
+namespace trainledger::cli {
+namespace {
+
+std::string kind_named(std::string_view word) {
+  static const StringMap kKinds = {{"job", names::kTrainJob},
+                                   {"trainjob", names::kTrainJob},
+                                   {"runtime", names::kClusterRuntime},
+                                   {"clustertrainingruntime", names::kClusterRuntime},
+                                   {"trainingruntime", names::kRuntime},
+                                   {"configmap", names::kConfigMap},
+                                   {"secret", names::kSecret},
+                                   {"node", names::kNode}};
+  if (word.ends_with('s')) word.remove_suffix(1);
+  const auto found = kKinds.find(lower(word));
+  return found == kKinds.end() ? "" : found->second;
+}
+
+}  // namespace
+
+std::vector<render::SourceFile> read_files(const std::vector<std::string>& paths) {
+  std::vector<render::SourceFile> files;
+  for (const auto& path : paths) {
+    std::set<std::string> names = {path};
+    if (std::filesystem::is_directory(path)) {
+      names.clear();
+      for (const auto& file : std::filesystem::directory_iterator(path)) {
+        const auto extension = file.path().extension();
+        if (extension == ".yaml" || extension == ".yml" || extension == ".json") names.insert(file.path());
+      }
+      if (names.empty()) throw Error(Code::kBadRequest, path + ": the directory has no .yaml, .yml or .json file");
+    }
+    for (const auto& name : names)
+      files.push_back({name == "-" ? "stdin" : name, system::read_user_file(name, render::kMaxManifestBytes)});
+  }
+  return files;
+}
+
+Millis read_duration(const std::string& value, const char* flag_name) {
+  const auto duration = parse_duration(value);
+  if (!duration)
+    throw Error(Code::kBadRequest,
+                fmt::format("{}: \"{}\" is not a duration such as 90s, 15m or 1h30m", flag_name, value));
+  return *duration;
+}
+
+std::string store_path(const Flags& flags) {
+  if (contains(flags.store, "://")) throw Error(Code::kBadRequest, "--store: must be the path of a SQLite file");
+  return flags.store.empty() ? (system::state_directory() / "ledger.db").string() : flags.store;
+}
+
+Names read_names(const std::vector<std::string>& words, bool kind_alone) {
+  Names read{names::kTrainJob, words};
+  if (!words.empty() && (words.size() > 1 || kind_alone) && !kind_named(words[0]).empty()) {
+    read = {kind_named(words[0]), {words.begin() + 1, words.end()}};
+  }
+  for (size_t i = 0; i < read.names.size(); ++i) {
+    std::string& name = read.names[i];
+    const size_t slash = name.find('/');
+    if (slash == std::string::npos) continue;
+    const std::string kind = kind_named(name.substr(0, slash));
+    if (kind.empty() || (i > 0 && kind != read.kind)) {
+      throw Error(Code::kBadRequest,
+                  fmt::format("\"{}\": write NAME or KIND/NAME, all of one kind; the namespace goes in -n", name));
+    }
+    read.kind = kind;
+    name.erase(0, slash + 1);
+  }
+  return read;
+}
+
+}  // namespace trainledger::cli

@@ -1,0 +1,213 @@
+#include <fmt/core.h>
+#include <malloc.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+
+#include "services/cli/commands.h"
+#include "services/cli/terminal.h"
+#include "services/local/supervisor.h"
+#include "services/model/error.h"
+
+namespace trainledger::cli {
+namespace {
+
+using Command = int (*)(const Flags&);
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "trainledger " TRAINLEDGER_VERSION);
+    app_.require_subcommand(1);
+    app_.footer("Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.");
+    add_service_commands();
+    add_job_commands();
+    add_reading_commands();
+    add_offline_commands();
+  }
+
+  int execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? kDone : kBadInput;
+    }
+    return chosen_(flags_);
+  }
+
+ private:
+  CLI::App& command(const char* name, const char* summary, const char* example, Command function) {
+    CLI::App& added = *app_.add_subcommand(name, summary);
+    added.footer(fmt::format("Example:\n  trainledger {} {}", name, example));
+    added.callback([this, function] { chosen_ = function; });
+    return added;
+  }
+
+  CLI::App& client_command(const char* name, const char* summary, const char* example, Command function) {
+    CLI::App& added = command(name, summary, example, function);
+    added.add_option("--server", flags_.server, "The service's URL; default http://127.0.0.1:8080")
+        ->envname("TRAINLEDGER_SERVER");
+    added.add_option("--token", flags_.token, "A bearer token; default: the one that a local service keeps")
+        ->envname("TRAINLEDGER_TOKEN");
+    with_namespace(added);
+    return added;
+  }
+
+  void with_namespace(CLI::App& app) {
+    app.add_option("-n,--namespace", flags_.ns, "The namespace; default \"default\"");
+  }
+  CLI::Option* with_files(CLI::App& app) {
+    return app.add_option("-f,--filename", flags_.files, "YAML or JSON files, directories of them, or - for stdin");
+  }
+  CLI::Option* with_names(CLI::App& app) {
+    return app.add_option("name", flags_.words, "NAME..., KIND NAME... or KIND/NAME");
+  }
+  void with_output(CLI::App& app) {
+    app.add_option("-o,--output", flags_.output, "Output format")->check(CLI::IsMember({"json", "yaml"}));
+  }
+  void with_selector(CLI::App& app) {
+    app.add_option("-l,--selector", flags_.selector, "Jobs whose labels match, such as team=vision");
+    app.add_flag("-A,--all-namespaces", flags_.all_namespaces, "In every namespace");
+  }
+  void with_store(CLI::App& app) {
+    app.add_option("--store", flags_.store, "The SQLite store; default $XDG_STATE_HOME/trainledger/ledger.db");
+  }
+  void with_history(CLI::App& app) {
+    app.add_option("--uid", flags_.uid, "An earlier job of the same name");
+    app.add_option("--at", flags_.at, "As it was at this position or time");
+  }
+  void with_running(CLI::App& app) {
+    app.add_option("--cpus", flags_.cpus, "The CPUs that local jobs share; default: all")
+        ->check(CLI::Range(0.001, 1e6));
+    app.add_option("--stall-after", flags_.stall_after,
+                   "A job whose progress stops for this long is stalled; 0 is never")
+        ->capture_default_str();
+    app.add_option("--failure-patterns", flags_.failure_patterns,
+                   "A YAML file of further output patterns that class a failure");
+  }
+
+  void add_service_commands() {
+    CLI::App& serving = command("serve", "Run the service", "--store ledger.db --listen 127.0.0.1:8080", serve);
+    with_store(serving);
+    serving.add_option("--listen", flags_.listen, "HOST:PORT; port 0 picks a free one")->capture_default_str();
+    with_running(serving);
+
+    CLI::App& running = command("run", "Run jobs on this machine, show their progress, and exit with their outcome",
+                                "-f job.yaml", run);
+    with_files(running)->required();
+    running.add_option("--store", flags_.store,
+                       "The SQLite store; default: a new one under $XDG_STATE_HOME/trainledger/runs");
+    with_namespace(running);
+    with_running(running);
+  }
+
+  void add_job_commands() {
+    CLI::App& applying =
+        client_command("apply", "Create or update jobs, runtimes, ConfigMaps and Secrets", "-f job.yaml", apply);
+    with_files(applying)->required();
+    applying.add_flag("--dry-run", flags_.dry_run, "Only check");
+    with_output(applying);
+
+    CLI::App& waiting = client_command("wait", "Wait for jobs; exit 1 if one fails or the time runs out",
+                                       "train --for Running --timeout 5m", wait);
+    waiting.add_option("--for", flags_.wait_for, "Pending, Running, Suspended, Succeeded, Failed or Finished")
+        ->capture_default_str();
+    waiting.add_option("--timeout", flags_.timeout, "Such as 90s or 2h; default: none");
+    waiting.add_flag("--progress", flags_.progress, "Show live progress");
+    CLI::App& deleting =
+        client_command("delete", "Stop and delete jobs, whose history stays; or delete other objects", "train", remove);
+    with_files(deleting);
+    deleting.add_flag("--ignore-not-found", flags_.ignore_not_found, "An object that is not there is no error");
+    for (CLI::App* app :
+         {&waiting, &deleting, &client_command("suspend", "Stop jobs' pods until they are resumed", "train", suspend),
+          &client_command("resume", "Start suspended jobs again", "-l team=vision", resume)}) {
+      with_names(*app);
+      with_selector(*app);
+    }
+  }
+
+  void add_reading_commands() {
+    CLI::App& getting = client_command("get", "List jobs, runtimes or nodes", "jobs -A --phase Pending", get);
+    with_names(getting);
+    with_selector(getting);
+    with_output(getting);
+    with_history(getting);
+    getting.add_option("--phase", flags_.phase, "Only jobs in this phase");
+    getting.add_flag("--deleted", flags_.deleted, "Deleted jobs too");
+
+    CLI::App& describing = client_command(
+        "describe", "Say where a job stands and why: failure, attempts, pods, timeline", "train", describe);
+    with_names(describing);
+    with_selector(describing);
+    with_history(describing);
+
+    CLI::App& logging = client_command("logs", "Print a job's output", "train --rank 0 --follow", logs);
+    with_names(logging)->required();
+    with_history(logging);
+    logging.add_option("--pod", flags_.pod, "Only this pod");
+    logging.add_option("--rank", flags_.rank, "Only this rank of the trainer");
+    logging.add_option("-c,--container", flags_.container, "Only this container");
+    logging.add_option("--attempt", flags_.attempt, "This attempt; default: the last");
+    logging.add_option("--tail", flags_.tail, "Begin with this many last lines of each container");
+    logging.add_flag("-f,--follow", flags_.follow, "Go on until the job ends");
+  }
+
+  void add_offline_commands() {
+    CLI::App& rendering = command("render", "Check manifests, and print the objects that their jobs want",
+                                  "-f runtime.yaml -f job.yaml", render);
+    with_files(rendering)->required();
+    with_namespace(rendering);
+    with_output(rendering);
+
+    CLI::App& exporting = command("export", "Print the log as JSON Lines, with nothing masked",
+                                  "--store ledger.db > log.jsonl", export_log);
+    with_store(exporting);
+    exporting.add_option("--stream", flags_.stream, "Only the events of the job with this UID");
+
+    CLI::App& importing = command("import", "Make a new store from an export", "log.jsonl --store new.db", import_log);
+    importing.add_option("file,-f,--filename", flags_.input, "An export; default: stdin");
+    with_store(importing);
+
+    with_store(command("verify", "Check a store's integrity, and its state against a fresh replay", "--store ledger.db",
+                       verify));
+
+    CLI::App& replaying = command("replay", "Fold an export, or a kubectl watch, and print the jobs",
+                                  "log.jsonl --until 120 -o json", replay);
+    replaying.add_option("file", flags_.input, "The file, or - for stdin")->required();
+    replaying.add_option("--until", flags_.until, "Stop after this position")->check(CLI::NonNegativeNumber);
+    with_output(replaying);
+  }
+
+  CLI::App app_{"An event-sourced control plane for Kubeflow training", "trainledger"};
+  Flags flags_;
+  Command chosen_ = nullptr;
+};
+
+int main(int argc, char** argv) {
+  try {
+    const int status = CommandLine().execute(argc, argv);
+    flush_results();
+    return status;
+  } catch (const Error& error) {
+    tell(std::string("error: ") + error.what());
+    const bool bad_input =
+        error.code() == Code::kBadRequest || error.code() == Code::kInvalid || error.code() == Code::kTooLarge;
+    return bad_input ? kBadInput : kFailed;
+  } catch (const std::exception& error) {
+    tell(std::string("error: ") + error.what());
+    return kFailed;
+  }
+}
+
+}  // namespace
+}  // namespace trainledger::cli
+
+int main(int argc, char** argv) {
+  if (argc > 0 && std::string_view(argv[0]) == trainledger::local::kSupervisorName)
+    return trainledger::local::supervise();
+  ::mallopt(M_ARENA_MAX, 2);  // Else each of the many idle threads keeps freed memory to itself.
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("trainledger"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
+  return trainledger::cli::main(argc, argv);
+}

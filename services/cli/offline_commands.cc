@@ -1,0 +1,104 @@
+#include <fmt/core.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "services/cli/inputs.h"
+#include "services/cli/terminal.h"
+#include "services/engine/replay.h"
+#include "services/model/objects.h"
+#include "services/render/render.h"
+#include "services/system/crypto.h"
+#include "services/system/files.h"
+#include "storage/sqlite/sqlite_store.h"
+
+// The commands that need no service.
+namespace trainledger::cli {
+namespace {
+
+std::string input_name(const Flags& flags) { return flags.input == "-" ? "stdin" : flags.input; }
+
+std::ifstream open_input(const Flags& flags) {
+  std::ifstream input(flags.input == "-" ? "/dev/stdin" : flags.input, std::ios::binary);
+  if (input) input.peek();
+  if (input.fail() || input.bad())
+    throw Error(Code::kBadRequest, fmt::format("cannot read {}: {}", input_name(flags), std::strerror(errno)));
+  return input;
+}
+
+}  // namespace
+
+int render(const Flags& flags) {
+  auto documents = render::read_manifests(read_files(flags.files), flags.namespace_or_default());
+  const auto runtimes = render::runtimes_with(render::builtin_runtimes(), documents);
+  Json items = Json::array();
+  render::check_each(documents, [&](const render::Document& document) {
+    const Json& job = document.value;
+    if (kind_of(job) != names::kTrainJob) return;
+    const Json objects = render::render_job(job, render::runtime_for(job, runtimes));
+    if (field(job, "spec", "managedBy") != names::kMultiKueue)
+      items.insert(items.end(), objects.begin(), objects.end());
+  });
+  print_value({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}, flags.output);
+  return kDone;
+}
+
+int export_log(const Flags& flags) {
+  const auto store = storage::open_sqlite(store_path(flags), storage::Access::kRead);
+  const Position head = store->head().position;
+  if (!flags.stream.empty() && store->stream_events(flags.stream, 0, 1).empty())
+    throw Error(Code::kNotFound, "the log has no stream " + flags.stream);
+  tell("note: an export is not masked: it holds env values, arguments and output as they were given");
+  storage::scan(*store, flags.stream, 0, [&](const Event& event) {
+    if (event.position <= head) print(dump(event_json(event)) + "\n");
+    return event.position < head;
+  });
+  return kDone;
+}
+
+// Into a file beside the store, which gets its name only when it is whole.
+int import_log(const Flags& flags) {
+  const system::Path path = std::filesystem::absolute(store_path(flags));
+  if (std::filesystem::exists(path) && !std::filesystem::is_empty(path)) {
+    throw Error(Code::kConflict, fmt::format("{} exists already; import makes a new store", path.string()));
+  }
+  std::ifstream input = open_input(flags);
+  system::make_private_directory(path.parent_path());
+  const std::string draft = path.string() + ".import-" + system::random_hex(4);
+  const auto remove_drafts = [&] {
+    for (const char* suffix : {"", "-wal", "-shm"}) std::filesystem::remove(draft + suffix);
+  };
+  try {
+    const Position count =
+        engine::import_log(input, input_name(flags), *storage::open_sqlite(draft, storage::Access::kWrite));
+    if (std::filesystem::exists(draft + "-wal"))
+      throw Error(Code::kUnavailable, "the new store could not be written in full; is the disk full?");
+    std::filesystem::rename(draft, path);
+    print(fmt::format("imported {} events into {}\n", count, path.string()));
+  } catch (...) {
+    remove_drafts();
+    throw;
+  }
+  return kDone;
+}
+
+int verify(const Flags& flags) {
+  const engine::Verification result =
+      engine::verify(*storage::open_sqlite(store_path(flags), storage::Access::kVerify));
+  for (const auto& problem : result.problems) tell("error: " + problem);
+  if (!result.problems.empty()) {
+    tell("the log itself is whole: `export` it and `import` it into a new store to rebuild the rest");
+    return kFailed;
+  }
+  print(fmt::format("ok: {} events, {} jobs\n", result.events, result.jobs));
+  return kDone;
+}
+
+int replay(const Flags& flags) {
+  std::ifstream input = open_input(flags);
+  const std::string state = engine::replay(input, input_name(flags), flags.until.value_or(storage::kEnd));
+  print(flags.output == "yaml" ? render::write_yaml(Json::parse(state)) : state + "\n");
+  return kDone;
+}
+
+}  // namespace trainledger::cli

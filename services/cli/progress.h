@@ -1,0 +1,38 @@
+#pragma once
+
+#include "services/model/json.h"
+#include "services/model/time.h"
+
+namespace trainledger::cli {
+
+inline bool is_finished(const Json& job) {
+  return field(job, "phase") == "Succeeded" || field(job, "phase") == "Failed";
+}
+
+// "loss=0.31 accuracy=0.9"
+std::string latest_metrics(const Json& job);
+
+// "train: Succeeded in 12s (loss=0.31)", with a line feed.
+std::string outcome_line(const Json& job);
+
+// Shows jobs' progress on stderr: bars that are redrawn on a terminal, else a line whenever there is news.
+class ProgressDisplay {
+ public:
+  ProgressDisplay();
+  void show(const std::vector<Json>& jobs);
+  // Something else is about to be written below the bars.
+  void interrupt() { drawn_lines_ = 0; }
+
+ private:
+  struct Shown {
+    std::string state;
+    std::string line;
+    Millis at = 0;
+  };
+
+  bool on_terminal_;
+  size_t drawn_lines_ = 0;
+  std::map<std::string, Shown> shown_;
+};
+
+}  // namespace trainledger::cli

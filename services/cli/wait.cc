@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "services/cli/client.h"
+#include "services/cli/inputs.h"
+#include "services/cli/progress.h"
+#include "services/cli/terminal.h"
+#include "services/engine/clock.h"
+#include "services/model/strings.h"
+
+namespace trainledger::cli {
+namespace {
+
+// A service that is restarting is waited for this long.
+constexpr Millis kPatience = kMinute;
+
+// Also takes kubectl's spellings, such as condition=Complete.
+std::string read_goal(const std::string& value) {
+  const std::string word = lower(value.substr(value.find('=') + 1));
+  const std::vector<std::string> goals = {"Pending", "Running", "Suspended", "Succeeded", "Failed", "Finished"};
+  for (const auto& goal : goals) {
+    if (lower(goal) == (word == "complete" ? "succeeded" : word)) return goal;
+  }
+  throw Error(Code::kBadRequest, "--for: must be one of " + join(goals, ", "));
+}
+
+// A job that has succeeded has run, however briefly.
+bool has_reached(const Json& job, const std::string& goal) {
+  return job["phase"] == goal || (goal == "Finished" && is_finished(job)) ||
+         (goal == "Running" && job["phase"] == "Succeeded");
+}
+
+}  // namespace
+
+int wait(const Flags& flags) {
+  const std::string goal = read_goal(flags.wait_for);
+  const Millis deadline =
+      flags.timeout.empty() ? INT64_MAX : engine::wall_time() + read_duration(flags.timeout, "--timeout");
+  const Client client(flags);
+  std::vector<Json> jobs;
+  for (const JobName& name : client.chosen_jobs(flags)) jobs.push_back(client.get(name.path()));
+
+  ProgressDisplay display;
+  const auto is_settled = [&](const Json& job) { return has_reached(job, goal) || is_finished(job); };
+  for (Millis heard_at = engine::wall_time();;) {
+    if (flags.progress) display.show(jobs);
+    if (std::ranges::all_of(jobs, is_settled) || engine::wall_time() >= deadline) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    try {
+      for (Json& job : jobs) {
+        if (!is_settled(job)) job = client.get(JobName::of(job).path());
+      }
+      heard_at = engine::wall_time();
+    } catch (const Error& error) {
+      if (error.code() != Code::kUnavailable || engine::wall_time() - heard_at > kPatience) throw;
+    }
+  }
+
+  if (!std::ranges::all_of(jobs, is_settled))
+    tell(fmt::format("error: timed out after {} waiting for {}", flags.timeout, goal));
+  for (const Json& job : jobs) print(outcome_line(job));
+  return std::ranges::all_of(jobs, [&](const Json& job) { return has_reached(job, goal); }) ? kDone : kFailed;
+}
+
+}  // namespace trainledger::cli

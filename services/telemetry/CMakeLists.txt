@@ -1,0 +1,1 @@
+trainledger_library(telemetry USES engine PkgConfig::prometheus)
