@@ -1,0 +1,24 @@
+find_package(benchmark REQUIRED)
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cc)
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC local)
+
+file(GLOB tests CONFIGURE_DEPENDS unit/*.cc)
+add_executable(unit_tests ${tests})
+target_link_libraries(unit_tests PRIVATE test_support GTest::gmock rapidcheck)
+# Optimising test bodies costs more time than it saves.
+target_compile_options(unit_tests PRIVATE -O0)
+include(GoogleTest)
+gtest_discover_tests(unit_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)
+
+add_test(NAME Core.UsesNoClockRandomnessOrIo
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-purity $<TARGET_FILE:model> $<TARGET_FILE:render> $<TARGET_FILE:reduce>)
+add_test(NAME Core.PurityCheckFindsIo COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-purity $<TARGET_FILE:system>)
+set_tests_properties(Core.PurityCheckFindsIo PROPERTIES PASS_REGULAR_EXPRESSION "is not pure")
+
+file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cc)
+add_executable(benchmarks ${benchmarks})
+target_link_libraries(benchmarks PRIVATE test_support benchmark::benchmark_main)

@@ -1,0 +1,275 @@
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include <sstream>
+
+#include "services/engine/history.h"
+#include "services/engine/replay.h"
+#include "services/reduce/view.h"
+#include "tests/support/world.h"
+
+namespace trainledger::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+constexpr const char* kCreate = "create JobSet/train";
+
+engine::Report report(int percentage, Millis time) {
+  return {"job-1",
+          EventType::kProgressReported,
+          {{"trainerStatus", {{"progressPercentage", percentage}, {"lastUpdatedTime", format_time(time)}}}}};
+}
+
+TEST(Engine, AFinishedJobNeverRunsAgainAfterItsJobSetExpires) {
+  World world;
+  world.observe(runtime("jax-distributed", "ttlSecondsAfterFinished: 2"));
+  world.observe(train_job());
+  world.start_pods();
+  world.end_pods(0);
+  world.pass(3 * kSecond);
+  ASSERT_TRUE(world.job().job_set_gone);
+  world.restart();
+  world.pass(kHour);
+  EXPECT_EQ(world.state(), "Succeeded/AllJobsCompleted");
+  EXPECT_THAT(world.effects, Contains(kCreate).Times(1));
+  EXPECT_EQ(world.engine->jobs_in_memory(), 0);
+}
+
+TEST(Engine, AResumedJobRunsAsFirstRenderedAndHasNoConditions) {
+  World world;
+  world.observe(runtime("jax-distributed", "failurePolicy: {maxRestarts: 1}"));
+  world.observe(train_job("suspend: true"));
+  EXPECT_EQ(world.state(), "Suspended/Suspended");
+  const Json edited = runtime("jax-distributed", "failurePolicy: {maxRestarts: 9}");
+  world.observe(edited);
+  world.observe(edited, /*deleted=*/true);
+  world.set_suspended(false);
+  EXPECT_TRUE(condition(world.job().object, "Suspended", "False").is_object());
+  world.start_pods();
+  EXPECT_EQ(world.state(), "Running/Running");
+  EXPECT_EQ(field(world.job().object, "status", "conditions"), nullptr);
+  EXPECT_EQ(world.job().job_set["spec"]["failurePolicy"]["maxRestarts"], 1);
+}
+
+TEST(Engine, TheDeadlineCountsFromTheResumeAndSurvivesARestart) {
+  World world;
+  world.observe(train_job("{suspend: true, activeDeadlineSeconds: 5}"));
+  world.pass(10 * kSecond);
+  world.set_suspended(false);
+  world.start_pods();
+  world.pass(4999);
+  world.restart();
+  EXPECT_EQ(world.state(), "Running/Running");
+  world.pass(1);
+  EXPECT_EQ(world.state(), "Failed/DeadlineExceeded");
+  EXPECT_TRUE(world.job().job_set_gone);
+}
+
+TEST(Engine, OneUpdateMayPatchAndResume) {
+  World world;
+  world.observe(train_job("suspend: true"));
+  world.observe(
+      train_job("runtimePatches: [{manager: example.com/a, trainingRuntimeSpec: {template: {spec: {replicatedJobs: "
+                "[{name: node, template: {spec: {template: {spec: {nodeSelector: {pool: gpu}}}}}}]}}}}]"));
+  EXPECT_THAT(world.effects, Contains("update JobSet/train").Times(1));
+  EXPECT_EQ(pod_spec(replicated_jobs(world.job().job_set)[0])["nodeSelector"]["pool"], "gpu");
+  EXPECT_EQ(world.view()["pods"].size(), 2);
+}
+
+TEST(Engine, AnUnknownRuntimeFailsOnlyItsJob) {
+  World world;
+  Json odd = train_job("{}", "job-2", "odd");
+  odd["spec"]["runtimeRef"]["kind"] = "Nonsense";
+  world.observe(odd);
+  world.observe(train_job());
+  world.pass(kMinute);
+  EXPECT_EQ(world.state("job-2"), "Failed/TrainingRuntimeNotSupported");
+  EXPECT_EQ(world.state(), "Pending/Starting");
+}
+
+TEST(Engine, NothingIsActedOnBeforeItIsDurable) {
+  World world;
+  world.store.next_fault = FaultyStore::Fault::kLost;
+  EXPECT_THAT(refusal([&] { world.observe(train_job()); }), HasSubstr("disk is full"));
+  world.engine->reload();
+  world.pass(kMinute);
+  EXPECT_THAT(world.effects, IsEmpty());
+  EXPECT_THAT(world.store.jobs({}), IsEmpty());
+}
+
+TEST(Engine, ALostEffectIsRetriedWithGrowingPauses) {
+  World world;
+  world.executes = false;
+  world.observe(train_job());
+  for (int second = 0; second < 60; ++second) world.pass(kSecond);
+  EXPECT_THAT(world.effects, Contains(kCreate).Times(5));
+  EXPECT_EQ(world.engine->oldest_effect(), kStart);
+  world.executes = true;
+  world.pass(2 * kMinute);
+  EXPECT_EQ(world.state(), "Pending/Starting");
+  EXPECT_EQ(world.engine->oldest_effect(), 0);
+}
+
+TEST(Engine, AJobSetThatVanishedUnseenIsNotMadeAgainButOneSeenDeletedIs) {
+  World seen, unseen;
+  for (World* world : {&seen, &unseen}) {
+    world->observe(train_job());
+    world->start_pods();
+    world->pass(kSecond);
+  }
+  seen.observe(seen.job().job_set, /*deleted=*/true);
+  EXPECT_EQ(seen.view()["attempts"][1]["cause"], "Recreated");
+  unseen.submit(engine::Listed{names::kJobSet});
+  EXPECT_EQ(unseen.state(), "Failed/JobSetLost");
+  EXPECT_THAT(unseen.effects, Contains(kCreate).Times(1));
+}
+
+TEST(Engine, SilenceAfterProgressIsAStallUntilTheNextReport) {
+  World world;
+  world.observe(train_job());
+  world.start_pods();
+  world.pass(kHour);
+  EXPECT_EQ(world.state(), "Running/Running");
+  world.submit(report(10, world.clock.now()));
+  world.pass(30 * kSecond);
+  world.submit(report(20, world.clock.now()));
+  EXPECT_EQ(world.view()["progress"]["estimatedRemainingSeconds"], 240);
+  world.pass(kMinute);
+  EXPECT_EQ(world.state(), "Running/Stalled");
+  world.submit(report(21, world.clock.now()));
+  EXPECT_EQ(world.state(), "Running/Running");
+}
+
+TEST(Engine, ReportsReachTheStatusCoalescedAndASnapshotEqualsTheFold) {
+  World world;
+  world.observe(train_job());
+  world.start_pods();
+  world.effects.clear();
+  for (int i = 0; i < 300; ++i) {
+    world.clock.advance(100);
+    world.submit(report(i / 3, world.clock.now()));
+  }
+  world.pass(20 * kSecond);
+  EXPECT_EQ(world.effects.size(), 3);
+  EXPECT_EQ(world.job().object["status"]["trainerStatus"]["progressPercentage"], 99);
+  EXPECT_LT(engine::load_job(world.store, "job-1").folded, 100);
+  EXPECT_EQ(dump(reduce::job_view(world.job())), dump(world.view()));
+  EXPECT_EQ(engine::load_job(world.store, "job-1", {.time = kStart + 1000}).job.progress.samples, 10);
+  EXPECT_THAT(engine::verify(world.store).problems, IsEmpty());
+}
+
+TEST(Engine, AJobThatRestartsWithoutEndStaysSmall) {
+  World world;
+  world.observe(runtime("jax-distributed", "failurePolicy: {maxRestarts: 100}"));
+  world.observe(train_job());
+  for (int i = 0; i < 25; ++i) {
+    world.start_pods();
+    world.pass(kSecond);
+    world.end_pods(3, 1);
+    world.pass(kMinute);
+  }
+  const Json job = world.view();
+  EXPECT_EQ(job["restarts"], 25);
+  EXPECT_EQ(job["attempts"].size(), 26);
+  EXPECT_EQ(job["attempts"][0]["failure"]["exitCode"], 3);
+  EXPECT_EQ(job["pods"].size(), 40);
+}
+
+TEST(Engine, AnUnreadableEventParksOnlyItsJob) {
+  World world;
+  world.observe(train_job());
+  world.submit(engine::Report{"job-1", EventType::kObjectObserved, {{"kind", "Pod"}, {"object", {{"index", "zero"}}}}});
+  world.observe(train_job("{}", "job-2", "other"));
+  EXPECT_EQ(world.state(), "Pending/Parked");
+  EXPECT_EQ(world.state("job-2"), "Pending/Starting");
+}
+
+TEST(Verify, FindsAStoredStateThatIsNotTheLogs) {
+  World world;
+  world.observe(train_job());
+  storage::JobRow row = world.store.jobs({}).at(0);
+  row.phase = "Succeeded";
+  world.store.append({.jobs = {row}, .timeline = {{"job-1", 1, "[]"}}});
+  EXPECT_THAT(engine::verify(world.store).problems,
+              ElementsAre(HasSubstr("stored state"), HasSubstr("stored timeline")));
+}
+
+void take_step(World& world, int step) {
+  switch (step) {
+    case 0:
+      return world.start_pods();
+    case 1:
+      return world.start_pods(0);
+    case 2:
+      return world.end_pods(0, 0);
+    case 3:
+      return world.end_pods(1, 1);
+    case 4:
+      return world.set_suspended(!world.job().suspended());
+    case 5:
+      return world.submit(report(50, world.clock.now()));
+    case 6:
+      return world.pass(700);
+    case 7:
+      return world.pass(40 * kSecond);
+    case 8:
+      return world.restart();
+    default:
+      world.store.next_fault = step == 9 ? FaultyStore::Fault::kLost : FaultyStore::Fault::kUnacknowledged;
+  }
+}
+
+TEST(Engine, WhateverHappensItConvergesAndReplayEqualsLiveState) {
+  EXPECT_TRUE(rc::check([] {
+    World world;
+    world.observe(runtime("jax-distributed", "failurePolicy: {maxRestarts: 2}"));
+    world.observe(train_job());
+    for (const int step :
+         *rc::gen::scale(0.4, rc::gen::container<std::vector<int>>(rc::gen::resize(100, rc::gen::inRange(0, 11))))) {
+      if (!refusal([&] { take_step(world, step); }).empty()) world.restart();
+    }
+    world.store.next_fault = FaultyStore::Fault::kNone;
+    world.set_suspended(false);
+    world.pass(kMinute);
+    world.start_pods();
+    world.end_pods(0);
+    world.pass(kMinute);
+    RC_ASSERT(world.job().outcome.has_value());
+    RC_ASSERT(std::ranges::count(world.effects, kCreate) == 1);
+
+    const Position head = world.store.head().position;
+    world.restart();
+    world.pass(kHour);
+    RC_ASSERT(world.store.head().position == head);
+    RC_ASSERT(engine::verify(world.store).problems.empty());
+    RC_ASSERT(reduce::restore(reduce::save(world.job())) == world.job());
+    std::istringstream log(world.exported());
+    RC_ASSERT(engine::replay(log, "log") == R"({"jobs":[)" + dump(world.view()) + R"(],"studies":[]})");
+  }));
+}
+
+TEST(Import, RefusesABrokenLogByLine) {
+  World world;
+  world.observe(train_job());
+  const std::string log = world.exported();
+  const size_t second_line = log.find('\n') + 1;
+  const auto complaint = [](const std::string& lines) {
+    std::istringstream input(lines);
+    storage::MemoryStore store;
+    return refusal([&] { engine::import_log(input, "log", store); });
+  };
+  EXPECT_EQ(complaint("\xEF\xBB\xBF" + log + "\r\n"), "");
+  EXPECT_EQ(complaint(log.substr(second_line)), "log:1: position 2 does not follow position 0");
+  EXPECT_EQ(complaint(log.substr(0, second_line + 20)), "log:2: the file ends in the middle of a record");
+  EXPECT_THAT(
+      complaint(
+          R"({"position":1,"time":"2026-01-01T00:00:00Z","stream":"s","type":"store.created","version":9,"body":{}})"),
+      HasSubstr("newer release"));
+}
+
+}  // namespace
+}  // namespace trainledger::test
