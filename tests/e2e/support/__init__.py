@@ -1,0 +1,1 @@
+"""Drives the real binary. Nothing here depends on a fixture, so other suites can import it."""

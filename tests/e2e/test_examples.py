@@ -1,0 +1,101 @@
+"""The demo and the examples, with real JAX and PyTorch."""
+
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from support.client import Client
+from support.manifests import job, program, write
+from support.processes import BINARY, ROOT, Cli, environment, is_alive, tools
+from support.service import Service
+
+
+def path_with(name: str) -> str:
+    return f"{tools(name)}:{os.environ['PATH']}"
+
+
+def assert_trained_together(api: Client, name: str, greeting: str) -> None:
+    outputs = [api.logs(name, rank=rank) for rank in (0, 1)]
+    assert all(greeting in output.splitlines() for output in outputs)
+    first, second = (re.findall(r"^weights_sha256: ([0-9a-f]{64})$", output, re.MULTILINE) for output in outputs)
+    assert len(first) == 1
+    assert first == second
+    losses = [float(point["value"]) for point in api.curve(name, "loss")]
+    assert len(losses) >= 100
+    assert max(losses[-10:]) < losses[0] / 2
+    assert api.job(name)["progress"]["percentage"] == 100
+
+
+@pytest.fixture
+def demo(tmp_path: Path) -> Iterator[Callable[..., str]]:
+    env = environment(
+        tmp_path / "state", TRAINLEDGER_BIN=str(BINARY), DEMO_DIR=str(tmp_path), DEMO_LISTEN="127.0.0.1:0"
+    )
+
+    def run(*arguments: str) -> str:
+        done = subprocess.run([ROOT / "scripts/demo", *arguments], env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    yield run
+    run("stop")
+
+
+def test_demo_trains_one_model_in_two_jax_processes(demo: Callable[..., str], cli: Cli, tmp_path: Path) -> None:
+    output = demo()
+    url = (tmp_path / "url").read_text().strip()
+    api = Client(SimpleNamespace(url=url, token="", cli=cli))
+
+    assert api.job("jax-demo")["phase"] == "Succeeded"
+    assert_trained_together(api, "jax-demo", "process_count=2")
+    reported = [float(point["value"]) for point in api.curve("jax-demo", "eval_loss", source="report")]
+    assert len(reported) >= 2
+    assert reported[-1] < reported[0]
+
+    suggested = re.findall(re.escape(url) + r"(/\S+)", output)
+    assert {"/metrics", api.path("jax-demo", "/timeline")} <= set(suggested)
+    for path in suggested:
+        assert api.request("GET", path.removesuffix("&follow=true")).content
+
+    pid = int((tmp_path / "pid").read_text().split()[0])
+    demo("stop")
+    assert not is_alive(pid)
+
+
+def test_torch_example_trains_on_two_nodes(cli: Cli, serve: Callable[..., Service], tmp_path: Path) -> None:
+    manifest = yaml.safe_load((ROOT / "examples/torch/trainjob.yaml").read_text())
+    manifest["spec"]["trainer"]["args"] = ["--steps", "200"]
+    store = tmp_path / "torch.db"
+    done = cli("run", "-f", write(tmp_path / "job.yaml", manifest), "--store", store, PATH=path_with("torch"))
+    assert done.stdout.startswith("torch-demo: Succeeded")
+    assert_trained_together(serve(store=store).api, "torch-demo", "world_size=2")
+
+
+def test_hello_example(api: Client) -> None:
+    api.cli("apply", "-f", "examples/hello/trainjob.yaml")
+    assert api.ended("hello")["progress"]["percentage"] == 100
+    assert api.logs("hello", rank=1) == "Hello from node 1\n"
+    assert [point["step"] for point in api.curve("hello", "loss")] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("framework", "launcher", "rank"), [("jax", "python", 0), ("jax", "python", 1), ("torch", "torchrun", 1)]
+)
+def test_exception_in_one_rank_is_blamed_on_it(
+    serve: Callable[..., Service], framework: str, launcher: str, rank: int
+) -> None:
+    api = serve(PATH=path_with(framework)).api
+    _, *script = program("fail_one_rank.py", rank, ROOT / f"examples/{framework}/train.py")
+    view = api.run(job("broken", [launcher, *script], runtime=f"{framework}-distributed", numNodes=2), phase="Failed")
+
+    failure = view["failure"]
+    assert (failure["rank"], failure["exitCode"], failure["class"]) == (rank, 1, "code")
+    assert view["culprit"]["rank"] == rank
+    described = api.cli("describe", "broken").stdout
+    for expected in (f"(rank {rank})", "exit code 1", "Traceback", "in broken_step", "ValueError: the batch is broken"):
+        assert expected in described
