@@ -1,0 +1,88 @@
+# Fine-tunes Qwen 2.5 1.5B once data and weights are on the job's volume. A job whose command is [tune, run] gets a
+# recipe that fits its devices, and keeps the paths below.
+apiVersion: trainer.kubeflow.org/v1alpha1
+kind: ClusterTrainingRuntime
+metadata:
+  name: torchtune-qwen2.5-1.5b
+  labels:
+    trainer.kubeflow.org/framework: torchtune
+spec:
+  mlPolicy:
+    numNodes: 1
+    torch: {}
+  template:
+    spec:
+      volumeClaimPolicies:
+        - templates:
+            - metadata: {name: initializer}
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests: {storage: 20Gi}
+      replicatedJobs:
+        - name: dataset-initializer
+          template:
+            metadata:
+              labels:
+                trainer.kubeflow.org/trainjob-ancestor-step: dataset-initializer
+            spec:
+              backoffLimit: 2
+              template:
+                spec:
+                  restartPolicy: Never
+                  containers:
+                    - name: dataset-initializer
+                      image: ghcr.io/kubeflow/trainer/dataset-initializer:v2.3.0
+                      env:
+                        - {name: STORAGE_URI, value: "hf://tatsu-lab/alpaca"}
+                      volumeMounts:
+                        - {name: initializer, mountPath: /workspace}
+        - name: model-initializer
+          template:
+            metadata:
+              labels:
+                trainer.kubeflow.org/trainjob-ancestor-step: model-initializer
+            spec:
+              backoffLimit: 2
+              template:
+                spec:
+                  restartPolicy: Never
+                  containers:
+                    - name: model-initializer
+                      image: ghcr.io/kubeflow/trainer/model-initializer:v2.3.0
+                      env:
+                        - {name: STORAGE_URI, value: "hf://Qwen/Qwen2.5-1.5B-Instruct"}
+                      volumeMounts:
+                        - {name: initializer, mountPath: /workspace}
+        - name: node
+          dependsOn:
+            - {name: dataset-initializer, status: Complete}
+            - {name: model-initializer, status: Complete}
+          template:
+            metadata:
+              labels:
+                trainer.kubeflow.org/trainjob-ancestor-step: trainer
+            spec:
+              backoffLimit: 0
+              template:
+                spec:
+                  restartPolicy: Never
+                  containers:
+                    - name: node
+                      image: ghcr.io/kubeflow/trainer/torchtune-trainer:v2.3.0
+                      command:
+                        - tune
+                        - run
+                        - full_finetune_single_device
+                        - --config
+                        - qwen2_5/1.5B_full_single_device
+                        - checkpointer.checkpoint_dir=/workspace/model
+                        - tokenizer.path=/workspace/model/vocab.json
+                        - tokenizer.merges_file=/workspace/model/merges.txt
+                        - output_dir=/workspace/output
+                        - dataset.source=parquet
+                        - dataset.data_dir=/workspace/dataset/data
+                      resources:
+                        limits: {nvidia.com/gpu: 1}
+                      volumeMounts:
+                        - {name: initializer, mountPath: /workspace}
