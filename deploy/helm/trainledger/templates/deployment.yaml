@@ -1,0 +1,121 @@
+{{- $name := include "trainledger.name" . }}
+{{- $givenCertificate := and .Values.manage .Values.tls.existingSecret }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "trainledger.metadata" . | nindent 2 }}
+spec:
+  # The store has one writer.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {{- include "trainledger.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "trainledger.labels" . | nindent 8 }}
+      annotations:
+        # The patterns are read at start-up, so a change must restart the pod.
+        checksum/failure-patterns: {{ toJson .Values.failurePatterns | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      # The Service's links would be TRAINLEDGER_* variables.
+      enableServiceLinks: false
+      # Time to leave what Kubeflow's controller needs to go on.
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        # Otherwise every mount would open the private keys to the group.
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: trainledger
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - --in-cluster
+            - --store=/var/lib/trainledger/ledger.db
+            - --listen=0.0.0.0:8080
+            - --stall-after={{ .Values.stallAfter }}
+            {{- range .Values.namespaces }}
+            - --namespace={{ . }}
+            {{- end }}
+            {{- if .Values.followOutput }}
+            - --follow-output
+            {{- end }}
+            {{- if .Values.failurePatterns }}
+            - --failure-patterns=/etc/trainledger/patterns/failure-patterns.yaml
+            {{- end }}
+            {{- if .Values.manage }}
+            - --manage={{ join "," .Values.manage }}
+            - --tls-listen=0.0.0.0:8443
+            - --tls-url=https://{{ $name }}.{{ .Release.Namespace }}.svc:8443
+            {{- if $givenCertificate }}
+            - --tls-cert=/etc/trainledger/tls/tls.crt
+            - --tls-key=/etc/trainledger/tls/tls.key
+            - --tls-ca=/etc/trainledger/tls/ca.crt
+            {{- end }}
+            {{- if .Values.webhooks.enabled }}
+            - --webhook-configuration={{ include "trainledger.clusterName" . }}
+            {{- end }}
+            {{- with .Values.startupDeadline }}
+            - --startup-deadline={{ . }}
+            {{- end }}
+            {{- with .Values.ttlAfterFinished }}
+            - --ttl-after-finished={{ . }}
+            {{- end }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+            {{- if .Values.manage }}
+            - {name: https, containerPort: 8443}
+            {{- end }}
+          # A migration of a large store can take minutes.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          env:
+            # SQLite spills large sorts to a file, and nothing else is writable.
+            - {name: SQLITE_TMPDIR, value: /var/lib/trainledger}
+          volumeMounts:
+            - {name: store, mountPath: /var/lib/trainledger}
+            {{- if .Values.failurePatterns }}
+            - {name: patterns, mountPath: /etc/trainledger/patterns, readOnly: true}
+            {{- end }}
+            {{- if $givenCertificate }}
+            - {name: tls, mountPath: /etc/trainledger/tls, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: store
+          persistentVolumeClaim: {claimName: {{ .Values.persistence.existingClaim | default $name | quote }}}
+        {{- if .Values.failurePatterns }}
+        - name: patterns
+          configMap: {name: {{ $name }}}
+        {{- end }}
+        {{- if $givenCertificate }}
+        - name: tls
+          secret: {secretName: {{ quote .Values.tls.existingSecret }}, defaultMode: 288} # 0440
+        {{- end }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
