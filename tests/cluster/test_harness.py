@@ -1,0 +1,32 @@
+"""The stand-ins behave as what they stand in for, or the other tests would prove little."""
+
+import datetime
+
+from .kube import path_of
+from .waiting import eventually
+from .workload import Training
+
+
+def test_output_comes_through_the_api_server(kube, namespace, nodes, node):
+    pod = Training(kube, namespace).run([node]).pods[0]
+    nodes.write(pod, "earlier container")
+    nodes.restart(pod)
+    nodes.write(pod, "one", at=datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC))
+    nodes.write(pod, "two", "three", at=datetime.datetime(2026, 1, 2, tzinfo=datetime.UTC))
+    nodes.end(pod)
+
+    def output(**query):
+        return kube.request("GET", path_of(pod) + "/log", **query).text
+
+    assert output(follow="true") == "one\ntwo\nthree\n"
+    assert output(sinceTime="2026-01-02T00:00:00Z") == "two\nthree\n"
+    assert output(tailLines=1, timestamps="true") == "2026-01-02T00:00:00.000000000Z three\n"
+    assert output(previous="true") == "earlier container\n"
+
+
+def test_deleting_a_train_job_collects_its_pods(kube, namespace, node):
+    training = Training(kube, namespace).run([node])
+    training.fail()
+    assert len(kube.items("Pod", namespace)) == 2
+    kube.delete(training.train_job)
+    eventually(lambda: kube.items("Pod", namespace), lambda pods: pods == [], timeout=90)
