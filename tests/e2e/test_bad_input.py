@@ -47,7 +47,7 @@ MISTAKES = {
     "bad name": ("name: train", "name: My_Job", 4, ["metadata.name"]),
     "missing field": ("  runtimeRef:\n    name: plain\n", "", 5, ["spec.runtimeRef", "required"]),
     "repeated key": ("    env:", "    numNodes: 3\n    env:", 11, ["spec.trainer.numNodes", "twice"]),
-    "tab": ("    numNodes", "\tnumNodes", 9, []),
+    "tab": ("    numNodes", "\tnumNodes", 9, [" tab"]),
     "unfilled template": ("name: train", "name: {{ name }}", 4, ["template"]),
 }
 

@@ -48,7 +48,7 @@ def test_a_resumed_job_is_running_in_every_view(api: Client) -> None:
 def test_jax_settings_do_not_depend_on_a_trainer_block(api: Client, cli: Cli) -> None:
     script = "echo $JAX_NUM_PROCESSES $JAX_PROCESS_ID $JAX_COORDINATOR_ADDRESS"
     jax = runtime(replicated_job(script=script), policy={"numNodes": 4, "jax": {}})
-    bare, empty = (to_yaml(*with_job(jax, spec=spec)) for spec in ({}, {"trainer": {}}))
+    bare, empty = to_yaml(*with_job(jax)), to_yaml(*with_job(jax, spec={"trainer": {}}))
     rendered = cli("render", "-f", "-", "-o", "json", stdin=bare).stdout
     assert rendered == cli("render", "-f", "-", "-o", "json", stdin=empty).stdout
     pod = json.loads(rendered)["items"][0]["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]["spec"]
@@ -111,7 +111,7 @@ def test_one_update_may_patch_and_resume_but_not_patch_a_running_job(api: Client
 
 def test_the_deadline_counts_from_the_resume(api: Client) -> None:
     api.apply(job("train", FOREVER, spec=SUSPENDED | {"activeDeadlineSeconds": 5}))
-    time.sleep(6)
+    time.sleep(10)
     assert api.job("train")["phase"] == "Suspended"
     api.resume("train")
     view = api.ended("train", "Failed")

@@ -9,6 +9,7 @@ import yaml
 from support.client import Client
 from support.manifests import FOREVER, config_map, job, replicated_job, runtime, to_yaml, with_job, write
 from support.processes import Cli
+from support.service import Service
 
 COMMANDS = "serve run apply get describe logs wait suspend resume delete render export import verify replay"
 
@@ -64,6 +65,18 @@ def test_a_service_that_is_not_there_is_named(cli: Cli) -> None:
         reserved.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{reserved.getsockname()[1]}"
         assert address in cli("get", "jobs", "--server", f"http://{address}", status=1).stderr
+
+
+def test_the_server_flag_beats_the_environment(api: Client, service: Service) -> None:
+    service.api.apply(job("meant", "true"))
+    assert "meant" in api.service.cli("get", "jobs", "--server", service.url).stdout
+
+
+def test_no_proxy_comes_between_the_cli_and_a_local_service(api: Client) -> None:
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{dead.getsockname()[1]}"
+        assert "plain" in api.cli("get", "runtimes", http_proxy=proxy, HTTP_PROXY=proxy, no_proxy="").stdout
 
 
 def test_a_port_that_is_taken_is_named(cli: Cli) -> None:

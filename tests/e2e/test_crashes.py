@@ -1,6 +1,8 @@
 """The service dies; its pods and its log do not."""
 
+import os
 import random
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +11,7 @@ import pytest
 import requests
 from support.client import View
 from support.manifests import FOREVER, container, job, program, replicated_job, runtime, until_exists, with_job
-from support.processes import eventually, is_alive, lines_of
+from support.processes import PATIENCE, eventually, is_alive, lines_of
 from support.service import Service
 
 RANKS = range(3)
@@ -34,7 +36,8 @@ def test_twenty_kills_lose_and_repeat_nothing(service: Service, tmp_path: Path, 
     uids = set()
 
     def kill_within(seconds: float) -> None:
-        time.sleep(dice.uniform(0, seconds))
+        # Skewed to short delays, so that a fast machine is caught mid-step too.
+        time.sleep(seconds * dice.random() ** 3)
         service.kill()
 
     def apply() -> None:
@@ -120,6 +123,30 @@ def test_a_pod_that_is_found_again_can_be_stopped(service: Service, tmp_path: Pa
     service.api.delete("train")
     assert [pod["phase"] for pod in service.api.ended("train", "Failed")["pods"]] == ["Stopped"]
     assert not is_alive(int(pid))
+
+
+def test_a_pod_whose_supervisor_is_killed_fails_and_leaves_nothing(service: Service, tmp_path: Path) -> None:
+    service.api.apply(job("train", f"setsid sleep 600 & echo $PPID $$ $! >{tmp_path}/pids; {FOREVER}"))
+    supervisor, *others = map(int, eventually(lambda: lines_of(tmp_path / "pids"))[0].split())
+    os.kill(supervisor, signal.SIGKILL)
+    failure = service.api.ended("train", "Failed")["failure"]
+    assert (failure["reason"], failure["class"]) == ("ContainerStatusUnknown", "infrastructure")
+    eventually(lambda: not any(map(is_alive, others)))
+
+
+def test_wait_sits_out_a_restart(service: Service, tmp_path: Path) -> None:
+    service.api.apply(job("train", until_exists(tmp_path / "gate")))
+    waiting = service.cli.start("wait", "train", "--progress")
+    try:
+        assert waiting.stderr
+        assert waiting.stderr.readline().startswith("train")
+        service.kill()
+        (tmp_path / "gate").touch()
+        time.sleep(0.5)
+        service.start()
+        assert waiting.communicate(timeout=PATIENCE)[0].startswith("train: Succeeded")
+    finally:
+        waiting.kill()
 
 
 def test_a_deadline_survives_a_kill(service: Service) -> None:

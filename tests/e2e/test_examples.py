@@ -8,9 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import yaml
 from support.client import Client
-from support.manifests import job, program, write
+from support.manifests import job, program
 from support.processes import BINARY, ROOT, Cli, environment, is_alive, tools
 from support.service import Service
 
@@ -68,10 +67,8 @@ def test_demo_trains_one_model_in_two_jax_processes(demo: Callable[..., str], cl
 
 
 def test_torch_example_trains_on_two_nodes(cli: Cli, serve: Callable[..., Service], tmp_path: Path) -> None:
-    manifest = yaml.safe_load((ROOT / "examples/torch/trainjob.yaml").read_text())
-    manifest["spec"]["trainer"]["args"] = ["--steps", "200"]
     store = tmp_path / "torch.db"
-    done = cli("run", "-f", write(tmp_path / "job.yaml", manifest), "--store", store, PATH=path_with("torch"))
+    done = cli("run", "-f", "examples/torch/trainjob.yaml", "--store", store, PATH=path_with("torch"))
     assert done.stdout.startswith("torch-demo: Succeeded")
     assert_trained_together(serve(store=store).api, "torch-demo", "world_size=2")
 

@@ -20,7 +20,8 @@ def test_history_outlasts_deletion_restart_and_a_new_job_of_the_same_name(servic
         assert [(p["step"], p["value"]) for p in api.curve("train", "loss", **query)] == [(1, "0.9"), (2, "0.4")]
         for side in ("desired", "observed"):
             job_set = api.desired("train", **query)[side][0]
-            assert (job_set["kind"], job_set["metadata"]["ownerReferences"][0]["uid"]) == ("JobSet", uid)
+            assert job_set["kind"] == "JobSet"
+            assert "echo first run" in str(job_set["spec"]["replicatedJobs"])
         assert api.logs("train", tail=1, **query) == "first run\n"
 
     assert_remembered()

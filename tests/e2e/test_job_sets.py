@@ -1,6 +1,7 @@
 """The local backend as JobSet and Job controller: order, policies, restarts."""
 
 from pathlib import Path
+from typing import Any
 
 import pytest
 from support.client import Client, View
@@ -57,7 +58,7 @@ def test_depends_on_complete_and_on_ready(api: Client, tmp_path: Path) -> None:
 
 
 def test_initializers_fill_a_volume_for_the_trainer(api: Client, tmp_path: Path) -> None:
-    shared = {
+    shared: dict[str, Any] = {
         "volumeMounts": [{"name": "initializer", "mountPath": "/workspace"}],
         "pod": {"volumes": [{"name": "initializer", "persistentVolumeClaim": {"claimName": "work"}}]},
     }

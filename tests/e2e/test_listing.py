@@ -1,5 +1,7 @@
 """Filters and pages of the lists."""
 
+from typing import Any
+
 import pytest
 from support.client import Client
 from support.manifests import FOREVER, job, replicated_job, runtime
@@ -45,7 +47,7 @@ def test_filters(api: Client) -> None:
 def test_pages_give_each_job_once_while_others_arrive(api: Client, order: str) -> None:
     # One apply, so that they share a time of creation.
     api.apply(*(job(f"j{n}", "true", labels={"odd": str(n % 2)}, spec=SUSPENDED) for n in range(12)))
-    query = {"namespace": api.namespace, "labelSelector": "odd=1", "order": order, "limit": 2}
+    query: dict[str, Any] = {"namespace": api.namespace, "labelSelector": "odd=1", "order": order, "limit": 2}
     pages = [api.get("/api/v1/jobs", **query)]
     while pages[-1]["continue"]:
         api.apply(job(f"late{len(pages)}", "true", spec=SUSPENDED))

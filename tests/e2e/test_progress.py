@@ -79,7 +79,7 @@ def test_a_pods_token_reports_for_its_own_job_and_does_nothing_else(api: Client,
 def test_a_bad_report_is_refused_by_field(api: Client, pod_token: str) -> None:
     path = api.report_path("train")
     most = metrics(**{f"m{number}": "1" * 64 for number in range(256)})
-    for fields, name in [
+    mistakes: list[tuple[dict[str, Any], str]] = [
         ({"progressPercentage": 101}, "progressPercentage"),
         ({"progressPercentage": "40"}, "progressPercentage"),
         ({"estimatedRemainingSeconds": -1}, "estimatedRemainingSeconds"),
@@ -89,7 +89,8 @@ def test_a_bad_report_is_refused_by_field(api: Client, pod_token: str) -> None:
         ({"metrics": metrics(loss="1" * 65)}, "metrics[0].value"),
         ({"metrics": metrics(**{"": "1"})}, "metrics[0].name"),
         ({"metrics": most + metrics(extra="1")}, "metrics"),
-    ]:
+    ]
+    for fields, name in mistakes:
         refusal = api.request("POST", path, token=pod_token, json=report(**fields), status=422).json()
         assert [cause["field"] for cause in refusal["details"]["causes"]] == [f"trainerStatus.{name}"]
     for body in (b"{", b"[]", b"[" * 60_000, b'{"a": "\xff"}'):

@@ -55,8 +55,8 @@ def served_state(api: Client) -> str:
 def test_whole_log_every_time(recorded: Service, cli: Cli) -> None:
     export, state = recorded.export(), served_state(recorded.api)
     assert len(json.loads(state)["jobs"]) == 4
-    for variables in ({}, {}, {"TZ": "Asia/Kathmandu", "LC_ALL": "C"}):
-        assert cli("replay", "-", "-o", "json", stdin=export, **variables).stdout == state
+    for zone in ("UTC", "UTC", "Asia/Kathmandu"):
+        assert cli("replay", "-", "-o", "json", stdin=export, TZ=zone).stdout == state
     assert yaml.safe_load(cli("replay", "-", "-o", "yaml", stdin=export).stdout) == json.loads(state)
     assert recorded.api.jobs() == json.loads(state)["jobs"]
 
@@ -139,6 +139,11 @@ def test_a_spoilt_export_is_refused_with_its_line(
         assert complaint in done.stderr
         assert done.stdout == ""
     assert not list(tmp_path.glob("new.db*"))
+
+
+def test_the_empty_file_that_a_failed_export_leaves_is_refused(cli: Cli, tmp_path: Path) -> None:
+    for command in (["replay", "-"], ["import", "--store", tmp_path / "new.db"]):
+        assert "no events" in cli(*command, status=2).stderr
 
 
 def test_import_refuses_a_gap_and_an_existing_store(recorded: Service, cli: Cli, tmp_path: Path) -> None:

@@ -20,7 +20,8 @@ def everything_served(api: Client, name: str) -> str:
 
 def test_secrets_and_tokens_reach_the_pod_and_nothing_else(service: Service, tmp_path: Path) -> None:
     api, seen = service.api, tmp_path / "seen"
-    encoded = secret("encoded") | {"data": {"WHOLE": ENCODED}}
+    encoded = secret("encoded")
+    encoded["data"] = {"WHOLE": ENCODED}
     # As kubectl leaves it.
     encoded["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": ENCODED}
     node = replicated_job(

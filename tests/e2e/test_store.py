@@ -84,6 +84,17 @@ def test_a_bad_store_is_refused_and_left_alone(
         assert store.read_bytes() == before
 
 
+def test_a_newer_release_that_crashed_keeps_its_write_ahead_log(cli: Cli, store: Path) -> None:
+    crashed = store.with_name("crashed.db")
+    with closing(sqlite3.connect(store)) as database:
+        database.execute("PRAGMA user_version = 999")
+        files = {Path(f"{crashed}{suffix}"): Path(f"{store}{suffix}").read_bytes() for suffix in ("", "-wal")}
+    for file, content in files.items():
+        file.write_bytes(content)
+    assert "newer release" in cli("serve", "--listen", "127.0.0.1:0", "--store", crashed, status=1).stderr
+    assert {file: file.read_bytes() for file in files} == files
+
+
 @pytest.mark.parametrize(
     ("statement", "part"),
     [

@@ -89,7 +89,8 @@ class Client:
         return self.get(self.path(name), **query)
 
     def jobs(self, **query: Any) -> Any:
-        return self.get("/api/v1/jobs", **{"namespace": self.namespace} | query)["items"]
+        query.setdefault("namespace", self.namespace)
+        return self.get("/api/v1/jobs", **query)["items"]
 
     def desired(self, name: str, **query: Any) -> Any:
         return self.get(self.path(name, "/desired"), **query)
