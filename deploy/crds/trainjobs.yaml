@@ -38,8 +38,14 @@ spec:
               x-kubernetes-validations:
                 - {rule: self.runtimeRef == oldSelf.runtimeRef, fieldPath: .runtimeRef, message: is immutable}
                 - {rule: self.managedBy == oldSelf.managedBy, fieldPath: .managedBy, message: is immutable}
-                - {rule: "self.?trainer == oldSelf.?trainer", fieldPath: .trainer, message: is immutable}
-                - {rule: "self.?initializer == oldSelf.?initializer", fieldPath: .initializer, message: is immutable}
+                - rule: "has(self.trainer) ? has(oldSelf.trainer) && self.trainer == oldSelf.trainer : !has(oldSelf.trainer)"
+                  fieldPath: .trainer
+                  message: is immutable
+                - rule: >-
+                    has(self.initializer) ? has(oldSelf.initializer) && self.initializer == oldSelf.initializer
+                    : !has(oldSelf.initializer)
+                  fieldPath: .initializer
+                  message: is immutable
                 - rule: self.?activeDeadlineSeconds == oldSelf.?activeDeadlineSeconds
                   fieldPath: .activeDeadlineSeconds
                   message: is immutable
