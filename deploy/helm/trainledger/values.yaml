@@ -31,7 +31,8 @@ tls:
   existingSecret: ""
 
 crds:
-  # For clusters without Kubeflow's. Helm does this on install only; later, run `kubectl apply -f deploy/crds`.
+  # Only for clusters without Kubeflow's, which Helm may overwrite. It acts on install alone; to upgrade them, run
+  # `kubectl apply --server-side -f deploy/crds`.
   install: false
 
 runtimes:
