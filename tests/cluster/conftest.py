@@ -8,12 +8,18 @@ import pytest
 from . import accounts, definitions, workload
 from .accounts import Account
 from .control_plane import ControlPlane
+from .gateway import Gateway
 from .kube import Kube
 from .node import Nodes
 from .paths import SHARED
 from .service import Service
 
 collect_ignore_glob = [] if SHARED.is_dir() else ["test_*_shared.py"]
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    # Its clutter takes as long to remove as to make, so it runs last and leaves it there.
+    items.sort(key=lambda item: item.path.name == "test_memory.py")
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
@@ -104,3 +110,24 @@ def serve(plane: ControlPlane, observer: Account, tmp_path) -> Iterator[Callable
     for service in started:
         service.stop()
         print(service.log()[-4000:])
+
+
+@pytest.fixture(scope="module")
+def ledger(plane: ControlPlane, observer: Account, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service]:
+    """An observer of the whole cluster, for the tests of a module that need no flags of their own."""
+    directory = tmp_path_factory.mktemp("ledger")
+    kubeconfig = plane.kubeconfig(directory / "kubeconfig", {"token": observer.token})
+    service = Service(directory, ["--kubeconfig", kubeconfig, "--access-cache", "0"], plane.admin_token, observer)
+    try:
+        yield service.start()
+    finally:
+        service.stop()
+        print(service.log()[-4000:])
+    service.verify()
+
+
+@pytest.fixture
+def gateway(plane: ControlPlane) -> Iterator[Gateway]:
+    gateway = Gateway(plane)
+    yield gateway
+    gateway.close()

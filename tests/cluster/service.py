@@ -107,6 +107,22 @@ class Service:
             lambda: self.job(namespace, name), lambda job: all(job.get(key) == value for key, value in expected.items())
         )
 
+    def timeline(self, namespace: str, name: str, **query: Any) -> list[Object]:
+        return self.job(namespace, name, "/timeline", **query)["items"]
+
+    def events(self, token: str | None = None, **query: Any) -> list[Object]:
+        return self.get("/api/v1/events", token, limit=10_000, **query).json()["items"]
+
+    def export(self) -> str:
+        done = run_cli(self.directory, "export", "--store", self.store)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def verify(self) -> None:
+        """What is stored must follow from the log."""
+        done = run_cli(self.directory, "verify", "--store", self.store)
+        assert done.returncode == 0, done.stderr
+
     def cli(self, *arguments: object, env: dict[str, str] | None = None) -> subprocess.CompletedProcess[str]:
         """With `env` given, the command gets no token of ours."""
         credentials = {"TRAINLEDGER_TOKEN": self.token} if env is None else env

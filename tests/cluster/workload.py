@@ -109,8 +109,10 @@ def set_container(kube: Kube, pod: Object, phase: str, state: Object, status: Ob
     container, ready = pod["spec"]["containers"][0], "running" in state
     identity = {"name": container["name"], "image": container["image"], "imageID": ""}
     entry = identity | {"ready": ready, "restartCount": 0, "state": state} | more
-    conditions = [condition("PodScheduled", "True", ""), condition("Ready", str(ready), "")]
-    fields = {"phase": phase, "conditions": conditions, "containerStatuses": [entry]} | (status or {})
+    fields = {"phase": phase, "containerStatuses": [entry]} | (status or {})
+    placed = fields.get("startTime") or pod["status"].get("startTime") or pod["metadata"]["creationTimestamp"]
+    scheduled = condition("PodScheduled", "True", "") | {"lastTransitionTime": placed}
+    fields["conditions"] = [scheduled, condition("Ready", str(ready), ""), *fields.get("conditions", [])]
     pod.update(kube.set_status(pod, **fields))
 
 
