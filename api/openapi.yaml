@@ -7,12 +7,18 @@ info:
     Every change is an event with a position in one log. A write answers with its position once it is durable
     and can be read. A job keeps its history after it is deleted.
 
-    On loopback, reads need no token, and `Host` must be `localhost` or a loopback address. On any other address
-    everything but the health checks needs a token. Writes always do. A request from another `Origin` is refused.
-    Values with secret-looking names are served as `***`.
+    A local service on loopback asks no token for reads, and `Host` must be `localhost` or a loopback address. On
+    any other address everything but the health checks needs its token. Writes always do.
+
+    On a cluster, everything but the health checks and the admission hooks needs a Kubernetes token. Reading a job
+    takes `get` on `trainjobs`, listing takes `list`, and output takes `get` on `pods/log`. Naming a namespace
+    without that right is a 403; a list that names none leaves such namespaces out. Writes go to the API server as
+    the caller, and its refusals are passed on. If access cannot be checked, the answer is a 503.
+
+    A request from another `Origin` is refused. Values with secret-looking names are served as `***`.
 
     Errors are Kubernetes `Status` objects. An unknown query parameter is a 400. Headers may take 16 KiB (431) and
-    bodies 64 KiB (413), or 4 MiB for an apply. Every GET route also answers HEAD.
+    bodies 64 KiB (413), or 4 MiB for an apply or an admission hook. Every GET route also answers HEAD.
   license:
     name: Apache-2.0
     identifier: Apache-2.0
@@ -23,6 +29,7 @@ tags:
   - {name: jobs, description: Jobs and their history.}
   - {name: writes, description: Changes to jobs and to what they use.}
   - {name: log, description: The events from which everything else follows.}
+  - {name: admission, description: Hooks that a cluster's API server calls.}
   - {name: service, description: The service itself.}
 
 paths:
@@ -60,6 +67,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/JobList"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         default: {$ref: "#/components/responses/Error"}
 
   /api/v1/namespaces/{namespace}/jobs/{name}:
@@ -80,6 +88,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Job"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
     delete:
@@ -111,6 +120,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Timeline"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -131,6 +141,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Desired"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -152,6 +163,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Curves"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -180,6 +192,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Text"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -257,7 +270,10 @@ paths:
       summary: Create or update objects, all of them or none
       description: |
         Takes TrainJob, TrainingRuntime, ClusterTrainingRuntime, ConfigMap, Secret and Namespace manifests, and
-        `List`s of them. Of an existing job only `suspend` and `runtimePatches` may change.
+        `List`s of them. Of an existing job only `suspend` and `runtimePatches` may change in `spec`.
+
+        On a cluster, every object is first tried in a dry run and then applied server-side. A failure in that second
+        pass leaves the objects before it applied.
       security: [{token: []}]
       parameters:
         - {name: dryRun, in: query, description: Only check., schema: {type: boolean, default: false}}
@@ -295,7 +311,8 @@ paths:
     get:
       operationId: listRuntimes
       tags: [jobs]
-      summary: List runtimes, the built-in ones included
+      summary: List runtimes
+      description: Locally the built-in ones too. On a cluster, those that were applied and that the caller may list.
       parameters:
         - name: namespace
           in: query
@@ -353,6 +370,9 @@ paths:
       operationId: listEvents
       tags: [log]
       summary: Read or follow the log
+      description: |
+        A caller who may list jobs only in some namespaces gets only those jobs' events. Without `pods/log`,
+        `output.saved` has no `text`. Access is checked again while a stream runs.
       parameters:
         - name: after
           in: query
@@ -379,6 +399,44 @@ paths:
         "410": {$ref: "#/components/responses/Gone"}
         default: {$ref: "#/components/responses/Error"}
 
+  /admission/validate:
+    post:
+      operationId: validateAdmission
+      tags: [admission]
+      summary: Check a TrainJob or runtime for the API server
+      description: |
+        A refusal is a 200 with `allowed: false`, and the message that the job would otherwise fail with.
+        Everything is allowed unchanged unless the service manages the object's namespace.
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/AdmissionReview"}
+      responses:
+        "200": {$ref: "#/components/responses/Reviewed"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotOverTls"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admission/mutate:
+    post:
+      operationId: mutateAdmission
+      tags: [admission]
+      summary: Date a TrainJob's runtime patches
+      description: |
+        Sets `time` on each entry of `spec.runtimePatches` that is changed, or new and undated.
+        Everything is allowed unchanged unless the service manages the object's namespace.
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/AdmissionReview"}
+      responses:
+        "200": {$ref: "#/components/responses/Reviewed"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotOverTls"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Error"}
+
   /metrics:
     get:
       operationId: getMetrics
@@ -403,7 +461,11 @@ paths:
       operationId: getReadiness
       tags: [service]
       summary: Whether the service can do its work
-      description: The first line is `ok` or `not ready`; further lines are notes.
+      description: |
+        The first line is `ok` or `not ready`; further lines are notes, which name no namespace. A note tells of a
+        store that cannot be written or is read-only, of a kind that is not watched, or of why a service with
+        `--manage` does not manage. On a cluster it is ready once the kinds that it needs are listed and watched and,
+        with `--manage`, the stock controller's Lease has been checked in the last 15 seconds.
       security: []
       responses:
         "200": {$ref: "#/components/responses/Text"}
@@ -446,11 +508,16 @@ components:
     token:
       type: http
       scheme: bearer
-      description: The service's `TRAINLEDGER_TOKEN`, or the one that it keeps in `$XDG_STATE_HOME/trainledger/token`.
+      description: |
+        Locally, the service's `TRAINLEDGER_TOKEN`, or the one that it keeps in `$XDG_STATE_HOME/trainledger/token`.
+        On a cluster, any token that the API server accepts; it cannot report progress. The realm in a 401's
+        `WWW-Authenticate` is `trainledger` or `kubernetes`.
     podToken:
       type: http
       scheme: bearer
-      description: In the file that `KUBEFLOW_TRAINER_SERVER_TOKEN` names. It only reports its own job's progress.
+      description: |
+        In the file that `KUBEFLOW_TRAINER_SERVER_TOKEN` names. It only reports its own job's progress. On a cluster
+        it is a token of a service account in the job's namespace, whose audience is the route's path after `/apis/`.
 
   parameters:
     namespace: {name: namespace, in: path, required: true, schema: {type: string}}
@@ -468,8 +535,52 @@ components:
         oneOf:
           - $ref: "#/components/schemas/Position"
           - $ref: "#/components/schemas/Time"
+    timeout:
+      name: timeout
+      in: query
+      description: The API server adds it. It is ignored.
+      schema: {type: string, examples: [5s]}
+
+  requestBodies:
+    AdmissionReview:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: true
+            required: [request]
+            properties:
+              request:
+                type: object
+                additionalProperties: true
+                required: [uid]
+                properties:
+                  uid: {type: string, minLength: 1}
+                  namespace: {type: string}
+                  object: {$ref: "#/components/schemas/Object"}
+                  oldObject: {type: [object, "null"]}
 
   responses:
+    Reviewed:
+      description: The verdict.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [apiVersion, kind, response]
+            properties:
+              apiVersion: {const: admission.k8s.io/v1}
+              kind: {const: AdmissionReview}
+              response:
+                type: object
+                required: [uid, allowed]
+                properties:
+                  uid: {type: string, description: That of the request.}
+                  allowed: {type: boolean}
+                  status: {$ref: "#/components/schemas/Status"}
+                  patchType: {const: JSONPatch}
+                  patch: {type: string, contentEncoding: base64}
     Written:
       description: The change is durable and can be read.
       content:
@@ -493,13 +604,16 @@ components:
       description: The bearer token is missing or wrong.
       content: *status
     Forbidden:
-      description: The token, `Host` or `Origin` is not allowed to do this, or the store is read-only.
+      description: The caller, `Host` or `Origin` is not allowed to do this, or a write met a read-only store.
       content: *status
     NotFound:
       description: There is no such object.
       content: *status
+    NotOverTls:
+      description: The hooks are served only on a cluster, and only on the `--tls-listen` address.
+      content: *status
     Finished:
-      description: The job has finished.
+      description: Locally, the job has finished. On a cluster, the API server reported a conflict.
       content: *status
     Gone:
       description: The position is not in this log.
