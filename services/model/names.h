@@ -21,6 +21,7 @@ inline constexpr const char* kSecret = "Secret";
 inline constexpr const char* kEvent = "Event";
 inline constexpr const char* kNode = "Node";
 inline constexpr const char* kWorkload = "Workload";
+inline constexpr const char* kPodGroup = "PodGroup";
 
 inline constexpr const char* kRoleLabel = "trainer.kubeflow.org/trainjob-ancestor-step";
 inline constexpr const char* kJobSetNameLabel = "jobset.sigs.k8s.io/jobset-name";
@@ -36,6 +37,10 @@ inline constexpr const char* kTrainerRole = "trainer";
 inline constexpr const char* kTrainerContainer = "node";
 inline constexpr const char* kTrainJobController = "trainer.kubeflow.org/trainjob-controller";
 inline constexpr const char* kMultiKueue = "kueue.x-k8s.io/multikueue";
+
+// Our own.
+inline constexpr const char* kOurComponent = "trainledger";
+inline constexpr const char* kStuckCondition = "Stuck";
 
 inline constexpr const char* kProgressUrlVariable = "KUBEFLOW_TRAINER_SERVER_URL";
 inline constexpr const char* kProgressTokenVariable = "KUBEFLOW_TRAINER_SERVER_TOKEN";

@@ -16,6 +16,8 @@ inline Millis time_of(const Json& value) { return value.is_string() ? parse_time
 inline Json time_json(Millis time) { return time == 0 ? Json() : Json(format_time(time)); }
 inline Millis created_at(const Json& object) { return time_of(field(object, "metadata", "creationTimestamp")); }
 
+inline bool is_terminating(const Json& object) { return !field(object, "metadata", "deletionTimestamp").is_null(); }
+
 // "Kind/namespace/name", which tells apart the objects that exist at one time.
 inline std::string object_key(std::string_view kind, std::string_view ns, std::string_view name) {
   return std::string(kind).append("/").append(ns).append("/").append(name);

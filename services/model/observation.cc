@@ -149,7 +149,8 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
   } else if (seen.kind == names::kBatchJob) {
     seen.object = Json::object();  // Kept only so that Events about it, and its pods, find their job.
   } else if (seen.kind == names::kEvent) {
-    if (field(object, "type") != "Warning" || deleted) return std::nullopt;
+    if (field(object, "type") != "Warning" || deleted || field(object, "source", "component") == names::kOurComponent)
+      return std::nullopt;
     seen.object = project_warning(object);
     seen.owners = {text(seen.object["aboutUid"])};
   } else if (seen.kind == names::kService) {

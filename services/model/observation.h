@@ -15,7 +15,8 @@ struct Observation {
   Json object;
   bool deleted = false;
   bool inferred = false;  // The deletion was not seen: the object was missing later.
-  bool listed = false;    // From a consistent list, so it is current whatever its version.
+  bool listed = false;    // From a list, so what led up to it was not seen.
+  bool rewound = false;   // The cluster was restored from a backup, so it is current although its version is lower.
   std::string actor;
 };
 

@@ -38,12 +38,12 @@ std::optional<int64_t> parse_quantity(const Json& quantity) {
   return static_cast<int64_t>(value);
 }
 
-std::string format_quantity(int64_t millis) {
+std::string format_quantity(int64_t millis, bool binary) {
   if (millis % 1000 != 0) return fmt::format("{}m", millis);
   int64_t amount = millis / 1000;
   std::string unit;
   for (const char* larger : {"Ki", "Mi", "Gi", "Ti"}) {
-    if (amount == 0 || amount % 1024 != 0) break;
+    if (!binary || amount == 0 || amount % 1024 != 0) break;
     amount /= 1024;
     unit = larger;
   }

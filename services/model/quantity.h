@@ -8,8 +8,8 @@ namespace trainledger {
 // Nothing if it is malformed, negative, or does not fit.
 std::optional<int64_t> parse_quantity(const Json& quantity);
 
-// The shortest exact spelling of `millis` thousandths.
-std::string format_quantity(int64_t millis);
+// An exact spelling of `millis` thousandths; with `binary`, in the largest of Ki, Mi, Gi and Ti that fits.
+std::string format_quantity(int64_t millis, bool binary = true);
 
 // What a container's `resources` ask for, in thousandths: the request, else the limit, else 0.
 int64_t requested(const Json& resources, std::string_view name);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "services/model/record.h"
 #include "services/model/time.h"
 
@@ -11,11 +13,20 @@ struct Settings {
   std::string progress_url;  // The service's address as pods see it; empty leaves progress reporting off.
   Millis stall_after = 0;    // A running job that has been silent this long is stalled; 0 is never.
 
+  std::string progress_ca;              // The authority that pods should trust there, in PEM.
+  Millis startup_deadline = 0;          // A job whose pods have not all started by then fails; 0 is never.
+  std::vector<std::string> namespaces;  // Those that are watched; none is all.
+
+  bool covers(const std::string& ns) const { return namespaces.empty() || std::ranges::count(namespaces, ns) > 0; }
+
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("manage", self.manage);
     visit("progressUrl", self.progress_url);
     visit("stallAfter", self.stall_after);
+    visit("progressCa", self.progress_ca);
+    visit("startupDeadline", self.startup_deadline);
+    visit("namespaces", self.namespaces);
   }
   bool operator==(const Settings&) const = default;
 };

@@ -23,6 +23,21 @@ Json* Draft::container(Json* replicated, std::string_view name) {
   return nullptr;
 }
 
+void Draft::set_pod_count(Json& replicated, int64_t count) {
+  Json& spec = replicated["template"]["spec"];
+  spec["parallelism"] = spec["completions"] = count;
+}
+
+void Draft::merge_resources(Json& container) const {
+  strategic_merge(container, {{"resources", field(trainer, "resourcesPerNode")}});
+}
+
+Json& Draft::add_object(const char* api_version, const char* kind, const std::string& name) {
+  other_objects.push_back(
+      {{"apiVersion", api_version}, {"kind", kind}, {"metadata", {{"name", name}, {"namespace", namespace_of(job)}}}});
+  return other_objects.back();
+}
+
 int64_t Draft::nodes() const { return parallelism_of(replicated_job_with_role(job_set, names::kTrainerRole)); }
 
 const Json& Draft::trainer_resources() { return field(*trainer_container(), "resources"); }

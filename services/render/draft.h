@@ -26,6 +26,12 @@ struct Draft {
   Json* trainer_container();
   static Json* container(Json* replicated, std::string_view name);
 
+  static void set_pod_count(Json& replicated, int64_t count);
+  // Puts the job's `resourcesPerNode` over the container's, key by key.
+  void merge_resources(Json& container) const;
+  // Adds an object beside the JobSet, and returns it to be filled in.
+  Json& add_object(const char* api_version, const char* kind, const std::string& name);
+
   // For a runtime that has a trainer container.
   int64_t nodes() const;
   const Json& trainer_resources();

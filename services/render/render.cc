@@ -8,6 +8,7 @@
 #include "services/render/frameworks.h"
 #include "services/render/manifest.h"
 #include "services/render/merge.h"
+#include "services/render/validate.h"
 
 namespace trainledger::render {
 namespace {
@@ -18,7 +19,7 @@ struct Framework {
 };
 
 constexpr std::array kFrameworks = {Framework{"jax", apply_jax}, Framework{"torch", apply_torch},
-                                    Framework{"xgboost", nullptr}, Framework{"mpi", nullptr},
+                                    Framework{"xgboost", apply_xgboost}, Framework{"mpi", apply_mpi},
                                     Framework{"flux", nullptr}};
 
 void check_patch(Draft& draft, const Json& patch, const std::string& path) {
@@ -72,8 +73,7 @@ void set_pod_counts(Draft& draft) {
       count =
           integer(field(draft.trainer, "numNodes"), policy.is_null() ? count : integer(field(policy, "numNodes"), 1));
     }
-    Json& spec = replicated["template"]["spec"];
-    spec["parallelism"] = spec["completions"] = count;
+    Draft::set_pod_count(replicated, count);
   }
 }
 
@@ -86,9 +86,6 @@ void apply_framework(Draft& draft) {
     } else if (draft.trainer_container() != nullptr) {
       framework.apply(draft);
     }
-  }
-  if (!field(draft.runtime, "spec", "podGroupPolicy").empty()) {
-    draft.errors.push_back({"spec.runtimeRef", "the runtime's podGroupPolicy is not supported"});
   }
 }
 
@@ -107,6 +104,12 @@ void add_progress_reporting(Draft& draft, const Options& options) {
   Json sources = Json::array();
   sources.push_back(
       {{"serviceAccountToken", {{"audience", audience}, {"expirationSeconds", 3600}, {"path", "token"}}}});
+  if (!options.progress_ca.empty()) {
+    const std::string name = name_of(draft.job) + "-tls-config";
+    draft.add_object("v1", names::kConfigMap, name)["data"]["ca.crt"] = options.progress_ca;
+    sources.push_back(
+        {{"configMap", {{"name", name}, {"items", Json::array({Json{{"key", "ca.crt"}, {"path", "ca.crt"}}})}}}});
+  }
   upsert(pod["volumes"], {{"name", names::kProgressVolume}, {"projected", {{"sources", sources}}}});
 }
 
@@ -164,11 +167,9 @@ Json render_job(const Json& job, const Json& runtime, const Options& options) {
     throw Error(FieldErrors{{"spec.runtimeRef", "the runtime has no replicated jobs"}});
   apply_patches(draft);
   set_pod_counts(draft);
-  if (Json* container = draft.trainer_container(); container != nullptr && draft.trainer.contains("resourcesPerNode")) {
-    strategic_merge((*container)["resources"], draft.trainer["resourcesPerNode"]);
-    if ((*container)["resources"].is_null()) container->erase("resources");
-  }
+  if (Json* container = draft.trainer_container()) draft.merge_resources(*container);
   apply_framework(draft);
+  apply_gang_policy(draft);
   add_progress_reporting(draft, options);
   apply_trainer(draft);
   apply_initializers(draft);
@@ -188,6 +189,17 @@ Json render_job(const Json& job, const Json& runtime, const Options& options) {
   return objects;
 }
 
+Json render_checked(const Json& job, const Json& runtime, const Options& options) {
+  const Json checked_job = admitted(job);
+  Json checked_runtime;
+  try {
+    checked_runtime = admitted(runtime);
+  } catch (const Error& error) {
+    throw Error(FieldErrors{{"spec.runtimeRef", std::string("the runtime is not valid: ") + error.what()}});
+  }
+  return render_job(checked_job, checked_runtime, options);
+}
+
 std::string runtime_key(const Json& job) {
   const Json& reference = field(job, "spec", "runtimeRef");
   const std::string kind = text_or(field(reference, "kind"), names::kClusterRuntime);
@@ -202,7 +214,9 @@ const Json& runtime_for(const Json& job, const Runtimes& runtimes) {
   const std::string prefix = key.substr(0, key.size() - name.size());
   std::vector<std::string> siblings;
   for (const auto& [other, runtime] : runtimes) {
-    if (other.starts_with(prefix)) siblings.push_back(other.substr(prefix.size()));
+    // A namespace's own runtimes are not named: this message also reaches callers who may not list them.
+    if (other.starts_with(prefix) && prefix.starts_with(names::kClusterRuntime))
+      siblings.push_back(other.substr(prefix.size()));
   }
   const bool other_kind = runtimes.contains(object_key(names::kRuntime, namespace_of(job), name));
   throw Error(FieldErrors{

@@ -6,11 +6,15 @@ namespace trainledger::render {
 
 struct Options {
   std::string progress_url;  // Empty leaves progress reporting off.
+  std::string progress_ca;   // If set, it is given to the pods in a ConfigMap.
 };
 
 // The objects that a TrainJob wants: its JobSet first, then any others, and its Service.
 // Throws an Invalid error if the job does not fit the runtime.
 Json render_job(const Json& job, const Json& runtime, const Options& options = {});
+
+// The same for objects that come from a cluster, whose CRDs may have checked and defaulted little.
+Json render_checked(const Json& job, const Json& runtime, const Options& options = {});
 
 // The object_key of the runtime that a job refers to.
 std::string runtime_key(const Json& job);

@@ -18,22 +18,25 @@ void apply_torch(Draft& draft) {
   draft.reserve_env({"PET_NNODES", "PET_NPROC_PER_NODE", "PET_NODE_RANK", "PET_MASTER_ADDR", "PET_MASTER_PORT"},
                     "Torch");
   const std::string processes = processes_per_node(draft);
-  const auto set_rendezvous = [&](Json& container) {
+  const bool torchtune = is_torchtune(draft);
+  if (torchtune) apply_torchtune(draft, processes);
+  const auto set_rendezvous = [&](Json& container, bool with_master) {
     set_env(container, "PET_NNODES", std::to_string(draft.nodes()));
     set_env(container, "PET_NPROC_PER_NODE", processes);
     set_env_to_pod_index(container, "PET_NODE_RANK");
+    if (!with_master) return;
     set_env(container, "PET_MASTER_ADDR", draft.first_host());
     set_env(container, "PET_MASTER_PORT", std::to_string(kRendezvousPort));
   };
   merge_env(*draft.trainer_container(), field(draft.trainer, "env"));
-  set_rendezvous(*draft.trainer_container());
+  set_rendezvous(*draft.trainer_container(), !torchtune);
   draft.open_rendezvous_port();
 
   for (const Json& target : field(draft.policy("torch"), "envInjection", "targets")) {
     const std::string& job_name = text(field(target, "jobName"));
     for (const Json& name : field(target, "containerNames")) {
       if (Json* container = Draft::container(draft.replicated_job(job_name), text(name))) {
-        set_rendezvous(*container);
+        set_rendezvous(*container, true);
       } else {
         draft.errors.push_back(
             {"spec.runtimeRef",

@@ -162,39 +162,11 @@ Json fixed_parts_of_patches(const Json& job) {
     for (const Json& replicated : replicated_jobs(field(patch, "trainingRuntimeSpec", "template"))) {
       const Json parts =
           pick(pod_spec(replicated), {"containers", "initContainers", "volumes", "imagePullSecrets", "securityContext",
-                                      "serviceAccountName", "terminationGracePeriodSeconds"});
+                                      "serviceAccountName", "terminationGracePeriodSeconds", "affinity"});
       if (!parts.empty()) fixed[text(field(patch, "manager"))][text(field(replicated, "name"))] = parts;
     }
   }
   return fixed;
-}
-
-}  // namespace
-
-void admit_object(Json& object, const std::string& default_namespace) {
-  const Kind& kind = kind_for(object);
-  if (const FieldErrors errors = check_schema(object, kind.name); !errors.empty()) throw Error(errors);
-  object.erase("status");
-  Json& metadata = object["metadata"] = pick(object["metadata"], {"name", "namespace", "labels", "annotations"});
-  if (metadata.contains("annotations")) metadata["annotations"].erase(names::kLastApplied);
-  if (!kind.namespaced) {
-    metadata.erase("namespace");
-  } else if (namespace_of(object).empty()) {
-    metadata["namespace"] = default_namespace;
-  }
-  validate_metadata(object, kind);
-
-  if (kind_of(object) == names::kTrainJob) {
-    Json& spec = object["spec"];
-    spec.emplace("suspend", false);
-    spec.emplace("managedBy", names::kTrainJobController);
-    spec["runtimeRef"].emplace("apiGroup", names::kTrainerGroup);
-    spec["runtimeRef"].emplace("kind", names::kClusterRuntime);
-    validate_train_job(object);
-  } else if (kind_of(object).ends_with(names::kRuntime)) {
-    apply_runtime_defaults(object["spec"]);
-    validate_runtime(object);
-  }
 }
 
 void validate_train_job(const Json& job) {
@@ -260,6 +232,41 @@ void validate_runtime(const Json& runtime) {
     rules.dns_label(subdomain, "spec.template.spec.network.subdomain", /*letter_first=*/true);
   }
   rules.finish();
+}
+
+}  // namespace
+
+Json admitted(Json object) {
+  const std::string uid = uid_of(object);
+  admit_object(object, "default");
+  if (!uid.empty()) object["metadata"]["uid"] = uid;
+  return object;
+}
+
+void admit_object(Json& object, const std::string& default_namespace) {
+  const Kind& kind = kind_for(object);
+  if (const FieldErrors errors = check_schema(object, kind.name); !errors.empty()) throw Error(errors);
+  object.erase("status");
+  Json& metadata = object["metadata"] = pick(object["metadata"], {"name", "namespace", "labels", "annotations"});
+  if (metadata.contains("annotations")) metadata["annotations"].erase(names::kLastApplied);
+  if (!kind.namespaced) {
+    metadata.erase("namespace");
+  } else if (namespace_of(object).empty()) {
+    metadata["namespace"] = default_namespace;
+  }
+  validate_metadata(object, kind);
+
+  if (kind_of(object) == names::kTrainJob) {
+    Json& spec = object["spec"];
+    spec.emplace("suspend", false);
+    spec.emplace("managedBy", names::kTrainJobController);
+    spec["runtimeRef"].emplace("apiGroup", names::kTrainerGroup);
+    spec["runtimeRef"].emplace("kind", names::kClusterRuntime);
+    validate_train_job(object);
+  } else if (kind_of(object).ends_with(names::kRuntime)) {
+    apply_runtime_defaults(object["spec"]);
+    validate_runtime(object);
+  }
 }
 
 void validate_train_job_update(const Json& before, const Json& after, bool suspended_and_idle) {

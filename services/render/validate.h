@@ -9,9 +9,8 @@ namespace trainledger::render {
 // Checks an object of any kind that we take, and fills in its namespace and its CRD's defaults.
 void admit_object(Json& object, const std::string& default_namespace);
 
-// The rules beyond the schema, for objects whose shape an API server has checked.
-void validate_train_job(const Json& job);
-void validate_runtime(const Json& runtime);
+// A checked copy of an object that exists already, and so keeps its UID.
+Json admitted(Json object);
 
 // `suspended_and_idle`: the job's pods have stopped, or never started.
 void validate_train_job_update(const Json& before, const Json& after, bool suspended_and_idle);

@@ -245,6 +245,15 @@ std::string prepare(std::string_view input, const std::string& file) {
   return prepared + "...\n";
 }
 
+// What pasting does to a file is hard to see, and the parser's words for it are no help.
+std::string likely_cause(std::string_view line, const std::string& parser_message) {
+  if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t"))
+    return "the line is indented with a tab; use spaces";
+  if (contains(line, "\xC2\xA0")) return "the line has a no-break space; use a plain one";
+  if (line.starts_with("```")) return "remove the Markdown fence";
+  return to_utf8(parser_message);
+}
+
 void emit(const Json& value, YAML::Emitter& out) {
   if (value.is_object()) {
     out << (value.empty() ? YAML::Flow : YAML::Block) << YAML::BeginMap;
@@ -290,8 +299,10 @@ std::vector<Document> read_yaml(std::string_view input, const std::string& file)
   } catch (const YAML::Exception& error) {
     YAML::Mark mark = error.mark;
     mark.line = std::min(mark.line, static_cast<int>(std::ranges::count(trim(input), '\n')));
+    const auto lines = split(input, '\n');
+    const std::string_view line = mark.line >= 0 && mark.line < std::ssize(lines) ? lines[mark.line] : "";
     builder.fail(mark, error.msg == YAML::ErrorMsg::DOC_IN_SCALAR ? "a quote is never closed"
-                                                                  : "not valid YAML: " + to_utf8(error.msg));
+                                                                  : "not valid YAML: " + likely_cause(line, error.msg));
   }
   return builder.take();
 }
