@@ -23,7 +23,7 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
 foreach(folder services/model services/render services/reduce storage services/engine services/system
-               services/local services/telemetry api services/cli)
+               services/local services/kubernetes services/telemetry api services/cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <boost/asio/post.hpp>
+#include <boost/asio/ssl.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/write.hpp>
@@ -55,6 +56,12 @@ class Session : public std::enable_shared_from_this<Session> {
   Session(tcp::socket socket, Shared& shared)
       : stream_(std::move(socket)), timer_(stream_.get_executor()), shared_(shared), ticket_(shared.connections) {}
 
+  void start_tls(asio::ssl::context& context) {
+    if (ticket_.number() > kMaxConnections) return;
+    stream_.expires_after(milliseconds(kIoTimeout));
+    tls_.emplace(stream_, context).async_handshake(asio::ssl::stream_base::server, then(&Session::on_handshake));
+  }
+
   void start() {
     if (ticket_.number() > kMaxConnections)
       return refuse(Code::kTooManyRequests, fmt::format("more than {} connections are open", kMaxConnections));
@@ -65,8 +72,20 @@ class Session : public std::enable_shared_from_this<Session> {
   using Step = void (Session::*)(beast::error_code);
 
   // One handler type for every operation keeps this file's compile time down.
-  auto then(Step step) {
-    return [self = shared_from_this(), step](beast::error_code error, size_t = 0) { (self.get()->*step)(error); };
+  struct Then {
+    std::shared_ptr<Session> self;
+    Step step;
+    void operator()(beast::error_code error, size_t = 0) const { (self.get()->*step)(error); }
+  };
+  Then then(Step step) { return {shared_from_this(), step}; }
+
+  template <class Operation>
+  void on_stream(Operation operation) {
+    tls_ ? operation(*tls_) : operation(stream_);
+  }
+
+  void on_handshake(beast::error_code error) {
+    if (!error) read_header();
   }
 
   void offload(std::function<void()> work, Step next) {
@@ -78,12 +97,12 @@ class Session : public std::enable_shared_from_this<Session> {
   }
 
   void read_header() {
-    request_ = {};
+    request_ = {.over_tls = tls_.has_value()};
     parser_.emplace();
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(std::numeric_limits<uint64_t>::max());
     stream_.expires_after(milliseconds(kIoTimeout));
-    http::async_read_header(stream_, buffer_, *parser_, then(&Session::on_header));
+    on_stream([this](auto& stream) { http::async_read_header(stream, buffer_, *parser_, then(&Session::on_header)); });
   }
 
   void on_header(beast::error_code error) {
@@ -113,7 +132,8 @@ class Session : public std::enable_shared_from_this<Session> {
   }
 
   void read_body(beast::error_code error) {
-    if (!error) http::async_read(stream_, buffer_, *parser_, then(&Session::on_body));
+    if (!error)
+      on_stream([this](auto& stream) { http::async_read(stream, buffer_, *parser_, then(&Session::on_body)); });
   }
 
   void on_body(beast::error_code error) {
@@ -186,7 +206,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void send(std::string bytes, Step next) {
     outgoing_ = std::move(bytes);
     stream_.expires_after(milliseconds(kIoTimeout));
-    asio::async_write(stream_, asio::buffer(outgoing_), then(next));
+    on_stream([&](auto& stream) { asio::async_write(stream, asio::buffer(outgoing_), then(next)); });
   }
 
   void on_sent(beast::error_code error) {
@@ -206,6 +226,7 @@ class Session : public std::enable_shared_from_this<Session> {
   }
 
   beast::tcp_stream stream_;
+  std::optional<asio::ssl::stream<beast::tcp_stream&>> tls_;
   asio::steady_timer timer_;
   Shared& shared_;
   Ticket ticket_;
@@ -233,6 +254,25 @@ struct HttpServer::Implementation {
   std::optional<asio::thread_pool> workers;
   std::thread thread;
 
+  std::function<system::TlsIdentity()> identity;
+  system::TlsIdentity served;
+  std::optional<asio::ssl::context> tls;
+
+  // A connection keeps what it needs of a context that is replaced.
+  asio::ssl::context& tls_context() {
+    if (system::TlsIdentity current = identity(); current != served) {
+      asio::ssl::context context(asio::ssl::context::tls_server);
+      SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
+      beast::error_code unusable;
+      unusable = context.use_certificate_chain(asio::buffer(current.certificate), unusable);
+      if (!unusable) unusable = context.use_private_key(asio::buffer(current.key), asio::ssl::context::pem, unusable);
+      if (unusable && !tls) throw Error(Code::kBadRequest, "the TLS certificate cannot be used: " + unusable.message());
+      if (!unusable) tls.emplace(std::move(context));
+      served = std::move(current);
+    }
+    return *tls;
+  }
+
   void accept() {
     acceptor.async_accept([this](beast::error_code error, tcp::socket socket) {
       if (error) {  // Out of file descriptors, most likely.
@@ -241,7 +281,8 @@ struct HttpServer::Implementation {
       }
       beast::error_code ignored;
       ignored = socket.set_option(tcp::no_delay(true), ignored);
-      std::make_shared<Session>(std::move(socket), shared)->start();
+      const auto session = std::make_shared<Session>(std::move(socket), shared);
+      identity ? session->start_tls(tls_context()) : session->start();
       accept();
     });
   }
@@ -249,13 +290,16 @@ struct HttpServer::Implementation {
 
 Response error_response(const Error& error) {
   Response response{static_cast<int>(error.code()), error.status()};
-  if (error.code() == Code::kUnauthorized) response.headers["WWW-Authenticate"] = "Bearer";
+
   if (error.code() == Code::kTooManyRequests || error.code() == Code::kUnavailable)
     response.headers["Retry-After"] = "1";
   return response;
 }
 
-HttpServer::HttpServer(const std::string& host, uint16_t port) : implementation_(std::make_unique<Implementation>()) {
+HttpServer::HttpServer(const std::string& host, uint16_t port, std::function<system::TlsIdentity()> identity)
+    : implementation_(std::make_unique<Implementation>()) {
+  implementation_->identity = std::move(identity);
+  if (implementation_->identity) implementation_->tls_context();
   beast::error_code unreadable;
   const auto address = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, unreadable);
   if (unreadable)

@@ -8,6 +8,7 @@
 
 #include "services/model/error.h"
 #include "services/model/time.h"
+#include "services/system/keys.h"
 
 namespace trainledger::api {
 
@@ -22,6 +23,8 @@ struct Request {
   std::string target;
   std::map<std::string, std::string> headers;  // By name in lower case.
   std::string body;
+
+  bool over_tls = false;
 
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
@@ -55,7 +58,8 @@ class Handler {
 class HttpServer {
  public:
   // Binds at once; port 0 picks a free one. Throws a Conflict if it cannot.
-  HttpServer(const std::string& host, uint16_t port);
+  // With `identity` it speaks TLS, and asks for the certificate at each connection.
+  HttpServer(const std::string& host, uint16_t port, std::function<system::TlsIdentity()> identity = nullptr);
   ~HttpServer();
 
   uint16_t port() const;

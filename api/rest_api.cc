@@ -1,7 +1,7 @@
 #include "api/rest_api.h"
 
 #include <fmt/core.h>
-#include <re2/re2.h>
+
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -49,6 +49,8 @@ const std::vector<Route>& routes() {
       {"DELETE", "/api/v1/resources/{kind}/{name}", delete_resource, {"namespace"}},
       {"GET", "/api/v1/nodes", list_nodes, {"node", "since"}},
       {"GET", "/api/v1/events", list_events, {"after", "stream", "limit", "follow"}},
+      {"POST", "/admission/validate", validate_admission, {"timeout"}, false},
+      {"POST", "/admission/mutate", mutate_admission, {"timeout"}, false},
       {"GET", "/metrics", get_metrics, {}},
       {"GET", "/healthz", get_health, {}, false},
       {"GET", "/readyz", get_readiness, {}, false},
@@ -103,7 +105,8 @@ std::string bearer_token(const Request& request) {
 }  // namespace
 
 size_t RestApi::body_limit(const Request& request) const {
-  return request.target.starts_with("/api/v1/apply") ? kApplyBodyBytes : kSmallBodyBytes;
+  return request.target.starts_with("/api/v1/apply") || request.target.starts_with("/admission/") ? kApplyBodyBytes
+                                                                                                  : kSmallBodyBytes;
 }
 
 Response RestApi::handle(const Request& request) {
@@ -111,7 +114,10 @@ Response RestApi::handle(const Request& request) {
     check_host_and_origin(request);
     return dispatch(request);
   } catch (const Error& error) {
-    return error_response(error);
+    Response response = error_response(error);
+    if (error.code() == Code::kUnauthorized)
+      response.headers["WWW-Authenticate"] = fmt::format("Bearer realm=\"{}\"", backing_.platform.realm());
+    return response;
   } catch (const std::exception& error) {
     spdlog::error("a request failed: {}", error.what());
     return error_response(Error(Code::kInternal, "an internal error occurred; the service's log has the cause"));
@@ -119,9 +125,8 @@ Response RestApi::handle(const Request& request) {
 }
 
 void RestApi::check_host_and_origin(const Request& request) const {
-  static const RE2 kLoopback(R"((localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?)");
   const std::string host = lower(request.header("host"));
-  if (loopback_only_ && !RE2::FullMatch(host, kLoopback))
+  if (loopback_only_ && !system::is_loopback_host(host))
     throw Error(Code::kForbidden, "the Host header must be localhost or a loopback address");
   const std::string origin = lower(request.header("origin"));
   if (!origin.empty() && origin != "http://" + host && origin != "https://" + host) {

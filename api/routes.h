@@ -22,6 +22,8 @@ Response resume_job(const Call& call);
 Response delete_job(const Call& call);
 Response delete_resource(const Call& call);
 Response report_progress(const Call& call);
+Response validate_admission(const Call& call);
+Response mutate_admission(const Call& call);
 
 Response get_index(const Call& call);
 Response get_health(const Call& call);

@@ -26,7 +26,22 @@ std::vector<render::SourceFile> files_in(const Call& call) {
   return files;
 }
 
+Response review(const Call& call, bool mutate) {
+  if (!call.request.over_tls) throw Error(Code::kNotFound, "the admission hooks are served only on the TLS listener");
+  const Json body = parse_json(call.request.body, "the AdmissionReview");
+  const Json& request = field(body, "request");
+  if (text(field(request, "uid")).empty()) throw Error(Code::kBadRequest, "request.uid: is required");
+  Json response = call.backing.platform.review(request, mutate);
+  response["uid"] = request["uid"];
+  return json_response(
+      {{"apiVersion", "admission.k8s.io/v1"}, {"kind", "AdmissionReview"}, {"response", std::move(response)}});
+}
+
 }  // namespace
+
+Response validate_admission(const Call& call) { return review(call, /*mutate=*/false); }
+
+Response mutate_admission(const Call& call) { return review(call, /*mutate=*/true); }
 
 Response apply(const Call& call) {
   // Before the work of parsing.

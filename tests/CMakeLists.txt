@@ -8,7 +8,7 @@ target_link_libraries(test_support PUBLIC local)
 
 file(GLOB tests CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${tests})
-target_link_libraries(unit_tests PRIVATE test_support GTest::gmock rapidcheck)
+target_link_libraries(unit_tests PRIVATE test_support api kubernetes GTest::gmock rapidcheck)
 # Optimising test bodies costs more time than it saves.
 target_compile_options(unit_tests PRIVATE -O0)
 include(GoogleTest)

@@ -1,11 +1,11 @@
 #include "services/cli/client.h"
 
 #include <fmt/core.h>
-#include <re2/re2.h>
 
 #include "api/rest_api.h"
 #include "services/cli/inputs.h"
 #include "services/cli/terminal.h"
+#include "services/kubernetes/credentials.h"
 #include "services/model/strings.h"
 #include "services/system/files.h"
 
@@ -13,15 +13,14 @@ namespace trainledger::cli {
 namespace {
 
 std::string server_url(const Flags& flags) {
-  if (flags.server.empty()) return "http://127.0.0.1:8080";
-  return contains(flags.server, "://") ? flags.server : "http://" + flags.server;
+  const std::string server =
+      text_or(flags.server, text_or(system::environment_variable("TRAINLEDGER_SERVER"), "127.0.0.1:8080"));
+  return contains(server, "://") ? server : "http://" + server;
 }
 
-// The local service's token goes to this machine alone.
-std::string default_token(const std::string& url) {
-  static const RE2 kThisMachine(R"(https?://(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?(/.*)?)");
-  if (!RE2::FullMatch(url, kThisMachine)) return "";
-  return std::string(trim(system::read_file(system::state_directory() / "token").value_or("")));
+bool is_this_machine(const std::string& url) {
+  const std::string rest = url.substr(url.find("://") + 3);
+  return system::is_loopback_host(rest.substr(0, rest.find('/')));
 }
 
 }  // namespace
@@ -32,19 +31,52 @@ std::string JobName::path(const std::string& suffix, StringMap query) const {
                      system::query_string(query));
 }
 
+// A token that the user did not name goes only to this machine; or, if it is Kubernetes's, over TLS.
 Client::Client(const Flags& flags)
-    : Client(server_url(flags), flags.token.empty() ? default_token(server_url(flags)) : flags.token) {}
+    : Client(server_url(flags), text_or(flags.token, system::environment_variable("TRAINLEDGER_TOKEN"))) {
+  if (!flags.token.empty() || (!token_.empty() && flags.kubeconfig.empty())) return;
+  const std::string url = server_url(flags);
+  if (!flags.kubeconfig.empty() || is_this_machine(url) || url.starts_with("https://")) {
+    kubernetes_token_ = [path = flags.kubeconfig, context = flags.context] {
+      std::string token = kubernetes::Credentials::from_kubeconfig(path, context)->current().token;
+      if (token.empty())
+        throw Error(Code::kUnauthorized,
+                    "the kubeconfig's user has no token; give one with --token, such as from `kubectl create token`");
+      return token;
+    };
+  }
+  if (!flags.kubeconfig.empty()) {
+    token_ = kubernetes_token_();
+  } else if (is_this_machine(url)) {
+    token_ = trim(system::read_file(system::state_directory() / "token").value_or(""));
+  }
+}
 
 Client::Client(const std::string& url, std::string token)
     : http_({.url = url, .idle_timeout = kMinute}),
       patient_http_({.url = url, .idle_timeout = 1000 * kHour}),
       token_(std::move(token)) {}
 
-Json Client::send(system::HttpRequest request) const {
+system::HttpResponse Client::exchange(
+    system::HttpRequest request, const std::function<system::HttpResponse(const system::HttpRequest&)>& attempt) const {
   request.token = token_;
-  const system::HttpResponse response = http_.send(request);
+  system::HttpResponse response = attempt(request);
+  if (response.status == 401 && contains(response.challenge, "kubernetes") && kubernetes_token_) {
+    try {
+      request.token = token_ = kubernetes_token_();
+    } catch (const Error& error) {
+      throw Error(Code::kUnauthorized, std::string("the service wants a Kubernetes token: ") + error.what());
+    }
+    response = attempt(request);
+  }
   if (!response.ok()) response.raise();
-  return parse_json(response.body, "the service's answer");
+  return response;
+}
+
+Json Client::send(system::HttpRequest request) const {
+  return parse_json(
+      exchange(std::move(request), [this](const system::HttpRequest& sent) { return http_.send(sent); }).body,
+      "the service's answer");
 }
 
 Json Client::call(const std::string& method, const std::string& target) const {
@@ -52,8 +84,7 @@ Json Client::call(const std::string& method, const std::string& target) const {
 }
 
 void Client::stream(const std::string& target, const std::function<bool(std::string_view)>& receive) const {
-  const system::HttpResponse response = patient_http_.stream({.target = target, .token = token_}, receive);
-  if (!response.ok()) response.raise();
+  exchange({.target = target}, [&](const system::HttpRequest& sent) { return patient_http_.stream(sent, receive); });
 }
 
 Json Client::apply(const std::vector<render::SourceFile>& files, const std::string& ns, bool dry_run) const {

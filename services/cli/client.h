@@ -37,10 +37,14 @@ class Client {
 
  private:
   Json send(system::HttpRequest request) const;
+  // Throws a refusal. A service that asks for a Kubernetes token is tried again with the kubeconfig's.
+  system::HttpResponse exchange(system::HttpRequest request,
+                                const std::function<system::HttpResponse(const system::HttpRequest&)>& attempt) const;
 
   system::HttpClient http_;
   system::HttpClient patient_http_;  // For following a job that prints nothing.
-  std::string token_;
+  mutable std::string token_;
+  std::function<std::string()> kubernetes_token_;
 };
 
 }  // namespace trainledger::cli

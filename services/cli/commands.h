@@ -29,6 +29,23 @@ struct Flags {
   std::string stall_after = "15m";
   std::string failure_patterns;
 
+  std::string kubeconfig;
+  std::string context;
+  bool in_cluster = false;
+  std::vector<std::string> namespaces;
+  std::vector<std::string> manage;
+  bool follow_output = false;
+  double kube_qps = 500;
+  std::string access_cache = "10s";
+  std::string startup_deadline;
+  std::string ttl_after_finished;
+  std::string tls_listen;
+  std::string tls_url;
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_ca;
+  std::string webhook_configuration;
+
   std::string uid;
   std::string at;
   std::string phase;
@@ -50,11 +67,13 @@ struct Flags {
   std::string stream;
   std::optional<int64_t> until;
 
+  bool on_cluster() const { return in_cluster || !kubeconfig.empty(); }
   std::string namespace_or_default() const { return ns.empty() ? "default" : ns; }
 };
 
 int serve(const Flags& flags);
 int run(const Flags& flags);
+int preflight(const Flags& flags);
 
 int apply(const Flags& flags);
 int get(const Flags& flags);

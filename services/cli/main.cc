@@ -46,10 +46,11 @@ class CommandLine {
 
   CLI::App& client_command(const char* name, const char* summary, const char* example, Command function) {
     CLI::App& added = command(name, summary, example, function);
-    added.add_option("--server", flags_.server, "The service's URL; default http://127.0.0.1:8080")
-        ->envname("TRAINLEDGER_SERVER");
-    added.add_option("--token", flags_.token, "A bearer token; default: the one that a local service keeps")
-        ->envname("TRAINLEDGER_TOKEN");
+    added.add_option("--server", flags_.server,
+                     "The service's URL; default $TRAINLEDGER_SERVER, else http://127.0.0.1:8080");
+    added.add_option("--token", flags_.token,
+                     "A bearer token; default $TRAINLEDGER_TOKEN, else a local service's or the kubeconfig's");
+    with_kubeconfig(added);
     with_namespace(added);
     return added;
   }
@@ -69,6 +70,43 @@ class CommandLine {
   void with_selector(CLI::App& app) {
     app.add_option("-l,--selector", flags_.selector, "Jobs whose labels match, such as team=vision");
     app.add_flag("-A,--all-namespaces", flags_.all_namespaces, "In every namespace");
+  }
+  CLI::Option* with_kubeconfig(CLI::App& app) {
+    app.add_option("--context", flags_.context, "A context of the kubeconfig; default: its current one");
+    return app.add_option("--kubeconfig", flags_.kubeconfig, "A kubeconfig file");
+  }
+  void with_cluster(CLI::App& app) {
+    CLI::Option* kubeconfig = with_kubeconfig(app);
+    app.add_flag("--in-cluster", flags_.in_cluster, "Use the pod's service account")->excludes(kubeconfig);
+    app.add_option("-n,--namespace", flags_.namespaces, "Only these namespaces; default: all")->delimiter(',');
+    app.add_option("--kube-qps", flags_.kube_qps, "The most requests a second to the API server")
+        ->check(CLI::Range(0.1, 1e6))
+        ->capture_default_str();
+  }
+  void with_managing(CLI::App& app) {
+    CLI::Option* manage =
+        app.add_option("--manage", flags_.manage, "Be the cluster's controller of these kinds; default: only observe")
+            ->delimiter(',')
+            ->check(CLI::IsMember({"trainjobs", "all"}));
+    app.add_option("--ttl-after-finished", flags_.ttl_after_finished,
+                   "Delete a finished TrainJob after this long; its history stays")
+        ->needs(manage);
+    CLI::Option* url = app.add_option("--tls-url", flags_.tls_url,
+                                      "How pods and the API server reach the TLS listener; turns progress reports on");
+    CLI::Option* listen =
+        app.add_option("--tls-listen", flags_.tls_listen, "HOST:PORT for admission hooks and progress reports")
+            ->needs(url);
+    url->needs(listen);
+    CLI::Option* key = app.add_option("--tls-key", flags_.tls_key, "The key of --tls-cert");
+    CLI::Option* authority = app.add_option("--tls-ca", flags_.tls_ca, "The authority that signed --tls-cert");
+    CLI::Option* certificate =
+        app.add_option("--tls-cert", flags_.tls_cert, "A certificate in PEM; default: one that we make and renew")
+            ->needs(listen, key, authority);
+    key->needs(certificate);
+    authority->needs(certificate);
+    app.add_option("--webhook-configuration", flags_.webhook_configuration,
+                   "Keep the caBundle of the webhook configurations of this name current")
+        ->needs(listen, manage);
   }
   void with_store(CLI::App& app) {
     app.add_option("--store", flags_.store, "The SQLite store; default $XDG_STATE_HOME/trainledger/ledger.db");
@@ -92,6 +130,20 @@ class CommandLine {
     with_store(serving);
     serving.add_option("--listen", flags_.listen, "HOST:PORT; port 0 picks a free one")->capture_default_str();
     with_running(serving);
+    serving.add_option("--startup-deadline", flags_.startup_deadline,
+                       "Fail a job whose pods have not all started after this long");
+    with_cluster(serving);
+    serving.add_flag("--follow-output", flags_.follow_output, "On a cluster, take curves from the first rank's output");
+    serving
+        .add_option("--access-cache", flags_.access_cache, "How long Kubernetes's decisions on access are remembered")
+        ->capture_default_str();
+    with_managing(serving);
+
+    CLI::App& checking =
+        command("preflight", "Say what taking over a cluster would change, and what blocks it; only reads",
+                "--kubeconfig ~/.kube/config", preflight);
+    with_cluster(checking);
+    with_output(checking);
 
     CLI::App& running = command("run", "Run jobs on this machine, show their progress, and exit with their outcome",
                                 "-f job.yaml", run);

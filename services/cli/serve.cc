@@ -11,7 +11,7 @@ namespace trainledger::cli {
 int serve(const Flags& flags) {
   const StopSignals signals;
   std::string token = system::environment_variable("TRAINLEDGER_TOKEN");
-  if (token.empty()) token = system::kept_secret(system::state_directory() / "token");
+  if (token.empty() && !flags.on_cluster()) token = system::kept_secret(system::state_directory() / "token");
 
   std::atomic<bool> failed = false;
   const Service service(flags, token, [&](const std::string&) {
@@ -23,7 +23,7 @@ int serve(const Flags& flags) {
   flush_results();
   while (!signals.wait(kHour)) {
   }
-  spdlog::info("stopping; running pods go on, and are found again at the next start");
+  spdlog::info("stopping; running pods go on");
   return failed ? kFailed : kDone;
 }
 

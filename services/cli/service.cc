@@ -5,9 +5,8 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
-#include <csignal>
-
 #include "services/cli/inputs.h"
+#include "services/kubernetes/cluster_platform.h"
 #include "services/local/local_platform.h"
 #include "services/model/strings.h"
 #include "services/render/render.h"
@@ -23,56 +22,130 @@ reduce::FailurePatterns read_patterns(const std::string& file) {
   return reduce::FailurePatterns(file.empty() ? "" : system::read_user_file(file, render::kMaxManifestBytes), file);
 }
 
-}  // namespace
-
-Service::Service(const Flags& flags, const std::string& token, std::function<void(const std::string&)> on_fatal)
-    : patterns_(read_patterns(flags.failure_patterns)) {
-  const Settings settings{.manage = true,
-                          .progress_url = kLocalProgressUrl,
-                          .stall_after = read_duration(flags.stall_after, "--stall-after")};
-  const system::Path path = std::filesystem::weakly_canonical(std::filesystem::absolute(store_path(flags)));
-  system::make_private_directory(path.parent_path());
-  store_ = storage::open_sqlite(path, storage::Access::kWrite);
-
-  const local::Directory directory(path.string() + ".d");
-  listen(flags.listen, directory.last_port());
-  machine_.emplace(local::Machine{
-      directory, url_, std::filesystem::current_path(),
-      flags.cpus > 0 ? std::llround(flags.cpus * 1000) : int64_t{std::thread::hardware_concurrency()} * 1000,
-      ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)});
-
-  std::string refusal;
-  if (const std::string origin = engine::origin_of(*store_); !origin.empty() && origin != local::local_origin()) {
-    refusal =
-        fmt::format("the store is read-only here: it belongs to {}, and this is {}", origin, local::local_origin());
-    spdlog::warn("{}", refusal);
-  } else {
-    backend_ = std::make_unique<local::LocalBackend>(*machine_, patterns_);
-    engine_.emplace(*store_, clock_, backend_.get(),
-                    engine::Options{local::local_origin(), settings, render::builtin_runtimes()});
-    engine_->commit();
-    loop_.emplace(*engine_, std::move(on_fatal));
-  }
-  engine::Loop* loop = loop_ ? &*loop_ : nullptr;
-  platform_ = std::make_unique<local::LocalPlatform>(*machine_, local::AccessRules{token, server_->on_loopback()}, loop,
-                                                     refusal);
-  server_->start(
-      api_.emplace(api::Backing{*store_, *platform_, loop, render::builtin_runtimes()}, server_->on_loopback()));
-}
-
-Service::~Service() {
-  server_->stop();
-  if (loop_) loop_->stop();
-}
-
-void Service::listen(const std::string& address, const system::Path& last_port_file) {
+std::pair<std::string, uint16_t> read_address(const std::string& address, const char* flag_name) {
   static const RE2 kAddress(R"(\[?(.*?)\]?:(\d+))");
   std::string host;
   uint16_t port = 0;
   if (!RE2::FullMatch(address, kAddress, &host, &port))
-    throw Error(Code::kBadRequest, "--listen: must be HOST:PORT, such as 127.0.0.1:8080");
-  if (host.empty()) host = "0.0.0.0";
+    throw Error(Code::kBadRequest, fmt::format("{}: must be HOST:PORT, such as 127.0.0.1:8080", flag_name));
+  return {host.empty() ? "0.0.0.0" : host, port};
+}
 
+Settings read_settings(const Flags& flags) {
+  const bool wants_cluster = !flags.manage.empty() || !flags.namespaces.empty() || flags.follow_output ||
+                             !flags.tls_listen.empty() || !flags.context.empty();
+  if (wants_cluster && !flags.on_cluster()) {
+    throw Error(Code::kBadRequest,
+                "--manage, --namespace, --context, --follow-output and --tls-listen need --kubeconfig or --in-cluster");
+  }
+  const std::set<std::string> namespaces(flags.namespaces.begin(), flags.namespaces.end());
+  if (namespaces.contains("")) throw Error(Code::kBadRequest, "--namespace: must not be empty");
+  return {.progress_url = flags.tls_url.substr(0, flags.tls_url.find_last_not_of('/') + 1),
+          .stall_after = read_duration(flags.stall_after, "--stall-after"),
+          .startup_deadline =
+              flags.startup_deadline.empty() ? 0 : read_duration(flags.startup_deadline, "--startup-deadline"),
+          .namespaces = {namespaces.begin(), namespaces.end()}};
+}
+
+}  // namespace
+
+std::unique_ptr<kubernetes::Client> connect_to_cluster(const Flags& flags) {
+  return std::make_unique<kubernetes::Client>(
+      flags.in_cluster ? kubernetes::Credentials::in_cluster()
+                       : kubernetes::Credentials::from_kubeconfig(flags.kubeconfig, flags.context),
+      flags.kube_qps);
+}
+
+Service::Service(const Flags& flags, const std::string& token, std::function<void(const std::string&)> on_fatal)
+    : on_fatal_(std::move(on_fatal)), patterns_(read_patterns(flags.failure_patterns)) {
+  const Settings settings = read_settings(flags);
+  if (flags.on_cluster()) client_ = connect_to_cluster(flags);
+  const std::string cluster = client_ ? kubernetes::cluster_origin(*client_) : "";
+
+  const system::Path path = std::filesystem::weakly_canonical(std::filesystem::absolute(store_path(flags)));
+  const system::Path directory = path.string() + ".d";
+  system::make_private_directory(path.parent_path());
+  store_ = storage::open_sqlite(path, storage::Access::kWrite);
+  listen(flags.listen, directory / "last-port");
+  if (!flags.tls_listen.empty()) listen_with_tls(flags, directory / "tls");
+  try {
+    client_ ? start_on_cluster(flags, cluster, settings) : start_locally(flags, directory, token, settings);
+    // A cluster has only the runtimes that were applied to it, and wants a token whatever the Host.
+    api_.emplace(api::Backing{*store_, *platform_, loop_ ? &*loop_ : nullptr,
+                              client_ ? render::Runtimes() : render::builtin_runtimes()},
+                 !client_ && server_->on_loopback());
+    server_->start(*api_);
+    if (tls_server_) tls_server_->start(*api_);
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+void Service::stop() {
+  server_->stop();
+  if (cluster_backend_) cluster_backend_->stop();
+  if (tls_server_) tls_server_->stop();
+  if (loop_) loop_->stop();
+}
+
+std::string Service::refusal_for(const std::string& origin) const {
+  const std::string owner = engine::origin_of(*store_);
+  if (owner.empty() || owner == origin) return "";
+  std::string refusal = fmt::format("the store is read-only here: it belongs to {}, and this is {}", owner, origin);
+  spdlog::warn("{}", refusal);
+  return refusal;
+}
+
+void Service::start_engine(engine::Backend& backend, engine::Options options) {
+  engine_.emplace(*store_, clock_, &backend, std::move(options)).commit();
+  loop_.emplace(*engine_, on_fatal_);
+}
+
+void Service::start_locally(const Flags& flags, const system::Path& directory, const std::string& token,
+                            Settings settings) {
+  machine_.emplace(local::Machine{
+      local::Directory(directory), url_, std::filesystem::current_path(),
+      flags.cpus > 0 ? std::llround(flags.cpus * 1000) : int64_t{std::thread::hardware_concurrency()} * 1000,
+      ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)});
+  settings.manage = true;
+  settings.progress_url = kLocalProgressUrl;
+  const std::string refusal = refusal_for(local::local_origin());
+  if (refusal.empty())
+    start_engine(local_backend_.emplace(*machine_, patterns_),
+                 {local::local_origin(), std::move(settings), render::builtin_runtimes()});
+  platform_ = std::make_unique<local::LocalPlatform>(*machine_, local::AccessRules{token, server_->on_loopback()},
+                                                     loop_ ? &*loop_ : nullptr, refusal);
+}
+
+void Service::start_on_cluster(const Flags& flags, const std::string& origin, Settings settings) {
+  const Millis access_cache = read_duration(flags.access_cache, "--access-cache");
+  kubernetes::ClusterOptions options{settings.namespaces, flags.follow_output};
+  if (!flags.manage.empty()) {
+    kubernetes::ManagerOptions& manage = options.manage.emplace();
+    manage.webhook_configuration = flags.webhook_configuration;
+    if (!flags.ttl_after_finished.empty())
+      manage.ttl_after_finished = read_duration(flags.ttl_after_finished, "--ttl-after-finished");
+    if (certificates_) {
+      manage.authority = [this] { return certificates_->current(clock_.now()).authority; };
+      settings.progress_ca = manage.authority();
+    }
+    // The manager changes this once it has seen the cluster. Until then a restart is no change of controller.
+    settings.manage = flag(
+        field(Json::parse(store_->resources()[engine::kSettingsKey], nullptr, /*allow_exceptions=*/false), "manage"));
+  }
+  const std::string refusal = refusal_for(origin);
+  if (refusal.empty()) {
+    start_engine(cluster_backend_.emplace(*client_, *store_, patterns_, std::move(options)),
+                 {origin, std::move(settings)});
+    cluster_backend_->start(*loop_);
+  }
+  platform_ = std::make_unique<kubernetes::ClusterPlatform>(
+      *client_, *store_, cluster_backend_ ? &*cluster_backend_ : nullptr, access_cache, refusal);
+}
+
+void Service::listen(const std::string& address, const system::Path& last_port_file) {
+  auto [host, port] = read_address(address, "--listen");
   // Pods that outlived the last service still report to its port.
   const auto last_port =
       static_cast<uint16_t>(parse_integer(system::read_file(last_port_file).value_or("")).value_or(0));
@@ -85,6 +158,20 @@ void Service::listen(const std::string& address, const system::Path& last_port_f
   if (server_->port() != last_port) system::write_private_file(last_port_file, std::to_string(server_->port()));
   if (host == "0.0.0.0" || host == "::") host = "127.0.0.1";
   url_ = fmt::format("http://{}:{}", contains(host, ":") ? "[" + host + "]" : host, server_->port());
+}
+
+void Service::listen_with_tls(const Flags& flags, const system::Path& directory) {
+  static const RE2 kUrl(R"(https://(?:([\w.-]+)|\[([\da-fA-F:]+)\])(?::\d+)?/?)");
+  std::string name, address;
+  if (!RE2::FullMatch(flags.tls_url, kUrl, &name, &address))
+    throw Error(Code::kBadRequest, "--tls-url: must be https://HOST or https://HOST:PORT");
+  if (flags.tls_cert.empty()) {
+    certificates_.emplace(directory, name + address);
+  } else {
+    certificates_.emplace(system::TlsIdentity{flags.tls_cert, flags.tls_key, flags.tls_ca});
+  }
+  const auto [host, port] = read_address(flags.tls_listen, "--tls-listen");
+  tls_server_.emplace(host, port, [this] { return certificates_->current(clock_.now()); });
 }
 
 StopSignals::StopSignals() {

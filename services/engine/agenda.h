@@ -15,6 +15,10 @@ class Agenda {
   std::multimap<std::string, Effect> take_due_effects(Millis now);
   std::vector<Report> take_due_timers(Millis now);
 
+  bool wants(const std::string& stream, const std::string& key) const {
+    const auto found = effects_.find(stream);
+    return found != effects_.end() && found->second.contains(key);
+  }
   Millis next_due() const;
   // Since when the effect that has waited longest is wanted; 0 if there is none.
   Millis oldest_effect() const { return wanted_since_.empty() ? 0 : *wanted_since_.begin(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <variant>
 
@@ -22,6 +23,7 @@ struct Listed {
   std::string kind;
   std::string ns;
   std::set<std::string> uids;
+  int64_t version = 0;  // If set, an object that was seen at a later version is too new to be in the list.
 };
 
 // A source's place, committed together with the events that came before it.
@@ -34,6 +36,7 @@ struct Cursor {
 struct Gap {
   Millis from = 0;
   Millis to = 0;
+  std::string ns;  // Empty for all.
 };
 
 using Input = std::variant<Observation, Report, Listed, Cursor, Gap>;
@@ -46,6 +49,7 @@ struct Round {
   const std::map<std::string, Json>& resources;    // By object key.
   std::set<std::string> changed;
   std::multimap<std::string, Effect> effects;  // By job; those that are due.
+  std::function<bool(const std::string& job, const std::string& effect_key)> wants;
 };
 
 // Runs jobs, on this machine or on a cluster. Called on the engine's thread, so it must not wait for the network.

@@ -57,13 +57,20 @@ const std::map<std::string, Json>& Engine::runtimes() {
 }
 
 void Engine::record_decisions(const reduce::Job& job) {
-  if (auto pin = reduce::pin_for(job, options_.settings, runtimes()))
+  // A pin lasts, so it waits until the runtimes are known; but not for a job that is about to leave memory.
+  if (auto pin = informed_ || job.concluded() ? reduce::pin_for(job, options_.settings, runtimes()) : std::nullopt) {
     router_.append(job.uid, EventType::kJobPinned, std::move(*pin));
+  }
   router_.show_surroundings(job);
-  if (auto outcome = reduce::outcome_for(job)) router_.append(job.uid, EventType::kJobFinished, std::move(*outcome));
+  if (auto outcome = reduce::outcome_for(job, informed_))
+    router_.append(job.uid, EventType::kJobFinished, std::move(*outcome));
 }
 
 void Engine::commit() {
+  const bool was_informed = std::exchange(informed_, backend_ == nullptr || backend_->current());
+  if (informed_ && !was_informed) {
+    for (const auto& [stream, job] : ledger_->jobs()) ledger_->touch(stream);
+  }
   for (const auto& stream : ledger_->touched()) record_decisions(ledger_->jobs().at(stream));
   for (auto& [stream, decision] : ledger_->commit()) {
     changed_.insert(stream);
@@ -80,6 +87,7 @@ void Engine::act() {
   Inputs inputs;
   if (backend_ != nullptr) {
     Round round{now(), ledger_->jobs(), resources(), std::move(changed_)};
+    round.wants = [this](const std::string& job, const std::string& key) { return agenda_.wants(job, key); };
     if (may_act()) round.effects = agenda_.take_due_effects(round.now);
     inputs = backend_->advance(round);
   }

@@ -42,6 +42,8 @@ class Engine {
   const reduce::Job* job_named(const std::string& ns, const std::string& name) { return ledger_->job_named(ns, name); }
   const std::map<std::string, Json>& resources() const { return ledger_->resources(); }
   const std::map<std::string, Json>& runtimes();
+  int64_t resources_revision() const { return ledger_->resources_revision(); }
+  const std::map<std::string, reduce::Job>& jobs() const { return ledger_->jobs(); }
   const Settings& settings() const { return options_.settings; }
   Position position() const { return ledger_->head().position; }
   Millis now() const { return std::max(clock_.now(), ledger_->head().time); }
@@ -49,7 +51,7 @@ class Engine {
   Millis oldest_effect() const { return agenda_.oldest_effect(); }
 
  private:
-  bool may_act() const { return backend_ != nullptr && backend_->current(); }
+  bool may_act() const { return backend_ != nullptr && informed_ && backend_->current(); }
   void record_decisions(const reduce::Job& job);
 
   storage::Store& store_;
@@ -62,6 +64,7 @@ class Engine {
   std::set<std::string> changed_;  // Committed, and not yet shown to the backend.
   std::set<std::string> settled_;  // To be released after that.
   int catch_up_rounds_ = 0;
+  bool informed_ = false;  // As of the last commit: whether the backend was current.
   std::map<std::string, Json> runtimes_;
   int64_t runtimes_revision_ = -1;
 };

@@ -50,6 +50,8 @@ class Platform {
  public:
   virtual ~Platform() = default;
 
+  // Tells a client which kind of token to bring.
+  virtual const char* realm() const = 0;
   // `token` may be empty. A write is authorised by the function that makes it.
   virtual Caller authenticate(const std::string& token) = 0;
   // The jobs that the caller has this permission for, within `ns` if that is set.
@@ -63,6 +65,9 @@ class Platform {
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
   // Checks that `token` may report for this job, and returns the job's UID if the token is bound to one.
   virtual std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) = 0;
+
+  // The `response` to the `request` of an API server's AdmissionReview.
+  virtual Json review(const Json& request, bool mutate) = 0;
 
   // Nothing if the output is no longer to be had.
   virtual std::optional<OutputChunk> read_output(const Caller& caller, const OutputRequest& request) = 0;

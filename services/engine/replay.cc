@@ -111,6 +111,7 @@ std::string replay(std::istream& input, const std::string& name, Position until)
     head = {event.position, event.time};
     fold(event);
   });
+  if (!watch && head.position == 0) throw Error(Code::kBadRequest, name + ": no events found");
   if (watch) storage::scan(watch->log(), "", 0, fold);
 
   std::map<std::pair<Millis, Position>, std::string> views;

@@ -8,6 +8,8 @@
 namespace trainledger::engine {
 namespace {
 
+constexpr Millis kShortestGap = 5 * kSecond;
+
 bool is_surrounding(const std::string& kind) { return kind == names::kService || kind == names::kNode; }
 
 bool is_resource(const std::string& kind) {
@@ -18,7 +20,7 @@ bool is_resource(const std::string& kind) {
 bool is_stale(const Observation& seen, const storage::Route& route) {
   if (route.gone && seen.kind != names::kEvent) return true;
   if (seen.version == 0) return false;
-  return seen.version == route.version ? !seen.deleted : seen.version < route.version && !seen.listed;
+  return seen.version == route.version ? !seen.deleted : seen.version < route.version && !seen.rewound;
 }
 
 std::string key_prefix(const std::string& kind, const std::string& ns) {
@@ -64,6 +66,10 @@ void Router::take(Observation seen) {
   if (is_resource(seen.kind)) return record_resource(seen);
   record(stream, seen, route.has_value());
   if (route) return;
+  if (const Millis created = created_at(seen.object);
+      seen.kind == names::kTrainJob && seen.listed && clock_.now() - created > kShortestGap) {
+    append(stream, EventType::kObservationMissed, {{"from", created}, {"to", clock_.now()}});
+  }
   for (Orphans* orphans : {&orphans_, &orphaned_warnings_}) {
     for (Observation& child : orphans->claim(seen.uid)) take(std::move(child));
   }
@@ -128,9 +134,9 @@ void Router::take(Report report) {
 void Router::take(const Listed& listed) {
   if (!is_surrounding(listed.kind)) {
     for (const auto& uid : ledger_->present_uids(listed.kind, listed.ns)) {
-      if (listed.uids.contains(uid)) continue;
-      take(Observation{
-          .kind = listed.kind, .ns = ledger_->route(uid)->ns, .uid = uid, .deleted = true, .inferred = true});
+      const auto route = listed.uids.contains(uid) ? std::nullopt : ledger_->route(uid);
+      if (!route || (listed.version != 0 && route->version > listed.version)) continue;
+      take(Observation{.kind = listed.kind, .ns = route->ns, .uid = uid, .deleted = true, .inferred = true});
     }
     return;
   }
@@ -144,16 +150,17 @@ void Router::take(const Listed& listed) {
 
 void Router::take(Cursor cursor) { ledger_->stage_cursor(cursor.name, std::move(cursor.value)); }
 
-void Router::take(Gap gap) {
+void Router::take(const Gap& gap) {
   for (const auto& [stream, job] : ledger_->jobs()) {
-    if (job.outcome || job.created_at >= gap.to) continue;
+    if (job.outcome || job.created_at >= gap.to || (!gap.ns.empty() && gap.ns != job.ns())) continue;
     append(stream, EventType::kObservationMissed, {{"from", std::max(gap.from, job.created_at)}, {"to", gap.to}});
   }
 }
 
 void Router::set_surrounding(const std::string& key, Observation seen) {
   const auto known = surroundings_.find(key);
-  if (known != surroundings_.end() && !seen.listed && seen.version != 0 && seen.version < known->second.version) return;
+  if (known != surroundings_.end() && !seen.rewound && seen.version != 0 && seen.version < known->second.version)
+    return;
   if (!seen.deleted) {
     seen.owners.clear();
     surroundings_[key] = std::move(seen);

@@ -32,7 +32,7 @@ class Router {
   void take(Report report);
   void take(const Listed& listed);
   void take(Cursor cursor);
-  void take(Gap gap);
+  void take(const Gap& gap);
 
   std::string find_stream(const Observation& seen);
   void record(const std::string& stream, const Observation& seen, bool known);

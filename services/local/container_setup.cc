@@ -149,6 +149,7 @@ Launch prepare_launch(const ContainerContext& context) {
                kSecond};
   for (const char* part : {"command", "args"}) {
     for (const Json& word : field(context.container, part)) {
+      if (launch.command.empty()) launch.program = shorten(text(word), 200);
       launch.command.push_back(rewriter.rewrite(expand_variables(text(word), launch.environment),
                                                 launch.command.empty() ? "" : launch.command.back()));
     }

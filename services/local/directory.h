@@ -20,7 +20,6 @@ class Directory {
     return root_ / "ports" / (safe(job_uid) + "." + std::to_string(attempt));
   }
   Path claim(const std::string& ns, const std::string& name) const { return root_ / "claims" / safe(ns) / safe(name); }
-  Path last_port() const { return root_ / "last-port"; }
 
   // A Secret's values, decoded.
   std::optional<StringMap> secret(const std::string& ns, const std::string& name) const;

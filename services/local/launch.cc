@@ -32,6 +32,7 @@ std::string encode(const Launch& what) {
                  {"stop", what.stop_file},
                  {"cwd", what.working_directory},
                  {"command", what.command},
+                 {"program", what.program},
                  {"environment", environment},
                  {"grace", what.grace}},
                 bytes);

@@ -48,6 +48,10 @@ bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::I
     observe(object, inputs);
     return false;
   }
+  if (effect.kind != names::kJobSet) {  // A PodGroup, for which nothing is needed here.
+    inputs.emplace_back(engine::Report{job.uid, EventType::kEffectDone, {{"effect", effect.key()}}});
+    return false;
+  }
   if (effect.action == Effect::Action::kCreate) {
     create_job_set(job, effect.body, now, inputs);
   } else if (effect.action == Effect::Action::kUpdate) {

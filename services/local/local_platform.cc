@@ -77,8 +77,17 @@ Change admit_job(engine::Engine& engine, const std::map<std::string, Json>& runt
         std::ranges::none_of(existing->pods, [](const auto& item) { return item.second.live(); }));
   }
   const bool pinned = existing != nullptr && existing->pin && !existing->pin->runtime.is_null();
-  const Json job_set =
-      render::render_job(object, pinned ? existing->pin->runtime : render::runtime_for(object, runtimes)).front();
+  const Json& runtime = pinned ? existing->pin->runtime : render::runtime_for(object, runtimes);
+  if (!field(runtime, "spec", "mlPolicy", "mpi").is_null()) {
+    throw Error(FieldErrors{
+        {"spec.runtimeRef", "an MPI runtime needs a cluster: its launcher reaches each pod's own sshd by host name"}});
+  }
+  if (!field(runtime, "spec", "podGroupPolicy").empty()) {
+    warnings.push_back(fmt::format(
+        "TrainJob {}: podGroupPolicy has no effect on this machine, where a job's pods always start together",
+        name_of(object)));
+  }
+  const Json job_set = render::render_job(object, runtime).front();
   int64_t pods = 0;
   for (const Json& replicated : replicated_jobs(job_set))
     pods += std::max(pod_count(replicated), replicas_of(replicated));

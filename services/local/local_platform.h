@@ -22,6 +22,10 @@ class LocalPlatform final : public engine::Platform {
   LocalPlatform(const Machine& machine, AccessRules access, engine::Loop* loop, std::string refusal = "")
       : machine_(machine), access_(std::move(access)), loop_(loop), refusal_(std::move(refusal)) {}
 
+  const char* realm() const override { return "trainledger"; }
+  Json review(const Json&, bool) override {
+    throw Error(Code::kNotFound, "there are admission hooks only on a cluster");
+  }
   engine::Caller authenticate(const std::string& token) override;
   storage::Scope scope(const engine::Caller&, engine::Permission, const std::string&) override { return {}; }
   bool may_read_runtimes(const engine::Caller&, const std::string&) override { return true; }

@@ -53,7 +53,7 @@ std::pair<File, File> make_pipe() {
     complaints.write(fmt::format("cannot enter the working directory: {}", std::strerror(errno)));
   } else {
     ::execvp(arguments[0], arguments.data());
-    complaints.write(fmt::format("cannot run \"{}\": {}", command[0].substr(0, 200), std::strerror(errno)));
+    complaints.write(fmt::format("cannot run \"{}\": {}", text(launch["program"]), std::strerror(errno)));
   }
   ::_exit(kStartErrorCode);
 }

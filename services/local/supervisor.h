@@ -16,6 +16,7 @@ struct Launch {
   std::string stop_file;  // Once it exists: SIGTERM to every descendant, and SIGKILL after the grace period.
   std::string working_directory;
   std::vector<std::string> command;
+  std::string program;  // The command's first word as it was written: once expanded, it may hold a Secret's value.
   StringMap environment;
   Millis grace = 0;
 };

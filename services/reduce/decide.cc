@@ -12,67 +12,8 @@ namespace {
 
 // Reports of progress reach the job's status at most this often.
 constexpr Millis kStatusInterval = 10 * kSecond;
-
-bool has_fired(const Job& job, const char* timer, Millis at) {
-  const auto fired = job.fired_timers.find(timer);
-  return fired != job.fired_timers.end() && fired->second == at;
-}
-
-bool is_ours(const Job& job) { return job.managed() && field(job.object, "spec", "managedBy") != names::kMultiKueue; }
-
-bool is_terminating(const Json& object) { return !field(object, "metadata", "deletionTimestamp").is_null(); }
-
-Millis deadline_of(const Job& job) {
-  const int64_t seconds = std::min<int64_t>(integer(field(job.object, "spec", "activeDeadlineSeconds")), INT32_MAX);
-  return seconds > 0 && !job.suspended() && is_ours(job) ? job.resumed_or_created_at() + seconds * kSecond : 0;
-}
-
-std::optional<Outcome> outcome_in(const Job& job, const Json& object, const char* success_type) {
-  const Json& success = condition(object, success_type);
-  const Json& found = success.is_null() ? condition(object, "Failed") : success;
-  if (found.is_null()) return std::nullopt;
-  Note note{text(field(found, "reason")), text(field(found, "message")), time_of(field(found, "lastTransitionTime"))};
-  if (note.since == 0) note.since = job.time;
-  const bool controllers_own = kind_of(object) == names::kTrainJob &&
-                               (note.reason == "DeadlineExceeded" || note.reason == "TrainingRuntimeNotSupported");
-  return Outcome{!success.is_null(), std::move(note), !controllers_own};
-}
-
-// An ending of our own making keeps the reason why the job had not got further.
-Outcome cut_short(const Job& job, const char* reason, const std::string& message, Millis at) {
-  const Diagnosis before = diagnose(job);
-  const std::string context =
-      before.stuck ? fmt::format("; it was held up by {}: {}", before.note.reason, before.note.message) : "";
-  return {.note = {reason, message + context, at}};
-}
-
-std::optional<Outcome> controller_verdict(const Job& job) {
-  if (!job.pin->error.reason.empty() && !job.has_job_set()) return Outcome{.note = job.pin->error};
-  for (const auto& [effect, result] : job.effect_results) {
-    if (flag(field(result, "permanent"))) {
-      return Outcome{
-          .note = {"FailedCreate", fmt::format("could not {}: {}", effect, text(field(result, "message"))), job.time}};
-    }
-  }
-  if (const Millis deadline = deadline_of(job); deadline != 0 && has_fired(job, kDeadlineTimer, deadline)) {
-    return cut_short(
-        job, "DeadlineExceeded",
-        "the job was active for longer than its deadline of " + format_duration(deadline - job.resumed_or_created_at()),
-        deadline);
-  }
-  if (job.job_set_vanished && !flag(field(job.job_set, "spec", "suspend"))) {
-    return Outcome{.note = {"JobSetLost", "its JobSet disappeared unseen and may have finished, so it is not run again",
-                            job.time}};
-  }
-  return std::nullopt;
-}
-
-std::optional<Outcome> find_outcome(const Job& job) {
-  if (auto outcome = outcome_in(job, job.object, "Complete")) return outcome;
-  if (auto outcome = outcome_in(job, job.job_set, "Completed")) return outcome;
-  if (job.deleted_at != 0) return cut_short(job, "Deleted", "the job was deleted before it finished", job.deleted_at);
-  return is_ours(job) && !is_terminating(job.object) ? controller_verdict(job) : std::nullopt;
-}
+// The JobSet controller has this long to make the Service.
+constexpr Millis kServiceWait = 5 * kSecond;
 
 // JobSet lets only these change, and only around a suspension.
 Json job_set_patch(const Json& desired, const Json& observed) {
@@ -105,21 +46,59 @@ Effect effect_on(Effect::Action action, const Json& object, Json body) {
   return {action, text(field(object, "apiVersion")), kind_of(object), name_of(object), uid_of(object), std::move(body)};
 }
 
-void decide_objects(const Job& job, Decision& decision) {
-  if (job.outcome) {
-    if (job.outcome->note.reason == "DeadlineExceeded" && job.has_job_set() && !is_terminating(job.job_set)) {
-      decision.effects.push_back(effect_on(Effect::Action::kDelete, job.job_set, nullptr));
-    }
+// False if they all exist. They come before the pods that mount them, or that name them as their group.
+bool create_companions(const Job& job, Decision& decision) {
+  const size_t before = decision.effects.size();
+  for (const Json& object : job.pin->objects) {
+    if (kind_of(object) == names::kJobSet || kind_of(object) == names::kService) continue;
+    Effect effect = effect_on(Effect::Action::kCreate, object, object);
+    const auto result = job.effect_results.find(effect.key());
+    if (result == job.effect_results.end() || result->second.contains("code"))
+      decision.effects.push_back(std::move(effect));
+  }
+  return decision.effects.size() > before;
+}
+
+void decide_job_set(const Job& job, Decision& decision) {
+  const bool is_suspended = flag(field(job.job_set, "spec", "suspend"));
+  if (job.has_job_set() && !job.suspended() && !is_suspended) return;
+  if ((!job.has_job_set() || (is_suspended && !job.suspended())) && create_companions(job, decision)) return;
+  if (!job.has_job_set() && job.pin->objects.empty()) return;
+
+  // An adopted JobSet that we could not have rendered is still suspended and resumed.
+  Json desired = job.pin->objects.empty() ? job.job_set : job.pin->objects.front();
+  desired["spec"]["suspend"] = job.suspended();
+  if (!job.has_job_set()) {
+    decision.effects.push_back(effect_on(Effect::Action::kCreate, desired, desired));
+  } else if (Json patch = job_set_patch(desired, job.job_set); !patch.empty()) {
+    decision.effects.push_back(effect_on(Effect::Action::kUpdate, job.job_set, std::move(patch)));
+  }
+}
+
+void decide_service(const Job& job, Decision& decision) {
+  if (!job.service.is_null() || !job.has_job_set() || job.suspended() || is_terminating(job.job_set)) return;
+  Millis needed_since = 0;
+  for (const auto& [uid, record] : job.pods) {
+    if (record.live()) needed_since = earliest(needed_since, record.pod.created_at);
+  }
+  Json service = needed_since == 0 ? Json() : service_for(job.job_set);
+  if (service.is_null()) return;
+  if (const Millis due = std::max({needed_since, job.service_lost_at, job.managed_since}) + kServiceWait;
+      job.time < due) {
+    decision.timers["service"] = due;
     return;
   }
-  if (job.pin->objects.empty() ||
-      (job.has_job_set() && !job.suspended() && !flag(field(job.job_set, "spec", "suspend"))))
-    return;
-  const Json job_set = desired_objects(job).front();
-  if (!job.has_job_set()) {
-    decision.effects.push_back(effect_on(Effect::Action::kCreate, job_set, job_set));
-  } else if (Json patch = job_set_patch(job_set, job.job_set); !patch.empty()) {
-    decision.effects.push_back(effect_on(Effect::Action::kUpdate, job.job_set, std::move(patch)));
+  service["metadata"]["ownerReferences"] = Json::array({owner_reference(job.job_set)});
+  decision.effects.push_back(effect_on(Effect::Action::kCreate, service, service));
+}
+
+void decide_objects(const Job& job, Decision& decision) {
+  if (!job.outcome) {
+    decide_job_set(job, decision);
+    decide_service(job, decision);
+  } else if (job.outcome->note.reason.ends_with("DeadlineExceeded") && job.has_job_set() &&
+             !is_terminating(job.job_set)) {
+    decision.effects.push_back(effect_on(Effect::Action::kDelete, job.job_set, nullptr));
   }
 }
 
@@ -138,7 +117,7 @@ void decide_status(const Job& job, Decision& decision) {
     if (field(status, "trainerStatus") == field(present, "trainerStatus")) return;
     const Millis due = job.status_written_at + kStatusInterval;
     if (!job.outcome && job.time < due) {
-      decision.timers[kStatusTimer] = due;
+      decision.timers["status"] = due;
       return;
     }
   }
@@ -151,25 +130,21 @@ Decision decide(const Job& job) {
   Decision decision;
   if (!job.parked.empty() || job.object.is_null()) return {.live = false};
   if (!job.outcome) {
-    if (const Millis at = deadline_of(job); at != 0) decision.timers[kDeadlineTimer] = at;
-    const Millis stall = job.suspended() ? 0 : stall_time(job, current_pods(job));
-    if (stall != 0 && !has_fired(job, kStallTimer, stall)) decision.timers[kStallTimer] = stall;
+    decision.timers = verdict_times(job);
+    if (const Millis stall = job.suspended() ? 0 : stall_time(job, current_pods(job)); stall != 0)
+      decision.timers[kStallTimer] = stall;
+    std::erase_if(decision.timers, [&](const auto& timer) { return job.has_fired(timer.first, timer.second); });
   }
-  if (is_ours(job) && job.deleted_at == 0 && !is_terminating(job.object)) {
+  if (is_ours(job)) {
     decide_objects(job, decision);
     decide_status(job, decision);
   }
   const bool job_set_will_go =
       job.managed() && job.has_job_set() &&
       (job.deleted_at != 0 || !field(job.job_set, "spec", "ttlSecondsAfterFinished").is_null());
-  decision.live = !job.outcome || !decision.effects.empty() || job_set_will_go ||
+  decision.live = !job.outcome || !job.concluded() || !decision.effects.empty() || job_set_will_go ||
                   std::ranges::any_of(job.pods, [](const auto& item) { return item.second.live(); });
   return decision;
-}
-
-std::optional<Json> outcome_for(const Job& job) {
-  const auto outcome = job.outcome || job.object.is_null() || !job.parked.empty() ? std::nullopt : find_outcome(job);
-  return outcome ? std::optional<Json>(std::in_place, *outcome) : std::nullopt;
 }
 
 Json desired_objects(const Job& job) {

@@ -5,9 +5,7 @@
 
 namespace trainledger::reduce {
 
-inline constexpr const char* kDeadlineTimer = "deadline";
 inline constexpr const char* kStallTimer = "stall";
-inline constexpr const char* kStatusTimer = "status";
 
 // What should happen next, as plain data. A converged job has no effect left.
 struct Decision {
@@ -21,8 +19,15 @@ Decision decide(const Job& job);
 // The body of the job.pinned event that the job needs now, if any. `runtimes` holds those that exist, by object_key.
 std::optional<Json> pin_for(const Job& job, const Settings& settings, const std::map<std::string, Json>& runtimes);
 
-// The body of the job.finished event that the job needs now, if any.
-std::optional<Json> outcome_for(const Job& job);
+// The body of the job.finished event that the job needs now, if any. While what we know may be out of date
+// (`informed` is false), an ending is only taken from the objects, and never concluded from what is missing.
+std::optional<Json> outcome_for(const Job& job, bool informed = true);
+
+// The times at which `outcome_for` may change its mind with no news, by timer.
+std::map<std::string, Millis> verdict_times(const Job& job);
+
+// Whether we are the job's controller, and it is not on its way out.
+bool is_ours(const Job& job);
 
 // The pinned objects, with the job's present `suspend`.
 Json desired_objects(const Job& job);

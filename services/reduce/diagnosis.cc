@@ -49,12 +49,15 @@ Diagnosis diagnose_suspended(const Job& job) {
   return stuck({"Queued", message, since});
 }
 
-Diagnosis diagnose_without_job_set(const Job& job) {
+Finding find_refused_effect(const Job& job) {
   for (const auto& [effect, result] : job.effect_results) {
-    if (effect.starts_with("create ") && result.contains("code")) {
-      return refusal("could not " + effect, {"", text(field(result, "message")), integer(field(result, "at"))});
-    }
+    if (!result.contains("code") || (contains(effect, " Service/") && !job.service.is_null())) continue;
+    return refusal("could not " + effect, {"", text(field(result, "message")), integer(field(result, "at"))});
   }
+  return std::nullopt;
+}
+
+Diagnosis diagnose_without_job_set(const Job& job) {
   for (const auto& [key, warning] : job.warnings) {
     if (warning.about_kind == names::kTrainJob)
       return refusal("the controller could not create the job's objects", warning.note);
@@ -176,12 +179,11 @@ Millis last_start(const Pods& pods) {
 }
 
 Diagnosis diagnose_running(const Job& job, const Pods& pods) {
-  const auto fired = job.fired_timers.find(kStallTimer);
-  if (fired != job.fired_timers.end() && fired->second == stall_time(job, pods)) {
+  if (const Millis at = stall_time(job, pods); job.has_fired(kStallTimer, at)) {
     const Millis silence = job.pin->settings.stall_after;
-    return stuck({"Stalled", "its pods run, but there has been no progress for " + format_duration(silence),
-                  fired->second - silence},
-                 pods.front());
+    return stuck(
+        {"Stalled", "its pods run, but there has been no progress for " + format_duration(silence), at - silence},
+        pods.front());
   }
   return {"Running", {"Running", "its pods are running", last_start(pods)}};
 }
@@ -192,6 +194,7 @@ Diagnosis diagnose(const Job& job) {
   if (job.outcome) return diagnose_finished(job);
   if (!job.parked.empty()) return stuck({"Parked", job.parked, job.time});
   if (job.suspended()) return diagnose_suspended(job);
+  if (const Finding refused = job.managed() ? find_refused_effect(job) : std::nullopt) return *refused;
   if (!job.has_job_set()) return diagnose_without_job_set(job);
 
   const Pods pods = current_pods(job);

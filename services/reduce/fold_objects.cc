@@ -87,7 +87,11 @@ void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
     fold.tell(created_at(seen), "JobSetCreated", "JobSet " + name_of(seen) + " was created");
   }
   const int64_t restarts = job.job_set_restarts();
+  const Json suspended = field(job.job_set, "spec", "suspend");
   job.job_set = with_spec(seen, job.job_set);
+  // What the pods need is made sure of again before they next start.
+  if (deleted || (!suspended.is_null() && suspended != field(job.job_set, "spec", "suspend")))
+    job.effect_results.clear();
   job.job_set_gone = deleted;
   job.job_set_vanished = deleted && flag(field(fold.event.body, "inferred"));
   if (job.job_set_restarts() > restarts) {
@@ -157,6 +161,7 @@ void fold_object(const Fold& fold, bool deleted) {
     fold_warning(fold, seen.get<Warning>());
   } else if (kind == names::kService) {
     fold.job.service = deleted ? Json() : seen;
+    if (deleted) fold.job.service_lost_at = fold.event.time;
   } else if (kind == names::kNode) {
     fold_node(fold, text(field(fold.event.body, "name")), seen, deleted);
   } else if (kind == names::kWorkload) {

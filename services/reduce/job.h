@@ -184,12 +184,14 @@ struct Job {
   std::optional<Outcome> outcome;
   std::vector<Suspension> suspensions;
   Millis status_written_at = 0;
+  Millis managed_since = 0;
 
   Json job_set;  // The newest one, kept after it is gone.
   bool job_set_gone = false;
   bool job_set_vanished = false;  // It is gone, and we did not see it go.
   int64_t earlier_restarts = 0;   // Those of earlier JobSets.
   Json service;
+  Millis service_lost_at = 0;
   Json workload;
 
   std::map<std::string, PodRecord> pods;  // By UID.
@@ -215,6 +217,22 @@ struct Job {
   int64_t resumes() const { return static_cast<int64_t>(suspensions.size()) - (suspended() ? 1 : 0); }
   Millis resumed_or_created_at() const { return resumes() > 0 ? suspensions[resumes() - 1].to : created_at; }
 
+  // Where a deadline counts from. A store that is newer than the last resume learns of it from the JobSet.
+  Millis active_since() const {
+    if (resumes() > 0) return resumed_or_created_at();
+    return std::max(created_at, time_of(field(condition(job_set, "Suspended", "False"), "lastTransitionTime")));
+  }
+
+  bool has_fired(const std::string& timer, Millis at) const {
+    const auto fired = fired_timers.find(timer);
+    return fired != fired_timers.end() && fired->second == at;
+  }
+
+  // Whether the TrainJob itself says that it is over, so that no controller has anything left to tell.
+  bool concluded() const {
+    return deleted_at != 0 || !condition(object, "Complete").is_null() || !condition(object, "Failed").is_null();
+  }
+
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("uid", self.uid);
@@ -229,6 +247,8 @@ struct Job {
     visit("outcome", self.outcome);
     visit("suspensions", self.suspensions);
     visit("statusWrittenAt", self.status_written_at);
+    visit("managedSince", self.managed_since);
+    visit("serviceLostAt", self.service_lost_at);
     visit("jobSet", self.job_set);
     visit("jobSetGone", self.job_set_gone);
     visit("jobSetVanished", self.job_set_vanished);

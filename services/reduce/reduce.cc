@@ -16,6 +16,7 @@ void fold_pin(const Fold& fold) {
   if (first && !pin.objects.is_null()) {
     fold.tell(0, "Rendered", fmt::format("pinned to {} {}", kind_of(pin.runtime), name_of(pin.runtime)));
   }
+  if (pin.settings.manage && !fold.job.managed()) fold.job.managed_since = fold.event.time;
   if (fold.job.pin) {
     // A later pin holds only what changed.
     Pin& earlier = *fold.job.pin;

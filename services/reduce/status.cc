@@ -10,20 +10,25 @@ Millis whole_seconds(Millis time) { return time - time % kSecond; }
 
 // Kubeflow's client takes a job for running only if it has no condition at all.
 Json conditions_of(const Job& job) {
+  if (job.concluded()) return field(job.object, "status", "conditions");
   Json conditions = Json::array();
   const auto add = [&](const char* type, bool status, const Note& note) {
     conditions.push_back(
         make_condition(type, status, note.reason, mask_text(shorten(note.message, 1024)), whole_seconds(note.since)));
   };
   if (job.outcome) {
-    add(job.outcome->succeeded ? "Complete" : "Failed", true, job.outcome->note);
+    // The reason is the JobSet's, as clients expect; the message also says which pod it began with.
+    Note note = job.outcome->note;
+    if (const Diagnosis diagnosis = diagnose(job); diagnosis.pod != nullptr)
+      note.message += "; " + diagnosis.note.message;
+    add(job.outcome->succeeded ? "Complete" : "Failed", true, note);
   } else if (job.suspended()) {
     add("Suspended", true, {"Suspended", "TrainJob is suspended", job.suspensions.back().from});
   } else {
     const Diagnosis diagnosis = diagnose(job);
     if (diagnosis.phase != "Running" && job.resumes() > 0)
       add("Suspended", false, {"Resumed", "TrainJob is resumed", job.resumed_or_created_at()});
-    if (diagnosis.stuck) add("Stuck", true, diagnosis.note);
+    if (diagnosis.stuck && diagnosis.note.reason != "Stalled") add(names::kStuckCondition, true, diagnosis.note);
   }
   return conditions;
 }

@@ -8,6 +8,7 @@
 #include <cpprest/producerconsumerstream.h>
 #include <fmt/core.h>
 #include <pplx/threadpool.h>
+#include <re2/re2.h>
 
 #include <thread>
 
@@ -146,6 +147,7 @@ HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<
     if (const auto header = reply.headers().find("Retry-After"); header != reply.headers().end()) {
       response.retry_after = std::clamp<int64_t>(parse_integer(header->second).value_or(0), 0, 600) * kSecond;
     }
+    reply.headers().match("WWW-Authenticate", response.challenge);
     std::string block(kReadBytes, '\0');
     for (size_t count = 0;
          response.ok() ? receive({block.data(), count}) : response.body.append(block, 0, count).size() < kReadBytes;) {
@@ -174,6 +176,11 @@ void HttpResponse::raise() const {
   const Json reply = Json::parse(body.substr(0, kReadBytes), nullptr, /*allow_exceptions=*/false);
   throw Error(status >= 400 && status < 600 ? static_cast<Code>(status) : Code::kUnavailable,
               text_or(field(reply, "message"), fmt::format("HTTP {}: {}", status, shorten(trim(body), 200))));
+}
+
+bool is_loopback_host(std::string_view host) {
+  static const RE2 kLoopback(R"((?i)(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?)");
+  return RE2::FullMatch({host.data(), host.size()}, kLoopback);
 }
 
 std::string url_encode(std::string_view input) { return web::uri::encode_data_string(std::string(input)); }

@@ -37,6 +37,7 @@ struct HttpResponse {
   int status = 0;
   std::string body;
   Millis retry_after = 0;
+  std::string challenge;  // WWW-Authenticate.
 
   bool ok() const { return status / 100 == 2; }
   // Throws the error that a failed response stands for, with the message of its Status object.
@@ -60,6 +61,9 @@ class HttpClient {
   struct Implementation;
   std::shared_ptr<Implementation> implementation_;
 };
+
+// "localhost", "127.x.y.z" or "[::1]", with or without a port.
+bool is_loopback_host(std::string_view host);
 
 std::string url_encode(std::string_view input);
 std::optional<std::string> url_decode(std::string_view input);

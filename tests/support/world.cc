@@ -89,6 +89,10 @@ engine::Inputs World::advance(const engine::Round& round) {
 }
 
 void World::execute(const reduce::Job& target, const Effect& effect, engine::Inputs& inputs) {
+  if (effect.kind != names::kTrainJob && effect.kind != names::kJobSet) {
+    inputs.emplace_back(engine::Report{target.uid, EventType::kEffectDone, {{"effect", effect.key()}}});
+    return;
+  }
   Json object = effect.kind == names::kTrainJob ? target.object : target.job_set;
   if (effect.action == Effect::Action::kUpdateStatus) object["status"] = effect.body;
   if (effect.action == Effect::Action::kUpdate) object = object.patch(effect.body);
@@ -96,6 +100,9 @@ void World::execute(const reduce::Job& target, const Effect& effect, engine::Inp
     object = with_job_set_defaults(effect.body);
     object["metadata"]["uid"] = fmt::format("jobset-{}", ++made_);
     object["metadata"]["creationTimestamp"] = format_time(clock.now());
+    Json service = service_for(object);
+    service["metadata"]["uid"] = "service";
+    inputs.emplace_back(observation_of(service).value());
   }
   inputs.emplace_back(observation_of(object, effect.action == Effect::Action::kDelete).value());
 }

@@ -1,0 +1,1 @@
+trainledger_library(kubernetes USES engine system)

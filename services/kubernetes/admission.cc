@@ -1,0 +1,95 @@
+#include "services/kubernetes/admission.h"
+
+#include <fmt/core.h>
+
+#include "services/engine/history.h"
+#include "services/render/render.h"
+#include "services/render/validate.h"
+#include "services/system/crypto.h"
+
+namespace trainledger::kubernetes {
+namespace {
+
+// Asked of the API server, since a runtime is often applied a moment before its job.
+Json live_runtime(const Json& job, Client& client, const storage::Store& store) {
+  const Json& reference = field(job, "spec", "runtimeRef");
+  const std::string& kind = text(field(reference, "kind"));
+  Json runtime = client.find(path_of(names::kTrainerApi, kind, kind == names::kRuntime ? namespace_of(job) : "",
+                                     text(field(reference, "name"))));
+  if (!runtime.is_null()) return runtime;
+  render::Runtimes others;
+  for (const auto& [key, object] : store.resources()) others[key];
+  others.erase(render::runtime_key(job));
+  return render::runtime_for(job, others);
+}
+
+void check_priority_class(const Json& objects, Client& client) {
+  const std::string& name = text(field(entry(objects, "PodGroup", "kind"), "spec", "priorityClassName"));
+  if (!name.empty() && !name.starts_with("system-") &&
+      client.find(path_of("scheduling.k8s.io/v1", "PriorityClass", "", name)).is_null()) {
+    throw Error(
+        FieldErrors{{"spec.runtimeRef", fmt::format("the runtime's priorityClassName \"{}\" does not exist", name)}});
+  }
+}
+
+void check_job(const Json& object, const Json& old_object, Client& client, const storage::Store& store) {
+  // Whatever is wrong with a job, it can be suspended, labelled and deleted.
+  const auto rest_of_spec = [](const Json& job) {
+    return pick(field(job, "spec"),
+                {"runtimeRef", "trainer", "initializer", "runtimePatches", "activeDeadlineSeconds", "managedBy"});
+  };
+  if (!old_object.is_null() && rest_of_spec(object) == rest_of_spec(old_object)) return;
+  const Json job = render::admitted(object);
+  Json runtime;
+  if (!old_object.is_null()) {
+    const Json& jobs = field(old_object, "status", "jobsStatus");
+    render::validate_train_job_update(old_object, object, std::all_of(jobs.begin(), jobs.end(), [](const Json& counts) {
+                                        return integer(field(counts, "active")) == 0;
+                                      }));
+    runtime = engine::load_job(store, uid_of(object)).job.pin.value_or(reduce::Pin{}).runtime;
+  }
+  if (runtime.is_null()) runtime = live_runtime(job, client, store);
+  check_priority_class(render::render_checked(job, runtime), client);
+}
+
+}  // namespace
+
+Json validate(const Json& request, Client& client, const storage::Store& store) {
+  const Json& object = field(request, "object");
+  const Json& old_object = field(request, "oldObject");
+  try {
+    if (kind_of(object) == names::kTrainJob) {
+      check_job(object, old_object, client, store);
+    } else if (kind_of(object).ends_with(names::kRuntime) && field(object, "spec") != field(old_object, "spec")) {
+      render::admitted(object);
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::kInvalid) throw;
+    Json status = Json::parse(error.status());
+    status.erase("details");  // With causes, kubectl prints them and not the message.
+    return {{"allowed", false}, {"status", std::move(status)}};
+  }
+  return {{"allowed", true}};
+}
+
+Json stamp_patches(const Json& request, Millis now) {
+  const Json& patches = field(request, "object", "spec", "runtimePatches");
+  Json changes = Json::array();
+  for (size_t i = 0; patches.is_array() && i < patches.size(); ++i) {
+    const Json& before =
+        entry(field(request, "oldObject", "spec", "runtimePatches"), text(field(patches[i], "manager")), "manager");
+    const bool same =
+        !before.is_null() && field(before, "trainingRuntimeSpec") == field(patches[i], "trainingRuntimeSpec");
+    const std::string time = text_or(field(same               ? before
+                                           : before.is_null() ? patches[i]
+                                                              : Json(),
+                                           "time"),
+                                     format_time(now / kSecond * kSecond));
+    if (field(patches[i], "time") != time)
+      changes.push_back({{"op", "add"}, {"path", fmt::format("/spec/runtimePatches/{}/time", i)}, {"value", time}});
+  }
+  if (changes.empty()) return {{"allowed", true}};
+  return {{"allowed", true}, {"patchType", "JSONPatch"}, {"patch", system::base64_encode(dump(changes))}};
+}
+
+}  // namespace trainledger::kubernetes

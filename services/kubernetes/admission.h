@@ -1,0 +1,15 @@
+#pragma once
+
+#include "services/kubernetes/client.h"
+#include "storage/store.h"
+
+// The admission hooks. Each takes an AdmissionReview's `request` and gives its `response`, without the UID.
+namespace trainledger::kubernetes {
+
+// Refuses a TrainJob or runtime in the words that would otherwise fail the job.
+Json validate(const Json& request, Client& client, const storage::Store& store);
+
+// Dates each runtime patch that is new or changed.
+Json stamp_patches(const Json& request, Millis now);
+
+}  // namespace trainledger::kubernetes

@@ -1,0 +1,184 @@
+#include "services/kubernetes/cluster_backend.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "services/model/strings.h"
+
+namespace trainledger::kubernetes {
+namespace {
+
+using State = Watcher::State;
+
+// With a namespace, or nothing for all: when we last were watching there. A gap starts at that time.
+constexpr const char* kAliveCursor = "alive/";
+// The output of a job that finished this shortly before we stopped may not have been read.
+constexpr Millis kOutputOwedFor = 5 * kMinute;
+constexpr Millis kAliveInterval = 5 * kSecond;
+constexpr int kStartTries = 7;
+
+}  // namespace
+
+std::string cluster_origin(Client& client) {
+  BackOff back_off;
+  for (int tries = 1;; ++tries) {
+    try {
+      return "cluster " + uid_of(client.call({.target = path_of("v1", "Namespace", "", "kube-system")}));
+    } catch (const Error& error) {
+      if (error.code() == Code::kBadRequest) throw;
+      if (tries == kStartTries || error.code() < Code::kTooManyRequests || contains(error.what(), "SSL") ||
+          !contains(error.what(), "cannot reach")) {
+        throw Error(Code::kUnavailable, std::string("cannot tell which cluster this is: ") + error.what());
+      }
+      spdlog::warn("{}", error.what());
+      sleep_for(back_off.next(), {});
+    }
+  }
+}
+
+ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, const reduce::FailurePatterns& patterns,
+                               ClusterOptions options)
+    : client_(client),
+      store_(store),
+      options_(std::move(options)),
+      sink_([this](engine::Inputs inputs) { submit(std::move(inputs)); }),
+      collector_(client, patterns, sink_, options_.follow_output) {
+  for (const WatchedKind& kind : watched_kinds()) {
+    if (!kind.namespaced || options_.namespaces.empty()) {
+      watchers_.emplace_back(client, kind, "");
+      continue;
+    }
+    for (const auto& ns : options_.namespaces) watchers_.emplace_back(client, kind, ns);
+  }
+  if (options_.manage) {
+    executor_.emplace(client, sink_);
+    manager_.emplace(client, store, *options_.manage);
+  }
+}
+
+void ClusterBackend::start(engine::Loop& loop) {
+  loop_ = &loop;
+  take_up_after_downtime();
+  StringMap cursors = store_.cursors();
+  for (Watcher& watcher : watchers_) {
+    const auto owners_known = [this, &watcher] {
+      return std::ranges::none_of(watchers_, [&](const Watcher& other) {
+        return &other.kind() < &watcher.kind() && other.state() == State::kStarting;
+      });
+    };
+    threads_.emplace_back([this, &watcher, owners_known, cursor = cursors[watcher.cursor_name()]](
+                              const std::stop_token& stop) { watcher.run(sink_, cursor, owners_known, stop); });
+  }
+  threads_.emplace_back([this](const std::stop_token& stop) { keep_time(stop); });
+  if (manager_)
+    threads_.emplace_back(
+        [this, &loop](const std::stop_token& stop) { manager_->run(loop, [this] { return listed(); }, stop); });
+}
+
+engine::Inputs ClusterBackend::signs_of_life() const {
+  engine::Inputs cursors;
+  for (const auto& ns : options_.namespaces.empty() ? std::vector<std::string>{""} : options_.namespaces) {
+    cursors.emplace_back(engine::Cursor{kAliveCursor + ns, std::to_string(engine::wall_time())});
+  }
+  return cursors;
+}
+
+void ClusterBackend::take_up_after_downtime() {
+  StringMap cursors = store_.cursors();
+  const auto alive_at = [&](const std::string& ns) {
+    return std::max(parse_integer(cursors[kAliveCursor]).value_or(0),
+                    parse_integer(cursors[kAliveCursor + ns]).value_or(0));
+  };
+  const Millis now = engine::wall_time();
+  engine::Inputs inputs = signs_of_life();
+  for (const auto& ns : store_.namespaces()) {
+    if (watches(ns) && alive_at(ns) != 0 && alive_at(ns) < now) inputs.emplace_back(engine::Gap{alive_at(ns), now, ns});
+  }
+  submit(std::move(inputs));
+
+  // Loading a job shows it to the collector once more.
+  const auto newest = store_.jobs({.deleted = false, .newest_first = true});
+  loop_.load()->call([&](engine::Engine& engine) {
+    for (const auto& row : newest) {
+      if (row.live ||
+          time_of(field(parse_json(row.view, "a stored job"), "finishedAt")) < alive_at(row.ns) - kOutputOwedFor)
+        continue;
+      engine.job_named(row.ns, row.name);
+    }
+  });
+}
+
+void ClusterBackend::keep_time(const std::stop_token& stop) {
+  for (bool going = true; going;) {
+    going = sleep_for(kAliveInterval, stop);
+    try {
+      if (listed()) submit(signs_of_life());
+    } catch (const Error& error) {
+      spdlog::debug("{}", error.what());  // The loop has said why already.
+    }
+  }
+}
+
+void ClusterBackend::stop() {
+  if (threads_.empty()) return;
+  for (auto& thread : threads_) thread.request_stop();
+  threads_.clear();
+  collector_.stop();
+  if (executor_) executor_->stop();
+  if (manager_) manager_->hand_back(*loop_);
+}
+
+engine::Inputs ClusterBackend::advance(const engine::Round& round) {
+  if (loop_ == nullptr) return {};
+  for (const auto& uid : round.changed) {
+    const reduce::Job& job = round.jobs.at(uid);
+    if (watches(job.ns())) collector_.look_at(job);
+  }
+  collector_.tick(round);
+  if (executor_) executor_->carry_out(round, managing());
+  return {};
+}
+
+// A kind that is absent or forbidden has nothing more to say, unless the core cannot do without it.
+bool ClusterBackend::listed() const {
+  return std::ranges::all_of(watchers_, [&](const Watcher& watcher) {
+    const State state = watcher.state();
+    const bool needed = watcher.kind().essential || (options_.manage && watcher.kind().kind.ends_with(names::kRuntime));
+    if (state == State::kAbsent) return !needed || !options_.manage;
+    return state == State::kWatching || (!needed && state != State::kStarting);
+  });
+}
+
+bool ClusterBackend::current() const { return listed() && (!manager_ || manager_->decided()); }
+
+bool ClusterBackend::watches(const std::string& ns) const {
+  return ns.empty() || options_.namespaces.empty() || std::ranges::count(options_.namespaces, ns) > 0;
+}
+
+engine::Platform::Health ClusterBackend::health() const {
+  engine::Platform::Health health{.ready = current()};
+  double broken = 0;
+  for (const Watcher& watcher : watchers_) {
+    // Anyone may read the notes, so they name no namespace and quote no error.
+    const State state = watcher.state();
+    if (state == State::kWatching) continue;
+    broken += state == State::kAbsent ? 0 : 1;
+    const char* why = state == State::kAbsent      ? "the cluster does not have this kind"
+                      : state == State::kForbidden ? "forbidden"
+                      : state == State::kStarting  ? "not listed yet"
+                                                   : "the API server does not answer";
+    const std::string note = watcher.kind().kind + " is not watched: " + why;
+    if (health.notes.empty() || health.notes.back() != note) health.notes.push_back(note);
+  }
+  if (const std::string note = manager_ ? manager_->note() : ""; !note.empty()) health.notes.push_back(note);
+  health.measures = {
+      {"watches_down", "Watches that are cut off, forbidden or not yet listed.", broken},
+      {"managing", "1 while we are the controller of TrainJobs; 0 while we only observe.", managing() ? 1.0 : 0.0},
+      {"kubernetes_requests_total", "Requests to the API server.", static_cast<double>(client_.requests())},
+      {"kubernetes_errors_total", "Those that got no answer, or a 401, 429 or 5xx.",
+       static_cast<double>(client_.errors())}};
+  return health;
+}
+
+}  // namespace trainledger::kubernetes

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <list>
+
+#include "services/engine/loop.h"
+#include "services/kubernetes/executor.h"
+#include "services/kubernetes/manager.h"
+#include "services/kubernetes/output_collector.h"
+
+namespace trainledger::kubernetes {
+
+struct ClusterOptions {
+  std::vector<std::string> namespaces;  // None is all.
+  bool follow_output = false;
+  std::optional<ManagerOptions> manage;  // Without it we only observe.
+};
+
+// Names the cluster as a store's origin. Waits a little for an API server that is starting.
+std::string cluster_origin(Client& client);
+
+// Feeds the engine from a cluster's watches and, when managing, carries its effects to the API server.
+class ClusterBackend final : public engine::Backend {
+ public:
+  ClusterBackend(Client& client, const storage::Store& store, const reduce::FailurePatterns& patterns,
+                 ClusterOptions options);
+  ~ClusterBackend() override { stop(); }
+
+  void start(engine::Loop& loop);
+  // Before the loop is stopped. Leaves the jobs so that the stock controller could go on with them.
+  void stop();
+
+  engine::Inputs advance(const engine::Round& round) override;
+  Millis next_round() const override { return 0; }
+  bool current() const override;
+
+  Position submit(engine::Inputs inputs) { return loop_.load()->submit(std::move(inputs)); }
+  bool watches(const std::string& ns) const;
+  bool managing() const { return manager_ && manager_->managing(); }
+  engine::Platform::Health health() const;
+
+ private:
+  bool listed() const;
+  void take_up_after_downtime();
+  engine::Inputs signs_of_life() const;
+  void keep_time(const std::stop_token& stop);
+
+  Client& client_;
+  const storage::Store& store_;
+  ClusterOptions options_;
+  std::atomic<engine::Loop*> loop_ = nullptr;
+  Sink sink_;
+  std::list<Watcher> watchers_;
+  OutputCollector collector_;
+  std::optional<Executor> executor_;
+  std::optional<Manager> manager_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace trainledger::kubernetes

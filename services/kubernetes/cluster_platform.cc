@@ -1,0 +1,210 @@
+#include "services/kubernetes/cluster_platform.h"
+
+#include <fmt/core.h>
+
+#include "services/kubernetes/admission.h"
+#include "services/model/strings.h"
+#include "services/render/manifest.h"
+#include "services/render/render.h"
+
+namespace trainledger::kubernetes {
+namespace {
+
+constexpr Millis kDeletionWait = 3 * kSecond;
+
+Action action_for(engine::Permission permission) {
+  if (permission == engine::Permission::kReadOutput) return {"get", "", "pods", "log"};
+  return {permission == engine::Permission::kReadJob ? "get" : "list", names::kTrainerGroup, "trainjobs"};
+}
+
+std::string path_for(const engine::ObjectRef& ref) {
+  return path_of(ref.kind == names::kConfigMap || ref.kind == names::kSecret ? "v1" : names::kTrainerApi, ref.kind,
+                 ref.ns, ref.name);
+}
+
+}  // namespace
+
+engine::Caller ClusterPlatform::authenticate(const std::string& token) {
+  Json user = access_.user_of(token);
+  if (user.is_null())
+    throw Error(Code::kUnauthorized,
+                "a valid Kubernetes bearer token is required; the CLI takes it from --token or the kubeconfig");
+  return {text_or(field(user, "username"), "unknown"), token, std::move(user)};
+}
+
+storage::Scope ClusterPlatform::scope(const engine::Caller& caller, engine::Permission permission,
+                                      const std::string& ns) {
+  const Action action = action_for(permission);
+  if (access_.allows(caller.identity, action, "")) return {};
+  std::map<std::string, Millis> allowed;
+  for (const auto& name : ns.empty() ? store_.namespaces() : std::vector{ns}) {
+    // Who gets a namespace does not get the history of an earlier one of its name.
+    const Millis since = access_.allows(caller.identity, action, name) ? access_.namespace_created_at(name) : 0;
+    if (since != 0) allowed[name] = since;
+  }
+  return storage::Scope(std::move(allowed));
+}
+
+bool ClusterPlatform::may_read_runtimes(const engine::Caller& caller, const std::string& ns) {
+  return access_.allows(
+      caller.identity, {"list", names::kTrainerGroup, ns.empty() ? "clustertrainingruntimes" : "trainingruntimes"}, ns);
+}
+
+ClusterBackend& ClusterPlatform::backend() const {
+  if (backend_ == nullptr) throw Error(Code::kForbidden, refusal_);
+  return *backend_;
+}
+
+Position ClusterPlatform::record(const engine::Caller& caller, const Json& object) const {
+  auto seen = observation_of(object);
+  if (!seen || !backend().watches(seen->ns)) return store_.head().position;
+  seen->actor = caller.name;
+  return backend().submit({std::move(*seen)});
+}
+
+Json ClusterPlatform::apply_one(const engine::Caller& caller, const Json& object, bool dry_run, std::string& action) {
+  const HttpResponse before = client_.send({.target = path_of(object), .token = caller.token});
+  const HttpResponse response =
+      client_.send({.method = "PATCH",
+                    .target = path_of(object) + system::query_string({{"fieldManager", "trainledger-apply"},
+                                                                      {"force", "true"},
+                                                                      {"dryRun", dry_run ? "All" : ""}}),
+                    .body = dump(object),
+                    .content_type = "application/apply-patch+yaml",
+                    .token = caller.token});
+  if (!response.ok()) response.raise();
+  Json applied = parse_json(response.body, "the API server's answer");
+  const auto content = [](const Json& whole) {
+    return std::pair(pick(whole, {"spec", "data", "binaryData"}),
+                     pick(field(whole, "metadata"), {"labels", "annotations"}));
+  };
+  const bool same = before.ok() && content(parse_json(before.body, "the API server's answer")) == content(applied);
+  action = response.status == 201 ? "created" : same ? "unchanged" : "configured";
+  return applied;
+}
+
+engine::Applied ClusterPlatform::apply(const engine::Caller& caller, std::vector<render::Document> objects,
+                                       bool dry_run) {
+  backend();
+  // What others depend on goes first.
+  std::ranges::stable_sort(objects, {}, [](const render::Document& document) {
+    return std::pair(kind_of(document.value) != "Namespace", kind_of(document.value) == names::kTrainJob);
+  });
+  const render::Runtimes own_runtimes = render::runtimes_with({}, objects);
+  std::set<std::string> new_namespaces;
+  engine::Applied applied;
+  const auto apply_all = [&](bool trial) {
+    applied.items = Json::array();
+    render::check_each(objects, [&](render::Document& document) {
+      Json& object = document.value;
+      const bool is_job = kind_of(object) == names::kTrainJob;
+      // Left unsaid, it belongs to whoever suspends the job, such as Kueue.
+      if (is_job && !document.lines.contains("spec.suspend")) object["spec"].erase("suspend");
+      // The API server cannot try out an object whose runtime or namespace is not there yet.
+      const bool brings_runtime = is_job && own_runtimes.contains(render::runtime_key(object));
+      if (trial && brings_runtime) render::render_job(object, render::runtime_for(object, own_runtimes));
+      std::string action = "created";
+      Json result;
+      try {
+        if (!trial || !new_namespaces.contains(namespace_of(object))) result = apply_one(caller, object, trial, action);
+      } catch (const Error& error) {
+        const bool only_lacks_runtime = trial && brings_runtime && contains(error.what(), "denied the request") &&
+                                        contains(lower(error.what()), "runtimeref");
+        if (!only_lacks_runtime) throw;
+      }
+      if (kind_of(object) == "Namespace" && action == "created") new_namespaces.insert(name_of(object));
+      if (!trial) applied.position = record(caller, result);
+      applied.items.push_back({{"kind", kind_of(object)},
+                               {"namespace", namespace_of(object)},
+                               {"name", name_of(object)},
+                               {"uid", trial && action == "created" ? "" : uid_of(result)},
+                               {"action", action}});
+      if (is_job && trial && !backend().watches(namespace_of(object))) {
+        applied.warnings.push_back(fmt::format("namespace {} is not watched, so job {} will have no history here",
+                                               namespace_of(object), name_of(object)));
+      }
+    });
+  };
+  apply_all(/*trial=*/true);
+  applied.position = store_.head().position;
+  if (!dry_run) apply_all(/*trial=*/false);
+  return applied;
+}
+
+Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) {
+  backend();
+  Json patch = {{"spec", {{"suspend", suspended}}}};
+  if (!job.uid.empty()) patch["metadata"]["uid"] = job.uid;
+  return record(caller, client_.call({.method = "PATCH",
+                                      .target = path_for(job),
+                                      .body = dump(patch),
+                                      .content_type = kMergePatch,
+                                      .token = caller.token}));
+}
+
+Position ClusterPlatform::remove(const engine::Caller& caller, const engine::ObjectRef& object) {
+  backend();
+  Json options = {{"propagationPolicy", "Background"}};
+  if (!object.uid.empty()) options["preconditions"]["uid"] = object.uid;
+  const Json answer =
+      client_.call({.method = "DELETE", .target = path_for(object), .body = dump(options), .token = caller.token});
+  if (is_terminating(answer)) return record(caller, answer);  // A finalizer holds it.
+  // The watch is left to tell, so that what happened just before is not lost.
+  const std::string uid = text_or(field(answer, "details", "uid"), uid_of(answer));
+  for (Millis waited = 0; waited < kDeletionWait && !store_.route(uid).value_or(storage::Route{.gone = true}).gone;
+       waited += 10)
+    sleep_for(10, {});
+  return store_.head().position;
+}
+
+std::string ClusterPlatform::authorize_report(const std::string& token, const std::string& ns,
+                                              const std::string& name) {
+  if (token.empty())
+    throw Error(Code::kUnauthorized, fmt::format("a report needs the bearer token in the file that {} names",
+                                                 names::kProgressTokenVariable));
+  const Json user = access_.user_of(token, progress_audience(ns, name));
+  if (!text(field(user, "username")).starts_with("system:serviceaccount:" + ns + ":")) {
+    throw Error(Code::kForbidden, "the token is not that of a service account in this namespace, made for this job");
+  }
+  // The audience holds only the name. The pod that the token is bound to tells which job of that name.
+  for (const Json& pod_uid : field(user, "extra", "authentication.kubernetes.io/pod-uid")) {
+    if (const auto route = store_.route(text(pod_uid))) return route->stream;
+  }
+  return "";
+}
+
+Json ClusterPlatform::review(const Json& request, bool mutate) {
+  const bool ours = backend_ != nullptr && backend_->managing() && backend_->watches(text(field(request, "namespace")));
+  if (!ours) return {{"allowed", true}};
+  return mutate ? stamp_patches(request, engine::wall_time()) : validate(request, client_, store_);
+}
+
+std::optional<engine::OutputChunk> ClusterPlatform::read_output(const engine::Caller& caller,
+                                                                const engine::OutputRequest& request) {
+  const reduce::PodRecord& record = request.record;
+  if (backend_ == nullptr || record.gone || record.pod.node.empty()) return std::nullopt;
+  try {
+    const auto page = read_pod_log(client_, {.ns = request.job.ns(),
+                                             .pod = record.pod.name,
+                                             .container = request.container,
+                                             .cursor = request.cursor,
+                                             .tail = request.tail,
+                                             .finished = !record.live(),
+                                             .token = caller.token});
+    if (!page) return std::nullopt;
+    return engine::OutputChunk{page->text(), page->cursor, page->more};
+  } catch (const Error& error) {
+    if (error.code() < Code::kInternal) throw;
+    if (!record.saved_output.is_null()) return std::nullopt;
+    // One lost node must not hide the other pods' output.
+    return engine::OutputChunk{
+        request.cursor.empty() ? fmt::format("trainledger: the output cannot be read: {}\n", error.what()) : "",
+        text_or(request.cursor, "-")};
+  }
+}
+
+engine::Platform::Health ClusterPlatform::health() {
+  return backend_ == nullptr ? Health{.notes = {refusal_}} : backend_->health();
+}
+
+}  // namespace trainledger::kubernetes

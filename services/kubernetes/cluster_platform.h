@@ -1,0 +1,47 @@
+#pragma once
+
+#include "services/kubernetes/access.h"
+#include "services/kubernetes/cluster_backend.h"
+
+namespace trainledger::kubernetes {
+
+// Kubernetes decides who may do what, and every write goes to the API server as the caller.
+class ClusterPlatform final : public engine::Platform {
+ public:
+  // Without a backend the store is read-only, and `refusal` says why.
+  ClusterPlatform(Client& client, const storage::Store& store, ClusterBackend* backend, Millis access_cache,
+                  std::string refusal = "")
+      : client_(client),
+        store_(store),
+        backend_(backend),
+        access_(client, access_cache),
+        refusal_(std::move(refusal)) {}
+
+  const char* realm() const override { return "kubernetes"; }
+  engine::Caller authenticate(const std::string& token) override;
+  storage::Scope scope(const engine::Caller& caller, engine::Permission permission, const std::string& ns) override;
+  bool may_read_runtimes(const engine::Caller& caller, const std::string& ns) override;
+  engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run) override;
+  Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
+  Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
+  std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
+  Json review(const Json& request, bool mutate) override;
+  std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
+                                                 const engine::OutputRequest& request) override;
+  Millis output_poll_interval() const override { return kSecond; }
+  Health health() override;
+
+ private:
+  ClusterBackend& backend() const;
+  Json apply_one(const engine::Caller& caller, const Json& object, bool dry_run, std::string& action);
+  // Puts what the API server answered into the log, ahead of the watch.
+  Position record(const engine::Caller& caller, const Json& object) const;
+
+  Client& client_;
+  const storage::Store& store_;
+  ClusterBackend* backend_;
+  Access access_;
+  std::string refusal_;
+};
+
+}  // namespace trainledger::kubernetes

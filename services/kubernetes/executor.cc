@@ -1,0 +1,152 @@
+#include "services/kubernetes/executor.h"
+
+#include <fmt/core.h>
+
+#include "services/engine/clock.h"
+#include "services/model/error.h"
+#include "services/model/strings.h"
+#include "services/system/crypto.h"
+#include "services/system/keys.h"
+
+namespace trainledger::kubernetes {
+namespace {
+
+using Action = Effect::Action;
+
+constexpr const char* kAsOurs = "?fieldManager=trainledger";
+
+// Keys are made here, and go nowhere but to the API server.
+void add_ssh_keys(Json& secret) {
+  const system::SshKeyPair pair = system::make_ssh_key_pair();
+  secret["data"] = {{"ssh-privatekey", system::base64_encode(pair.private_pem)},
+                    {"ssh-publickey", system::base64_encode(pair.public_line)}};
+}
+
+// An object that is invalid stays so. A quota, a missing right or a policy can change.
+bool is_permanent(const Effect& effect, const Error& error) {
+  const bool invalid =
+      error.code() == Code::kInvalid || error.code() == Code::kTooLarge ||
+      (contains(error.what(), "jobset.kb.io\" denied the request") && !contains(error.what(), "quota"));
+  return effect.action == Action::kCreate && effect.kind != names::kService &&
+         (invalid || error.code() == Code::kBadRequest);
+}
+
+}  // namespace
+
+void Executor::carry_out(const engine::Round& round, bool allowed) {
+  if (!allowed) return queue_.cancel("", [](const std::string&) { return false; });
+  for (const auto& uid : round.changed)
+    queue_.cancel(uid + " ", [&](const std::string& key) { return round.wants(uid, key); });
+  for (const auto& [uid, effect] : round.effects) {
+    Order order{effect, pick(round.jobs.at(uid).object, {"apiVersion", "kind", "metadata", "status"})};
+    queue_.add(uid + " " + effect.key(),
+               [this, order = std::move(order)](const std::stop_token& stop) { execute(order, stop); });
+  }
+}
+
+void Executor::execute(const Order& order, const std::stop_token& stop) {
+  const Effect& effect = order.effect;
+  engine::Report result{uid_of(order.job), EventType::kEffectDone, {{"effect", effect.key()}}};
+  Json object;
+  try {
+    object = effect.action == Action::kCreate ? create(order, stop) : change(order, stop);
+  } catch (const Error& error) {
+    // Without an answer the outcome is unknown, and one that is gone or replaced will be seen to be.
+    const bool overtaken =
+        effect.action != Action::kCreate && (error.code() == Code::kNotFound || error.code() == Code::kConflict);
+    if (overtaken) return;
+    if (error.code() == Code::kUnavailable || error.code() == Code::kTooManyRequests ||
+        effect.action == Action::kUpdateStatus)
+      throw;
+    result.type = EventType::kEffectFailed;
+    result.body.update({{"code", static_cast<int>(error.code())},
+                        {"message", shorten(error.what(), 2048)},
+                        {"permanent", is_permanent(effect, error)}});
+    return sink_({std::move(result)});
+  }
+  // A kind that is watched tells of itself. Recording the answer now closes the gap in which it could be made twice.
+  if (auto seen = observation_of(object)) {
+    sink_({std::move(*seen)});
+  } else if (effect.action == Action::kCreate && effect.kind != names::kService) {
+    sink_({std::move(result)});
+  }
+  if (effect.action == Action::kUpdateStatus) announce(order, stop);
+}
+
+Json Executor::create(const Order& order, const std::stop_token& stop) {
+  const Effect& effect = order.effect;
+  Json object = effect.body;
+  if (effect.kind == names::kSecret) add_ssh_keys(object);
+  try {
+    return client_.call({.method = "POST",
+                         .target = path_of(effect.api_version, effect.kind, namespace_of(object)) + kAsOurs,
+                         .body = dump(object)},
+                        stop);
+  } catch (const Error& error) {
+    if (error.code() != Code::kConflict) throw;
+  }
+  if (effect.kind == names::kSecret || effect.kind == names::kService)
+    return nullptr;  // We may not read them, and need not.
+  Json existing = client_.call({.target = path_of(object)}, stop);
+  if (entry(field(existing, "metadata", "ownerReferences"), uid_of(order.job), "uid").is_null()) {
+    throw Error(Code::kConflict, "one of that name exists, and belongs to something else");
+  }
+  if (effect.kind == names::kPodGroup && field(existing, "spec", "queue") != field(object, "spec", "queue") &&
+      object["spec"].contains("queue")) {
+    const Json patch = {{"metadata", {{"uid", uid_of(existing)}}}, {"spec", object["spec"]}};
+    client_.call(
+        {.method = "PATCH", .target = path_of(object) + kAsOurs, .body = dump(patch), .content_type = kMergePatch},
+        stop);
+  }
+  return existing;
+}
+
+Json Executor::change(const Order& order, const std::stop_token& stop) {
+  const Effect& effect = order.effect;
+  const std::string path = path_of(effect.api_version, effect.kind, namespace_of(order.job), effect.name);
+  if (effect.action == Action::kDelete) {
+    client_.call({.method = "DELETE",
+                  .target = path,
+                  .body = dump({{"propagationPolicy", "Background"}, {"preconditions", {{"uid", effect.uid}}}})},
+                 stop);
+    return nullptr;
+  }
+  const bool status = effect.action == Action::kUpdateStatus;
+  Json patch = status ? Json::array({Json{{"op", "add"}, {"path", "/status"}, {"value", effect.body}}}) : effect.body;
+  patch.insert(patch.begin(), Json{{"op", "test"}, {"path", "/metadata/uid"}, {"value", effect.uid}});
+  return client_.call({.method = "PATCH",
+                       .target = path + (status ? "/status" : "") + kAsOurs,
+                       .body = dump(patch),
+                       .content_type = kJsonPatch},
+                      stop);
+}
+
+// A Kubernetes Event for each new condition that calls for attention. Its name makes a repeat harmless.
+void Executor::announce(const Order& order, const std::stop_token& stop) {
+  const Json& job = order.job;
+  for (const Json& now : field(order.effect.body, "conditions")) {
+    const std::string& type = text(field(now, "type"));
+    if (field(now, "status") != "True" || type == "Complete" ||
+        field(condition(job, type), "reason") == field(now, "reason"))
+      continue;
+    const std::string digest = system::hmac_hex(uid_of(job), dump(pick(now, {"type", "reason", "lastTransitionTime"})));
+    const std::string time = format_time(engine::wall_time() / kSecond * kSecond);
+    Json about = pick(field(job, "metadata"), {"name", "namespace", "uid"});
+    about.update(pick(job, {"apiVersion", "kind"}));
+    const Json event = {{"metadata", {{"name", name_of(job) + "." + digest.substr(0, 16)}}},
+                        {"involvedObject", about},
+                        {"type", type == "Suspended" ? "Normal" : "Warning"},
+                        {"reason", field(now, "reason")},
+                        {"message", field(now, "message")},
+                        {"source", {{"component", names::kOurComponent}}},
+                        {"reportingComponent", names::kOurComponent},
+                        {"firstTimestamp", time},
+                        {"lastTimestamp", time},
+                        {"count", 1}};
+    const HttpResponse response = client_.send(
+        {.method = "POST", .target = path_of("v1", names::kEvent, namespace_of(job)), .body = dump(event)}, stop);
+    if (!response.ok() && response.status != 409) response.raise();
+  }
+}
+
+}  // namespace trainledger::kubernetes

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "services/kubernetes/watcher.h"
+#include "services/kubernetes/work_queue.h"
+
+namespace trainledger::kubernetes {
+
+// Carries effects to the API server. What comes of them returns to the engine as observations and results.
+class Executor {
+ public:
+  Executor(Client& client, Sink sink) : client_(client), sink_(std::move(sink)) {}
+
+  // On the engine's thread. Queues the round's effects, and drops those that wait but are no longer wanted.
+  void carry_out(const engine::Round& round, bool allowed);
+  void stop() { queue_.stop(); }
+
+ private:
+  struct Order {
+    Effect effect;
+    Json job;  // The TrainJob's identity and present status.
+  };
+
+  void execute(const Order& order, const std::stop_token& stop);
+  Json create(const Order& order, const std::stop_token& stop);
+  Json change(const Order& order, const std::stop_token& stop);
+  void announce(const Order& order, const std::stop_token& stop);
+
+  Client& client_;
+  Sink sink_;
+  WorkQueue queue_{8};
+};
+
+}  // namespace trainledger::kubernetes

@@ -1,0 +1,222 @@
+#include "services/kubernetes/manager.h"
+
+#include <spdlog/spdlog.h>
+
+#include "services/render/render.h"
+#include "services/system/crypto.h"
+
+namespace trainledger::kubernetes {
+namespace {
+
+constexpr Millis kLeaseInterval = kSecond;
+constexpr Millis kLeaseTrust = 15 * kSecond;
+constexpr Millis kChoreInterval = 15 * kSecond;
+constexpr Millis kHandBackTime = 20 * kSecond;  // Within a pod's default grace period.
+constexpr size_t kParallelRequests = 8;
+constexpr size_t kDeletionsPerRound = 200;
+
+// Calls `action` for 0 to `count` - 1 on a few threads, and throws the first failure once all have ended.
+void in_parallel(size_t count, const std::function<void(size_t)>& action) {
+  std::atomic<size_t> next = 0;
+  std::vector<std::future<void>> workers(std::min(count, kParallelRequests));
+  for (auto& worker : workers) {
+    worker = std::async(std::launch::async, [&] {
+      for (size_t i = next++; i < count; i = next++) action(i);
+    });
+  }
+  for (auto& worker : workers) worker.get();
+}
+
+bool is_ours_and_unfinished(const reduce::Job& job) {
+  return job.managed() && !job.outcome && !job.pin->runtime.is_null();
+}
+
+void set_managing(engine::Loop& loop, bool manage, const std::function<std::string()>& authority) {
+  const std::string certificate = manage && authority ? authority() : "";
+  loop.call([&](engine::Engine& engine) {
+    Settings settings = engine.settings();
+    settings.manage = manage;
+    if (!certificate.empty()) settings.progress_ca = certificate;
+    engine.change_settings(settings);
+  });
+}
+
+}  // namespace
+
+void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const std::stop_token& stop) {
+  for (Millis pause = 0; sleep_for(pause, stop);) {
+    pause = listed() ? kLeaseInterval : 10;
+    if (pause != kLeaseInterval) continue;
+    try {
+      decide(loop, stop);
+      if (managing_) save_changed_runtimes(loop, stop);
+      if (!managing_ || engine::wall_time() < chores_due_) continue;
+      chores_due_ =
+          engine::wall_time() + std::min(kChoreInterval, options_.ttl_after_finished.value_or(kChoreInterval));
+      Settings settings;
+      loop.call([&](engine::Engine& engine) { settings = engine.settings(); });
+      if (options_.authority && options_.authority() != settings.progress_ca)
+        set_managing(loop, true, options_.authority);
+      if (options_.ttl_after_finished) delete_expired_jobs(settings, stop);
+      if (options_.authority && !options_.webhook_configuration.empty()) publish_authority(stop);
+    } catch (const Error& error) {
+      if (stop.stop_requested()) return;
+      spdlog::warn("{}", error.what());
+      if (!decided()) set_note("not managing: the takeover cannot be checked; the service's log says why");
+    }
+  }
+}
+
+void Manager::decide(engine::Loop& loop, const std::stop_token& stop) {
+  const std::string holder = lease_.holder(client_, stop);
+  if (!holder.empty() && (managing_.exchange(false) || decided_at_ == 0)) {
+    spdlog::warn("only observing while another controller has the Lease {}", holder);
+    set_managing(loop, false, options_.authority);
+  }
+  if (holder.empty() && !managing_) take_over(loop, stop);
+  set_note(managing_ ? "" : "only observing: another controller holds the Lease " + std::string(names::kTrainerGroup));
+  const bool was_decided = decided();
+  decided_at_ = engine::wall_time();
+  if (!was_decided) loop.submit({});  // Wakes the engine, which has been waiting for this.
+}
+
+// A job that the stock controller has seen keeps the runtime that it was given then.
+void Manager::take_over(engine::Loop& loop, const std::stop_token& stop) {
+  std::vector<std::string> jobs;  // As text, which is far smaller.
+  Settings settings;
+  loop.call([&](engine::Engine& engine) {
+    settings = engine.settings();
+    for (const auto& [uid, job] : engine.jobs()) {
+      if (!job.outcome && !job.managed() && settings.covers(job.ns())) jobs.push_back(dump(job.object));
+    }
+  });
+  in_parallel(jobs.size(), [&](size_t i) {
+    const Json job = Json::parse(jobs[i]);
+    if (auto pin = pin_from_snapshot(client_, job, settings, stop))
+      loop.submit({engine::Report{uid_of(job), EventType::kJobPinned, std::move(*pin)}});
+  });
+  managing_ = true;
+  try {
+    set_managing(loop, true, options_.authority);
+  } catch (const Error&) {
+    managing_ = false;
+    throw;
+  }
+  chores_due_ = 0;
+  runtimes_checked_ = -1;
+  spdlog::info("managing TrainJobs");
+}
+
+// The stock controller may return without notice. It would then use the live runtime, which is wrong only if that has
+// changed.
+void Manager::save_changed_runtimes(engine::Loop& loop, const std::stop_token& stop) {
+  std::vector<std::pair<Json, Json>> stale;
+  int64_t revision = 0;
+  loop.call([&](engine::Engine& engine) {
+    revision = engine.resources_revision();
+    if (revision == runtimes_checked_) return;
+    std::erase_if(snapshots_written_, [&](const std::string& uid) { return !engine.jobs().contains(uid); });
+    for (const auto& [uid, job] : engine.jobs()) {
+      if (!is_ours_and_unfinished(job) || snapshots_written_.contains(uid)) continue;
+      const auto live = engine.runtimes().find(render::runtime_key(job.object));
+      if (live == engine.runtimes().end() || field(live->second, "spec") != field(job.pin->runtime, "spec"))
+        stale.emplace_back(job.object, job.pin->runtime);
+    }
+  });
+  in_parallel(stale.size(), [&](size_t i) { write_snapshot(client_, stale[i].first, stale[i].second, stop); });
+  for (const auto& [job, runtime] : stale) snapshots_written_.insert(uid_of(job));
+  runtimes_checked_ = revision;
+}
+
+void Manager::hand_back(engine::Loop& loop) {
+  if (!managing_.exchange(false)) return;
+  struct Leaving {
+    Json job;
+    Json runtime;
+    std::optional<Json> conditions;
+  };
+  std::vector<Leaving> jobs;
+  std::stop_source deadline;
+  const std::jthread timer(
+      [&](const std::stop_token& stop) { return sleep_for(kHandBackTime, stop) && deadline.request_stop(); });
+  try {
+    loop.call([&](engine::Engine& engine) {
+      for (const auto& [uid, job] : engine.jobs()) {
+        if (is_ours_and_unfinished(job))
+          jobs.push_back(
+              {pick(job.object, {"apiVersion", "kind", "metadata"}), job.pin->runtime, conditions_for_hand_back(job)});
+      }
+    });
+    in_parallel(jobs.size(), [&](size_t i) {
+      const auto& [job, runtime, conditions] = jobs[i];
+      try {
+        write_snapshot(client_, job, runtime, deadline.get_token());
+        if (!conditions) return;
+        client_.call({.method = "PATCH",
+                      .target = path_of(job) + "/status",
+                      .body = dump({{"metadata", {{"uid", uid_of(job)}}}, {"status", {{"conditions", *conditions}}}}),
+                      .content_type = kMergePatch},
+                     deadline.get_token());
+      } catch (const Error& error) {
+        if (error.code() == Code::kUnavailable) throw;
+        spdlog::warn("job {}/{} was not handed back: {}", namespace_of(job), name_of(job), error.what());
+      }
+    });
+    spdlog::info("{} unfinished jobs are ready for the next controller", jobs.size());
+  } catch (const Error& error) {
+    spdlog::warn("not every job was handed back: {}", error.what());
+  }
+}
+
+void Manager::delete_expired_jobs(const Settings& settings, const std::stop_token& stop) {
+  const Millis cutoff = engine::wall_time() - *options_.ttl_after_finished;
+  size_t deleted = 0;
+  for (const char* phase : {"Succeeded", "Failed"}) {
+    storage::JobQuery query{.phase = phase, .deleted = false, .until = cutoff};
+    for (auto rows = store_.jobs(query); !rows.empty(); rows = store_.jobs(query)) {
+      for (const auto& row : rows) {
+        if (row.live || !settings.covers(row.ns) ||
+            time_of(field(parse_json(row.view, "a stored job"), "finishedAt")) > cutoff)
+          continue;
+        // The Lease is due to be looked at again.
+        if (++deleted > kDeletionsPerRound) return;
+        const HttpResponse response = client_.send(
+            {.method = "DELETE",
+             .target = path_of(names::kTrainerApi, row.kind, row.ns, row.name),
+             .body = dump({{"propagationPolicy", "Background"}, {"preconditions", {{"uid", row.stream}}}})},
+            stop);
+        if (!response.ok() && response.status != 404 && response.status != 409) response.raise();
+      }
+      query.after = {rows.back().created_at, rows.back().first_position};
+    }
+  }
+}
+
+void Manager::publish_authority(const std::stop_token& stop) {
+  const std::string bundle = system::base64_encode(options_.authority());
+  for (const char* kind : {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}) {
+    const std::string path = path_of("admissionregistration.k8s.io/v1", kind, "", options_.webhook_configuration);
+    Json configuration = client_.find(path, stop);
+    bool stale = false;
+    for (Json& hook : configuration["webhooks"])
+      stale = std::exchange(hook["clientConfig"]["caBundle"], bundle) != bundle || stale;
+    if (!stale) continue;
+    const Json patch = {{"metadata", pick(configuration["metadata"], {"resourceVersion"})},
+                        {"webhooks", configuration["webhooks"]}};
+    client_.call({.method = "PATCH", .target = path, .body = dump(patch), .content_type = kMergePatch}, stop);
+  }
+}
+
+bool Manager::decided() const { return engine::wall_time() - decided_at_ < kLeaseTrust; }
+
+std::string Manager::note() const {
+  const std::lock_guard lock(mutex_);
+  return note_;
+}
+
+void Manager::set_note(const std::string& note) {
+  const std::lock_guard lock(mutex_);
+  note_ = note;
+}
+
+}  // namespace trainledger::kubernetes

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "services/engine/loop.h"
+#include "services/kubernetes/stock_controller.h"
+
+namespace trainledger::kubernetes {
+
+struct ManagerOptions {
+  std::optional<Millis> ttl_after_finished;
+  std::string webhook_configuration;       // Whose caBundle is kept current; empty for none.
+  std::function<std::string()> authority;  // Our CA certificate, if we serve TLS.
+};
+
+// Decides whether we are the controller, takes jobs over and hands them back, and does the chores that belong to no
+// job.
+class Manager {
+ public:
+  Manager(Client& client, const storage::Store& store, ManagerOptions options)
+      : client_(client), store_(store), options_(std::move(options)) {}
+
+  // Nothing is decided before `listed` says that the log has caught up with the cluster.
+  void run(engine::Loop& loop, const std::function<bool()>& listed, const std::stop_token& stop);
+  void hand_back(engine::Loop& loop);
+
+  // False until the Lease has been looked at, and whenever that look is too old to act on.
+  bool decided() const;
+  bool managing() const { return managing_; }
+  std::string note() const;
+
+ private:
+  void decide(engine::Loop& loop, const std::stop_token& stop);
+  void take_over(engine::Loop& loop, const std::stop_token& stop);
+  void save_changed_runtimes(engine::Loop& loop, const std::stop_token& stop);
+  void delete_expired_jobs(const Settings& settings, const std::stop_token& stop);
+  void publish_authority(const std::stop_token& stop);
+  void set_note(const std::string& note);
+
+  Client& client_;
+  const storage::Store& store_;
+  ManagerOptions options_;
+  RivalLease lease_;
+  std::atomic<Millis> decided_at_ = 0;
+  std::atomic<bool> managing_ = false;
+  std::set<std::string> snapshots_written_;
+  int64_t runtimes_checked_ = -1;
+  Millis chores_due_ = 0;
+  mutable std::mutex mutex_;
+  std::string note_ = "not managing yet";
+};
+
+}  // namespace trainledger::kubernetes

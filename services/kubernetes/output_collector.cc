@@ -1,0 +1,163 @@
+#include "services/kubernetes/output_collector.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "services/reduce/attempts.h"
+
+namespace trainledger::kubernetes {
+namespace {
+
+constexpr Millis kFollowInterval = 3 * kSecond;
+constexpr int kTries = 4;
+
+// The earliest failures of an attempt are saved, and one more for each that turns out to have only lost a peer.
+constexpr size_t kFirstTails = 4;
+constexpr size_t kMostTails = 32;
+
+const Container& main_container(const Pod& pod, const std::string& preferred) {
+  const auto named = std::ranges::find(pod.containers, preferred, &Container::name);
+  if (named != pod.containers.end()) return *named;
+  const auto first = std::ranges::find(pod.containers, false, &Container::init);
+  return first != pod.containers.end() ? *first : pod.containers.back();
+}
+
+// Nobody asks again for the output of a pod that has ended.
+void persist(const std::function<void()>& action, const std::stop_token& stop) {
+  BackOff back_off;
+  for (int tries = 1;; ++tries) {
+    try {
+      return action();
+    } catch (const Error& error) {
+      if (tries == kTries || error.code() == Code::kForbidden || !sleep_for(back_off.next(), stop)) throw;
+    }
+  }
+}
+
+}  // namespace
+
+void OutputCollector::look_at(const reduce::Job& job) {
+  std::map<int64_t, reduce::Pods> failed;
+  for (const auto& [uid, record] : job.pods) {
+    if (record.pod.containers.empty() || record.pod.node.empty()) continue;
+    if (record.fault) failed[record.attempt].push_back(&record);
+    if (follow_ && record.pod.index == 0 && record.pod.job_index == 0 && record.started_at != 0) follow(job, record);
+  }
+  for (auto& [attempt, pods] : failed) {
+    std::ranges::stable_sort(pods, {}, [](const reduce::PodRecord* record) {
+      return std::pair(record->fault->exit.finished_at, record->fault->exit.reason == "Error");
+    });
+    size_t wanted = kFirstTails;
+    for (size_t i = 0; i < std::min({pods.size(), wanted, kMostTails}); ++i) {
+      if (flag(field(pods[i]->saved_output, "match", "secondary"))) ++wanted;
+      if (!pods[i]->gone) save_tail(job, *pods[i]);
+    }
+  }
+}
+
+void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord& record) {
+  const Millis failed_at = record.fault->exit.finished_at;
+  // An evicted pod goes on printing until it has stopped.
+  const bool final = !record.live() || !record.fault->container.empty();
+  const std::string occasion = fmt::format("{} {}", failed_at, final ? "ended" : "ending");
+  if (field(record.saved_output, "occasion") == occasion ||
+      !tails_asked_[job.uid].insert(record.pod.uid + occasion).second)
+    return;
+
+  const Container& container = main_container(record.pod, text_or(record.fault->container, names::kTrainerContainer));
+  const LogQuery query{.ns = job.ns(),
+                       .pod = record.pod.name,
+                       .container = container.name,
+                       .tail = reduce::kSavedOutputLines,
+                       .previous = !record.fault->container.empty() && !container.exit,
+                       .finished = true};
+  tails_.add("the last output of pod " + record.pod.uid,
+             [this, query, occasion, stream = job.uid, uid = record.pod.uid](const std::stop_token& stop) {
+               persist(
+                   [&] {
+                     const auto page = read_pod_log(client_, query, stop);
+                     if (!page) return;
+                     Json body = patterns_.saved_output(uid, query.container, page->text());
+                     body["occasion"] = occasion;
+                     sink_({engine::Report{stream, EventType::kOutputSaved, std::move(body)}});
+                   },
+                   stop);
+             });
+}
+
+void OutputCollector::follow(const reduce::Job& job, const reduce::PodRecord& record) {
+  const Pod& pod = record.pod;
+  const Container& container = main_container(pod, names::kTrainerContainer);
+  if (!followed_.contains(pod.uid)) {
+    if (record.gone || job.job_set.is_null() || !reduce::is_trainer_pod(job, pod)) return;
+    const auto cursor = job.output_cursors.find(pod.uid + "/" + container.name);
+    const auto& added = followed_[pod.uid] = std::make_shared<Followed>();
+    added->stream = job.uid;
+    added->pod_uid = pod.uid;
+    added->query = {job.ns(), pod.name, container.name, cursor == job.output_cursors.end() ? "" : cursor->second};
+  }
+  const auto& followed = followed_[pod.uid];
+  followed->restarts = container.restarts;
+  // At once, for the pod may be deleted soon.
+  if (!record.live() && !followed->ended.exchange(true)) queue_read(followed);
+}
+
+void OutputCollector::tick(const engine::Round& round) {
+  if (std::abs(round.now - ticked_at_) < kFollowInterval) return;
+  ticked_at_ = round.now;
+  std::erase_if(tails_asked_, [&](const auto& item) { return !round.jobs.contains(item.first); });
+  // While a task still holds one, its cursor is ahead of the log's.
+  std::erase_if(followed_, [&](const auto& item) {
+    return !round.jobs.contains(item.second->stream) && item.second.use_count() == 1;
+  });
+  for (const auto& [uid, followed] : followed_) {
+    if (!followed->ended) queue_read(followed);
+  }
+}
+
+void OutputCollector::queue_read(const std::shared_ptr<Followed>& followed) {
+  reads_.add("the output of pod " + followed->pod_uid, [this, followed](const std::stop_token& stop) {
+    const bool ended = followed->ended;
+    const auto read = [&] {
+      if (const int64_t restarts = followed->restarts; restarts > followed->restarts_read) {
+        read_samples(*followed, /*previous=*/true, /*finished=*/true, stop);
+        followed->restarts_read = restarts;
+      }
+      read_samples(*followed, /*previous=*/false, ended, stop);
+    };
+    ended ? persist(read, stop) : read();
+  });
+}
+
+void OutputCollector::read_samples(Followed& followed, bool previous, bool finished, const std::stop_token& stop) {
+  LogQuery& query = followed.query;
+  query.previous = previous;
+  query.finished = finished;
+  while (const auto page = read_pod_log(client_, query, stop)) {
+    Json samples = Json::array();
+    for (const auto& [time, line] : page->lines) {
+      for (Sample& sample : samples_from_output(line)) {
+        sample.time = time;
+        samples.push_back(sample);
+      }
+    }
+    if (!samples.empty()) {
+      sink_({engine::Report{followed.stream,
+                            EventType::kSamplesRecorded,
+                            {{"pod", followed.pod_uid},
+                             {"container", query.container},
+                             {"cursor", page->cursor},
+                             {"samples", std::move(samples)}}}});
+    }
+    query.cursor = page->cursor;
+    if (!page->more) return;
+  }
+}
+
+void OutputCollector::stop() {
+  tails_.stop();
+  reads_.stop();
+}
+
+}  // namespace trainledger::kubernetes

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "services/kubernetes/pod_log.h"
+#include "services/kubernetes/watcher.h"
+#include "services/kubernetes/work_queue.h"
+#include "services/reduce/patterns.h"
+
+namespace trainledger::kubernetes {
+
+// Brings pods' output into the log: the last lines of those that failed first, and the first rank's samples.
+class OutputCollector {
+ public:
+  OutputCollector(Client& client, const reduce::FailurePatterns& patterns, Sink sink, bool follow)
+      : client_(client), patterns_(patterns), sink_(std::move(sink)), follow_(follow) {}
+
+  // Both on the engine's thread.
+  void look_at(const reduce::Job& job);
+  void tick(const engine::Round& round);
+
+  void stop();
+
+ private:
+  // One container whose samples are taken.
+  struct Followed {
+    std::string stream;
+    std::string pod_uid;
+    LogQuery query;  // Its cursor belongs to the task that reads.
+    std::atomic<bool> ended = false;
+    std::atomic<int64_t> restarts = 0;
+    int64_t restarts_read = 0;
+    bool drained = false;
+  };
+
+  void save_tail(const reduce::Job& job, const reduce::PodRecord& record);
+  void follow(const reduce::Job& job, const reduce::PodRecord& record);
+  void queue_read(const std::shared_ptr<Followed>& followed);
+  void read_samples(Followed& followed, bool previous, bool finished, const std::stop_token& stop);
+
+  Client& client_;
+  const reduce::FailurePatterns& patterns_;
+  Sink sink_;
+  bool follow_;
+  std::map<std::string, std::set<std::string>> tails_asked_;   // By job.
+  std::map<std::string, std::shared_ptr<Followed>> followed_;  // By pod.
+  Millis ticked_at_ = 0;
+  WorkQueue tails_{2};
+  WorkQueue reads_{2};
+};
+
+}  // namespace trainledger::kubernetes

@@ -1,0 +1,100 @@
+#include "services/kubernetes/stock_controller.h"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include "services/engine/clock.h"
+#include "services/reduce/decide.h"
+#include "services/render/render.h"
+
+namespace trainledger::kubernetes {
+namespace {
+
+std::string snapshot_name(const Json& train_job) { return name_of(train_job) + "-runtime-snapshot"; }
+
+}  // namespace
+
+std::string RivalLease::holder(Client& client, const std::stop_token& stop) {
+  const std::string query =
+      system::query_string({{"fieldSelector", std::string("metadata.name=") + names::kTrainerGroup}});
+  const Json leases = client.call({.target = path_of("coordination.k8s.io/v1", "Lease") + query}, stop);
+  const Millis now = engine::wall_time();
+  for (const Json& lease : field(leases, "items")) {
+    const Json& spec = field(lease, "spec");
+    const std::string& renewal = text(field(spec, "renewTime"));
+    auto& [seen, changed_at] = renewals_.try_emplace(uid_of(lease), renewal, 0).first->second;
+    if (std::exchange(seen, renewal) != renewal) changed_at = now;
+    const Millis expiry = std::max(time_of(field(spec, "renewTime")), changed_at) +
+                          integer(field(spec, "leaseDurationSeconds"), 15) * kSecond;
+    const std::string& identity = text(field(spec, "holderIdentity"));
+    if (!identity.empty() && now < expiry)
+      return fmt::format("{}/{}, held by {}", namespace_of(lease), name_of(lease), identity);
+  }
+  return "";
+}
+
+std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
+                                      const std::stop_token& stop) {
+  const Json snapshot =
+      client.find(path_of("v1", names::kConfigMap, namespace_of(train_job), snapshot_name(train_job)), stop);
+  if (entry(field(snapshot, "metadata", "ownerReferences"), uid_of(train_job), "uid").is_null()) return std::nullopt;
+  Json runtime;
+  try {
+    for (const auto& document : render::read_yaml(text(field(snapshot, "data", "runtime")), name_of(snapshot)))
+      runtime = document.value;
+  } catch (const Error& error) {
+    spdlog::warn("the live runtime is used for job {}: {}", name_of(train_job), error.what());
+  }
+  if (field(runtime, "spec").is_null()) return std::nullopt;
+  runtime["metadata"] = pick(field(runtime, "metadata"), {"name", "namespace", "uid", "labels"});
+  settings.manage = false;
+  return reduce::pin_for({.time = engine::wall_time(), .object = train_job}, settings,
+                         {{render::runtime_key(train_job), runtime}});
+}
+
+void write_snapshot(Client& client, const Json& train_job, const Json& runtime, const std::stop_token& stop) {
+  const Json snapshot = {
+      {"apiVersion", "v1"},
+      {"kind", names::kConfigMap},
+      {"metadata",
+       {{"name", snapshot_name(train_job)}, {"ownerReferences", Json::array({owner_reference(train_job)})}}},
+      {"data", {{"runtime", render::write_yaml(runtime)}}}};
+  const HttpResponse response = client.send(
+      {.method = "POST", .target = path_of("v1", names::kConfigMap, namespace_of(train_job)), .body = dump(snapshot)},
+      stop);
+  if (!response.ok() && response.status != 409) response.raise();
+}
+
+// It never removes a condition that it does not know, and counts a deadline from the "resumed" one.
+std::optional<Json> conditions_for_hand_back(const reduce::Job& job) {
+  const Json& present = field(job.object, "status", "conditions");
+  Json conditions = Json::array();
+  for (const Json& item : present) {
+    if (field(item, "type") != names::kStuckCondition) conditions.push_back(item);
+  }
+  const bool has_deadline = !field(job.object, "spec", "activeDeadlineSeconds").is_null();
+  if (has_deadline && !job.suspended() && job.active_since() > job.created_at &&
+      entry(conditions, "Suspended", "type").is_null()) {
+    conditions.push_back(
+        make_condition("Suspended", false, "Resumed", "TrainJob is resumed", job.active_since() / kSecond * kSecond));
+  }
+  return differences(conditions, present).empty() ? std::nullopt : std::optional<Json>(std::in_place, conditions);
+}
+
+std::vector<std::string> fail_closed_webhooks(Client& client) {
+  std::vector<std::string> found;
+  for (const char* kind : {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}) {
+    client.list({.target = path_of("admissionregistration.k8s.io/v1", kind)}, [&](Json& page) {
+      for (const Json& configuration : page["items"]) {
+        for (const Json& hook : field(configuration, "webhooks")) {
+          const std::string& name = text(field(hook, "name"));
+          if (!name.ends_with(names::kTrainerGroup) || field(hook, "failurePolicy") == "Ignore") continue;
+          found.push_back(fmt::format("{} of {} {}", name, kind, name_of(configuration)));
+        }
+      }
+    });
+  }
+  return found;
+}
+
+}  // namespace trainledger::kubernetes

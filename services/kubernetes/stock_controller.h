@@ -1,0 +1,33 @@
+#pragma once
+
+#include "services/kubernetes/client.h"
+#include "services/reduce/job.h"
+
+// What Kubeflow's own controller leaves in a cluster, and needs to find there.
+namespace trainledger::kubernetes {
+
+// Watches its Lease, in whichever namespace that is.
+class RivalLease {
+ public:
+  // "namespace/name, held by X" while a controller holds it, else empty.
+  std::string holder(Client& client, const std::stop_token& stop = {});
+
+ private:
+  // When each Lease was seen to change, by our own clock: the holder's may be behind.
+  std::map<std::string, std::pair<std::string, Millis>> renewals_;
+};
+
+// The body of a job.pinned event that pins the job to its J-runtime-snapshot; nothing if it has none.
+std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
+                                      const std::stop_token& stop = {});
+
+// Writes that ConfigMap, unless it is there.
+void write_snapshot(Client& client, const Json& train_job, const Json& runtime, const std::stop_token& stop = {});
+
+// The conditions that it should find on a job of ours, if they are not the present ones.
+std::optional<Json> conditions_for_hand_back(const reduce::Job& job);
+
+// The webhooks of its that refuse every TrainJob once it has stopped.
+std::vector<std::string> fail_closed_webhooks(Client& client);
+
+}  // namespace trainledger::kubernetes

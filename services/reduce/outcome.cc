@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "services/reduce/decide.h"
+#include "services/reduce/diagnosis.h"
+
+// Whether a job has ended, and how.
+namespace trainledger::reduce {
+namespace {
+
+constexpr const char* kDeadlineTimer = "deadline";
+constexpr const char* kStartupTimer = "start-up";
+constexpr const char* kRuntimeTimer = "runtime";
+
+// A runtime that was applied just before its job may reach us just after it.
+constexpr Millis kRuntimeWait = 3 * kSecond;
+
+std::optional<Outcome> outcome_in(const Job& job, const Json& object, const char* success_type) {
+  const Json& success = condition(object, success_type);
+  const Json& found = success.is_null() ? condition(object, "Failed") : success;
+  if (found.is_null()) return std::nullopt;
+  Note note{text(field(found, "reason")), text(field(found, "message")), time_of(field(found, "lastTransitionTime"))};
+  if (note.since == 0) note.since = job.time;
+  constexpr std::array kControllersOwn = {
+      "DeadlineExceeded", "StartupDeadlineExceeded", "TrainingRuntimeNotSupported", "Invalid", "FailedCreate",
+      "JobSetLost"};
+  const bool from_job_set = kind_of(object) == names::kJobSet || std::ranges::count(kControllersOwn, note.reason) == 0;
+  return Outcome{!success.is_null(), std::move(note), from_job_set};
+}
+
+// An ending of our own making keeps the reason why the job had not got further.
+Outcome cut_short(const Job& job, const char* reason, const std::string& message, Millis at) {
+  const Diagnosis before = diagnose(job);
+  const std::string context =
+      before.stuck ? fmt::format("; it was held up by {}: {}", before.note.reason, before.note.message) : "";
+  return {.note = {reason, message + context, at}};
+}
+
+// Since the last resume; a restart later on does not count against the start-up.
+bool has_ever_started(const Job& job) {
+  if (job.archived_count > 0 || has_started(job, current_pods(job))) return true;
+  return std::ranges::any_of(attempts_of(job), [&](const Attempt& attempt) {
+    return attempt.pods.front()->pod.created_at + kSecond > job.active_since() && has_started(job, attempt.pods);
+  });
+}
+
+// A store that never saw the JobSet can still tell from the job's status that there was one.
+bool has_lost_job_set(const Job& job) {
+  if (!job.job_set.is_null()) return job.job_set_vanished && !flag(field(job.job_set, "spec", "suspend"));
+  const Json& jobs = field(job.object, "status", "jobsStatus");
+  return !job.suspended() && std::any_of(jobs.begin(), jobs.end(), [](const Json& counts) {
+    return integer(field(counts, "active")) + integer(field(counts, "succeeded")) + integer(field(counts, "failed")) >
+           0;
+  });
+}
+
+std::optional<Outcome> controller_verdict(const Job& job) {
+  const auto times = verdict_times(job);
+  const auto has_passed = [&](const char* timer) {
+    return times.contains(timer) && job.has_fired(timer, times.at(timer));
+  };
+  if (has_lost_job_set(job)) {
+    return Outcome{.note = {"JobSetLost", "its JobSet disappeared unseen and may have finished, so it is not run again",
+                            job.time}};
+  }
+  if (!job.pin->error.reason.empty() && !job.has_job_set() &&
+      (!job.pin->runtime.is_null() || has_passed(kRuntimeTimer))) {
+    return Outcome{.note = job.pin->error};
+  }
+  for (const auto& [effect, result] : job.effect_results) {
+    if (flag(field(result, "permanent")) && !job.has_job_set()) {
+      return Outcome{
+          .note = {"FailedCreate", fmt::format("could not {}: {}", effect, text(field(result, "message"))), job.time}};
+    }
+  }
+  if (has_passed(kDeadlineTimer)) {
+    const Millis at = times.at(kDeadlineTimer);
+    return cut_short(job, "DeadlineExceeded",
+                     "the job was active for longer than its deadline of " + format_duration(at - job.active_since()),
+                     at);
+  }
+  if (has_passed(kStartupTimer)) {
+    return cut_short(job, "StartupDeadlineExceeded",
+                     "its pods did not all start within " + format_duration(job.pin->settings.startup_deadline),
+                     times.at(kStartupTimer));
+  }
+  return std::nullopt;
+}
+
+std::optional<Outcome> find_outcome(const Job& job, bool informed) {
+  if (auto outcome = outcome_in(job, job.object, "Complete")) return outcome;
+  if (auto outcome = outcome_in(job, job.job_set, "Completed")) return outcome;
+  if (job.deleted_at != 0) return cut_short(job, "Deleted", "the job was deleted before it finished", job.deleted_at);
+  return informed && is_ours(job) ? controller_verdict(job) : std::nullopt;
+}
+
+}  // namespace
+
+bool is_ours(const Job& job) {
+  return job.managed() && field(job.object, "spec", "managedBy") != names::kMultiKueue && job.deleted_at == 0 &&
+         !is_terminating(job.object);
+}
+
+std::map<std::string, Millis> verdict_times(const Job& job) {
+  std::map<std::string, Millis> times;
+  if (!is_ours(job)) return times;
+  if (job.pin->runtime.is_null() && !job.has_job_set()) times[kRuntimeTimer] = job.managed_since + kRuntimeWait;
+  if (job.suspended()) return times;
+  if (const int64_t seconds = std::min<int64_t>(integer(field(job.object, "spec", "activeDeadlineSeconds")), INT32_MAX);
+      seconds > 0) {
+    times[kDeadlineTimer] = job.active_since() + seconds * kSecond;
+  }
+  // A job that was waiting before we took it over gets the whole time again.
+  if (const Millis limit = job.pin->settings.startup_deadline; limit != 0 && !has_ever_started(job)) {
+    times[kStartupTimer] = std::max(job.active_since(), job.managed_since) + limit;
+  }
+  return times;
+}
+
+std::optional<Json> outcome_for(const Job& job, bool informed) {
+  const auto outcome =
+      job.outcome || job.object.is_null() || !job.parked.empty() ? std::nullopt : find_outcome(job, informed);
+  return outcome ? std::optional<Json>(std::in_place, *outcome) : std::nullopt;
+}
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,67 @@
+#include "services/system/command.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "services/model/error.h"
+#include "services/system/files.h"
+
+namespace trainledger::system {
+namespace {
+
+constexpr size_t kMaxOutputBytes = size_t{1} << 20U;
+constexpr Millis kPoll = 5;
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
+}  // namespace
+
+std::string output_of(std::vector<std::string> command, const std::map<std::string, std::string>& environment,
+                      Millis timeout) {
+  std::vector<std::string> variables;
+  variables.reserve(environment.size());
+  for (const auto& [name, value] : environment) variables.push_back(name + "=" + value);
+  for (char** next = environ; *next != nullptr; ++next) {
+    if (!environment.contains(std::string(*next, std::strcspn(*next, "=")))) variables.emplace_back(*next);
+  }
+
+  const File output(::memfd_create("output", MFD_CLOEXEC));
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  pid_t pid = 0;
+  const int failure = posix_spawnp(&pid, command.at(0).c_str(), &files, nullptr, pointers_to(command).data(),
+                                   pointers_to(variables).data());
+  posix_spawn_file_actions_destroy(&files);
+  if (failure != 0)
+    throw Error(Code::kUnavailable, fmt::format("cannot run {}: {}", command[0], std::strerror(failure)));
+
+  int status = 0;
+  Millis waited = 0;
+  for (; ::waitpid(pid, &status, WNOHANG) == 0; waited += kPoll) {
+    if (waited >= timeout) ::kill(pid, SIGKILL);
+    std::this_thread::sleep_for(std::chrono::milliseconds(kPoll));
+  }
+  if (status != 0)
+    throw Error(Code::kUnavailable,
+                fmt::format("{} {}", command[0], waited >= timeout ? "did not finish in time" : "failed"));
+  ::lseek(output.get(), 0, SEEK_SET);
+  return output.read(kMaxOutputBytes).value_or("");
+}
+
+}  // namespace trainledger::system
