@@ -139,8 +139,8 @@ HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<
       } catch (const std::exception& error) {
         failure = std::string("the connection was lost or timed out: ") + error.what();
       }
-      transfer->buffer.close(std::ios_base::out).wait();
-      return failure;
+      // Never waited for here: closing needs another of the few threads.
+      return transfer->buffer.close(std::ios_base::out).then([failure] { return failure; });
     });
 
     HttpResponse response{.status = reply.status_code()};
