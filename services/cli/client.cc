@@ -33,7 +33,10 @@ std::string JobName::path(const std::string& suffix, StringMap query) const {
 
 // A token that the user did not name goes only to this machine; or, if it is Kubernetes's, over TLS.
 Client::Client(const Flags& flags)
-    : Client(server_url(flags), text_or(flags.token, system::environment_variable("TRAINLEDGER_TOKEN"))) {
+    : Client(server_url(flags), text_or(flags.token, system::environment_variable("TRAINLEDGER_TOKEN")),
+             flags.certificate_authority.empty()
+                 ? ""
+                 : system::read_user_file(flags.certificate_authority, render::kMaxManifestBytes)) {
   if (!flags.token.empty() || (!token_.empty() && flags.kubeconfig.empty())) return;
   const std::string url = server_url(flags);
   if (!flags.kubeconfig.empty() || is_this_machine(url) || url.starts_with("https://")) {
@@ -52,9 +55,9 @@ Client::Client(const Flags& flags)
   }
 }
 
-Client::Client(const std::string& url, std::string token)
-    : http_({.url = url, .idle_timeout = kMinute}),
-      patient_http_({.url = url, .idle_timeout = 1000 * kHour}),
+Client::Client(const std::string& url, std::string token, const std::string& authority)
+    : http_({.url = url, .ca = authority, .idle_timeout = kMinute}),
+      patient_http_({.url = url, .ca = authority, .idle_timeout = 1000 * kHour}),
       token_(std::move(token)) {}
 
 system::HttpResponse Client::exchange(

@@ -21,7 +21,7 @@ struct JobName {
 class Client {
  public:
   explicit Client(const Flags& flags);
-  Client(const std::string& url, std::string token);
+  Client(const std::string& url, std::string token, const std::string& authority = "");
 
   Json call(const std::string& method, const std::string& target) const;
   Json get(const std::string& target) const { return call("GET", target); }

@@ -22,6 +22,7 @@ struct Flags {
   std::string selector;
   std::string server;
   std::string token;
+  std::string certificate_authority;
 
   std::string store;
   std::string listen = "127.0.0.1:8080";

@@ -50,6 +50,8 @@ class CommandLine {
                      "The service's URL; default $TRAINLEDGER_SERVER, else http://127.0.0.1:8080");
     added.add_option("--token", flags_.token,
                      "A bearer token; default $TRAINLEDGER_TOKEN, else a local service's or the kubeconfig's");
+    added.add_option("--certificate-authority", flags_.certificate_authority,
+                     "Trust this PEM file, and nothing else, for an https server");
     with_kubeconfig(added);
     with_namespace(added);
     return added;

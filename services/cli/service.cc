@@ -38,6 +38,11 @@ Settings read_settings(const Flags& flags) {
     throw Error(Code::kBadRequest,
                 "--manage, --namespace, --context, --follow-output and --tls-listen need --kubeconfig or --in-cluster");
   }
+  if (flags.on_cluster() && flags.cpus > 0)
+    throw Error(Code::kBadRequest, "--cpus is for local jobs; a cluster has its own scheduler");
+  if (flags.on_cluster() && flags.manage.empty() && !flags.startup_deadline.empty()) {
+    throw Error(Code::kBadRequest, "--startup-deadline needs --manage: an observer fails no job");
+  }
   const std::set<std::string> namespaces(flags.namespaces.begin(), flags.namespaces.end());
   if (namespaces.contains("")) throw Error(Code::kBadRequest, "--namespace: must not be empty");
   return {.progress_url = flags.tls_url.substr(0, flags.tls_url.find_last_not_of('/') + 1),

@@ -133,6 +133,12 @@ engine::Applied ClusterPlatform::apply(const engine::Caller& caller, std::vector
 
 Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) {
   backend();
+  const storage::JobQuery named{
+      .scope = scope(caller, engine::Permission::kReadJob, job.ns), .ns = job.ns, .name = job.name, .deleted = false};
+  for (const auto& row : store_.jobs(named)) {
+    if (row.phase == "Succeeded" || row.phase == "Failed")
+      throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
+  }
   Json patch = {{"spec", {{"suspend", suspended}}}};
   if (!job.uid.empty()) patch["metadata"]["uid"] = job.uid;
   return record(caller, client_.call({.method = "PATCH",

@@ -70,6 +70,20 @@ std::optional<int64_t> percentage_of(std::optional<double> done, std::optional<d
   return static_cast<int64_t>(std::clamp(100 * *done / *total, 0.0, 100.0));
 }
 
+// A step and its total place a sample on its curve; they are not curves themselves.
+void take_step(Sample& sample) {
+  sample.step = step_of(sample.metrics);
+  if (!sample.percentage)
+    sample.percentage = percentage_of(sample.step, finite_metric(sample.metrics, {"total_steps", "max_steps"}));
+  if (!sample.percentage) {
+    sample.percentage =
+        percentage_of(finite_metric(sample.metrics, {"epoch"}), finite_metric(sample.metrics, {"total_epochs"}));
+    if (sample.percentage) sample.metrics.erase("total_epochs");
+  }
+  if (!sample.step) return;
+  for (const char* name : {"step", "global_step", "total_steps", "max_steps"}) sample.metrics.erase(name);
+}
+
 std::optional<int64_t> read_bounded(const Json& status, const char* key, int64_t maximum, FieldErrors& errors) {
   const Json& value = field(status, key);
   if (value.is_null()) return std::nullopt;
@@ -95,17 +109,7 @@ std::optional<Sample> sample_from_line(std::string_view line) {
   if (sample.metrics.empty() && contains(line, "=")) sample.metrics = read_words(line);
   if (sample.metrics.empty()) return std::nullopt;
 
-  sample.step = step_of(sample.metrics);
-  sample.percentage = percentage_of(sample.step, finite_metric(sample.metrics, {"total_steps", "max_steps"}));
-  if (!sample.percentage) {
-    sample.percentage =
-        percentage_of(finite_metric(sample.metrics, {"epoch"}), finite_metric(sample.metrics, {"total_epochs"}));
-  }
-  // These place a sample on its curve; they are not curves themselves.
-  if (sample.step) {
-    for (const char* name : {"step", "global_step", "total_steps", "max_steps"}) sample.metrics.erase(name);
-  }
-  if (sample.percentage) sample.metrics.erase("total_epochs");
+  take_step(sample);
   return sample;
 }
 
@@ -143,7 +147,7 @@ Sample sample_from_report(const Json& trainer_status) {
     sample.metrics[text(field(metrics[i], "name"))] = text(field(metrics[i], "value"));
   }
   if (!errors.empty()) throw Error(errors);
-  sample.step = step_of(sample.metrics);
+  take_step(sample);
   return sample;
 }
 
