@@ -613,7 +613,7 @@ components:
       description: The hooks are served only on a cluster, and only on the `--tls-listen` address.
       content: *status
     Finished:
-      description: Locally, the job has finished. On a cluster, the API server reported a conflict.
+      description: The job has finished, or a cluster's API server reported a conflict.
       content: *status
     Gone:
       description: The position is not in this log.
