@@ -121,8 +121,9 @@ def ledger(plane: ControlPlane, observer: Account, tmp_path_factory: pytest.Temp
     try:
         yield service.start()
     finally:
-        service.stop()
+        status = service.stop()
         print(service.log()[-4000:])
+    assert status == 0
     service.verify()
 
 
