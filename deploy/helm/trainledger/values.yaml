@@ -26,6 +26,7 @@ webhooks:
   # When managing: refuse an invalid job when it is applied. Otherwise it fails afterwards, with the same message.
   enabled: true
 
+# Port 8443 serves the API over TLS, and when managing the hooks and progress reports too.
 tls:
   # A Secret with tls.crt, tls.key and ca.crt for <service>.<namespace>.svc. Without one, trainledger makes its own.
   existingSecret: ""

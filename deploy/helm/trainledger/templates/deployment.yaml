@@ -1,5 +1,5 @@
 {{- $name := include "trainledger.name" . }}
-{{- $givenCertificate := and .Values.manage .Values.tls.existingSecret }}
+{{- $givenCertificate := .Values.tls.existingSecret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "trainledger.metadata" . | nindent 2 }}
@@ -51,8 +51,6 @@ spec:
             {{- if .Values.failurePatterns }}
             - --failure-patterns=/etc/trainledger/patterns/failure-patterns.yaml
             {{- end }}
-            {{- if .Values.manage }}
-            - --manage={{ join "," .Values.manage }}
             - --tls-listen=0.0.0.0:8443
             - --tls-url=https://{{ $name }}.{{ .Release.Namespace }}.svc:8443
             {{- if $givenCertificate }}
@@ -60,6 +58,8 @@ spec:
             - --tls-key=/etc/trainledger/tls/tls.key
             - --tls-ca=/etc/trainledger/tls/ca.crt
             {{- end }}
+            {{- if .Values.manage }}
+            - --manage={{ join "," .Values.manage }}
             {{- if .Values.webhooks.enabled }}
             - --webhook-configuration={{ include "trainledger.clusterName" . }}
             {{- end }}
@@ -72,9 +72,7 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
-            {{- if .Values.manage }}
             - {name: https, containerPort: 8443}
-            {{- end }}
           # A migration of a large store can take minutes.
           startupProbe:
             httpGet: {path: /healthz, port: http}

@@ -7,6 +7,4 @@ spec:
   selector: {{- include "trainledger.selector" . | nindent 4 }}
   ports:
     - {name: http, port: 8080, targetPort: http}
-    {{- if .Values.manage }}
     - {name: https, port: 8443, targetPort: https}
-    {{- end }}
