@@ -81,6 +81,9 @@ def test_cut_off_until_the_watch_expires(serve, gateway, observer, plane, kube, 
     gateway.go_dark()
     scene.change()
     plane.restart_api_server()
+    # Watches come back in any order. The worst is that a job is known to have ended before its pods are seen again.
+    gateway.refuse = lambda request: (503, {}) if request.path.endswith("/pods") else None
+    service.wait_job(*scene.dying.key, phase="Failed")
     gateway.recover()
     scene.check()
     assert any(request.expired for request in gateway.requests), "no watch expired, so this proved nothing"
