@@ -1,0 +1,159 @@
+"""The chart, the CRDs and the built-in runtimes."""
+
+import contextlib
+import http.client
+import json
+import ssl
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from . import accounts, processes, workload
+from .kube import Object, path_of, resource
+from .manage_jobs import Job, refusal, try_create, try_patch
+from .manage_service import wait_for_hooks
+from .paths import ROOT, tool
+from .service import environment
+
+pytest_plugins = [f"{__package__}.manage_fixtures"]
+
+CHART = ROOT / "deploy/helm/trainledger"
+MANAGING = {"manage": ["trainjobs"]}
+EVERYTHING = MANAGING | {
+    "namespaces": ["default", "kube-public"],
+    "followOutput": True,
+    "stallAfter": "1h",
+    "startupDeadline": "30m",
+    "ttlAfterFinished": "24h",
+    "failurePatterns": [{"name": "link-down", "class": "infrastructure", "pattern": r"link \d+ is down"}],
+    "tls": {"existingSecret": "given"},
+    "crds": {"install": True},
+    "runtimes": {"install": True},
+    "clientConfigMap": {"install": True},
+    "nodeSelector": {"pool": "system"},
+}
+
+
+def run(home, program: str, *arguments: object, stdin: object = None) -> subprocess.CompletedProcess[str]:
+    command, env = [tool(program), *arguments], environment(home, None)
+    return subprocess.run(command, input=json.dumps(stdin), env=env, capture_output=True, text=True, check=False)
+
+
+def grants(values: Object, kind: str = "ClusterRole") -> set[tuple[str, str]]:
+    roles = (obj for obj in accounts.render_chart("trainledger", "system", values) if obj["kind"] == kind)
+    rules = (rule for role in roles for rule in role["rules"])
+    return {(verb, name) for rule in rules for verb in rule["verbs"] for name in rule["resources"]}
+
+
+@pytest.mark.parametrize("values", [{}, MANAGING, EVERYTHING], ids=["observing", "managing", "everything"])
+def test_the_chart_passes_lint_and_a_server_side_dry_run(plane, kube, namespace, tmp_path, values):
+    linted = run(tmp_path, "helm", "lint", "--strict", CHART, "-f", "-", stdin=values)
+    assert linted.returncode == 0, linted.stdout
+
+    kube.apply(resource("Namespace", "kubeflow-system"))
+    kube.patch(
+        resource("Namespace", namespace), {"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}}
+    )
+    objects = {"apiVersion": "v1", "kind": "List", "items": accounts.render_chart("trainledger", namespace, values)}
+    flags = ["--kubeconfig", plane.admin_kubeconfig, "--dry-run=server", "--warnings-as-errors"]
+    created = run(tmp_path, "kubectl", "create", *flags, "-f", "-", stdin=objects)
+    assert created.returncode == 0, created.stderr
+    assert "deployment.apps/trainledger created" in created.stdout
+
+
+def test_crds_are_installed_only_when_asked_and_unknown_kinds_are_refused(tmp_path):
+    def template(values: Object) -> subprocess.CompletedProcess[str]:
+        return run(tmp_path, "helm", "template", CHART, "--include-crds", "-f", "-", stdin=values)
+
+    assert template(MANAGING).stdout.count("kind: CustomResourceDefinition") == 0
+    assert template(EVERYTHING).stdout.count("kind: CustomResourceDefinition") == 3
+    assert "trainjobs" in template({"manage": ["pods"]}).stderr
+
+
+def test_the_roles_grant_no_more_than_the_values_need():
+    writes = {grant for grant in grants({}) if grant[0] not in ("get", "list", "watch")}
+    assert writes == {("create", "tokenreviews"), ("create", "subjectaccessreviews")}
+    assert {verb for verb, name in grants(MANAGING) if name == "secrets"} == {"create"}
+    assert grants(MANAGING | {"ttlAfterFinished": "1h"}) - grants(MANAGING) == {("delete", "trainjobs")}
+    narrowed = MANAGING | {"namespaces": ["team"]}
+    assert grants(narrowed) | grants(narrowed, "Role") == grants(MANAGING)
+    assert not {name for _, name in grants(narrowed)} & {name for _, name in grants(narrowed, "Role")}
+
+
+def loopback_flags(deployment: Object, port: int, patterns: Path) -> list[str]:
+    """The container's arguments, less those that the `serve` fixture gives."""
+    changes = {"0.0.0.0": "127.0.0.1", ":8443": f":{port}", "/etc/trainledger/patterns": str(patterns)}
+    flags = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+    for old, new in changes.items():
+        flags = [flag.replace(old, new) for flag in flags]
+    return [flag for flag in flags if not flag.startswith(("serve", "--in-cluster", "--store=", "--listen="))]
+
+
+def test_an_observer_with_the_deployments_arguments_serves_its_api_over_tls(plane, serve, tmp_path):
+    values = {"startupDeadline": "30m", "ttlAfterFinished": "24h"}
+    objects = {obj["kind"]: obj for obj in accounts.render_chart("trainledger", "system", values)}
+    assert "https" in {port["targetPort"] for port in objects["Service"]["spec"]["ports"]}
+    (port,) = processes.free_ports(1)
+    service = serve(*loopback_flags(objects["Deployment"], port, tmp_path))
+    context = ssl.create_default_context(cafile=f"{service.store}.d/tls/ca.crt")
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    connection.connect()
+    connection.sock = context.wrap_socket(connection.sock, server_hostname="trainledger.system.svc")
+    with contextlib.closing(connection):
+        connection.request("GET", "/api/v1/jobs", headers={"Authorization": f"Bearer {plane.admin_token}"})
+        assert "items" in json.load(connection.getresponse())
+
+
+def test_a_manager_with_the_deployments_arguments_is_trusted_by_its_hooks(
+    plane, kube, namespace, serve, temporary, tmp_path
+):
+    values = EVERYTHING | {"namespaces": [namespace], "tls": {}, "clientConfigMap": {}}
+    account = accounts.install_chart(kube, **values)
+    objects = {obj["kind"]: obj for obj in accounts.render_chart(account.namespace, account.namespace, values)}
+    (port,) = processes.free_ports(1)
+    for name, text in objects["ConfigMap"]["data"].items():
+        (tmp_path / name).write_text(text)
+
+    # The API server then dials loopback, and still checks the certificate for the Service's name.
+    kube.create(objects["Service"] | {"spec": {"type": "ExternalName", "externalName": "localhost"}})
+    for kind in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"):
+        objects[kind]["webhooks"][0]["clientConfig"]["service"]["port"] = port
+        temporary(objects[kind])
+    serve(*loopback_flags(objects["Deployment"], port, tmp_path), account=account)
+    wait_for_hooks(plane, namespace)
+    assert f"https://{account.name}.{account.namespace}.svc:{port}/" in json.dumps(
+        Job.create(kube, namespace).job_set()
+    )
+
+
+def test_every_built_in_runtime_is_admitted_and_gives_a_job_set(kube, namespace, manage, temporary, built_in_runtimes):
+    manager = manage(hooks=True)
+    for runtime in built_in_runtimes:
+        kube.call("POST", path_of(runtime, named=False), runtime, dryRun="All", fieldValidation="Strict")
+        name = temporary(runtime)["metadata"]["name"]
+        tuned = {"command": ["tune", "run"], "numNodes": 1} if name.startswith("torchtune") else {}
+        job = Job.create(kube, namespace, name.replace(".", "-"), runtimeRef={"name": name}, trainer=tuned)
+        assert job.job_set()["spec"]["replicatedJobs"]
+    assert len(manager.created("jobsets")) == len(built_in_runtimes) >= 12
+
+
+def test_a_train_job_gets_defaults_and_keeps_its_spec(kube, namespace):
+    trainer = {"env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]}
+    job = kube.create(workload.train_job(namespace, "train", trainer=trainer, activeDeadlineSeconds=60))
+    assert job["spec"]["trainer"]["env"] == trainer["env"]
+    assert (job["spec"]["suspend"], job["spec"]["managedBy"]) == (False, "trainer.kubeflow.org/trainjob-controller")
+    assert job["spec"]["runtimeRef"]["kind"] == "ClusterTrainingRuntime"
+    assert try_patch(kube, job, suspend=True).ok
+    for change in (
+        {"runtimeRef": {"name": "other"}},
+        {"trainer": {"numNodes": 3}},
+        {"trainer": {"resourcesPerNode": {"limits": {"cpu": "1"}}}},
+        {"activeDeadlineSeconds": 61},
+        {"managedBy": "kueue.x-k8s.io/multikueue"},
+    ):
+        assert "immutable" in refusal(try_patch(kube, job, **change))
+    assert "metadata.name" in refusal(try_create(kube, workload.train_job(namespace, "1.train")))
+    runtime = workload.runtime("two-policies")
+    runtime["spec"]["mlPolicy"] |= {"jax": {}, "torch": {}}
+    assert "spec.mlPolicy" in refusal(try_create(kube, runtime))
