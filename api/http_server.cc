@@ -139,7 +139,10 @@ class Session : public std::enable_shared_from_this<Session> {
   void on_body(beast::error_code error) {
     if (error) return on_bad_request(error);
     request_.body = std::move(parser_->get().body());
-    offload([this] { response_ = shared_.handler->handle(request_); }, &Session::respond);
+    const auto handle = [this] { response_ = shared_.handler->handle(request_); };
+    if (!shared_.handler->is_instant(request_)) return offload(handle, &Session::respond);
+    handle();
+    respond({});
   }
 
   void on_bad_request(beast::error_code error) {

@@ -52,6 +52,8 @@ class Handler {
   virtual ~Handler() = default;
   // Asked before the body is read.
   virtual size_t body_limit(const Request& request) const = 0;
+  // Such a request is answered at once, also while every worker waits for something.
+  virtual bool is_instant(const Request& request) const = 0;
   virtual Response handle(const Request& request) = 0;
 };
 

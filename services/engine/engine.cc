@@ -31,7 +31,7 @@ void Engine::reload() {
   agenda_ = {};
   changed_.clear();
   settled_.clear();
-  catch_up_rounds_ = kCatchUpRounds;
+  informed_ = false;
   runtimes_revision_ = -1;
   if (position() == 0) router_.append(kStoreStream, EventType::kStoreCreated, {{"origin", options_.origin}});
   change_settings(options_.settings);
@@ -69,6 +69,7 @@ void Engine::record_decisions(const reduce::Job& job) {
 void Engine::commit() {
   const bool was_informed = std::exchange(informed_, backend_ == nullptr || backend_->current());
   if (informed_ && !was_informed) {
+    catch_up_rounds_ = kCatchUpRounds;
     for (const auto& [stream, job] : ledger_->jobs()) ledger_->touch(stream);
   }
   for (const auto& stream : ledger_->touched()) record_decisions(ledger_->jobs().at(stream));
@@ -96,7 +97,7 @@ void Engine::act() {
     router_.forget(stream);
     ledger_->release(stream);
   }
-  router_.expire_orphans();
+  if (informed_) router_.expire_orphans();
 
   catch_up_rounds_ = inputs.empty() ? 0 : std::max(catch_up_rounds_ - 1, 0);
   for (Input& input : inputs) submit(std::move(input));

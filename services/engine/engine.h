@@ -35,7 +35,7 @@ class Engine {
   // Forgets what was staged, and reads the store again.
   void reload();
 
-  bool has_work() const { return ledger_->has_work(); }
+  bool has_work() const { return ledger_->has_work() || (backend_ != nullptr && !informed_ && backend_->current()); }
   // When `act` next has something to do; 0 for never.
   Millis next_due() const;
 
@@ -46,7 +46,8 @@ class Engine {
   const std::map<std::string, reduce::Job>& jobs() const { return ledger_->jobs(); }
   const Settings& settings() const { return options_.settings; }
   Position position() const { return ledger_->head().position; }
-  Millis now() const { return std::max(clock_.now(), ledger_->head().time); }
+  // The clock's own time. That of events never goes back, and so is ahead of it after the clock was set back.
+  Millis now() const { return clock_.now(); }
   size_t jobs_in_memory() const { return ledger_->jobs().size(); }
   Millis oldest_effect() const { return agenda_.oldest_effect(); }
 

@@ -9,6 +9,7 @@ namespace trainledger::engine {
 namespace {
 
 constexpr Millis kShortestGap = 5 * kSecond;
+constexpr Millis kRecoverySpread = 30 * kSecond;
 
 bool is_surrounding(const std::string& kind) { return kind == names::kService || kind == names::kNode; }
 
@@ -153,7 +154,10 @@ void Router::take(Cursor cursor) { ledger_->stage_cursor(cursor.name, std::move(
 void Router::take(const Gap& gap) {
   for (const auto& [stream, job] : ledger_->jobs()) {
     if (job.outcome || job.created_at >= gap.to || (!gap.ns.empty() && gap.ns != job.ns())) continue;
-    append(stream, EventType::kObservationMissed, {{"from", std::max(gap.from, job.created_at)}, {"to", gap.to}});
+    // Each watch tells of the same outage as it recovers, some a little later than others.
+    if (gap.from < job.unobserved_until && gap.to - job.unobserved_until < kRecoverySpread) continue;
+    append(stream, EventType::kObservationMissed,
+           {{"from", std::max({gap.from, job.created_at, job.unobserved_until})}, {"to", gap.to}});
   }
 }
 

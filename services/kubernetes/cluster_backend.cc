@@ -64,7 +64,9 @@ void ClusterBackend::start(engine::Loop& loop) {
   for (Watcher& watcher : watchers_) {
     const auto owners_known = [this, &watcher] {
       return std::ranges::none_of(watchers_, [&](const Watcher& other) {
-        return &other.kind() < &watcher.kind() && other.state() == State::kStarting;
+        const bool awaited =
+            other.state() == State::kStarting || (other.kind().essential && other.state() == State::kForbidden);
+        return awaited && &other.kind() < &watcher.kind();
       });
     };
     threads_.emplace_back([this, &watcher, owners_known, cursor = cursors[watcher.cursor_name()]](

@@ -141,11 +141,16 @@ Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engi
   }
   Json patch = {{"spec", {{"suspend", suspended}}}};
   if (!job.uid.empty()) patch["metadata"]["uid"] = job.uid;
-  return record(caller, client_.call({.method = "PATCH",
-                                      .target = path_for(job),
-                                      .body = dump(patch),
-                                      .content_type = kMergePatch,
-                                      .token = caller.token}));
+  const HttpResponse response = client_.send({.method = "PATCH",
+                                              .target = path_for(job),
+                                              .body = dump(patch),
+                                              .content_type = kMergePatch,
+                                              .token = caller.token});
+  if (response.status == 422 && contains(response.body, "metadata.uid")) {
+    throw Error(Code::kNotFound, fmt::format("job {}/{} with that UID is deleted", job.ns, job.name));
+  }
+  if (!response.ok()) response.raise();
+  return record(caller, parse_json(response.body, "the API server's answer"));
 }
 
 Position ClusterPlatform::remove(const engine::Caller& caller, const engine::ObjectRef& object) {

@@ -24,11 +24,12 @@ void add_ssh_keys(Json& secret) {
 
 // An object that is invalid stays so. A quota, a missing right or a policy can change.
 bool is_permanent(const Effect& effect, const Error& error) {
+  const Code code = error.code();
   const bool invalid =
-      error.code() == Code::kInvalid || error.code() == Code::kTooLarge ||
-      (contains(error.what(), "jobset.kb.io\" denied the request") && !contains(error.what(), "quota"));
-  return effect.action == Action::kCreate && effect.kind != names::kService &&
-         (invalid || error.code() == Code::kBadRequest);
+      contains(error.what(), "denied the request") || contains(error.what(), "ValidatingAdmissionPolicy")
+          ? contains(error.what(), "jobset.kb.io\"")
+          : code == Code::kInvalid || code == Code::kTooLarge || code == Code::kBadRequest;
+  return invalid && effect.action == Action::kCreate && effect.kind != names::kService;
 }
 
 }  // namespace

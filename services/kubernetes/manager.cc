@@ -27,8 +27,20 @@ void in_parallel(size_t count, const std::function<void(size_t)>& action) {
   for (auto& worker : workers) worker.get();
 }
 
-bool is_ours_and_unfinished(const reduce::Job& job) {
-  return job.managed() && !job.outcome && !job.pin->runtime.is_null();
+bool needs_controller(const reduce::Job& job) {
+  return reduce::is_ours(job) && !job.concluded() && !job.pin->runtime.is_null();
+}
+
+// What the API server refuses for one job must not hold up the others. False if it did refuse.
+bool for_one_job(const std::string& ns, const std::string& name, const std::function<void()>& write) {
+  try {
+    write();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() == Code::kUnavailable) throw;
+    spdlog::warn("job {}/{}: {}", ns, name, error.what());
+    return false;
+  }
 }
 
 void set_managing(engine::Loop& loop, bool manage, const std::function<std::string()>& authority) {
@@ -53,6 +65,7 @@ void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const
       if (!managing_ || engine::wall_time() < chores_due_) continue;
       chores_due_ =
           engine::wall_time() + std::min(kChoreInterval, options_.ttl_after_finished.value_or(kChoreInterval));
+      runtimes_checked_ = -1;  // A snapshot that was refused is tried again.
       Settings settings;
       loop.call([&](engine::Engine& engine) { settings = engine.settings(); });
       if (options_.authority && options_.authority() != settings.progress_ca)
@@ -117,14 +130,17 @@ void Manager::save_changed_runtimes(engine::Loop& loop, const std::stop_token& s
     if (revision == runtimes_checked_) return;
     std::erase_if(snapshots_written_, [&](const std::string& uid) { return !engine.jobs().contains(uid); });
     for (const auto& [uid, job] : engine.jobs()) {
-      if (!is_ours_and_unfinished(job) || snapshots_written_.contains(uid)) continue;
+      if (!needs_controller(job) || snapshots_written_.contains(uid)) continue;
       const auto live = engine.runtimes().find(render::runtime_key(job.object));
       if (live == engine.runtimes().end() || field(live->second, "spec") != field(job.pin->runtime, "spec"))
         stale.emplace_back(job.object, job.pin->runtime);
     }
   });
-  in_parallel(stale.size(), [&](size_t i) { write_snapshot(client_, stale[i].first, stale[i].second, stop); });
-  for (const auto& [job, runtime] : stale) snapshots_written_.insert(uid_of(job));
+  for (const auto& item : stale) {
+    const Json& job = item.first;
+    if (for_one_job(namespace_of(job), name_of(job), [&] { write_snapshot(client_, job, item.second, stop); }))
+      snapshots_written_.insert(uid_of(job));
+  }
   runtimes_checked_ = revision;
 }
 
@@ -142,25 +158,22 @@ void Manager::hand_back(engine::Loop& loop) {
   try {
     loop.call([&](engine::Engine& engine) {
       for (const auto& [uid, job] : engine.jobs()) {
-        if (is_ours_and_unfinished(job))
+        if (needs_controller(job))
           jobs.push_back(
               {pick(job.object, {"apiVersion", "kind", "metadata"}), job.pin->runtime, conditions_for_hand_back(job)});
       }
     });
     in_parallel(jobs.size(), [&](size_t i) {
-      const auto& [job, runtime, conditions] = jobs[i];
-      try {
-        write_snapshot(client_, job, runtime, deadline.get_token());
-        if (!conditions) return;
-        client_.call({.method = "PATCH",
-                      .target = path_of(job) + "/status",
-                      .body = dump({{"metadata", {{"uid", uid_of(job)}}}, {"status", {{"conditions", *conditions}}}}),
-                      .content_type = kMergePatch},
-                     deadline.get_token());
-      } catch (const Error& error) {
-        if (error.code() == Code::kUnavailable) throw;
-        spdlog::warn("job {}/{} was not handed back: {}", namespace_of(job), name_of(job), error.what());
-      }
+      const Json& job = jobs[i].job;
+      for_one_job(namespace_of(job), name_of(job),
+                  [&] { write_snapshot(client_, job, jobs[i].runtime, deadline.get_token()); });
+      if (!jobs[i].conditions) return;
+      const Json patch = {{"metadata", {{"uid", uid_of(job)}}}, {"status", {{"conditions", *jobs[i].conditions}}}};
+      for_one_job(namespace_of(job), name_of(job), [&] {
+        client_.call(
+            {.method = "PATCH", .target = path_of(job) + "/status", .body = dump(patch), .content_type = kMergePatch},
+            deadline.get_token());
+      });
     });
     spdlog::info("{} unfinished jobs are ready for the next controller", jobs.size());
   } catch (const Error& error) {
@@ -185,7 +198,8 @@ void Manager::delete_expired_jobs(const Settings& settings, const std::stop_toke
              .target = path_of(names::kTrainerApi, row.kind, row.ns, row.name),
              .body = dump({{"propagationPolicy", "Background"}, {"preconditions", {{"uid", row.stream}}}})},
             stop);
-        if (!response.ok() && response.status != 404 && response.status != 409) response.raise();
+        if (!response.ok() && response.status != 404 && response.status != 409)
+          for_one_job(row.ns, row.name, [&] { response.raise(); });
       }
       query.after = {rows.back().created_at, rows.back().first_position};
     }

@@ -14,7 +14,7 @@ constexpr int kTries = 4;
 
 // The earliest failures of an attempt are saved, and one more for each that turns out to have only lost a peer.
 constexpr size_t kFirstTails = 4;
-constexpr size_t kMostTails = 32;
+constexpr size_t kMostTails = 512;
 
 const Container& main_container(const Pod& pod, const std::string& preferred) {
   const auto named = std::ranges::find(pod.containers, preferred, &Container::name);

@@ -67,6 +67,8 @@ void write_snapshot(Client& client, const Json& train_job, const Json& runtime, 
 
 // It never removes a condition that it does not know, and counts a deadline from the "resumed" one.
 std::optional<Json> conditions_for_hand_back(const reduce::Job& job) {
+  // Without its ending it would run the job again, once the JobSet has expired.
+  if (job.outcome) return std::optional<Json>(std::in_place, reduce::desired_status(job)["conditions"]);
   const Json& present = field(job.object, "status", "conditions");
   Json conditions = Json::array();
   for (const Json& item : present) {

@@ -11,6 +11,7 @@ namespace trainledger::kubernetes {
 namespace {
 
 constexpr int64_t kWatchSeconds = 290;
+constexpr int kCatchUpRounds = 5;
 constexpr Millis kResyncInterval = kHour;
 constexpr Millis kAbsentRetry = 5 * kSecond;
 constexpr Millis kShortestGap = 2 * kSecond;
@@ -20,16 +21,12 @@ constexpr size_t kMaxLineBytes = size_t{16} << 20U;
 
 void Watcher::run(const Sink& sink, const std::string& cursor, const std::function<bool()>& may_list,
                   const std::stop_token& stop) {
-  std::string version = cursor;
   highest_version_ = parse_integer(cursor).value_or(0);
-  try {
-    if (kind_.resumable && !version.empty()) watch(sink, version, 1, stop);
-  } catch (const Error& error) {
-    spdlog::debug("{}: no catching up, so only the list will tell: {}", kind_.kind, error.what());
-  }
+  if (kind_.resumable && !cursor.empty()) catch_up(sink, cursor, stop);
   while (!may_list() && sleep_for(5, stop)) {
   }
 
+  std::string version;
   BackOff back_off;
   for (Millis listed_at = 0; !stop.stop_requested();) {
     const Millis began = engine::wall_time();
@@ -60,6 +57,18 @@ void Watcher::run(const Sink& sink, const std::string& cursor, const std::functi
     }
     if (engine::wall_time() - began > 30 * kSecond || (state_ == State::kWatching && heard_at_ > began + kSecond))
       back_off.reset();
+  }
+}
+
+// Short watches until one has no news. A cluster that is never quiet, or does not remember, is left to the list.
+void Watcher::catch_up(const Sink& sink, std::string version, const std::stop_token& stop) {
+  for (int round = 0; round < kCatchUpRounds && !stop.stop_requested(); ++round) {
+    try {
+      if (!watch(sink, version, 1, stop)) return;
+    } catch (const Error& error) {
+      if (error.code() < Code::kTooManyRequests) return;
+      sleep_for(kSecond, stop);
+    }
   }
 }
 
@@ -95,7 +104,8 @@ std::string Watcher::list(const Sink& sink, const std::stop_token& stop) {
   return version;
 }
 
-void Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, const std::stop_token& stop) {
+bool Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, const std::stop_token& stop) {
+  bool had_news = false;
   std::string unread;
   const auto receive = [&](std::string_view bytes) {
     heard_at_ = engine::wall_time();
@@ -111,6 +121,7 @@ void Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, con
       failure = std::current_exception();
     }
     unread.erase(0, whole);
+    had_news = had_news || !inputs.empty();
     if (reached != version) {
       note_recovery(sink);
       if (kind_.resumable) inputs.emplace_back(engine::Cursor{cursor_name(), reached});
@@ -119,10 +130,10 @@ void Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, con
       highest_version_ = parse_integer(version).value_or(0);
     }
     if (failure) std::rethrow_exception(failure);
-    if (state_ == State::kBroken && whole > 0) enter(State::kWatching);
+
     return true;
   };
-  // An expired version is refused inside the stream, so after a break a short watch first proves that it is not.
+  // After a break a short watch comes first: it takes in the backlog, or shows that the version has expired.
   const bool probing = state_ == State::kBroken;
   const StringMap query = {{"watch", "true"},
                            {"allowWatchBookmarks", "true"},
@@ -130,9 +141,11 @@ void Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, con
                            {"timeoutSeconds", std::to_string(probing ? 1 : seconds)}};
   const HttpResponse response = client_.stream(kind_.request(api_version(), ns_, query), receive, stop);
   if (!response.ok()) response.raise();
-  if (!probing) return;
-  note_recovery(sink);
-  enter(State::kWatching);
+  if (probing) {
+    note_recovery(sink);
+    enter(State::kWatching);
+  }
+  return had_news;
 }
 
 void Watcher::take(std::string_view line, std::string& version, engine::Inputs& inputs) const {
@@ -152,10 +165,10 @@ void Watcher::take(std::string_view line, std::string& version, engine::Inputs& 
     inputs.emplace_back(std::move(*seen));
 }
 
-// One kind speaks for all, or each gap would be told ten times.
+// Before what was missed is taken in, while the jobs that it ends are still unfinished.
 void Watcher::note_recovery(const Sink& sink) {
   const Millis now = engine::wall_time();
-  if (kind_.kind == names::kPod && blind_since_ != 0 && (missed_events_ || now - blind_since_ >= kShortestGap)) {
+  if (kind_.essential && blind_since_ != 0 && (missed_events_ || now - blind_since_ >= kShortestGap)) {
     sink({engine::Gap{blind_since_, now, ns_}});
   }
   blind_since_ = 0;

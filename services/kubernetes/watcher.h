@@ -37,7 +37,9 @@ class Watcher {
   std::string problem() const;
 
  private:
-  void watch(const Sink& sink, std::string& version, int64_t seconds, const std::stop_token& stop);
+  void catch_up(const Sink& sink, std::string version, const std::stop_token& stop);
+  // True if any object changed.
+  bool watch(const Sink& sink, std::string& version, int64_t seconds, const std::stop_token& stop);
   void take(std::string_view line, std::string& version, engine::Inputs& inputs) const;
   void enter(State state, const std::string& problem = "");
   void note_recovery(const Sink& sink);

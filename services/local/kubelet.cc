@@ -97,7 +97,9 @@ void Kubelet::poll(const Sync& sync, Container& container) {
     container.waiting = {};
   }
   // The exit is reported only after the last sample.
-  if (!take_samples(sync, container, run.exit.has_value()) || !run.exit) return;
+  const bool drained = take_samples(sync, container, run.exit.has_value());
+  backlog_ = backlog_ || (run.exit && !drained);
+  if (!run.exit || !drained) return;
 
   container.running_since = 0;
   const bool failed = run.exit->code != 0;

@@ -16,6 +16,9 @@ class Kubelet {
   bool sync(const engine::Round& round, const reduce::Job& job, const reduce::PodRecord& record,
             engine::Inputs& inputs);
 
+  // Whether a container's exit had to wait for its output to be read, since this was last asked.
+  bool take_backlog() { return std::exchange(backlog_, false); }
+
  private:
   struct Sync;
 
@@ -33,6 +36,7 @@ class Kubelet {
   void start(const Sync& sync, Container& container);
   Path run_directory(const Pod& pod, const Container& container) const;
 
+  bool backlog_ = false;
   const Machine& machine_;
   const reduce::FailurePatterns& patterns_;
   std::map<std::string, std::map<std::string, Memo>> memos_;  // By pod and container.

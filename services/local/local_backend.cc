@@ -99,6 +99,7 @@ engine::Inputs LocalBackend::advance(const engine::Round& round) {
     if (busy.contains(uid) || !job.parked.empty() || (!poll && !round.changed.contains(uid))) continue;
     if (run_pods(round, job, inputs) || control_job_set(round, job, inputs)) busy.insert(uid);
   }
+  if (poll && !kubelet_.take_backlog()) caught_up_ = true;
   std::erase_if(controller_due_, [&](const auto& item) { return !round.jobs.contains(item.first); });
   for (const auto& [uid, due] : controller_due_)
     next_round_ = earliest(next_round_, std::max(due, polled_at_ + kPollInterval));

@@ -14,6 +14,8 @@ class LocalBackend final : public engine::Backend {
   engine::Inputs advance(const engine::Round& round) override;
   Millis next_round() const override { return next_round_; }
 
+  bool current() const override { return caught_up_; }
+
  private:
   bool run_pods(const engine::Round& round, const reduce::Job& job, engine::Inputs& inputs);
   bool control_job_set(const engine::Round& round, const reduce::Job& job, engine::Inputs& inputs);
@@ -21,6 +23,7 @@ class LocalBackend final : public engine::Backend {
   const Machine& machine_;
   Kubelet kubelet_;
   std::map<std::string, Millis> controller_due_;  // By job.
+  bool caught_up_ = false;                        // With the exits that happened while the service was down.
   Millis polled_at_ = 0;
   Millis next_round_ = 0;
 };

@@ -64,6 +64,11 @@ Json with_job_set_defaults(Json job_set) {
   spec["network"].emplace("publishNotReadyAddresses", true);
   spec.emplace("successPolicy", Json{{"operator", "All"}});
   spec.emplace("startupPolicy", Json{{"startupPolicyOrder", "AnyOrder"}});
+  if (spec.contains("volumeClaimPolicies")) {
+    for (Json& policy : spec["volumeClaimPolicies"]) {
+      if (field(policy, "retentionPolicy").empty()) policy["retentionPolicy"] = {{"whenDeleted", "Delete"}};
+    }
+  }
   for (Json& replicated : spec["replicatedJobs"]) {
     replicated["template"]["spec"].emplace("completionMode", "Indexed");
     mutable_pod_template(replicated)["spec"].emplace("restartPolicy", "OnFailure");

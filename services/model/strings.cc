@@ -14,8 +14,8 @@ namespace {
 template <class T>
 std::optional<T> parse_whole(std::string_view input) {
   T value{};
-  const char* end = input.data() + input.size();
-  const auto result = std::from_chars(input.data(), end, value);
+  const char* end = std::to_address(input.end());
+  const auto result = std::from_chars(std::to_address(input.begin()), end, value);
   if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
   return value;
 }

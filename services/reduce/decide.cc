@@ -62,7 +62,7 @@ bool create_companions(const Job& job, Decision& decision) {
 void decide_job_set(const Job& job, Decision& decision) {
   const bool is_suspended = flag(field(job.job_set, "spec", "suspend"));
   if (job.has_job_set() && !job.suspended() && !is_suspended) return;
-  if ((!job.has_job_set() || (is_suspended && !job.suspended())) && create_companions(job, decision)) return;
+  if ((!job.has_job_set() || is_suspended) && create_companions(job, decision)) return;
   if (!job.has_job_set() && job.pin->objects.empty()) return;
 
   // An adopted JobSet that we could not have rendered is still suspended and resumed.

@@ -51,7 +51,12 @@ Diagnosis diagnose_suspended(const Job& job) {
 
 Finding find_refused_effect(const Job& job) {
   for (const auto& [effect, result] : job.effect_results) {
-    if (!result.contains("code") || (contains(effect, " Service/") && !job.service.is_null())) continue;
+    // A write can take effect although its answer was an error, or stop being wanted.
+    const bool starts = !job.has_job_set() || flag(field(job.job_set, "spec", "suspend"));
+    const bool matters = contains(effect, " Service/")          ? job.service.is_null()
+                         : effect.starts_with("create JobSet/") ? !job.has_job_set()
+                                                                : starts;
+    if (!result.contains("code") || !matters) continue;
     return refusal("could not " + effect, {"", text(field(result, "message")), integer(field(result, "at"))});
   }
   return std::nullopt;

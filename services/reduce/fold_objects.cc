@@ -22,6 +22,13 @@ void date_suspensions(const Fold& fold) {
   const auto move_back = [](Millis& ours, Millis theirs) {
     if (theirs + kSecond <= ours) ours = theirs;  // Theirs is in whole seconds.
   };
+  // Resumed while no controller ran, which would have changed the condition.
+  const Millis unseen = job.suspended() ? 0 : time_of(field(condition(job.object, "Suspended"), "lastTransitionTime"));
+  if (unseen != 0 &&
+      (job.suspensions.empty() || (job.suspensions.back().confirmed_at != 0 && unseen > job.suspensions.back().to))) {
+    job.suspensions.push_back({.from = unseen, .to = std::max(unseen, fold.event.time)});
+    return fold.tell(0, "Resumed", "the job was resumed from a suspension that was not seen");
+  }
   const Millis at =
       time_of(field(condition(job.object, "Suspended", job.suspended() ? "True" : "False"), "lastTransitionTime"));
   if (at == 0) return;
@@ -60,7 +67,7 @@ void fold_train_job(const Fold& fold, const Json& seen, bool deleted) {
     job.suspensions.back().to = fold.event.time;
     fold.tell(0, "Resumed", "the job was resumed" + by);
   }
-  if (!job.managed()) date_suspensions(fold);
+  date_suspensions(fold);
   if (job.suspensions != suspensions) assign_attempts(job);
 
   if (field(before, "status") != field(seen, "status")) job.status_written_at = fold.event.time;
@@ -93,6 +100,7 @@ void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
   if (deleted || (!suspended.is_null() && suspended != field(job.job_set, "spec", "suspend")))
     job.effect_results.clear();
   job.job_set_gone = deleted;
+  job.start_in_doubt = job.start_in_doubt && deleted;
   job.job_set_vanished = deleted && flag(field(fold.event.body, "inferred"));
   if (job.job_set_restarts() > restarts) {
     fold.warn(0, "Restarted", fmt::format("the JobSet restarts its pods (restart {})", job.job_set_restarts()));

@@ -9,36 +9,53 @@
 namespace trainledger::reduce {
 namespace {
 
-// The earliest bad exit among the containers' latest runs, unless it answered a request to stop.
-std::optional<Fault> failed_container(const PodRecord& record) {
+// A container that has been restarted and has run this long has got over what went before.
+constexpr Millis kRecoveryTime = 5 * kMinute;
+
+bool has_recovered(const Container& container, const Exit& from, Millis now) {
+  const auto outlasted = [&](Millis start, Millis end) {
+    return start >= from.finished_at && end - start >= kRecoveryTime;
+  };
+  return outlasted(container.running_since, now) ||
+         (container.exit && outlasted(container.exit->started_at, container.exit->finished_at)) ||
+         (container.last_exit && outlasted(container.last_exit->started_at, container.last_exit->finished_at));
+}
+
+// The earliest bad exit that still stands, unless it answered a request to stop. Of a crash loop that is the first.
+std::optional<Fault> failed_container(const PodRecord& record, Millis now) {
   std::optional<Fault> first;
   for (const Container& container : record.pod.containers) {
-    const std::optional<Exit>& exit = container.exit ? container.exit : container.last_exit;
-    if (!exit || exit->code == 0 || container.sidecar) continue;
-    if (record.stop_asked_at != 0 && exit->finished_at >= record.stop_asked_at) continue;
-    if (!first || exit->finished_at < first->exit.finished_at) first = Fault{container.name, *exit};
+    const bool failed_before = record.fault && record.fault->container == container.name;
+    if (failed_before && !has_recovered(container, record.fault->exit, now)) return record.fault;
+    for (const auto& exit : {container.last_exit, container.exit}) {
+      if (!exit || exit->code == 0 || container.sidecar || has_recovered(container, *exit, now)) continue;
+      if (record.stop_asked_at != 0 && exit->finished_at >= record.stop_asked_at) continue;
+      if (!first || exit->finished_at < first->exit.finished_at) first = Fault{container.name, *exit};
+    }
   }
   return first;
 }
 
 std::optional<Fault> fault_of(const PodRecord& record, Millis now) {
   const Pod& pod = record.pod;
-  std::optional<Fault> fault = failed_container(record);
+  std::optional<Fault> fault = failed_container(record, now);
   const bool disrupted =
       !pod.disruption.reason.empty() && pod.phase != "Succeeded" && (pod.ended() || pod.deleting_at != 0);
-  if (disrupted &&
-      !(record.fault && record.fault->exit.finished_at < pod.disruption.since && !record.fault->container.empty())) {
-    Exit exit = fault ? fault->exit : Exit{};
+  const bool had_ended = fault && fault->exit.finished_at < pod.disruption.since &&
+                         std::ranges::count(pod.containers, std::optional(fault->exit), &Container::exit) > 0;
+  if (disrupted && !had_ended) {
+    Exit exit = fault && fault->exit.finished_at >= pod.disruption.since ? fault->exit : Exit{};
     const Millis known = earliest(pod.disruption.since, earliest(exit.finished_at, pod.deleting_at));
     exit.finished_at = known != 0 ? known : record.fault ? record.fault->exit.finished_at : now;
     exit.reason = pod.disruption.reason;
     exit.message = pod.disruption.message;
     return Fault{.exit = exit};
   }
-  if (!fault && !record.fault && pod.phase == "Failed" && record.stop_asked_at == 0) {
+  if (!fault && record.fault && record.fault->container.empty()) return record.fault;
+  if (!fault && pod.phase == "Failed" && record.stop_asked_at == 0) {
     return Fault{.exit = {.reason = "Error", .finished_at = record.ended_at}};
   }
-  return fault ? fault : record.fault;
+  return fault;
 }
 
 void update_times(PodRecord& record, bool was_live, Millis now) {

@@ -185,10 +185,12 @@ struct Job {
   std::vector<Suspension> suspensions;
   Millis status_written_at = 0;
   Millis managed_since = 0;
+  Millis unobserved_until = 0;  // The end of the last gap.
 
   Json job_set;  // The newest one, kept after it is gone.
   bool job_set_gone = false;
   bool job_set_vanished = false;  // It is gone, and we did not see it go.
+  bool start_in_doubt = false;    // It may have been started, and have ended and expired, while we were away.
   int64_t earlier_restarts = 0;   // Those of earlier JobSets.
   Json service;
   Millis service_lost_at = 0;
@@ -217,10 +219,10 @@ struct Job {
   int64_t resumes() const { return static_cast<int64_t>(suspensions.size()) - (suspended() ? 1 : 0); }
   Millis resumed_or_created_at() const { return resumes() > 0 ? suspensions[resumes() - 1].to : created_at; }
 
-  // Where a deadline counts from. A store that is newer than the last resume learns of it from the JobSet.
+  // Where a deadline counts from. The JobSet tells of a resume that this store did not see.
   Millis active_since() const {
-    if (resumes() > 0) return resumed_or_created_at();
-    return std::max(created_at, time_of(field(condition(job_set, "Suspended", "False"), "lastTransitionTime")));
+    return std::max(resumed_or_created_at(),
+                    time_of(field(condition(job_set, "Suspended", "False"), "lastTransitionTime")));
   }
 
   bool has_fired(const std::string& timer, Millis at) const {
@@ -248,10 +250,12 @@ struct Job {
     visit("suspensions", self.suspensions);
     visit("statusWrittenAt", self.status_written_at);
     visit("managedSince", self.managed_since);
+    visit("unobservedUntil", self.unobserved_until);
     visit("serviceLostAt", self.service_lost_at);
     visit("jobSet", self.job_set);
     visit("jobSetGone", self.job_set_gone);
     visit("jobSetVanished", self.job_set_vanished);
+    visit("startInDoubt", self.start_in_doubt);
     visit("earlierRestarts", self.earlier_restarts);
     visit("service", self.service);
     visit("workload", self.workload);

@@ -41,12 +41,14 @@ Outcome cut_short(const Job& job, const char* reason, const std::string& message
 bool has_ever_started(const Job& job) {
   if (job.archived_count > 0 || has_started(job, current_pods(job))) return true;
   return std::ranges::any_of(attempts_of(job), [&](const Attempt& attempt) {
-    return attempt.pods.front()->pod.created_at + kSecond > job.active_since() && has_started(job, attempt.pods);
+    return attempt.pods.front()->pod.created_at + kSecond > job.resumed_or_created_at() &&
+           has_started(job, attempt.pods);
   });
 }
 
 // A store that never saw the JobSet can still tell from the job's status that there was one.
 bool has_lost_job_set(const Job& job) {
+  if (job.start_in_doubt && !job.has_job_set()) return true;
   if (!job.job_set.is_null()) return job.job_set_vanished && !flag(field(job.job_set, "spec", "suspend"));
   const Json& jobs = field(job.object, "status", "jobsStatus");
   return !job.suspended() && std::any_of(jobs.begin(), jobs.end(), [](const Json& counts) {

@@ -1,6 +1,7 @@
 #include "services/model/error.h"
 #include "services/reduce/decide.h"
 #include "services/render/render.h"
+#include "services/render/validate.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -31,6 +32,8 @@ std::optional<Json> pin_for(const Job& job, const Settings& settings, const std:
 
   if (found != runtimes.end()) pin.runtime = found->second;
   try {
+    // The job's own faults come first, as in admission.
+    if (!has_runtime && pin.runtime.is_null()) render::admitted(job.object);
     const Json& runtime = has_runtime ? job.pin->runtime : render::runtime_for(job.object, runtimes);
     // A JobSet keeps the progress reporting that it was made with, which for another controller's is taken to be none.
     const Json& volumes = field(pod_spec(replicated_job_with_role(job.job_set, names::kTrainerRole)), "volumes");

@@ -21,6 +21,8 @@ void fold_pin(const Fold& fold) {
     // A later pin holds only what changed.
     Pin& earlier = *fold.job.pin;
     if (pin.runtime.is_null()) pin.runtime = std::move(earlier.runtime);
+    if (!pin.objects.is_null() && pin.patches != earlier.patches)
+      fold.job.effect_results.clear();  // They may differ now.
     if (pin.objects.is_null()) pin.objects = std::move(earlier.objects);
     if (pin.settings.manage != earlier.settings.manage) {
       fold.tell(0, pin.settings.manage ? "TakenOver" : "HandedBack",
@@ -61,20 +63,33 @@ void fold_effect_result(const Fold& fold) {
   }
 }
 
+void fold_gap(const Fold& fold) {
+  // An API server remembers about this much, so after a shorter gap the watch tells what happened.
+  constexpr Millis kWatchHistory = 5 * kMinute;
+  Job& job = fold.job;
+  const Millis from = integer(field(fold.event.body, "from"));
+  const Millis to = integer(field(fold.event.body, "to"));
+  job.unobserved_until = to;
+  fold.warn(from, "Unobserved",
+            fmt::format("nothing was seen from {} to {} ({}); what changed in between shows only by its result",
+                        format_time(from), format_time(to), format_duration(to - from)));
+  if (!is_ours(job) || job.suspended() || job.pin->objects.empty()) return;
+  const bool was_starting = !job.has_job_set() || flag(field(job.job_set, "spec", "suspend"));
+  const bool was_refused = std::ranges::any_of(
+      job.effect_results, [](const auto& item) { return integer(field(item.second, "code")) / 100 == 4; });
+  const int64_t ttl = integer(field(job.pin->objects.front(), "spec", "ttlSecondsAfterFinished"), -1);
+  if (was_starting && !was_refused && ttl >= 0 && to - from >= std::max(kWatchHistory, ttl * kSecond))
+    job.start_in_doubt = true;
+}
+
 void fold_event(const Fold& fold) {
   const Json& body = fold.event.body;
   switch (fold.event.type) {
     case EventType::kObjectObserved:
     case EventType::kObjectDeleted:
       return fold_object(fold, fold.event.type == EventType::kObjectDeleted);
-    case EventType::kObservationMissed: {
-      const Millis from = integer(field(body, "from"));
-      const Millis to = integer(field(body, "to"));
-      return fold.warn(
-          from, "Unobserved",
-          fmt::format("nothing was seen from {} to {} ({}); what changed in between shows only by its result",
-                      format_time(from), format_time(to), format_duration(to - from)));
-    }
+    case EventType::kObservationMissed:
+      return fold_gap(fold);
     case EventType::kJobPinned:
       return fold_pin(fold);
     case EventType::kJobFinished:

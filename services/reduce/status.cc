@@ -17,11 +17,7 @@ Json conditions_of(const Job& job) {
         make_condition(type, status, note.reason, mask_text(shorten(note.message, 1024)), whole_seconds(note.since)));
   };
   if (job.outcome) {
-    // The reason is the JobSet's, as clients expect; the message also says which pod it began with.
-    Note note = job.outcome->note;
-    if (const Diagnosis diagnosis = diagnose(job); diagnosis.pod != nullptr)
-      note.message += "; " + diagnosis.note.message;
-    add(job.outcome->succeeded ? "Complete" : "Failed", true, note);
+    add(job.outcome->succeeded ? "Complete" : "Failed", true, job.outcome->note);
   } else if (job.suspended()) {
     add("Suspended", true, {"Suspended", "TrainJob is suspended", job.suspensions.back().from});
   } else {

@@ -154,7 +154,8 @@ class Checker {
     }
     for (const auto& [name, rule] : fields) {
       const Json& value = field(object, name);
-      const bool missing = value.is_null() || value == "" || (value.is_array() && value.empty());
+      const bool missing =
+          value.is_null() || (value.is_string() && text(value).empty()) || (value.is_array() && value.empty());
       if (rule.required && missing) fail(child(path, name), "is required");
     }
   }

@@ -24,12 +24,21 @@ class Diagnosis : public testing::Test {
       if (record.pod.index != rank) continue;
       record.pod.phase = "Failed";
       record.pod.disruption = disruption;
-      record.pod.containers[0].running_since = 0;
-      record.pod.containers[0].exit = {code, reason, "", kStart, world_.clock.now() - ago};
+      Container& container = record.pod.containers[0];
+      container.exit = {code, reason, "", std::exchange(container.running_since, 0), world_.clock.now() - ago};
       world_.engine->submit(observation_of(record.pod, std::string("default")));
       world_.engine->submit(
           engine::Report{"job-1", EventType::kOutputSaved, patterns_.saved_output(uid, "node", output)});
     }
+  }
+
+  // The container fails, and is started again in its pod.
+  void restart_in_place(int64_t rank, const std::string& reason) {
+    world_.change_pods(rank, [&](Pod& pod) {
+      Container& container = pod.containers[0];
+      container.last_exit = {1, reason, "", std::exchange(container.running_since, world_.clock.now()),
+                             world_.clock.now()};
+    });
   }
 
   // "rank reason class"
@@ -78,6 +87,30 @@ TEST_F(Diagnosis, ANodeThatIsNotReadyHoldsTheJobUpAndTakesTheBlame) {
   fail(1, 0, 1, "");
   EXPECT_EQ(verdict(), "1 Error infrastructure");
   EXPECT_EQ(world_.store.failures({}).at(0).node, "gpu-1");
+}
+
+TEST_F(Diagnosis, AFailureThatAContainerGotOverIsNotBlamedLater) {
+  restart_in_place(0, "Error");
+  world_.pass(5 * kHour);
+  fail(1, 0, 137, "", "OOMKilled");
+  EXPECT_EQ(verdict(), "1 OOMKilled code");
+}
+
+TEST_F(Diagnosis, NorDoesItHideAPreemption) {
+  restart_in_place(0, "Error");
+  world_.pass(kMinute);
+  fail(0, 0, 143, "", "Error", {"PreemptionByScheduler", "", world_.clock.now()});
+  EXPECT_EQ(verdict(), "0 Preempted preemption");
+}
+
+TEST_F(Diagnosis, ACrashLoopKeepsItsFirstCause) {
+  restart_in_place(1, "OOMKilled");
+  for (const int64_t rank : {0, 1}) {
+    world_.pass(10 * kSecond);
+    restart_in_place(rank, "Error");
+  }
+  fail(0, 0, 1, "");
+  EXPECT_EQ(verdict(), "1 OOMKilled code");
 }
 
 TEST_F(Diagnosis, ASignalOfUnknownOriginIsUnknown) {

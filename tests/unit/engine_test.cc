@@ -128,6 +128,68 @@ TEST(Engine, AJobSetThatVanishedUnseenIsNotMadeAgainButOneSeenDeletedIs) {
   EXPECT_THAT(unseen.effects, Contains(kCreate).Times(1));
 }
 
+TEST(Engine, AStartThatMayHaveRunAndExpiredUnseenIsNotRepeated) {
+  const auto after_gap = [](const char* job_set_spec, Millis gap) {
+    World world;
+    world.observe(runtime("jax-distributed", job_set_spec));
+    world.executes = false;
+    world.observe(train_job());
+    world.clock.advance(gap);
+    world.executes = true;
+    world.submit(engine::Gap{kStart, kStart + gap});
+    return world.state();
+  };
+  EXPECT_EQ(after_gap("ttlSecondsAfterFinished: 60", kHour), "Failed/JobSetLost");
+  EXPECT_EQ(after_gap("ttlSecondsAfterFinished: 60", kMinute), "Pending/Starting");
+  EXPECT_EQ(after_gap("ttlSecondsAfterFinished: 7200", kHour), "Pending/Starting");
+  EXPECT_EQ(after_gap("{}", kHour), "Pending/Starting");
+}
+
+TEST(Engine, ASuspensionThatWasNotSeenDoesNotCountTowardsTheDeadline) {
+  for (const bool condition_is_stale : {true, false}) {
+    World world;
+    world.pass(2 * kHour);
+    Json job = train_job("activeDeadlineSeconds: 3600");
+    job["status"]["conditions"] = Json::array(
+        {make_condition("Suspended", condition_is_stale, "", "", condition_is_stale ? kStart : world.clock.now())});
+    world.observe(job);
+    world.start_pods();
+    world.pass(59 * kMinute);
+    EXPECT_EQ(world.state(), "Running/Running");
+    world.pass(kMinute);
+    EXPECT_EQ(world.state(), "Failed/DeadlineExceeded");
+  }
+}
+
+TEST(Engine, AClockThatWasOnceAheadEndsNoJobEarly) {
+  World world;
+  world.clock.set(kStart + kHour);
+  world.observe(runtime("plain"));
+  world.clock.set(kStart);
+  world.observe(train_job("activeDeadlineSeconds: 60"));
+  EXPECT_EQ(world.state(), "Pending/Starting");
+  EXPECT_THAT(engine::verify(world.store).problems, IsEmpty());
+}
+
+TEST(Engine, AnErrorFromAWriteThatTookEffectHoldsNothingUp) {
+  World world;
+  world.observe(train_job());
+  world.start_pods();
+  for (const char* effect : {kCreate, "update JobSet/train"}) {
+    world.submit(engine::Report{
+        "job-1", EventType::kEffectFailed, {{"effect", effect}, {"code", 504}, {"message", "timed out"}}});
+  }
+  EXPECT_EQ(world.state(), "Running/Running");
+}
+
+TEST(Engine, APodGroupIsMadeBeforeTheJobSet) {
+  World world;
+  world.observe(train_job("runtimeRef: {name: torch-volcano}"));
+  ASSERT_GE(world.effects.size(), 2);
+  EXPECT_THAT(std::vector(world.effects.begin(), world.effects.begin() + 2),
+              ElementsAre("create PodGroup/train", kCreate));
+}
+
 TEST(Engine, SilenceAfterProgressIsAStallUntilTheNextReport) {
   World world;
   world.observe(train_job());
