@@ -35,9 +35,7 @@ def test_status_follows_the_job_set_to_its_end(kube, namespace, node, manage):
 
     completed, failed = good.finish(), bad.finish(succeeded=False)
     assert good.wait_condition("Complete", completed["reason"])["message"] == completed["message"]
-    job_sets_words, cause = bad.wait_condition("Failed", failed["reason"])["message"].split("; ")
-    assert job_sets_words == failed["message"]
-    assert any(pod["metadata"]["name"] in cause for pod in bad.pods)
+    assert bad.wait_condition("Failed", failed["reason"])["message"] == failed["message"]
     assert good.status()["jobsStatus"][0]["succeeded"] == 1
     assert bad.wait_event(failed["reason"])["type"] == "Warning"
     assert manager.created("jobsets") == ["bad", "good"]
@@ -110,7 +108,18 @@ def test_a_quota_holds_the_job_up_until_there_is_room(kube, namespace, node, man
     job.run(node).wait_running()
 
 
-def test_a_job_set_that_is_invalid_fails_the_job(kube, namespace, manage, temporary):
+def test_a_job_set_that_is_invalid_fails_the_job(kube, namespace, manage):
+    manager = manage()
+    template = {"metadata": {"labels": {"team": "not a label"}}}
+    patch = {"manager": "example.com/labels", "trainingRuntimeSpec": {"template": template}}
+    job = Job.create(kube, namespace, runtimePatches=[patch])
+    assert "not a label" in job.wait_condition("Failed", "FailedCreate")["message"]
+    assert "not a label" in manager.wait_job(*job.key, phase="Failed", reason="FailedCreate")["message"]
+    let_it_act(kube, namespace)
+    assert [code for _, _, name, code in manager.writes("jobsets") if name == "train"] == [422]
+
+
+def test_a_policy_holds_the_job_up_until_it_is_lifted(kube, namespace, manage, temporary):
     manager = manage()
     version = "admissionregistration.k8s.io/v1"
     rule = {"apiGroups": ["jobset.x-k8s.io"], "apiVersions": ["*"], "resources": ["jobsets"], "operations": ["CREATE"]}
@@ -119,20 +128,21 @@ def test_a_job_set_that_is_invalid_fails_the_job(kube, namespace, manage, tempor
             "resourceRules": [rule],
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
         },
-        "validations": [{"expression": "object.metadata.name != 'train'", "message": "bad field", "reason": "Invalid"}],
+        "validations": [{"expression": "object.metadata.name != 'train'", "message": "not today", "reason": "Invalid"}],
     }
     binding = {"policyName": namespace, "validationActions": ["Deny"]}
     policies = f"/apis/{version}/validatingadmissionpolicies"
     kube.call("POST", policies, resource("ValidatingAdmissionPolicy", namespace, apiVersion=version, spec=policy))
-    temporary(resource("ValidatingAdmissionPolicyBinding", namespace, apiVersion=version, spec=binding))
+    bound = temporary(resource("ValidatingAdmissionPolicyBinding", namespace, apiVersion=version, spec=binding))
     probe = resource("JobSet", "train", namespace, spec={"replicatedJobs": []})
-    eventually(lambda: refusal(try_create(kube, probe)), lambda message: "bad field" in message)
+    eventually(lambda: refusal(try_create(kube, probe)), lambda message: "not today" in message)
 
     job = Job.create(kube, namespace)
-    assert "bad field" in job.wait_condition("Failed", "FailedCreate")["message"]
-    assert "bad field" in manager.wait_job(*job.key, phase="Failed", reason="FailedCreate")["message"]
-    let_it_act(kube, namespace)
-    assert [code for _, _, name, code in manager.writes("jobsets") if name == "train"] == [422]
+    assert "not today" in job.wait_condition("Stuck", "FailedCreate")["message"]
+    assert "not today" in manager.wait_job(*job.key, phase="Pending", reason="FailedCreate")["message"]
+    kube.delete(bound)
+    job.job_set()
+    eventually(job.conditions, lambda found: not found)
 
 
 def test_an_image_that_cannot_be_pulled_shows_until_it_can(kube, namespace, node, manage):
@@ -211,8 +221,9 @@ def test_finished_jobs_are_cleaned_up_and_their_history_stays(kube, namespace, n
     assert kube.exists(running.train_job)
 
 
-@pytest.mark.parametrize(("gang", "version"), [("coscheduling", "scheduling.x-k8s.io/v1alpha1"), ("volcano", VOLCANO)])
-def test_a_pod_group_asks_for_the_merged_resources(kube, namespace, manage, gang, version):
+@pytest.mark.parametrize("gang", ["coscheduling", "volcano"])
+def test_a_pod_group_asks_for_the_merged_resources(kube, namespace, manage, gang):
+    version = VOLCANO if gang == "volcano" else "scheduling.x-k8s.io/v1alpha1"
     manage()
     node = workload.replicated_job()
     node["template"]["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "1"}}
