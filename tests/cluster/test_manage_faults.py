@@ -51,7 +51,9 @@ def test_killed_around_every_write_a_job_still_runs_once(kube, namespace, node, 
         tripwire.survive(lambda: not suspended())
         job.run(node).finish()
         tripwire.survive(lambda: "Complete" in job.conditions())
-        late = Job.create(kube, namespace, "late", activeDeadlineSeconds=8)
+        late = Job.create(kube, namespace, "late", activeDeadlineSeconds=1, suspend=True)
+        tripwire.survive(lambda: kube.exists(late.child("JobSet")) and "Suspended" in late.conditions())
+        late.change(suspend=False)
         tripwire.survive(lambda: "Failed" in late.conditions() and not kube.exists(late.child("JobSet")))
 
     steps = {step[:2] for step, kills in tripwire.kills.items() if kills == 2}

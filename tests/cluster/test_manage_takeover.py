@@ -7,7 +7,7 @@ import yaml
 
 from . import accounts, processes, workload
 from .kube import Object, owned_by, resource
-from .manage_jobs import Job, add_runtime, let_it_act, pod_spec
+from .manage_jobs import Job, add_runtime, let_it_act, pod_spec, try_create
 from .service import run_cli
 from .waiting import eventually
 from .workload import Training
@@ -82,6 +82,13 @@ def test_while_another_controller_holds_its_lease_nothing_is_written(kube, names
     kube.patch(theirs, {"spec": {"holderIdentity": ""}})
     second.job_set()
     first.job_set(suspended=True)
+
+
+def test_while_another_controller_holds_its_lease_the_hooks_refuse_nothing(kube, namespace, manage, temporary):
+    manager = manage(hooks=True)
+    temporary(lease(held(3600)))
+    eventually(lambda: not manager.managing())
+    assert try_create(kube, workload.train_job(namespace, "train", runtimeRef={"name": "absent"})).ok
 
 
 def test_stopping_leaves_what_the_stock_controller_needs(kube, namespace, node, manage):
