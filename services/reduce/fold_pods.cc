@@ -41,10 +41,12 @@ std::optional<Fault> fault_of(const PodRecord& record, Millis now) {
   std::optional<Fault> fault = failed_container(record, now);
   const bool disrupted =
       !pod.disruption.reason.empty() && pod.phase != "Succeeded" && (pod.ended() || pod.deleting_at != 0);
-  const bool had_ended = fault && fault->exit.finished_at < pod.disruption.since &&
-                         std::ranges::count(pod.containers, std::optional(fault->exit), &Container::exit) > 0;
+  // The kubelet dates its own eviction after the exit that it caused, so only an exit seen before is the pod's own.
+  const bool is_last_run =
+      fault && std::ranges::count(pod.containers, std::optional(fault->exit), &Container::exit) > 0;
+  const bool had_ended = is_last_run && record.fault == fault && fault->exit.finished_at < pod.disruption.since;
   if (disrupted && !had_ended) {
-    Exit exit = fault && fault->exit.finished_at >= pod.disruption.since ? fault->exit : Exit{};
+    Exit exit = is_last_run ? fault->exit : Exit{};
     const Millis known = earliest(pod.disruption.since, earliest(exit.finished_at, pod.deleting_at));
     exit.finished_at = known != 0 ? known : record.fault ? record.fault->exit.finished_at : now;
     exit.reason = pod.disruption.reason;

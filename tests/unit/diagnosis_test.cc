@@ -79,6 +79,11 @@ TEST_F(Diagnosis, APreemptionIsNotTheCodesFault) {
   EXPECT_EQ(verdict(), "1 Preempted preemption");
 }
 
+TEST_F(Diagnosis, AnEvictionMayBeDatedAfterTheExitThatItCaused) {
+  fail(1, 2 * kSecond, 137, "", "Error", {"TerminationByKubelet", "low on memory", world_.clock.now()});
+  EXPECT_EQ(verdict(), "1 Evicted infrastructure");
+}
+
 TEST_F(Diagnosis, ANodeThatIsNotReadyHoldsTheJobUpAndTakesTheBlame) {
   world_.observe(
       yaml("{kind: Node, metadata: {name: gpu-1, uid: n}, status: {conditions: [{type: Ready, status: Unknown, "
