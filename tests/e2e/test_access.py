@@ -23,7 +23,7 @@ def test_every_write_needs_the_token(api: Client, token: str) -> None:
         ("DELETE", f"/api/v1/resources/ConfigMap/settings?namespace={api.namespace}"),
     ]:
         response = api.request(method, path, token=token, data=to_yaml(job("intruder", "true")), status=401)
-        assert response.headers["WWW-Authenticate"] == "Bearer"
+        assert response.headers["WWW-Authenticate"] == 'Bearer realm="trainledger"'
     assert [(view["name"], view["phase"], view["deleted"]) for view in api.jobs()] == [("train", "Suspended", False)]
 
 

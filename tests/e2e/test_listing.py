@@ -5,6 +5,7 @@ from typing import Any
 import pytest
 from support.client import Client
 from support.manifests import FOREVER, job, replicated_job, runtime
+from support.processes import ROOT
 
 SUSPENDED = {"suspend": True}
 
@@ -79,7 +80,8 @@ def test_runtimes_are_the_built_in_ones_and_the_namespaces_own(api: Client) -> N
     def listed(namespace: str) -> set[str]:
         return {item["metadata"]["name"] for item in api.get("/api/v1/runtimes", namespace=namespace)["items"]}
 
-    built_in = {"jax-distributed", "plain", "torch-distributed"}
+    built_in = {file.stem for file in (ROOT / "deploy" / "runtimes").glob("*.yaml")}
+    assert {"jax-distributed", "plain", "torch-distributed"} <= built_in
     api.apply(runtime(replicated_job()))
     assert (listed(api.namespace), listed("elsewhere")) == (built_in | {"custom"}, built_in)
     api.request("DELETE", "/api/v1/resources/TrainingRuntime/custom", params={"namespace": api.namespace})
