@@ -21,6 +21,9 @@ std::string path_of(std::string_view api_version, std::string_view kind, const s
                     const std::string& name = "");
 std::string path_of(const Json& object);
 
+// Deletes the object at `path`, and in the background what it owns. With a `uid`, another of that name is left alone.
+HttpRequest deletion_of(std::string path, const std::string& uid);
+
 // False if it was cut short by `stop`.
 bool sleep_for(Millis duration, const std::stop_token& stop);
 

@@ -155,10 +155,9 @@ Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engi
 
 Position ClusterPlatform::remove(const engine::Caller& caller, const engine::ObjectRef& object) {
   backend();
-  Json options = {{"propagationPolicy", "Background"}};
-  if (!object.uid.empty()) options["preconditions"]["uid"] = object.uid;
-  const Json answer =
-      client_.call({.method = "DELETE", .target = path_for(object), .body = dump(options), .token = caller.token});
+  HttpRequest request = deletion_of(path_for(object), object.uid);
+  request.token = caller.token;
+  const Json answer = client_.call(request);
   if (is_terminating(answer)) return record(caller, answer);  // A finalizer holds it.
   // The watch is left to tell, so that what happened just before is not lost.
   const std::string uid = text_or(field(answer, "details", "uid"), uid_of(answer));

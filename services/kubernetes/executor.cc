@@ -106,10 +106,7 @@ Json Executor::change(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
   const std::string path = path_of(effect.api_version, effect.kind, namespace_of(order.job), effect.name);
   if (effect.action == Action::kDelete) {
-    client_.call({.method = "DELETE",
-                  .target = path,
-                  .body = dump({{"propagationPolicy", "Background"}, {"preconditions", {{"uid", effect.uid}}}})},
-                 stop);
+    client_.call(deletion_of(path, effect.uid), stop);
     return nullptr;
   }
   const bool status = effect.action == Action::kUpdateStatus;

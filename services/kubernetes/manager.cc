@@ -193,11 +193,8 @@ void Manager::delete_expired_jobs(const Settings& settings, const std::stop_toke
           continue;
         // The Lease is due to be looked at again.
         if (++deleted > kDeletionsPerRound) return;
-        const HttpResponse response = client_.send(
-            {.method = "DELETE",
-             .target = path_of(names::kTrainerApi, row.kind, row.ns, row.name),
-             .body = dump({{"propagationPolicy", "Background"}, {"preconditions", {{"uid", row.stream}}}})},
-            stop);
+        const HttpResponse response =
+            client_.send(deletion_of(path_of(names::kTrainerApi, row.kind, row.ns, row.name), row.stream), stop);
         if (!response.ok() && response.status != 404 && response.status != 409)
           for_one_job(row.ns, row.name, [&] { response.raise(); });
       }
