@@ -24,7 +24,7 @@ Json live_runtime(const Json& job, Client& client, const storage::Store& store) 
 }
 
 void check_priority_class(const Json& objects, Client& client) {
-  const std::string& name = text(field(entry(objects, "PodGroup", "kind"), "spec", "priorityClassName"));
+  const std::string& name = text(field(entry(objects, names::kPodGroup, "kind"), "spec", "priorityClassName"));
   if (!name.empty() && !name.starts_with("system-") &&
       client.find(path_of("scheduling.k8s.io/v1", "PriorityClass", "", name)).is_null()) {
     throw Error(

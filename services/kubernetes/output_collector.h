@@ -28,7 +28,6 @@ class OutputCollector {
     std::atomic<bool> ended = false;
     std::atomic<int64_t> restarts = 0;
     int64_t restarts_read = 0;
-    bool drained = false;
   };
 
   void save_tail(const reduce::Job& job, const reduce::PodRecord& record);

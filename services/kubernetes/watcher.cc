@@ -1,6 +1,5 @@
 #include "services/kubernetes/watcher.h"
 
-#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
 #include "services/engine/clock.h"
@@ -176,20 +175,12 @@ void Watcher::note_recovery(const Sink& sink) {
 }
 
 void Watcher::enter(State state, const std::string& problem) {
-  const std::lock_guard lock(mutex_);
-  const bool had_problem = !problem_.empty();
-  problem_ = problem.empty()
-                 ? ""
-                 : fmt::format("{}{} is not watched: {}", kind_.kind, ns_.empty() ? "" : " in " + ns_, problem);
+  const bool had_problem = std::exchange(has_problem_, !problem.empty());
   const bool changed = state_.exchange(state) != state;
   if (!problem.empty() && (changed || !had_problem))
-    spdlog::log(state == State::kAbsent ? spdlog::level::info : spdlog::level::warn, "{}", problem_);
+    spdlog::log(state == State::kAbsent ? spdlog::level::info : spdlog::level::warn, "{}{} is not watched: {}",
+                kind_.kind, ns_.empty() ? "" : " in " + ns_, problem);
   if (problem.empty() && had_problem) spdlog::info("{} is watched again", kind_.kind);
-}
-
-std::string Watcher::problem() const {
-  const std::lock_guard lock(mutex_);
-  return problem_;
 }
 
 }  // namespace trainledger::kubernetes

@@ -33,8 +33,6 @@ class Watcher {
 
   const WatchedKind& kind() const { return kind_; }
   State state() const { return state_; }
-  // What is wrong, for the operator; empty if nothing is.
-  std::string problem() const;
 
  private:
   void catch_up(const Sink& sink, std::string version, const std::stop_token& stop);
@@ -54,8 +52,7 @@ class Watcher {
   Millis blind_since_ = 0;
   bool missed_events_ = false;
   std::atomic<State> state_ = State::kStarting;
-  mutable std::mutex mutex_;
-  std::string problem_;
+  bool has_problem_ = false;
 };
 
 }  // namespace trainledger::kubernetes
