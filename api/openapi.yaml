@@ -5,13 +5,13 @@ info:
   summary: An event-sourced control plane for Kubeflow training.
   description: |
     Every change is an event with a position in one log. A write answers with its position once it is durable
-    and can be read. A job keeps its history after it is deleted.
+    and can be read. A job or study keeps its history after it is deleted.
 
     A local service on loopback asks no token for reads, and `Host` must be `localhost` or a loopback address. On
-    any other address everything but the health checks needs its token. Writes always do.
+    any other address everything but the health checks and the web page's files needs its token. Writes always do.
 
-    On a cluster, everything but the health checks and the admission hooks needs a Kubernetes token. Reading a job
-    takes `get` on `trainjobs`, listing takes `list`, and output takes `get` on `pods/log`. Naming a namespace
+    On a cluster, everything but those and the admission hooks needs a Kubernetes token. Reading a job or study takes
+    `get` on its resource, listing takes `list`, and output takes `get` on `pods/log`. Naming a namespace
     without that right is a 403; a list that names none leaves such namespaces out. Writes go to the API server as
     the caller, and its refusals are passed on. If access cannot be checked, the answer is a 503.
 
@@ -25,9 +25,12 @@ info:
 security:
   - {}
   - token: []
+  - forwardedToken: []
 tags:
   - {name: jobs, description: Jobs and their history.}
-  - {name: writes, description: Changes to jobs and to what they use.}
+  - {name: studies, description: Hyperparameter searches and their trials.}
+  - {name: usage, description: "What jobs held, and to what end."}
+  - {name: writes, description: "Changes to jobs, to studies and to what they use."}
   - {name: log, description: The events from which everything else follows.}
   - {name: admission, description: Hooks that a cluster's API server calls.}
   - {name: service, description: The service itself.}
@@ -41,7 +44,7 @@ paths:
       parameters:
         - {name: namespace, in: query, description: "Default: all.", schema: {type: string}}
         - {name: name, in: query, description: Every job that has had this name., schema: {type: string}}
-        - {name: kind, in: query, schema: {type: string, examples: [TrainJob]}}
+        - {name: kind, in: query, schema: {type: string, examples: [TrainJob, Job]}}
         - {name: phase, in: query, schema: {$ref: "#/components/schemas/Phase"}}
         - {name: runtime, in: query, description: The runtime's name., schema: {type: string}}
         - {name: node, in: query, description: Jobs that had a pod on this node., schema: {type: string}}
@@ -95,7 +98,7 @@ paths:
       operationId: deleteJob
       tags: [writes]
       summary: Stop and delete a job; its history stays
-      security: [{token: []}]
+      security: [{token: []}, {forwardedToken: []}]
       responses:
         "200": {$ref: "#/components/responses/Written"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -156,6 +159,12 @@ paths:
         - $ref: "#/components/parameters/uid"
         - $ref: "#/components/parameters/at"
         - {name: metric, in: query, description: Only the series of this name., schema: {type: string}}
+        - name: points
+          in: query
+          description: |
+            At most this many in a series. Kept are the first, the last, values that are not finite, and the lowest
+            and highest of each stretch. Default: all.
+          schema: {type: integer, minimum: 4, maximum: 100000}
       responses:
         "200":
           description: One series for each metric and source.
@@ -201,7 +210,7 @@ paths:
       operationId: suspendJob
       tags: [writes]
       summary: Stop a job's pods until it is resumed
-      security: [{token: []}]
+      security: [{token: []}, {forwardedToken: []}]
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
@@ -219,7 +228,7 @@ paths:
       operationId: resumeJob
       tags: [writes]
       summary: Start a suspended job, as a new attempt
-      security: [{token: []}]
+      security: [{token: []}, {forwardedToken: []}]
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
@@ -263,18 +272,292 @@ paths:
         "422": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/studies:
+    get:
+      operationId: listStudies
+      tags: [studies]
+      summary: List studies, deleted ones included
+      parameters:
+        - {name: namespace, in: query, description: "Default: all.", schema: {type: string}}
+        - {name: name, in: query, description: Every study that has had this name., schema: {type: string}}
+        - {name: kind, in: query, schema: {type: string, examples: [OptimizationJob, Experiment]}}
+        - {name: phase, in: query, schema: {$ref: "#/components/schemas/StudyPhase"}}
+        - {name: labelSelector, in: query, schema: {type: string, examples: ["team=vision"]}}
+        - {name: since, in: query, description: Created at or after., schema: {$ref: "#/components/schemas/Time"}}
+        - {name: until, in: query, description: Created before., schema: {$ref: "#/components/schemas/Time"}}
+        - name: deleted
+          in: query
+          description: "Only deleted studies, or only the others. Default: both."
+          schema: {type: boolean}
+        - name: order
+          in: query
+          description: Which come first, by time of creation.
+          schema: {type: string, enum: [oldest, newest], default: oldest}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 5000, default: 500}}
+        - {name: continue, in: query, description: The value that the previous page gave., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StudyList"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/name"
+      - $ref: "#/components/parameters/studyUid"
+    get:
+      operationId: getStudy
+      tags: [studies]
+      summary: The newest study of this name
+      parameters:
+        - $ref: "#/components/parameters/at"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The study, or as CSV its trials.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Study"}
+            text/csv:
+              schema: {$ref: "#/components/schemas/TrialsCsv"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteStudy
+      tags: [writes]
+      summary: Stop and delete a study and its jobs; the history stays
+      security: [{token: []}, {forwardedToken: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}/trials:
+    get:
+      operationId: listTrials
+      tags: [studies]
+      summary: A study's trials, sorted
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+        - {name: phase, in: query, schema: {$ref: "#/components/schemas/TrialPhase"}}
+        - name: sort
+          in: query
+          description: "`number`, `name`, `phase`, `objective`, `duration`, `createdAt` or `parameters.NAME`."
+          schema: {type: string, default: number, examples: [objective, duration]}
+        - name: order
+          in: query
+          description: "Default: `asc`, but best first for the objective. Missing values are always last."
+          schema: {type: string, enum: [asc, desc]}
+        - name: limit
+          in: query
+          description: CSV has all rows unless this is given.
+          schema: {type: integer, minimum: 1, maximum: 5000, default: 500}
+        - {name: continue, in: query, description: The value that the previous page gave., schema: {type: string}}
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/TrialList"}
+            text/csv:
+              schema: {$ref: "#/components/schemas/TrialsCsv"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}/trials/{trial}:
+    get:
+      operationId: getTrial
+      tags: [studies]
+      summary: One trial
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/trial"
+      responses:
+        "200":
+          description: The trial.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Trial"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}/trials/{trial}/stop:
+    post:
+      operationId: stopTrial
+      tags: [writes]
+      summary: End one trial as if it were pruned
+      description: A trial that has finished, or has no job yet, is a 409.
+      security: [{token: []}, {forwardedToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/trial"
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Finished"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}/timeline:
+    get:
+      operationId: getStudyTimeline
+      tags: [studies]
+      summary: What happened to a study
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: The entries, in the order of the log.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Timeline"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}/desired:
+    get:
+      operationId: getStudyDesired
+      tags: [studies]
+      summary: A study's object, and the status that it should have
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+      responses:
+        "200":
+          description: Both, in the form of the study's kind.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StudyDesired"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}/importance:
+    get:
+      operationId: getImportance
+      tags: [studies]
+      summary: How much each parameter moves the objective
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+      responses:
+        "200":
+          description: The parameters, most important first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Importance"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}/curves:
+    get:
+      operationId: getStudyCurves
+      tags: [studies]
+      summary: One metric's curve for several trials
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+        - {name: metric, in: query, description: "Default: the objective.", schema: {type: string}}
+        - name: trials
+          in: query
+          description: "Up to 100 names, with commas between them. Default: the newest 50."
+          schema: {type: string}
+        - name: points
+          in: query
+          description: At most this many in a series, chosen as for a job's curves.
+          schema: {type: integer, minimum: 4, maximum: 100000, default: 200}
+      responses:
+        "200":
+          description: The series.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StudyCurves"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/usage:
+    get:
+      operationId: getUsage
+      tags: [usage]
+      summary: GPU, CPU and memory that pods held in a window
+      description: A pod holds its requests from being scheduled until it ends. Adjacent windows add up exactly.
+      parameters:
+        - {name: since, in: query, description: "Default: all time.", schema: {$ref: "#/components/schemas/Time"}}
+        - {name: until, in: query, description: "Default: now.", schema: {$ref: "#/components/schemas/Time"}}
+        - name: by
+          in: query
+          description: |
+            What makes a row, with commas between: `namespace`, `submitter`, `queue`, `gpuType`, `kind`, `runtime`,
+            `study`, `job` or `label:KEY`.
+          schema: {type: string, default: namespace, examples: [job, "queue,label:team"]}
+        - {name: namespace, in: query, description: "Default: all.", schema: {type: string}}
+        - {name: labelSelector, in: query, schema: {type: string, examples: ["team=vision"]}}
+        - name: where
+          in: query
+          description: A JSON object of such fields and their values. A row's `key`, with `by=job`, gives its jobs.
+          schema: {type: string, examples: ['{"kind":"TrainJob"}']}
+        - {name: unit, in: query, schema: {$ref: "#/components/schemas/UsageUnit"}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100000, default: 1000}}
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The rows, with the most GPU and then CPU first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Usage"}
+            text/csv:
+              schema: {$ref: "#/components/schemas/UsageCsv"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/apply:
     post:
       operationId: apply
       tags: [writes]
       summary: Create or update objects, all of them or none
       description: |
-        Takes TrainJob, TrainingRuntime, ClusterTrainingRuntime, ConfigMap, Secret and Namespace manifests, and
-        `List`s of them. Of an existing job only `suspend` and `runtimePatches` may change in `spec`.
+        Takes TrainJob, OptimizationJob, Experiment, TrainingRuntime, ClusterTrainingRuntime, ConfigMap, Secret and
+        Namespace manifests, and `List`s of them. In `spec`, only `suspend` and `runtimePatches` of an existing job may
+        change, and only the three trial counts of an Experiment.
 
         On a cluster, every object is first tried in a dry run and then applied server-side. A failure in that second
         pass leaves the objects before it applied.
-      security: [{token: []}]
+      security: [{token: []}, {forwardedToken: []}]
       parameters:
         - {name: dryRun, in: query, description: Only check., schema: {type: boolean, default: false}}
         - name: namespace
@@ -332,7 +615,7 @@ paths:
       tags: [writes]
       summary: Delete a runtime, ConfigMap or Secret
       description: Jobs keep the runtime that they were first rendered from.
-      security: [{token: []}]
+      security: [{token: []}, {forwardedToken: []}]
       parameters:
         - name: kind
           in: path
@@ -403,7 +686,7 @@ paths:
     post:
       operationId: validateAdmission
       tags: [admission]
-      summary: Check a TrainJob or runtime for the API server
+      summary: Check a job, study or runtime for the API server
       description: |
         A refusal is a 200 with `allowed: false`, and the message that the job would otherwise fail with.
         Everything is allowed unchanged unless the service manages the object's namespace.
@@ -422,7 +705,7 @@ paths:
     post:
       operationId: mutateAdmission
       tags: [admission]
-      summary: Date a TrainJob's runtime patches
+      summary: Date a TrainJob's runtime patches, or fill in an Experiment's defaults
       description: |
         Sets `time` on each entry of `spec.runtimePatches` that is changed, or new and undated.
         Everything is allowed unchanged unless the service manages the object's namespace.
@@ -437,11 +720,30 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/session:
+    get:
+      operationId: getSession
+      tags: [service]
+      summary: Whom the service takes the caller for
+      responses:
+        "200":
+          description: The caller may go on.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [user, realm]
+                properties:
+                  user: {type: [string, "null"], description: Null for a caller who needs and has no token.}
+                  realm: {type: string, enum: [trainledger, kubernetes], description: Whose tokens count here.}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        default: {$ref: "#/components/responses/Error"}
+
   /metrics:
     get:
       operationId: getMetrics
       tags: [service]
-      summary: Jobs by phase, their progress and the service's health, for Prometheus
+      summary: Jobs, studies and the service's health, for Prometheus
       responses:
         "200": {$ref: "#/components/responses/Text"}
         default: {$ref: "#/components/responses/Error"}
@@ -492,7 +794,7 @@ paths:
       summary: Where to begin
       responses:
         "200":
-          description: The routes that take no path parameters.
+          description: The routes that take no path parameters; or, if `Accept` has `text/html`, the web page.
           content:
             application/json:
               schema:
@@ -501,6 +803,27 @@ paths:
                 properties:
                   name: {const: trainledger}
                   paths: {type: array, items: {type: string}}
+            text/html:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /ui/{file}:
+    get:
+      operationId: getWebFile
+      tags: [service]
+      summary: A file of the web page
+      security: []
+      parameters:
+        - {name: file, in: path, required: true, schema: {type: string, examples: [index.html]}}
+      responses:
+        "200":
+          description: The file.
+          content:
+            text/html: {schema: {type: string}}
+            text/javascript: {schema: {type: string}}
+            text/css: {schema: {type: string}}
+            image/svg+xml: {schema: {type: string}}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
 
 components:
@@ -512,6 +835,11 @@ components:
         Locally, the service's `TRAINLEDGER_TOKEN`, or the one that it keeps in `$XDG_STATE_HOME/trainledger/token`.
         On a cluster, any token that the API server accepts; it cannot report progress. The realm in a 401's
         `WWW-Authenticate` is `trainledger` or `kubernetes`.
+    forwardedToken:
+      type: apiKey
+      in: header
+      name: X-Forwarded-Access-Token
+      description: The same token, as a proxy that signs users in passes it on.
     podToken:
       type: http
       scheme: bearer
@@ -527,6 +855,13 @@ components:
       in: query
       description: The job with this UID. A read may name an earlier job; a write fails unless it is the present one.
       schema: {type: string}
+    studyUid:
+      name: uid
+      in: query
+      description: The study with this UID. A read may name an earlier one; a write fails unless it is the present one.
+      schema: {type: string}
+    trial: {name: trial, in: path, required: true, description: The trial's name., schema: {type: string}}
+    format: {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
     at:
       name: at
       in: query
@@ -613,7 +948,7 @@ components:
       description: The hooks are served only on a cluster, and only on the `--tls-listen` address.
       content: *status
     Finished:
-      description: The job has finished, or a cluster's API server reported a conflict.
+      description: The job or trial is in no state for this, or a cluster's API server reported a conflict.
       content: *status
     Gone:
       description: The position is not in this log.
@@ -683,14 +1018,14 @@ components:
       type: object
       required: [kind, namespace, name, uid, labels, runtime, submitter, managed, phase, reason, message, since, stuck,
                  culprit, failure, warnings, deleted, deletedAt, createdAt, startedAt, finishedAt, progress, restarts,
-                 gpuHours, gpuHoursLost, attempts, pods, position]
+                 gpuHours, gpuHoursLost, attempts, pods, study, position]
       properties:
-        kind: {type: string, examples: [TrainJob]}
+        kind: {type: string, examples: [TrainJob, Job]}
         namespace: {type: string}
         name: {type: string}
         uid: {type: string, description: Also the name of the job's stream.}
         labels: {type: object, additionalProperties: {type: string}}
-        runtime: {type: string}
+        runtime: {type: string, description: Empty for a batch Job.}
         submitter: {type: [string, "null"]}
         managed: {type: boolean, description: False if the job is only observed.}
         phase: {$ref: "#/components/schemas/Phase"}
@@ -719,6 +1054,13 @@ components:
         gpuHoursLost: {type: number, description: The part that failed attempts used.}
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: Oldest first.}
         pods: {type: array, items: {$ref: "#/components/schemas/Pod"}, description: Those of the last 20 attempts.}
+        study:
+          type: [object, "null"]
+          description: The study that the job is a trial of.
+          required: [name, uid]
+          properties:
+            name: {type: string}
+            uid: {type: string}
         position: {$ref: "#/components/schemas/Position", description: That of the job's last event.}
 
     Progress:
@@ -834,23 +1176,266 @@ components:
           type: array
           items:
             type: object
-            required: [name, source, points]
+            required: [name, source, total, points]
             properties:
               name: {type: string, examples: [loss, progressPercentage]}
               source:
                 type: string
                 description: "`report`, or for printed samples the replicated job, job index and rank."
                 examples: [report, node-0-0]
-              points:
-                type: array
-                items:
-                  type: object
-                  required: [attempt, step, time, value]
-                  properties:
-                    attempt: {type: integer}
-                    step: {type: [integer, "null"]}
-                    time: {type: string, format: date-time}
-                    value: {type: string, examples: ["0.31", "nan"]}
+              total: {type: integer, description: How many points there are before any are left out.}
+              points: {type: array, items: {$ref: "#/components/schemas/Point"}}
+
+    Point:
+      type: object
+      required: [attempt, step, time, value]
+      properties:
+        attempt: {type: integer}
+        step: {type: [integer, "null"]}
+        time: {type: string, format: date-time}
+        value: {type: string, examples: ["0.31", "nan"]}
+
+    StudyPhase: {type: string, enum: [Pending, Running, Succeeded, Failed]}
+    TrialPhase: {type: string, enum: [Pending, Running, Succeeded, Failed, Pruned]}
+
+    StudyList:
+      type: object
+      required: [items, continue]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Study"}}
+        continue: {type: string, description: Empty on the last page.}
+
+    Study:
+      type: object
+      required: [kind, namespace, name, uid, labels, submitter, managed, phase, reason, message, since, stuck, deleted,
+                 deletedAt, createdAt, startedAt, finishedAt, objective, sampler, pruner, parameters, maxTrials,
+                 parallelTrials, maxFailedTrials, warmStart, counts, best, position]
+      properties:
+        kind: {type: string, enum: [OptimizationJob, Experiment]}
+        namespace: {type: string}
+        name: {type: string}
+        uid: {type: string, description: Also the name of the study's stream.}
+        labels: {type: object, additionalProperties: {type: string}}
+        submitter: {type: [string, "null"]}
+        managed: {type: boolean, description: False if the study is only observed.}
+        phase: {$ref: "#/components/schemas/StudyPhase"}
+        reason:
+          type: string
+          description: Why it is in this phase. At the end, the reason of its last condition.
+          examples: [ExperimentGoalReached, OptimizationJobCompleted, TrialFailed]
+        message: {type: string}
+        since: {$ref: "#/components/schemas/OptionalTime", description: Since when the reason holds.}
+        stuck: {type: boolean, description: Whether something blocks the study or all its trials.}
+        deleted: {type: boolean}
+        deletedAt: {$ref: "#/components/schemas/OptionalTime"}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        startedAt: {$ref: "#/components/schemas/OptionalTime"}
+        finishedAt: {$ref: "#/components/schemas/OptionalTime"}
+        objective:
+          type: object
+          required: [metric, direction, strategy, goal]
+          properties:
+            metric: {type: string}
+            direction: {type: string, enum: [minimize, maximize]}
+            strategy: {type: string, enum: [min, max, latest], description: Which of a trial's values counts.}
+            goal: {type: [number, "null"]}
+        sampler: {type: string, examples: [tpe]}
+        pruner: {type: [string, "null"], examples: [asha]}
+        parameters:
+          type: array
+          items:
+            oneOf:
+              - $ref: "#/components/schemas/Choices"
+              - $ref: "#/components/schemas/Range"
+        maxTrials: {type: [integer, "null"]}
+        parallelTrials: {type: integer}
+        maxFailedTrials: {type: [integer, "null"]}
+        warmStart: {type: [string, "null"], description: The UID of the study that it learns from.}
+        counts:
+          type: object
+          description: Trials by phase.
+          required: [total, pending, running, succeeded, failed, pruned]
+          properties:
+            total: {type: integer}
+            pending: {type: integer}
+            running: {type: integer}
+            succeeded: {type: integer}
+            failed: {type: integer}
+            pruned: {type: integer}
+        best:
+          oneOf:
+            - $ref: "#/components/schemas/Trial"
+            - type: "null"
+        position: {$ref: "#/components/schemas/Position", description: That of the study's last event.}
+
+    Choices:
+      type: object
+      required: [name, type, choices]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [categorical, discrete]}
+        choices: {type: array, items: {type: string}}
+
+    Range:
+      type: object
+      required: [name, type, min, max, step, distribution]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [double, int]}
+        min: {type: number}
+        max: {type: number}
+        step: {type: [number, "null"], description: Counted from `min`.}
+        distribution: {type: string, enum: [uniform, logUniform, normal, logNormal]}
+
+    StudyDesired:
+      type: object
+      required: [study, desiredStatus]
+      properties:
+        study: {$ref: "#/components/schemas/Object", description: The study's manifest and status.}
+        desiredStatus: {type: [object, "null"]}
+
+    TrialList:
+      type: object
+      required: [items, continue, total]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Trial"}}
+        continue: {type: string, description: Empty on the last page.}
+        total: {type: integer, description: How many there are on all pages.}
+
+    TrialsCsv:
+      type: string
+      description: |
+        The columns are number, name, phase, reason, objective, `parameters.NAME` and `metrics.NAME` for each, runs,
+        createdAt, startedAt, finishedAt, durationSeconds and message. Text that a spreadsheet would take for a
+        formula gets a leading `'`.
+
+    Trial:
+      type: object
+      required: [number, name, phase, reason, message, parameters, objective, metrics, job, runs, origin, marks,
+                 createdAt, startedAt, finishedAt, durationSeconds]
+      properties:
+        number: {type: integer, minimum: 1}
+        name: {type: string, description: Also the name of its job.}
+        phase: {$ref: "#/components/schemas/TrialPhase"}
+        reason:
+          type: string
+          description: One of the examples, or else its job's.
+          examples: [MetricsUnavailable, Pruned, Stopped, TooManyReruns]
+        message: {type: string}
+        parameters: {type: object, additionalProperties: {type: string}}
+        objective: {type: [number, "null"], description: Null without a finite value.}
+        metrics:
+          type: object
+          additionalProperties:
+            type: object
+            required: [min, max, latest]
+            properties:
+              min: {type: [string, "null"]}
+              max: {type: [string, "null"]}
+              latest: {type: string}
+        job: {type: [string, "null"], description: "Its job's UID, for the job's routes."}
+        runs: {type: integer, description: More than one if it was lost and run again.}
+        origin: {type: string, enum: [sampler, first, observed], description: What chose its parameters.}
+        marks:
+          type: array
+          description: The objective at the places where the pruner looks.
+          items:
+            type: object
+            required: [at, value, best, mean]
+            properties:
+              at: {type: [number, "null"]}
+              value: {type: [number, "null"]}
+              best: {type: [number, "null"]}
+              mean: {type: [number, "null"]}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        startedAt: {$ref: "#/components/schemas/OptionalTime"}
+        finishedAt: {$ref: "#/components/schemas/OptionalTime"}
+        durationSeconds: {type: [number, "null"]}
+        progress:
+          $ref: "#/components/schemas/Progress"
+          description: Its job's; only in the list of trials, and only until it finishes.
+
+    Importance:
+      type: object
+      required: [items, trials]
+      properties:
+        items:
+          type: array
+          description: Empty while the trials are too few to tell.
+          items:
+            type: object
+            required: [name, importance]
+            properties:
+              name: {type: string}
+              importance: {type: number}
+        trials: {type: integer, description: How many trials it rests on.}
+
+    StudyCurves:
+      type: object
+      required: [series]
+      properties:
+        series:
+          type: array
+          items:
+            type: object
+            required: [trial, name, source, total, points]
+            properties:
+              trial: {type: string}
+              name: {type: string}
+              source: {type: string, description: As in a job's curves.}
+              total: {type: integer, description: How many points there are before any are left out.}
+              points: {type: array, items: {$ref: "#/components/schemas/Point"}}
+
+    UsageUnit:
+      type: string
+      description: |
+        `hours` gives numbers: GPU-, core- and GiB-hours. `exact` gives whole numbers as text: GPU-, millicore- and
+        byte-milliseconds.
+      enum: [hours, exact]
+      default: hours
+
+    Usage:
+      type: object
+      required: [since, until, by, unit, items, total, omitted]
+      properties:
+        since: {$ref: "#/components/schemas/OptionalTime"}
+        until: {$ref: "#/components/schemas/Time"}
+        by: {type: array, items: {type: string}}
+        unit: {$ref: "#/components/schemas/UsageUnit"}
+        items: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}
+        total: {$ref: "#/components/schemas/UsageRow", description: Omitted rows count too.}
+        omitted: {type: integer, description: How many rows are over the limit.}
+
+    UsageCsv:
+      type: string
+      description: The key's fields, jobs, and then gpu.total, gpu.startup and so on to memory.unobserved.
+
+    UsageRow:
+      type: object
+      required: [key, jobs, gpu, cpu, memory]
+      properties:
+        key:
+          type: object
+          description: The fields of `by`, empty where a job has none. `job` adds `namespace` and `uid`.
+          additionalProperties: {type: string}
+        jobs: {type: integer}
+        gpu: {$ref: "#/components/schemas/Held"}
+        cpu: {$ref: "#/components/schemas/Held"}
+        memory: {$ref: "#/components/schemas/Held"}
+
+    Held:
+      type: object
+      description: Each moment counts for the first that fits of unobserved, lost, startup, stalled and productive.
+      required: [total, startup, productive, stalled, lost, unobserved]
+      properties:
+        total: {$ref: "#/components/schemas/Amount"}
+        startup: {$ref: "#/components/schemas/Amount", description: Until every trainer pod had started.}
+        productive: {$ref: "#/components/schemas/Amount"}
+        stalled: {$ref: "#/components/schemas/Amount", description: From the last progress before a stall to the next.}
+        lost: {$ref: "#/components/schemas/Amount", description: In an attempt that failed.}
+        unobserved: {$ref: "#/components/schemas/Amount", description: In a gap in observation.}
+
+    Amount: {type: [number, string], minimum: 0, pattern: "^[0-9]+$"}
 
     Report:
       type: object
