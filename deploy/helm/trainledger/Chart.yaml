@@ -4,4 +4,6 @@ description: History, reasons and metrics for Kubeflow training jobs, and option
 version: 0.1.0
 appVersion: 0.1.0
 dependencies:
-  - {name: crds, version: 0.1.0, condition: crds.install}
+  - {name: trainjob-crds, version: 0.1.0, condition: crds.install}
+  - {name: experiment-crds, version: 0.1.0, condition: crds.experiments}
+  - {name: optimizationjob-crds, version: 0.1.0, condition: crds.optimizationJobs}

@@ -5,7 +5,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# [] only observes. [trainjobs] replaces Kubeflow's controller; run `trainledger preflight` first.
+# The kinds to be the controller of: trainjobs, experiments, optimizationjobs. The others are only observed, and so is
+# one of these while its own controller is there. Run `trainledger preflight` first.
 manage: []
 # [] is the whole cluster. Otherwise jobs are seen, and rights over them granted, in these namespaces alone.
 namespaces: []
@@ -17,13 +18,13 @@ stallAfter: 15m
 # Further output patterns that class a failure, e.g. {name: link-down, class: infrastructure, pattern: "link is down"}.
 failurePatterns: []
 
-# When managing: fail a job that has not started after this long, e.g. 30m.
+# When managing trainjobs: fail a job that has not started after this long, e.g. 30m.
 startupDeadline: ""
-# When managing: delete a TrainJob this long after it finished, e.g. 24h. Its history stays.
+# When managing trainjobs: delete a TrainJob this long after it finished, e.g. 24h. Its history stays.
 ttlAfterFinished: ""
 
 webhooks:
-  # When managing: refuse an invalid job when it is applied. Otherwise it fails afterwards, with the same message.
+  # When managing: refuse an invalid job or study when it is applied. Otherwise it fails afterwards, with the same message.
   enabled: true
 
 # Port 8443 serves the API over TLS, and when managing the hooks and progress reports too.
@@ -31,10 +32,15 @@ tls:
   # A Secret with tls.crt, tls.key and ca.crt for <service>.<namespace>.svc. Without one, trainledger makes its own.
   existingSecret: ""
 
+# Each only for a cluster without Kubeflow's own, which Helm may overwrite. They act on install alone; to add or upgrade
+# some later, run `kubectl apply --server-side -f PATH`.
 crds:
-  # Only for clusters without Kubeflow's, which Helm may overwrite. It acts on install alone; to upgrade them, run
-  # `kubectl apply --server-side -f deploy/crds`.
+  # TrainJob and its runtimes: deploy/crds
   install: false
+  # Experiment and Trial: deploy/crds/studies/experiments.yaml
+  experiments: false
+  # OptimizationJob: deploy/crds/studies/optimizationjobs.yaml
+  optimizationJobs: false
 
 runtimes:
   # The built-in ClusterTrainingRuntimes. Several have the same names as Kubeflow's.

@@ -63,6 +63,8 @@ spec:
             {{- if .Values.webhooks.enabled }}
             - --webhook-configuration={{ include "trainledger.clusterName" . }}
             {{- end }}
+            {{- end }}
+            {{- if has "trainjobs" .Values.manage }}
             {{- with .Values.startupDeadline }}
             - --startup-deadline={{ . }}
             {{- end }}

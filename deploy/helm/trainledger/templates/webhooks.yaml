@@ -2,7 +2,7 @@
 name: {{ .verb }}.trainledger.trainer.kubeflow.org
 admissionReviewVersions: [v1]
 sideEffects: None
-# A job that gets past an absent hook fails with the same message, so an outage need not block anyone.
+# What gets past an absent hook fails with the same message, so an outage need not block anyone.
 failurePolicy: Ignore
 timeoutSeconds: 5
 # trainledger keeps caBundle current.
@@ -13,10 +13,16 @@ clientConfig:
     port: 8443
     path: /admission/{{ .verb }}
 rules:
-  - apiGroups: [trainer.kubeflow.org]
-    apiVersions: [v1alpha1]
+  {{- range .root.Values.manage }}
+  - apiGroups: [{{ eq . "experiments" | ternary "kubeflow.org" "trainer.kubeflow.org" }}]
+    apiVersions: [{{ eq . "experiments" | ternary "v1beta1" "v1alpha1" }}]
     operations: [CREATE, UPDATE]
-    resources: {{ toJson .resources }}
+    {{- if and (eq . "trainjobs") (eq $.verb "validate") }}
+    resources: [trainjobs, trainingruntimes, clustertrainingruntimes]
+    {{- else }}
+    resources: [{{ . }}]
+    {{- end }}
+  {{- end }}
 {{- with .root.Values.namespaces }}
 namespaceSelector:
   matchExpressions:
@@ -25,16 +31,15 @@ namespaceSelector:
 {{- end }}
 
 {{- if and .Values.manage .Values.webhooks.enabled }}
-{{- $validated := list "trainjobs" "trainingruntimes" "clustertrainingruntimes" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {{- include "trainledger.clusterMetadata" . | nindent 2 }}
 webhooks:
-  - {{ include "trainledger.hook" (dict "root" . "verb" "validate" "resources" $validated) | indent 4 | trim }}
+  - {{ include "trainledger.hook" (dict "root" . "verb" "validate") | indent 4 | trim }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {{- include "trainledger.clusterMetadata" . | nindent 2 }}
 webhooks:
-  - {{ include "trainledger.hook" (dict "root" . "verb" "mutate" "resources" (list "trainjobs")) | indent 4 | trim }}
+  - {{ include "trainledger.hook" (dict "root" . "verb" "mutate") | indent 4 | trim }}
 {{- end }}

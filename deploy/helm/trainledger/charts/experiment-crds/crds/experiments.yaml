@@ -1,0 +1,1 @@
+../../../../../crds/studies/experiments.yaml

@@ -1,0 +1,1 @@
+../../../../../crds/trainingruntimes.yaml
