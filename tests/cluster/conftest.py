@@ -78,7 +78,8 @@ def namespace(kube: Kube) -> Iterator[str]:
     name = accounts.new_namespace(kube)
     yield name
     # Left behind, they would be work for every later service.
-    kube.delete_all("TrainJob", name)
+    for kind in ("Experiment", "OptimizationJob", "TrainJob"):
+        kube.delete_all(kind, name)
 
 
 @pytest.fixture(scope="session")

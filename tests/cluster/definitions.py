@@ -11,10 +11,10 @@ from .waiting import eventually
 
 def load(source: str = "own") -> dict[str, Object]:
     """By name. "own" is deploy/crds and stand-ins for the rest; "upstream" has the projects' own where there is one."""
-    files = sorted([*ROOT.glob("deploy/crds/*.yaml"), *ROOT.glob("tests/cluster/crds/*.yaml")])
+    files = sorted([*ROOT.glob("deploy/crds/**/*.yaml"), *ROOT.glob("tests/cluster/crds/*.yaml")])
     found = [crd for file in files for crd in yaml.safe_load_all(file.read_text()) if crd]
     if source == "upstream":
-        for project in ("trainer", "jobset", "podgroups"):
+        for project in ("trainer", "katib", "jobset", "podgroups"):
             found += json.loads((SHARED / f"upstream/crds/{project}.json").read_text())["items"]
     return {crd["metadata"]["name"]: crd for crd in found}
 

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from .kube import Object
+from .kubelet import Kubelet
 from .manage_service import Manager
 from .paths import ROOT
 
@@ -27,6 +28,13 @@ def manage(plane, namespace, tmp_path) -> Iterator[Callable[..., Manager]]:
             return manager
 
         yield start
+
+
+@pytest.fixture
+def kubelet(plane, namespace, nodes, node, tmp_path) -> Iterator[Kubelet]:
+    kubelet = Kubelet(plane.client(plane.admin_token), namespace, nodes, node, tmp_path / "pods")
+    yield kubelet
+    kubelet.close()
 
 
 @pytest.fixture

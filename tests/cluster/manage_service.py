@@ -8,7 +8,9 @@ from pathlib import Path
 from . import accounts, processes
 from .control_plane import ControlPlane
 from .kube import Object, path_of, resource
+from .manage_jobs import try_create
 from .service import Service
+from .studies import experiment
 from .waiting import eventually
 
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
@@ -24,14 +26,15 @@ class Manager(Service):
         directory: Path,
         namespaces: list[str],
         *flags: object,
+        kinds: tuple[str, ...] = ("trainjobs",),
         tls: bool = False,
         hooks: bool = False,
         **values: object,
     ):
-        self.plane, self.namespaces = plane, namespaces
-        values |= {"manage": ["trainjobs"], "namespaces": namespaces, "webhooks": {"enabled": hooks}}
+        self.plane, self.namespaces, self.kinds = plane, namespaces, kinds
+        values |= {"manage": kinds, "namespaces": namespaces, "webhooks": {"enabled": hooks}}
         account = accounts.install_chart(plane.admin, **values)
-        super().__init__(directory, ["--manage", "trainjobs", *flags], plane.admin_token, account)
+        super().__init__(directory, ["--manage", ",".join(kinds), *flags], plane.admin_token, account)
         self.flags += ["--kubeconfig", plane.kubeconfig(directory / "kubeconfig", {"token": account.token})]
         self.flags += [f"--namespace={namespace}" for namespace in namespaces]
         self.own_authority = Path(f"{self.store}.d/tls/ca.crt")
@@ -54,7 +57,11 @@ class Manager(Service):
         self.flags += ["--webhook-configuration", self.hooks[0]["metadata"]["name"]]
 
     def wait_hooks(self) -> None:
-        wait_for_hooks(self.plane, (self.namespaces or ["default"])[0])
+        namespace = (self.namespaces or ["default"])[0]
+        if "trainjobs" in self.kinds:
+            wait_for_hooks(self.plane, namespace)
+        if "experiments" in self.kinds:
+            wait_for_experiment_hooks(self.plane, namespace)
 
     def bundles(self) -> list[str]:
         hooks = (hook for obj in self.hooks for hook in self.plane.admin.get(obj)["webhooks"])
@@ -111,3 +118,9 @@ def wait_for_hooks(plane: ControlPlane, namespace: str) -> None:
         lambda: plane.admin.request("POST", path_of(probe, named=False), probe, dryRun="All").text,
         lambda answer: "denied the request" in answer,
     )
+
+
+def wait_for_experiment_hooks(plane: ControlPlane, namespace: str) -> None:
+    valid, invalid = (experiment(namespace, "probe", maxTrialCount=count) for count in (1, -1))
+    eventually(lambda: "denied the request" in try_create(plane.admin, invalid).text)
+    eventually(lambda: try_create(plane.admin, valid).json(), lambda stored: "resumePolicy" in stored.get("spec", {}))

@@ -16,3 +16,10 @@ def tool(name: str) -> Path:
     """A Kubernetes program. One that is missing is an error, never a skip."""
     found = subprocess.run([ROOT / "scripts/environment", "kubernetes"], stdout=subprocess.PIPE, text=True, check=True)
     return (Path(found.stdout.strip()) / name).resolve(strict=True)
+
+
+def kubeflow_program(name: str) -> list[object]:
+    """The command that runs a file of this directory with Kubeflow's clients."""
+    tools = subprocess.check_output([ROOT / "scripts/environment", "kubeflow"], text=True).strip()
+    # Isolated, because modules of this directory would shadow the clients' imports.
+    return [f"{tools}/python", "-I", Path(__file__).with_name(name)]

@@ -110,6 +110,18 @@ class Service:
     def timeline(self, namespace: str, name: str, **query: Any) -> list[Object]:
         return self.job(namespace, name, "/timeline", **query)["items"]
 
+    def studies(self, token: str | None = None, **query: Any) -> list[Object]:
+        return self.get("/api/v1/studies", token, **query).json()["items"]
+
+    def study(self, namespace: str, name: str, route: str = "", token: str | None = None, **query: Any) -> Object:
+        return self.get(f"/api/v1/namespaces/{namespace}/studies/{name}{route}", token, **query).json()
+
+    def wait_study(self, namespace: str, name: str, /, **expected: Any) -> Object:
+        return eventually(lambda: self.study(namespace, name), lambda study: expected.items() <= study.items())
+
+    def trials(self, namespace: str, name: str, **query: Any) -> list[Object]:
+        return self.study(namespace, name, "/trials", **query)["items"]
+
     def events(self, token: str | None = None, **query: Any) -> list[Object]:
         return self.get("/api/v1/events", token, limit=10_000, **query).json()["items"]
 

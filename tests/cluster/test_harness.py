@@ -2,9 +2,12 @@
 
 import datetime
 
+from . import studies
 from .kube import path_of
 from .waiting import eventually
 from .workload import Training
+
+pytest_plugins = [f"{__package__}.manage_fixtures"]
 
 
 def test_output_comes_through_the_api_server(kube, namespace, nodes, node):
@@ -30,3 +33,13 @@ def test_deleting_a_train_job_collects_its_pods(kube, namespace, node):
     assert len(kube.items("Pod", namespace)) == 2
     kube.delete(training.train_job)
     eventually(lambda: kube.items("Pod", namespace), lambda pods: pods == [], timeout=90)
+
+
+def test_the_kubelet_runs_a_batch_jobs_command(kube, namespace, kubelet):
+    job = kube.create(
+        studies.batch_job("sh", "-c", "echo out; exit 3") | {"metadata": {"name": "a", "namespace": namespace}}
+    )
+    studies.wait_end(kube, job, "Failed", "BackoffLimitExceeded")
+    (pod,) = kube.items("Pod", namespace)
+    assert pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"] == 3
+    assert kube.request("GET", path_of(pod) + "/log", follow="true").text == "out\n"

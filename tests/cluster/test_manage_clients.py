@@ -9,44 +9,18 @@ import requests
 
 from . import accounts, workload
 from .kube import Kube, resource
+from .kubelet import project
 from .manage_jobs import Job, pod_spec
-from .paths import ROOT
+from .paths import kubeflow_program
 from .service import environment
 from .waiting import eventually
 
 pytest_plugins = [f"{__package__}.manage_fixtures"]
 
-MOUNT = "/var/run/secrets/kubeflow/trainer"
-
-
-def project(kube: Kube, job: Job, root: Path) -> dict[str, str]:
-    """Does the kubelet's work for the first pod, under `root`, and gives the reporter's variables."""
-    pod = job.pods[0]
-    container = pod["spec"]["containers"][0]
-    (mount,) = (mount for mount in container["volumeMounts"] if mount["mountPath"] == MOUNT)
-    (volume,) = (volume for volume in pod["spec"]["volumes"] if volume["name"] == mount["name"])
-    root.mkdir()
-    for source in volume["projected"]["sources"]:
-        if wanted := source.get("serviceAccountToken"):
-            bound = {"apiVersion": "v1", "kind": "Pod", "name": pod["metadata"]["name"]}
-            eventually(lambda: kube.exists(resource("ServiceAccount", "default", job.namespace)))
-            token = accounts.issue_token(
-                kube, "default", job.namespace, audiences=[wanted["audience"]], boundObjectRef=bound
-            )
-            (root / wanted["path"]).write_text(token)
-        else:
-            data = kube.get(resource("ConfigMap", source["configMap"]["name"], job.namespace))["data"]
-            for item in source["configMap"].get("items", [{"key": key, "path": key} for key in data]):
-                (root / item["path"]).write_text(data[item["key"]])
-    variables = (item for item in container["env"] if item["name"].startswith("KUBEFLOW_TRAINER_SERVER_"))
-    return {item["name"]: item["value"].replace(MOUNT, str(root)) for item in variables}
-
 
 @pytest.fixture
 def client(plane, namespace, tmp_path):
-    tools = subprocess.check_output([ROOT / "scripts/environment", "kubeflow"], text=True).strip()
-    # Isolated, because modules of this directory would shadow the client's imports.
-    command = [f"{tools}/python", "-I", Path(__file__).with_name("manage_client.py"), plane.admin_kubeconfig, namespace]
+    command = [*kubeflow_program("manage_client.py"), plane.admin_kubeconfig, namespace]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=environment(tmp_path, None), text=True, **pipes) as process:
 
@@ -81,7 +55,7 @@ def test_kubeflows_client_trains_waits_reports_and_deletes(
     job.run(node)
     assert client("wait", name, "Running") == "Running"
 
-    assert client("report", project(kube, job, tmp_path / "pod"))
+    assert client("report", project(kube, job.pods[0], tmp_path / "pod"))
     reported = eventually(lambda: job.status().get("trainerStatus"))
     assert reported["progressPercentage"] == 40
     assert {metric["name"]: metric["value"] for metric in reported["metrics"]} == {"loss": "0.31", "norm": "nan"}
@@ -96,7 +70,7 @@ def test_kubeflows_client_trains_waits_reports_and_deletes(
 
 class Reporter:
     def __init__(self, kube: Kube, job: Job, root: Path):
-        variables = project(kube, job, root)
+        variables = project(kube, job.pods[0], root)
         self.url = variables["KUBEFLOW_TRAINER_SERVER_URL"]
         self.token = Path(variables["KUBEFLOW_TRAINER_SERVER_TOKEN"]).read_text()
         self.session = requests.Session()
