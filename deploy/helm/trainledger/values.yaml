@@ -50,6 +50,29 @@ clientConfigMap:
   # Kubeflow's Python client warns unless it finds a version in the namespace kubeflow-system, which must exist.
   install: false
 
+# Up to five job labels that become metric labels, to route alerts by, e.g. [team, kueue.x-k8s.io/queue-name].
+metricLabels: []
+
+monitoring:
+  # Needs the Prometheus Operator, as do the rules. Its token may list jobs and studies.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    # Whatever your Prometheus selects by, e.g. {release: kube-prometheus-stack}.
+    labels: {}
+    # A Secret whose key `token` has those rights. Without one, the chart makes an account and a token.
+    existingSecret: ""
+  rules:
+    enabled: false
+    labels: {}
+  # ConfigMaps for Grafana's sidecar.
+  dashboards:
+    enabled: false
+    # Where the sidecar looks. Empty is the release's namespace.
+    namespace: ""
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
+
 persistence:
   size: 10Gi
   # SQLite needs a block volume, not NFS. Empty is the cluster's default class.

@@ -45,6 +45,9 @@ spec:
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
             {{- end }}
+            {{- with .Values.metricLabels }}
+            - --metric-label={{ join "," . }}
+            {{- end }}
             {{- if .Values.followOutput }}
             - --follow-output
             {{- end }}
