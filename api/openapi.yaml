@@ -1550,7 +1550,9 @@ components:
           type: string
           enum: [store.created, settings.changed, resource.observed, resource.deleted, object.observed, object.deleted,
                  observation.missed, job.pinned, job.finished, progress.reported, samples.recorded, output.saved,
-                 timer.fired, effect.done, effect.failed]
+                 timer.fired, effect.done, effect.failed, study.observed, study.deleted, study.pinned, study.finished,
+                 study.resumed, study.exhausted, study.timer.fired, study.effect.failed, trial.drawn, trial.observed,
+                 trial.changed, trial.judged, trial.lost, trial.finished]
         version: {type: integer, minimum: 1}
         actor: {type: string}
         body: {type: object}
