@@ -19,7 +19,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-LAYER_SIZES = (16, 128, 128, 1)
+FEATURES = 16
 SHARD_ROWS = 16384
 BATCH_ROWS = 256
 LOSS_LINES = 100
@@ -49,18 +49,18 @@ def join_processes() -> None:
 
 def generate_rows(seed: int, count: int) -> Rows:
     """Noisy samples of one fixed function; the seed picks the samples."""
-    directions = np.random.default_rng(0).normal(scale=0.3, size=(LAYER_SIZES[0], 4))
+    directions = np.random.default_rng(0).normal(scale=0.3, size=(FEATURES, 4))
     random = np.random.default_rng(seed)
-    inputs = random.normal(size=(count, LAYER_SIZES[0]))
+    inputs = random.normal(size=(count, FEATURES))
     targets = np.sin(inputs @ directions).sum(axis=1) + random.normal(scale=0.05, size=count)
     return inputs.astype(np.float32), targets.astype(np.float32)
 
 
-def initial_weights() -> Weights:
+def initial_weights(width: int) -> Weights:
     random = np.random.default_rng(1)
     return [
         (random.normal(scale=rows**-0.5, size=(rows, columns)).astype(np.float32), np.zeros(columns, np.float32))
-        for rows, columns in pairwise(LAYER_SIZES)
+        for rows, columns in pairwise((FEATURES, width, width, 1))
     ]
 
 
@@ -127,6 +127,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=1000, help="number of updates (default: %(default)s)")
     parser.add_argument("--learning-rate", type=float, default=0.03, help="step size (default: %(default)s)")
+    parser.add_argument("--width", type=int, default=128, help="units in a hidden layer (default: %(default)s)")
     options = parser.parse_args()
 
     sys.excepthook = exit_at_once
@@ -136,7 +137,7 @@ def main() -> None:
     rank = jax.process_index()
     held_out = generate_rows(seed=2, count=2048)
     shard = generate_rows(seed=3 + rank, count=SHARD_ROWS)
-    weights = initial_weights()
+    weights = initial_weights(options.width)
     started = time.monotonic()
     for step in range(1, options.steps + 1):
         weights, loss = train_step(step, weights, shard, options.learning_rate)
@@ -147,6 +148,7 @@ def main() -> None:
         if is_due(step, options.steps, PROGRESS_REPORTS):
             # On a local copy, since a computation on the shared weights would need every rank to take part.
             eval_loss = float(compiled_error(jax.device_get(weights), held_out))
+            print(f"step={step} eval_loss={eval_loss:.6g}", flush=True)
             report_progress(step / options.steps, time.monotonic() - started, eval_loss)
 
     own_copy = b"".join(array.tobytes() for array in jax.tree.leaves(jax.device_get(weights)))
