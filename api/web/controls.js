@@ -1,0 +1,104 @@
+// Inputs whose values live in the URL.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Query } from "./route.js" */
+import { asApiError, getText } from "./api.js";
+import { h } from "./dom.js";
+import { change, currentRoute } from "./route.js";
+
+/** @type {(name: string, value: string) => void} Another filter makes other pages, so it goes back to the first. */
+const set = (name, value) => change({ [name]: value.trim(), page: null });
+
+/** @type {(name: string, label: string, control: HTMLElement) => HTMLElement} */
+const labelled = (name, label, control) =>
+  h("label", { class: "field", "data-key": name }, h("span", {}, label), control);
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {string} placeholder
+ * @returns {HTMLElement}
+ */
+export function textField(name, label, placeholder = "") {
+  const input = h("input", {
+    type: "text",
+    name,
+    placeholder,
+    value: currentRoute().query[name] ?? "",
+    autocomplete: "off",
+    spellcheck: "false",
+    onchange: (event) => set(name, event.target.value),
+  });
+  return labelled(name, label, input);
+}
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @returns {HTMLElement}
+ */
+export function dateField(name, label) {
+  const input = h("input", {
+    type: "date",
+    name,
+    max: "9999-12-31",
+    value: (currentRoute().query[name] ?? "").slice(0, 10),
+    // A year that is still being typed comes as 0002, 0020 and 0202.
+    onchange: (event) => event.target.value.startsWith("0") || set(name, event.target.value),
+  });
+  return labelled(name, label, input);
+}
+
+/** @type {(date: string | undefined) => string | undefined} A link may also give a whole time. */
+export const startOfDay = (date) => (date?.length === 10 ? `${date}T00:00:00Z` : date);
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {(string | [value: string, text: string])[]} choices
+ * @param {string} fallback What counts if the URL has nothing.
+ * @returns {HTMLElement}
+ */
+export function selectField(name, label, choices, fallback = "") {
+  const chosen = currentRoute().query[name] ?? fallback;
+  const pairs = choices.map((choice) => (typeof choice === "string" ? [choice, choice] : choice));
+  // What a link asks for is shown, even if it is not on offer.
+  if (!pairs.some(([value]) => value === chosen)) pairs.push([chosen, chosen]);
+  const options = pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+  return labelled(name, label, h("select", { name, onchange: (event) => set(name, event.target.value) }, options));
+}
+
+/** @type {(...fields: Child[]) => HTMLElement} */
+export const filterBar = (...fields) => h("div", { class: "filters", role: "search" }, ...fields);
+
+/**
+ * A button stays focusable while it is off, so that reaching the last page does not drop the focus.
+ * @param {string} text
+ * @param {Query | false | undefined} changes
+ * @param {string} [key] A shortcut.
+ * @returns {HTMLElement}
+ */
+export function changeButton(text, changes, key) {
+  const attributes = { "data-key": text, "aria-disabled": !changes && "true", "aria-keyshortcuts": key };
+  return h("button", { ...attributes, onclick: () => changes && change(changes) }, text);
+}
+
+/**
+ * A plain link could not carry the token.
+ * @param {string} url
+ * @param {string} filename
+ * @returns {HTMLElement}
+ */
+export function csvButton(url, filename) {
+  /** @returns {Promise<void>} */
+  async function save() {
+    try {
+      const file = URL.createObjectURL(new Blob([await getText(url)], { type: "text/csv" }));
+      h("a", { href: file, download: filename }).click();
+      setTimeout(() => URL.revokeObjectURL(file), 60_000);
+    } catch (error) {
+      alert(`${filename} was not saved: ${asApiError(error).message}.`);
+    }
+  }
+  return h("button", { "data-key": "csv", onclick: save }, "Download CSV");
+}

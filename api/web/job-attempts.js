@@ -1,0 +1,46 @@
+/** @import { Child } from "./dom.js" */
+/** @import { Attempt, Job } from "./types.js" */
+import { h } from "./dom.js";
+import { NONE, count, hours, runTime, shorten } from "./format.js";
+import { failureDetails } from "./job-summary.js";
+import { badge, card, moment, note } from "./parts.js";
+import { hrefWith } from "./route.js";
+import { rowLink, table } from "./table.js";
+
+const MAX_ATTEMPTS = 100;
+
+/** @type {(attempt: Attempt) => Child} */
+const failureCell = ({ failure }) =>
+  failure ? h("details", {}, h("summary", {}, `${failure.reason}: ${failure.message}`), failureDetails(failure)) : NONE;
+
+/**
+ * @param {Job} job
+ * @param {number} now
+ * @returns {Child}
+ */
+export function attemptsCard(job, now) {
+  if (!job.attempts.length) return null;
+  return card(
+    "Attempts",
+    null,
+    table(
+      "Attempts",
+      [
+        {
+          title: "Attempt",
+          cell: ({ number }) => rowLink(hrefWith({ tab: "output", attempt: number, pod: null }), `Attempt ${number}`),
+        },
+        { title: "Cause", cell: (attempt) => attempt.cause },
+        { title: "Outcome", cell: (attempt) => badge(attempt.outcome) },
+        { title: "Started", cell: (attempt) => moment(attempt.startedAt) },
+        { title: "Run time", class: "number", cell: (attempt) => runTime(attempt, now) },
+        job.gpuHours > 0 && { title: "GPU-hours", class: "number", cell: (attempt) => hours(attempt.gpuHours) },
+        { title: "Nodes", cell: ({ nodes }) => h("span", { title: nodes.join(", ") }, shorten(nodes.join(", "), 32)) },
+        { title: "First failure", class: "wrap", cell: failureCell },
+      ],
+      job.attempts.slice(-MAX_ATTEMPTS).reverse(),
+      (attempt) => attempt.number,
+    ),
+    job.attempts.length > MAX_ATTEMPTS && note(`The newest ${MAX_ATTEMPTS} of ${count(job.attempts.length)}.`),
+  );
+}

@@ -1,0 +1,120 @@
+// Draws the view that the URL names, whenever the URL, the data or the time changes.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Route } from "./route.js" */
+/** @import { Session } from "./types.js" */
+import { REDIRECTED, UNAUTHORIZED, getText, keepToken, url } from "./api.js";
+import { h, morph } from "./dom.js";
+import { footer, staleBanner, topBar } from "./frame.js";
+import { jobList } from "./job-list.js";
+import { jobView } from "./job-view.js";
+import { onKey } from "./keys.js";
+import { Live } from "./live.js";
+import { empty } from "./parts.js";
+import { currentRoute } from "./route.js";
+import { proxySignIn, signIn } from "./sign-in.js";
+import { studyList } from "./study-list.js";
+import { studyView } from "./study-view.js";
+import { usageView } from "./usage-view.js";
+
+const TICK_MS = 500;
+// The session is cheap to answer, so a service that hangs shows here long before other requests give up.
+const SESSION_PATIENCE_MS = 10_000;
+
+let live = new Live(redraw);
+let place = placeOf(currentRoute());
+/** @type {number | undefined} The status that ended the session. Nothing is fetched while it is set. */
+let signedOut;
+let drawPending = false;
+
+/**
+ * @param {Route} route
+ * @returns {string} What differs between two views, as against two states of one.
+ */
+function placeOf({ path, query }) {
+  return JSON.stringify([path, query.uid]);
+}
+
+/**
+ * @param {Route} route
+ * @returns {Child}
+ */
+function view({ path, query }) {
+  const [section, namespace, name] = path;
+  if (path.length === 1 && section === "jobs") return jobList(live, query);
+  if (path.length === 1 && section === "studies") return studyList(live, query);
+  if (path.length === 1 && section === "usage") return usageView(live, query);
+  if (path.length === 3 && section === "jobs") return jobView(live, { namespace, name, uid: query.uid }, query);
+  if (path.length === 3 && section === "studies") return studyView(live, { namespace, name, uid: query.uid }, query);
+  return [
+    h("h1", {}, "No such page"),
+    empty("This address names no view. ", h("a", { href: "#/jobs" }, "See the jobs.")),
+  ];
+}
+
+/** @type {() => Session | undefined} */
+const readSession = () =>
+  live.read("session", url(["session"]), {
+    everyMs: 5000,
+    load: async (target) => JSON.parse(await getText(target, { patienceMs: SESSION_PATIENCE_MS })),
+  }).data;
+
+/**
+ * @param {string | null} token
+ * @returns {void}
+ */
+function useToken(token) {
+  keepToken(token);
+  signedOut = undefined;
+  live = new Live(redraw);
+  draw();
+}
+
+/** @returns {void} */
+function draw() {
+  const route = currentRoute();
+  const moved = place !== placeOf(route);
+  place = placeOf(route);
+  if (moved) live = new Live(redraw);
+  const wasSignedOut = signedOut;
+  signedOut ??= live.errors.find(({ status }) => status === UNAUTHORIZED || status === REDIRECTED)?.status;
+
+  const session = signedOut ? undefined : readSession();
+  const content = !signedOut ? view(route) : signedOut === REDIRECTED ? proxySignIn() : signIn(useToken, redraw);
+  live.sweep();
+  const main = h("main", { "data-key": place, tabindex: -1, "aria-busy": String(live.busy) }, content);
+  morph(
+    document.body,
+    topBar(route, session, () => useToken(null)),
+    staleBanner(live.stale),
+    main,
+    footer(),
+  );
+
+  const title = `${document.querySelector("h1")?.textContent ?? route.path.at(-1)} · trainledger`;
+  if (document.title !== title) document.title = title;
+  if (moved) {
+    document.querySelector("main")?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  if (signedOut && !wasSignedOut) document.querySelector("input")?.focus();
+}
+
+/**
+ * Answers that arrive together are drawn once.
+ * @returns {void}
+ */
+function redraw() {
+  if (drawPending) return;
+  drawPending = true;
+  setTimeout(() => {
+    drawPending = false;
+    draw();
+  });
+}
+
+addEventListener("hashchange", draw);
+addEventListener("keydown", onKey);
+document.addEventListener("visibilitychange", redraw);
+setInterval(() => document.hidden || draw(), TICK_MS);
+draw();

@@ -1,0 +1,95 @@
+// Small pieces that several views use.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Result } from "./live.js" */
+/** @import { Progress } from "./types.js" */
+import { h } from "./dom.js";
+import { NONE, age, capital, dateTime } from "./format.js";
+import { hrefWith } from "./route.js";
+
+/** @type {(text: string, tone?: string) => HTMLElement} */
+export const badge = (text, tone = text) => h("span", { class: `badge ${tone.toLowerCase()}` }, text);
+
+/** @type {(subject: {phase: string, stuck: boolean, deleted: boolean}) => HTMLElement} */
+export const badges = ({ phase, stuck, deleted }) =>
+  h("span", { class: "badges" }, badge(phase), stuck && badge("Stuck"), deleted && badge("Deleted"));
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const muted = (...children) => h("span", { class: "muted" }, ...children);
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const note = (...children) => h("p", { class: "note" }, ...children);
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const empty = (...children) => h("p", { class: "empty" }, ...children);
+
+/** @type {(time: string, now: number) => HTMLElement} */
+export const ago = (time, now) => h("time", { datetime: time, title: dateTime(time) }, age(time, now));
+
+/** @type {(time: string | null) => Child} */
+export const moment = (time) => (time ? h("time", { datetime: time, title: time }, dateTime(time)) : NONE);
+
+/** @type {(text: string) => HTMLElement} */
+export const clipped = (text) => h("span", { class: "clipped", title: text }, text);
+
+/**
+ * @param {Progress} progress
+ * @param {string} phase
+ * @returns {Child}
+ */
+export function progressBar({ percentage, step }, phase) {
+  if (percentage === null) return muted(step === null ? NONE : `step ${step}`);
+  const bar = h("progress", { max: 100, value: percentage, "aria-label": "Progress" });
+  return h("span", { class: `meter ${phase.toLowerCase()}` }, bar, h("span", {}, `${percentage}%`));
+}
+
+/**
+ * @param {string} title
+ * @param {Child} tools They go beside the title.
+ * @param {Child[]} children
+ * @returns {HTMLElement}
+ */
+export function card(title, tools, ...children) {
+  const header = h("header", {}, h("h2", {}, title), h("div", { class: "tools" }, tools));
+  return h("section", { class: "card", "data-key": title, "aria-label": title }, header, ...children);
+}
+
+/** @type {(name: string, value: Child, detail?: Child) => HTMLElement} */
+export const fact = (name, value, detail) =>
+  h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, value, h("small", {}, detail)));
+
+/**
+ * @param {string} name The query parameter `tab` is empty for the first.
+ * @param {string[]} names
+ * @returns {HTMLElement}
+ */
+export function tabs(name, names) {
+  const links = names.map((tab, index) =>
+    h("a", { href: hrefWith({ tab: index ? tab : null }), "aria-current": tab === name && "page" }, capital(tab)),
+  );
+  return h("nav", { class: "tabs", "aria-label": "Sections" }, links);
+}
+
+/** @type {(title: string, value: unknown, open?: boolean) => HTMLElement} */
+export const jsonBlock = (title, value, open = false) =>
+  h(
+    "details",
+    { "data-key": title, open },
+    h("summary", {}, title),
+    h("pre", { tabindex: 0 }, JSON.stringify(value, null, 2)),
+  );
+
+/**
+ * The data, or else why there is none.
+ * @template T
+ * @param {Result<T>} result
+ * @param {(data: T) => Child} show
+ * @returns {Child}
+ */
+export function loaded({ data, error }, show) {
+  if (data !== undefined) return show(data);
+  if (!error) return h("p", { class: "loading" }, "Loading…");
+  const title = { 400: "Not understood", 403: "Not allowed", 404: "Not found" }[error.status] ?? "Cannot be loaded";
+  const retry = error.isOutage && " Trying again.";
+  return h("p", { class: "problem", role: "alert" }, h("strong", {}, `${title}: `), `${error.message}.`, retry);
+}

@@ -1,0 +1,98 @@
+// What the views of a job and of a study share.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Entry, Subject } from "./types.js" */
+import { h } from "./dom.js";
+import { capital, count } from "./format.js";
+import { ago, badge, badges, card, empty, moment, muted, note } from "./parts.js";
+import { href, hrefWith } from "./route.js";
+import { rowLink, table } from "./table.js";
+
+const MAX_ENTRIES = 500;
+
+/**
+ * @param {"jobs" | "studies"} section
+ * @param {Subject} subject
+ * @param {Child[]} details
+ * @returns {HTMLElement}
+ */
+export function subjectHeader(section, subject, ...details) {
+  const { namespace, name } = subject;
+  const labels = Object.entries(subject.labels).map(([key, value]) =>
+    h("a", { class: "chip", href: href([section], { labelSelector: `${key}=${value}` }) }, `${key}=${value}`),
+  );
+  const about = [
+    subject.kind,
+    ...details,
+    subject.submitter && `submitted by ${subject.submitter}`,
+    !subject.managed && "only observed",
+    subject.deletedAt && h("span", {}, "deleted ", moment(subject.deletedAt)),
+    h("a", { href: href([section], { namespace, name }) }, "all of this name"),
+  ];
+  return h(
+    "header",
+    { class: "subject" },
+    h(
+      "div",
+      { class: "heading" },
+      h(
+        "a",
+        { class: "crumb", href: href([section], { namespace }), title: `${capital(section)} in ${namespace}` },
+        namespace,
+      ),
+      h("h1", {}, name),
+      badges(subject),
+    ),
+    h(
+      "div",
+      { class: "about" },
+      about.filter(Boolean).map((item) => h("span", {}, item)),
+      labels,
+    ),
+  );
+}
+
+/**
+ * @param {Subject} subject
+ * @param {number} now
+ * @param {Child[]} details
+ * @returns {HTMLElement}
+ */
+export function reasonBox({ phase, stuck, reason, message, since }, now, ...details) {
+  return h(
+    "section",
+    { class: `reason ${stuck ? "stuck" : phase.toLowerCase()}`, "aria-label": "Reason" },
+    h("p", {}, h("strong", {}, reason), " ", message, " ", since && muted(ago(since, now))),
+    ...details,
+  );
+}
+
+/**
+ * @param {Entry[]} entries
+ * @param {{rewinds: boolean}} options Whether a time leads to the view as it was then.
+ * @returns {HTMLElement}
+ */
+export function eventsCard(entries, { rewinds }) {
+  if (!entries.length) return card("Events", null, empty("Nothing has happened yet."));
+  const newest = entries.slice(-MAX_ENTRIES).reverse();
+  return card(
+    "Events",
+    muted("newest first"),
+    table(
+      "Events",
+      [
+        {
+          title: "Time",
+          cell: ({ time, position }) =>
+            rewinds ? rowLink(hrefWith({ at: position, tab: null }), moment(time)) : moment(time),
+        },
+        { title: "Event", cell: ({ type, reason }) => (type === "Warning" ? badge(reason, "stuck") : reason) },
+        newest.some((entry) => entry.pod) && { title: "Pod", cell: (entry) => entry.pod },
+        { title: "Message", class: "wrap", cell: (entry) => entry.message },
+      ],
+      newest,
+      (_, index) => entries.length - index,
+    ),
+    entries.length > newest.length && note(`The newest ${MAX_ENTRIES} of ${count(entries.length)}.`),
+  );
+}

@@ -1,0 +1,48 @@
+/** @import { Child } from "./dom.js" */
+import { h } from "./dom.js";
+
+/**
+ * @template Row
+ * @typedef {object} Column
+ * @property {Child} title
+ * @property {(row: Row) => Child} cell
+ * @property {string} [class] `number` aligns right; `wide` takes the spare width; `wrap` also breaks lines.
+ * @property {"ascending" | "descending"} [sorted]
+ */
+
+/**
+ * @template Row
+ * @param {string} label
+ * @param {(Column<Row> | false)[]} wanted
+ * @param {Row[]} rows
+ * @param {(row: Row, index: number) => string | number} key What stays the same when a row changes or moves.
+ * @returns {HTMLElement}
+ */
+export function table(label, wanted, rows, key) {
+  const columns = wanted.filter((column) => column !== false);
+  const head = columns.map((column) =>
+    h("th", { scope: "col", class: column.class, "aria-sort": column.sorted }, column.title),
+  );
+  const body = rows.map((row, index) =>
+    h(
+      "tr",
+      { "data-key": key(row, index) },
+      columns.map((column) => h("td", { class: column.class }, column.cell(row))),
+    ),
+  );
+  return h(
+    "div",
+    { class: "scroller" },
+    h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)),
+  );
+}
+
+/**
+ * The link that the keys j and k go to.
+ * @param {string} href
+ * @param {Child} text
+ * @returns {HTMLElement}
+ */
+export function rowLink(href, text) {
+  return h("a", { class: "row-link", href }, text);
+}
