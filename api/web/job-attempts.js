@@ -11,7 +11,7 @@ const MAX_ATTEMPTS = 100;
 
 /** @type {(attempt: Attempt) => Child} */
 const failureCell = ({ failure }) =>
-  failure ? h("details", {}, h("summary", {}, `${failure.reason}: ${failure.message}`), failureDetails(failure)) : NONE;
+  failure ? h("details", {}, h("summary", {}, failure.message), failureDetails(failure)) : NONE;
 
 /**
  * @param {Job} job

@@ -27,7 +27,8 @@ const chartsOf = memo(
     names.sort((a, b) => Number(a === PERCENTAGE) - Number(b === PERCENTAGE));
     return names.map((name) => {
       const curves = series.filter((curve) => curve.name === name);
-      const steps = !byTime && hasSteps(curves);
+      // The percentage mostly follows from the step, so only against time does it tell anything.
+      const steps = !byTime && name !== PERCENTAGE && hasSteps(curves);
       const lines = curves.map((curve) => ({
         label: curve.source,
         tone: `series-${sources.indexOf(curve.source) % COLOURS}`,

@@ -4,7 +4,7 @@
 /** @import { Failure, Job } from "./types.js" */
 import { h } from "./dom.js";
 import { NONE, count, duration, hours, plainOutput, plural, runTime } from "./format.js";
-import { ago, badge, fact, moment, note, progressBar } from "./parts.js";
+import { ago, badge, fact, moment, muted, note, progressBar } from "./parts.js";
 import { hrefWith } from "./route.js";
 import { reasonBox } from "./subject.js";
 
@@ -19,11 +19,19 @@ const blamed = ({ pod, rank, node }) => [
  * @returns {HTMLElement}
  */
 export function failureDetails(failure) {
-  const exit = failure.exitCode !== null && `, exit code ${failure.exitCode}`;
   return h(
     "div",
     { class: "failure" },
-    h("p", {}, "First to fail: ", blamed(failure), exit, ". ", badge(failure.class, "pending"), " ", failure.evidence),
+    h(
+      "p",
+      {},
+      "First to fail: ",
+      blamed(failure),
+      ". Class: ",
+      badge(failure.class, "pending"),
+      " ",
+      muted(failure.evidence),
+    ),
     failure.lastOutput &&
       h("pre", { tabindex: 0, "aria-label": "Last output" }, h("span", {}, plainOutput(failure.lastOutput))),
   );

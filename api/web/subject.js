@@ -62,7 +62,7 @@ export function reasonBox({ phase, stuck, reason, message, since }, now, ...deta
   return h(
     "section",
     { class: `reason ${stuck ? "stuck" : phase.toLowerCase()}`, "aria-label": "Reason" },
-    h("p", {}, h("strong", {}, reason), " ", message, " ", since && muted(ago(since, now))),
+    h("p", {}, since && muted(ago(since, now)), h("strong", {}, reason), " ", message),
     ...details,
   );
 }

@@ -14,7 +14,7 @@ export const RANKS = 5;
 export const isUnfinished = ({ phase }) => phase === "Pending" || phase === "Running";
 
 /** @type {(trial: Trial) => boolean} */
-export const isScored = (trial) => trial.objective !== null && !isUnfinished(trial);
+export const isScored = ({ objective, phase }) => objective !== null && (phase === "Succeeded" || phase === "Pruned");
 
 /**
  * Finished trials do not change, so after the first time only those from the oldest unfinished one on are fetched.

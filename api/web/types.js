@@ -58,7 +58,6 @@
  * @property {string} pod
  * @property {number} rank
  * @property {string | null} node
- * @property {number | null} exitCode
  * @property {string | null} lastOutput
  */
 

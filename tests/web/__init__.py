@@ -1,0 +1,1 @@
+"""The web page, as the binary serves it, in headless Chromium."""

@@ -1,0 +1,142 @@
+"""One job: live, failed, and as it was earlier."""
+
+import re
+from pathlib import Path
+
+from e2e.support.client import Client
+from e2e.support.manifests import FOREVER, job, replicated_job, runtime, until_exists, with_job
+from e2e.support.service import Service
+from playwright.sync_api import Page, expect
+
+from .browser import cells, choose, fact, open_tab, region, rows
+
+
+def job_url(api: Client, query: str = "") -> str:
+    return f"{api.service.url}/#/jobs/{api.namespace}/train?{query}"
+
+
+def test_a_live_job_from_the_list_to_its_end_and_deletion(page: Page, api: Client, tmp_path: Path) -> None:
+    script = (
+        f"echo step=1/4 loss=0.9; {until_exists(tmp_path / 'more')}; echo step=2/4 loss=0.5; "
+        f"{until_exists(tmp_path / 'end')}; echo step=4/4 loss=0.125"
+    )
+    api.apply(job("train", script))
+    page.goto(f"{api.service.url}/#/jobs?namespace={api.namespace}")
+    expect(rows(page, "Jobs")).to_contain_text(re.compile(r"train.*Running.*25%.*loss=0\.9"))
+
+    page.keyboard.press("j")
+    (tmp_path / "more").touch()
+    expect(rows(page, "Jobs")).to_contain_text(re.compile(r"50%.*loss=0\.5"))
+    page.keyboard.press("Enter")
+    expect(page).to_have_title("train · trainledger")
+    expect(region(page, "History")).to_contain_text("Live")
+    expect(rows(page, "Pods")).to_contain_text(re.compile("train-node-0-0.*local.*Running"))
+
+    chart = page.get_by_role("group", name="Chart of loss by step")
+    chart.press("End")
+    expect(chart.get_by_role("status")).to_have_text("node-0-0, step 2: 0.5")
+    (tmp_path / "end").touch()
+    expect(region(page, "Reason")).to_contain_text("the job completed")
+    expect(fact(page, "Progress")).to_contain_text("100%")
+    expect(chart.locator(".line")).to_have_attribute("d", re.compile(r"^M[^L]+(L[^L]+){2}$"))
+    expect(chart).to_be_focused()
+    chart.press("ArrowRight")
+    expect(chart.get_by_role("status")).to_have_text("node-0-0, step 4: 0.125")
+
+    api.delete("train")
+    open_tab(page, "Objects")
+    expect(page.locator(".subject .badge")).to_have_text(["Succeeded", "Deleted"])
+    expect(region(page, "Observed")).to_contain_text('"kind": "JobSet"')
+
+
+def test_a_failed_job_names_the_rank_and_leads_to_its_output(page: Page, api: Client) -> None:
+    script = f'echo "rank $JOB_COMPLETION_INDEX is up"; [ $JOB_COMPLETION_INDEX = 1 ] || {FOREVER}; echo boom; exit 3'
+    custom = runtime(replicated_job("node", script), failurePolicy={"maxRestarts": 1})
+    failed = api.run(*with_job(custom, numNodes=2), phase="Failed")
+    pod = failed["failure"]["pod"]
+
+    page.goto(job_url(api))
+    reason = region(page, "Reason")
+    expect(reason).to_contain_text(f"First to fail: {pod} (rank 1 on local). Class: code exit code 3")
+    expect(reason.get_by_label("Last output")).to_contain_text("boom")
+    expect(cells(page, "Attempts", 2)).to_have_text(["Restarted", "Created"])
+    expect(cells(page, "Pods", 6)).to_have_text([re.compile("Stopped"), "Failed Error, exit 3"] * 2)
+    expect(region(page, "Curves")).to_contain_text("No samples")
+
+    reason.get_by_role("link", name=pod).click()
+    expect(page.get_by_label("Lines", exact=True)).to_have_text("rank 1 is up boom")
+    choose(page, "Pod", "All")
+    choose(page, "Attempt", "1")
+    expect(page.get_by_label("Lines", exact=True)).to_contain_text(f"[{failed['pods'][1]['name']}] boom")
+
+    open_tab(page, "Events")
+    expect(cells(page, "Events", 2)).to_have_text(api.timeline("train")[::-1])
+    open_tab(page, "Objects")
+    expect(region(page, "Differences")).to_contain_text("What was observed is what the job wants.")
+    expect(region(page, "Desired")).to_contain_text('"maxRestarts": 1')
+
+
+def test_the_slider_shows_a_job_as_it_was(page: Page, month: Service) -> None:
+    page.goto(f"{month.url}/#/jobs/language/bert")
+    phase, history, slider = page.locator(".subject .badge"), region(page, "History"), page.get_by_role("slider")
+    expect(phase).to_have_text(["Succeeded"])
+    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+
+    # Half way through its five hours it had been silent for two.
+    slider.fill("100")
+    expect(history).to_contain_text("As of 2025-03-14 12:30:00")
+    expect(phase).to_have_text(["Running", "Stuck"])
+    expect(fact(page, "Progress")).to_have_text("20%")
+    expect(fact(page, "Run time")).to_contain_text("2h 15m")
+    expect(page.locator("line-chart .line")).to_have_attribute("d", re.compile(r"^M[^L]+L[^L]+$"))
+
+    page.reload()
+    expect(region(page, "Reason")).to_contain_text("Stalled")
+    expect(slider).to_have_value("100")
+    slider.press("ArrowRight")
+    expect(history).to_contain_text("As of 2025-03-14 12:31:30")
+    slider.press("Home")
+    expect(phase).to_have_text(["Pending"])
+    expect(region(page, "Pods")).to_contain_text("The job has no pods.")
+
+    first = page.url
+    page.keyboard.press("]")
+    expect(page).not_to_have_url(first)
+    page.keyboard.press("[")
+    expect(page).to_have_url(first)
+    slider.press("End")
+    expect(phase).to_have_text(["Succeeded"])
+    expect(page).to_have_url(f"{month.url}/#/jobs/language/bert")
+
+
+def test_a_long_curve_keeps_its_peak_and_marks_what_is_not_finite(page: Page, api: Client) -> None:
+    values = '{ v = $1 % 7 } $1 == 2500 { v = 900 } $1 == 4000 { v = "nan" } { print "step=" $1, "loss=" v }'
+    api.run(job("train", f"seq 5000 | awk '{values}'"))
+    page.goto(job_url(api))
+    expect(region(page, "Curves")).to_contain_text(re.compile(r"\b\d{3} of 5,000 points"))
+    chart = page.locator("line-chart")
+    expect(chart).to_contain_text("1 value not finite")
+    box = chart.bounding_box()
+    assert box
+    chart.hover(position={"x": box["width"] / 2, "y": 20})
+    expect(chart.get_by_role("status")).to_have_text("node-0-0, step 2,500: 900")
+
+
+def test_output_stands_still_while_it_is_being_read(page: Page, api: Client, tmp_path: Path) -> None:
+    api.apply(job("train", f"seq 300; {until_exists(tmp_path / 'more')}; echo the-end; {FOREVER}"))
+    api.printed("train", "300")
+    page.goto(job_url(api, "tab=output"))
+    lines, paused = page.get_by_label("Lines", exact=True), page.get_by_text("Paused.")
+    expect(lines).to_contain_text("299 300")
+    assert lines.evaluate("pane => pane.scrollTop") > 1000
+
+    lines.evaluate("pane => pane.scrollTop = 100")
+    page.evaluate("scrollTo(0, 50)")
+    (tmp_path / "more").touch()
+    expect(paused).to_be_visible()
+    expect(lines).not_to_contain_text("the-end")
+    assert lines.evaluate("pane => [pane.scrollTop, scrollY]") == [100, 50]
+
+    lines.press("End")
+    expect(lines).to_contain_text("the-end")
+    expect(paused).to_be_hidden()
