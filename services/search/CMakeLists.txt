@@ -1,0 +1,1 @@
+trainledger_library(search USES model Eigen3::Eigen Boost::headers)

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+
+#include "services/model/space.h"
+
+namespace trainledger::search {
+
+// An assignment as numbers, one an axis: a range's value, or a choice's index.
+using Point = std::vector<double>;
+
+// A place in the unit cube, where samplers work. Uniform positions give values their declared distribution.
+using Position = std::vector<double>;
+
+class Axis {
+ public:
+  explicit Axis(Parameter parameter);
+
+  const std::string& name() const { return parameter_.name; }
+  bool categorical() const { return !parameter_.choices.empty() && !parameter_.ordered; }
+  bool continuous() const { return !steps_; }
+
+  // The values in order. Those of a continuous range are all the doubles in it.
+  uint64_t size() const;
+  double nth(uint64_t index) const;
+
+  // Continuous values are rounded to about a millionth of the range, so that they are short.
+  double value_at(double position) const;
+  double position_of(double value) const;
+  // The length of the positions that give this value; 0 if continuous.
+  double width_of(double value) const;
+
+  std::string spell(double value) const;
+  std::optional<double> read(const std::string& spelt) const;
+
+ private:
+  double scale(double value) const;
+  double warp(double value) const;
+  double unwarp(double warped) const;
+
+  Parameter parameter_;  // With choices, its range is that of their indices.
+  std::optional<uint64_t> steps_;
+  double low_ = 0;  // Where the first and the last value's shares end, warped.
+  double high_ = 0;
+};
+
+// A space as samplers see it. Parameters that have only one value are not among its axes.
+class Domain {
+ public:
+  explicit Domain(const Space& space);
+
+  const std::vector<Axis>& axes() const { return axes_; }
+  size_t dimensions() const { return axes_.size(); }
+
+  // The points in order, the last axis changing fastest. The size stops at the largest uint64_t.
+  uint64_t size() const { return size_; }
+  Point nth(uint64_t index) const;
+
+  Point point_at(const Position& position) const;
+  Position position_of(const Point& point) const;
+
+  Assignment spell(const Point& point) const;
+  // Nothing if a parameter is missing or cannot take its value.
+  std::optional<Point> read(const Assignment& assignment) const;
+
+ private:
+  std::vector<Axis> axes_;
+  std::vector<Axis> constants_;
+  uint64_t size_ = 1;
+};
+
+}  // namespace trainledger::search

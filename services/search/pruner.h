@@ -1,0 +1,27 @@
+#pragma once
+
+#include "services/search/search.h"
+
+namespace trainledger::search {
+
+// A mark as a pruner sees it. Its numbers are finite or infinity.
+struct Sighting {
+  int64_t trial = 0;
+  bool complete = false;  // Whether the trial is.
+  Mark mark;
+};
+
+class Pruner {
+ public:
+  virtual ~Pruner() = default;
+
+  virtual void add(const Sighting& sighting) = 0;
+  // These two take only what was added.
+  virtual void remove(const Sighting& sighting) = 0;
+  virtual std::optional<std::string> judge(const Sighting& sighting) const = 0;
+};
+
+// Null if the method names none.
+std::unique_ptr<Pruner> make_pruner(const Method& method);
+
+}  // namespace trainledger::search

@@ -1,0 +1,114 @@
+#include <fmt/core.h>
+
+#include "services/search/brackets.h"
+#include "services/search/pruner.h"
+
+namespace trainledger::search {
+namespace {
+
+class SortedValues {
+ public:
+  void add(double value) { values_.insert(std::ranges::upper_bound(values_, value), value); }
+  void remove(double value) { values_.erase(std::ranges::upper_bound(values_, value) - 1); }
+  size_t size() const { return values_.size(); }
+  size_t count_below(double value) const { return std::ranges::lower_bound(values_, value) - values_.begin(); }
+
+  // `own` is one of at least two values.
+  double median_without(double own) const {
+    const size_t skipped = count_below(own);
+    const auto other = [&](size_t index) { return values_[index < skipped ? index : index + 1]; };
+    const size_t others = size() - 1;
+    return other((others - 1) / 2) / 2 + other(others / 2) / 2;
+  }
+
+ private:
+  std::vector<double> values_;
+};
+
+// The median stopping rule (Golovin et al. 2017).
+class MedianPruner : public Pruner {
+ public:
+  explicit MedianPruner(const Method& method) : required_(method.number("min_trials_required", 3)) {}
+
+  void add(const Sighting& sighting) override {
+    Place& place = places_[sighting.mark.at];
+    place.means.add(sighting.mark.mean);
+    if (sighting.complete) ++place.complete;
+  }
+
+  void remove(const Sighting& sighting) override {
+    Place& place = places_.at(sighting.mark.at);
+    place.means.remove(sighting.mark.mean);
+    if (sighting.complete) --place.complete;
+  }
+
+  std::optional<std::string> judge(const Sighting& sighting) const override {
+    const Mark& mark = sighting.mark;
+    const auto& [means, complete] = places_.at(mark.at);
+    if (means.size() < 2 || complete - (sighting.complete ? 1 : 0) < required_) return std::nullopt;
+    if (mark.best <= means.median_without(mark.mean)) return std::nullopt;
+    return fmt::format("its best value up to step {} was worse than the median of the running means of {} other {}",
+                       mark.at, means.size() - 1, means.size() == 2 ? "trial" : "trials");
+  }
+
+ private:
+  struct Place {
+    SortedValues means;
+    int complete = 0;
+  };
+
+  double required_;
+  std::map<int64_t, Place> places_;
+};
+
+// Asynchronous successive halving (Li et al. 2020), in the form that stops trials and never pauses them.
+// With more than one bracket it is Hyperband: bracket b spares its trials at the first b rungs.
+class HalvingPruner : public Pruner {
+ public:
+  HalvingPruner(const Method& method, bool bracketed)
+      : factor_(std::max(method.number("reduction_factor", 3), 1.0)), first_rungs_{0} {
+    const double end = bracketed ? method.number("max_resource", 0) : 0;
+    for (double rung = method.number("min_resource", 1); rung < end && first_rungs_.size() < kMostBrackets;) {
+      rung *= factor_;
+      first_rungs_.push_back(std::floor(rung));
+    }
+  }
+
+  void add(const Sighting& sighting) override { rungs_[rung_of(sighting)].add(sighting.mark.value); }
+  void remove(const Sighting& sighting) override { rungs_.at(rung_of(sighting)).remove(sighting.mark.value); }
+
+  std::optional<std::string> judge(const Sighting& sighting) const override {
+    const auto [bracket, at] = rung_of(sighting);
+    if (static_cast<double>(at) < first_rungs_[bracket]) return std::nullopt;
+    if (std::isinf(sighting.mark.value)) return fmt::format("its value at step {} was not a finite number", at);
+    const SortedValues& rung = rungs_.at({bracket, at});
+    const size_t kept = std::max<size_t>(static_cast<size_t>(static_cast<double>(rung.size()) / factor_), 1);
+    const size_t rank = rung.count_below(sighting.mark.value) + 1;
+    if (rank <= kept) return std::nullopt;
+    return fmt::format("at step {} it ranked {} of {}{}, and only the best {} could go on", at, rank, rung.size(),
+                       first_rungs_.size() > 1 ? " in its bracket" : "", kept);
+  }
+
+ private:
+  static constexpr size_t kMostBrackets = 64;
+  using Rung = std::pair<size_t, int64_t>;  // Bracket and place.
+
+  Rung rung_of(const Sighting& sighting) const {
+    return {bracket_of(sighting.trial, first_rungs_.size(), factor_), sighting.mark.at};
+  }
+
+  double factor_;
+  std::vector<double> first_rungs_;  // By bracket.
+  std::map<Rung, SortedValues> rungs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Pruner> make_pruner(const Method& method) {
+  if (method.name == "median") return std::make_unique<MedianPruner>(method);
+  if (method.name == "asha") return std::make_unique<HalvingPruner>(method, /*bracketed=*/false);
+  if (method.name == "hyperband") return std::make_unique<HalvingPruner>(method, /*bracketed=*/true);
+  return nullptr;
+}
+
+}  // namespace trainledger::search
