@@ -21,6 +21,7 @@ struct Example {
 // Between 0 and 1, with outliers pulled in to Tukey's far fences. False if they are all equal.
 bool normalise_losses(std::vector<Example>& examples) {
   std::vector<double> sorted;
+  sorted.reserve(examples.size());
   for (Example& example : examples) sorted.push_back(example.loss /= 16);  // The fences must not overflow.
   std::ranges::sort(sorted);
   const double lower_quartile = sorted[sorted.size() / 4];
