@@ -7,7 +7,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 CONFIGURE := cmake -G Ninja -S . -B build --log-level=WARNING $(if $(filter true,$(CI)),-DTRAINLEDGER_WERROR=ON)
 
-.PHONY: build build-tests demo demo-stop test bench lint format install deb clean help
+.PHONY: build build-tests demo demo-stop test bench bench-search lint format install deb clean help
 # The targets share one build directory; Ninja does the parallel work.
 .NOTPARALLEL:
 
@@ -33,6 +33,9 @@ test: build-tests ## Run the unit, scenario, end-to-end and cluster tests
 
 bench: build-tests ## Run the benchmarks
 	build/bin/benchmarks
+
+bench-search: build-tests ## Compare the samplers and pruners with Optuna's
+	"$$(scripts/environment optuna)/python" tests/bench/search/compare.py build/bin/search_driver
 
 # clang-tidy needs the tests' compile commands and the generated headers.
 lint: build-tests ## Check the format, types and lint of C++, Python and shell

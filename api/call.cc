@@ -9,11 +9,24 @@
 namespace trainledger::api {
 namespace {
 
-[[noreturn]] void refuse(const std::string& name, const std::string& message) {
-  throw Error(Code::kBadRequest, name + ": " + message, {{name, message}});
+std::optional<std::pair<Millis, Position>> read_continue(const std::string& token) {
+  if (token.empty()) return std::nullopt;
+  const auto parts = split(token, '.');
+  const auto created = parts.size() == 2 ? parse_integer(parts[0]) : std::nullopt;
+  const auto position = created ? parse_integer(parts[1]) : std::nullopt;
+  if (!position) throw Error(Code::kBadRequest, "continue: must be the value that the previous page gave");
+  return std::pair(*created, *position);
+}
+
+bool is_about_studies(engine::Permission permission) {
+  return permission == engine::Permission::kReadStudy || permission == engine::Permission::kListStudies;
 }
 
 }  // namespace
+
+void refuse(const std::string& parameter, const std::string& message) {
+  throw Error(Code::kBadRequest, parameter + ": " + message, {{parameter, message}});
+}
 
 std::string Call::text(const std::string& name) const {
   const auto found = parameters.find(name);
@@ -53,10 +66,12 @@ Millis Call::time(const std::string& name) const {
 
 storage::Scope Call::scope(engine::Permission permission, const std::string& ns) const {
   storage::Scope allowed = backing.platform.scope(caller, permission, ns);
-  if (!ns.empty() && !allowed.everything && !allowed.namespaces.contains(ns)) {
-    throw Error(Code::kForbidden,
-                fmt::format("{} may not read {} in namespace {}", caller.name,
-                            permission == engine::Permission::kReadOutput ? "pods/log" : "trainjobs", ns));
+  if (!ns.empty() && !allowed.reaches(ns)) {
+    throw Error(Code::kForbidden, fmt::format("{} may not read {} in namespace {}", caller.name,
+                                              permission == engine::Permission::kReadOutput ? "pods/log"
+                                              : is_about_studies(permission) ? "experiments or optimizationjobs"
+                                                                             : "trainjobs",
+                                              ns));
   }
   return allowed;
 }
@@ -73,15 +88,36 @@ storage::JobRow Call::find_job(engine::Permission permission) const {
                           .newest_first = true,
                           .limit = 1};
   const engine::Moment until = moment();
-  for (auto rows = backing.store.jobs(query); !rows.empty(); rows = backing.store.jobs(query)) {
+  const bool study = is_about_studies(permission);
+  const auto select = [&] { return study ? backing.store.studies(query) : backing.store.jobs(query); };
+  for (auto rows = select(); !rows.empty(); rows = select()) {
     storage::JobRow& row = rows.front();
     if (!parameters.contains("at")) return std::move(row);
     if (row.first_position <= until.position && backing.store.stream_events(row.stream, 0, 1).at(0).time <= until.time)
       return std::move(row);
     query.after = {row.created_at, row.first_position};
   }
-  throw Error(Code::kNotFound, fmt::format("job {}/{} was not found{}", query.ns, query.name,
+  throw Error(Code::kNotFound, fmt::format("{} {}/{} was not found{}", study ? "study" : "job", query.ns, query.name,
                                            parameters.contains("at") ? " at that moment" : ""));
+}
+
+storage::StudyRow Call::find_study() const { return find_job(engine::Permission::kReadStudy); }
+
+storage::JobQuery Call::list_query(engine::Permission permission, const std::vector<std::string>& phases) const {
+  return {.scope = scope(permission, text("namespace")),
+          .ns = text("namespace"),
+          .name = text("name"),
+          .kind = text("kind"),
+          .phase = choice("phase", phases),
+          .runtime = text("runtime"),
+          .node = text("node"),
+          .selector = Selector(text("labelSelector")),
+          .deleted = flag("deleted"),
+          .since = time("since"),
+          .until = time("until"),
+          .newest_first = choice("order", {"oldest", "newest"}) == "newest",
+          .after = read_continue(text("continue")),
+          .limit = static_cast<size_t>(number("limit", 1, kMaxPage).value_or(kDefaultPage)) + 1};
 }
 
 engine::Moment Call::moment() const {
@@ -96,6 +132,27 @@ reduce::Job Call::load(const storage::JobRow& job) const {
 
 Position Call::last_position(const storage::JobRow& job) const {
   return parameters.contains("at") ? load(job).position : storage::kEnd;
+}
+
+Response page_response(const storage::JobQuery& query, const std::vector<storage::JobRow>& rows,
+                       const std::function<std::string(const storage::JobRow&)>& view_of) {
+  const size_t limit = query.limit - 1;
+  std::string items;
+  for (size_t i = 0; i < std::min(rows.size(), limit); ++i) items.append(i == 0 ? "" : ",").append(view_of(rows[i]));
+  const std::string next =
+      rows.size() > limit ? fmt::format("{}.{}", rows[limit - 1].created_at, rows[limit - 1].first_position) : "";
+  return {.body = fmt::format(R"({{"continue":"{}","items":[{}]}})", next, items)};
+}
+
+Response timeline_response(const storage::Store& store, const std::string& stream, Position until) {
+  Json items = Json::array();
+  for (const auto& row : store.timeline(stream, until)) {
+    for (Json& item : parse_json(row.entries, "a stored timeline")) {
+      item["position"] = row.position;
+      items.push_back(std::move(item));
+    }
+  }
+  return json_response({{"items", std::move(items)}});
 }
 
 std::string without_output(const std::string& view) {

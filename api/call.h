@@ -4,6 +4,7 @@
 #include "services/engine/history.h"
 #include "services/engine/loop.h"
 #include "services/engine/platform.h"
+#include "services/telemetry/metrics.h"
 
 namespace trainledger::api {
 
@@ -13,6 +14,8 @@ struct Backing {
   engine::Platform& platform;
   engine::Loop* loop;  // nullptr for a read-only store.
   std::map<std::string, Json> builtin_runtimes;
+  std::vector<std::string> metric_labels;
+  std::shared_ptr<telemetry::RequestCounts> requests = std::make_shared<telemetry::RequestCounts>();
 };
 
 // One request that has found its route. The readers throw a BadRequest that names the parameter.
@@ -35,6 +38,9 @@ struct Call {
 
   // The job that the path, `uid` and `at` name; NotFound if there is none for this caller.
   storage::JobRow find_job(engine::Permission permission = engine::Permission::kReadJob) const;
+  storage::StudyRow find_study() const;
+  // The filters and page of a list of jobs or studies.
+  storage::JobQuery list_query(engine::Permission permission, const std::vector<std::string>& phases) const;
   // `at`: a position or a time.
   engine::Moment moment() const;
   reduce::Job load(const storage::JobRow& job) const;
@@ -43,6 +49,16 @@ struct Call {
 };
 
 inline Response json_response(const Json& body) { return {.body = dump(body)}; }
+
+[[noreturn]] void refuse(const std::string& parameter, const std::string& message);
+
+inline constexpr int64_t kDefaultPage = 500;
+inline constexpr int64_t kMaxPage = 5000;
+
+// `rows` were asked for by `Call::list_query`, which wants one more than the page holds.
+Response page_response(const storage::JobQuery& query, const std::vector<storage::JobRow>& rows,
+                       const std::function<std::string(const storage::JobRow&)>& view_of);
+Response timeline_response(const storage::Store& store, const std::string& stream, Position until);
 
 // A job's view without the output that it quotes.
 std::string without_output(const std::string& view);

@@ -7,8 +7,8 @@
 namespace trainledger::api {
 namespace {
 
-constexpr int64_t kDefaultPage = 1000;
-constexpr int64_t kMaxPage = 10'000;
+constexpr int64_t kDefaultEvents = 1000;
+constexpr int64_t kMaxEvents = 10'000;
 constexpr size_t kFollowPage = 200;
 constexpr Millis kHeartbeat = 10 * kSecond;
 
@@ -39,14 +39,22 @@ class EventReader {
     engine::Platform& platform = backing_.platform;
     const engine::Caller caller = platform.authenticate(token_);
     const storage::Scope jobs = platform.scope(caller, engine::Permission::kListJobs, "");
+    const bool has_studies = std::ranges::any_of(page, belongs_to_study, &Event::type);
+    const storage::Scope studies =
+        has_studies ? platform.scope(caller, engine::Permission::kListStudies, "") : storage::Scope();
     std::map<std::string, std::vector<storage::JobRow>> rows;
     const auto job_of = [&](const Event& event) -> const storage::JobRow* {
       const auto [found, added] = rows.try_emplace(event.stream);
-      if (added) found->second = backing_.store.jobs({.scope = jobs, .uid = event.stream});
+      if (added)
+        found->second = belongs_to_study(event.type) ? backing_.store.studies({.scope = studies, .uid = event.stream})
+                                                     : backing_.store.jobs({.scope = jobs, .uid = event.stream});
       return found->second.empty() ? nullptr : &found->second.front();
     };
     for (Event& event : page) {
-      if (!jobs.everything && job_of(event) == nullptr) continue;
+      const bool sees_all = belongs_to_study(event.type) ? studies.everything
+                            : belongs_to_job(event.type) ? jobs.everything
+                                                         : jobs.admits("", 0, names::kTrainJob);
+      if (!sees_all && job_of(event) == nullptr) continue;
       if (event.type == EventType::kResourceObserved &&
           !platform.may_read_runtimes(caller, namespace_of(field(event.body, "object"))))
         continue;
@@ -88,7 +96,7 @@ Response list_events(const Call& call) {
   const Position head = call.backing.store.head().position;
   if (after < 0 || after > head)
     throw Error(Code::kGone, fmt::format("after: position {} is not in this log, which ends at {}", after, head));
-  const auto limit = static_cast<size_t>(call.number("limit", 1, kMaxPage).value_or(kDefaultPage));
+  const auto limit = static_cast<size_t>(call.number("limit", 1, kMaxEvents).value_or(kDefaultEvents));
   EventReader reader(call, after);
   if (call.flag("follow").value_or(false)) return follow(reader);
   Json items = reader.next(limit);

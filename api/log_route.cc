@@ -123,7 +123,7 @@ class LogReader {
 }  // namespace
 
 Response get_logs(const Call& call) {
-  call.scope(engine::Permission::kReadJob, call.text("namespace"));
+  call.find_job();  // The right to read output alone is not enough.
   const auto reader = std::make_shared<LogReader>(call, call.find_job(engine::Permission::kReadOutput));
   const auto first = reader->next();
   Response response{.body = first.value_or(""),

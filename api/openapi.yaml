@@ -1018,7 +1018,7 @@ components:
       type: object
       required: [kind, namespace, name, uid, labels, runtime, submitter, managed, phase, reason, message, since, stuck,
                  culprit, failure, warnings, deleted, deletedAt, createdAt, startedAt, finishedAt, progress, restarts,
-                 gpuHours, gpuHoursLost, attempts, pods, study, position]
+                 gpuHours, gpuHoursLost, gpusHeld, attempts, pods, study, position]
       properties:
         kind: {type: string, examples: [TrainJob, Job]}
         namespace: {type: string}
@@ -1052,6 +1052,7 @@ components:
         restarts: {type: integer, description: How often all pods were restarted together.}
         gpuHours: {type: number}
         gpuHoursLost: {type: number, description: The part that failed attempts used.}
+        gpusHeld: {type: integer, description: What its pods hold now.}
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: Oldest first.}
         pods: {type: array, items: {$ref: "#/components/schemas/Pod"}, description: Those of the last 20 attempts.}
         study:

@@ -25,6 +25,7 @@ struct Route {
 
 const std::vector<Route>& routes() {
   static const std::string kJob = "/api/v1/namespaces/{namespace}/jobs/{name}";
+  static const std::string kStudy = "/api/v1/namespaces/{namespace}/studies/{name}";
   static const std::vector<Route> kRoutes = {
       {"GET", kJob, get_job, {"uid", "at"}},
       {"POST",
@@ -39,11 +40,30 @@ const std::vector<Route>& routes() {
         "limit", "continue"}},
       {"GET", kJob + "/timeline", get_timeline, {"uid", "at"}},
       {"GET", kJob + "/desired", get_desired, {"uid", "at"}},
-      {"GET", kJob + "/metrics", get_curves, {"uid", "at", "metric"}},
+      {"GET", kJob + "/metrics", get_curves, {"uid", "at", "metric", "points"}},
       {"GET", kJob + "/logs", get_logs, {"uid", "at", "pod", "rank", "container", "attempt", "tail", "follow"}},
       {"POST", kJob + "/suspend", suspend_job, {"uid"}},
       {"POST", kJob + "/resume", resume_job, {"uid"}},
       {"DELETE", kJob, delete_job, {"uid"}},
+      {"GET",
+       "/api/v1/studies",
+       list_studies,
+       {"namespace", "name", "kind", "phase", "labelSelector", "since", "until", "deleted", "order", "limit",
+        "continue"}},
+      {"GET", kStudy, get_study, {"uid", "at", "format"}},
+      {"DELETE", kStudy, delete_study, {"uid"}},
+      {"GET", kStudy + "/timeline", get_study_timeline, {"uid", "at"}},
+      {"GET", kStudy + "/desired", get_study_desired, {"uid"}},
+      {"GET", kStudy + "/importance", get_importance, {"uid"}},
+      {"GET", kStudy + "/curves", get_trial_curves, {"uid", "metric", "trials", "points"}},
+      {"GET", kStudy + "/trials", list_trials, {"uid", "phase", "sort", "order", "limit", "continue", "format"}},
+      {"GET", kStudy + "/trials/{trial}", get_trial, {"uid"}},
+      {"POST", kStudy + "/trials/{trial}/stop", stop_trial, {"uid"}},
+      {"GET",
+       "/api/v1/usage",
+       get_usage,
+       {"since", "until", "by", "namespace", "labelSelector", "where", "unit", "format", "limit"}},
+      {"GET", "/api/v1/session", get_session, {}},
       {"POST", "/api/v1/apply", apply, {"dryRun", "namespace", "filename"}},
       {"GET", "/api/v1/runtimes", list_runtimes, {"namespace"}},
       {"DELETE", "/api/v1/resources/{kind}/{name}", delete_resource, {"namespace"}},
@@ -55,7 +75,8 @@ const std::vector<Route>& routes() {
       {"GET", "/healthz", get_health, {}, false},
       {"GET", "/readyz", get_readiness, {}, false},
       {"GET", "/openapi.json", get_openapi, {}},
-      {"GET", "/", get_index, {}},
+      {"GET", "/", get_index, {}, false},
+      {"GET", "/ui/{file}", get_page_file, {}, false},
   };
   return kRoutes;
 }
@@ -99,7 +120,9 @@ void add_query(std::string query, const Route& route, StringMap& parameters) {
 
 std::string bearer_token(const Request& request) {
   const std::string header = request.header("authorization");
-  return lower(header).starts_with("bearer ") ? std::string(trim(std::string_view(header).substr(7))) : "";
+  // The second is how a signing-in proxy passes the user's token on. It is checked like any other.
+  return std::string(
+      trim(lower(header).starts_with("bearer ") ? header.substr(7) : request.header("x-forwarded-access-token")));
 }
 
 }  // namespace
@@ -110,6 +133,12 @@ size_t RestApi::body_limit(const Request& request) const {
 }
 
 Response RestApi::handle(const Request& request) {
+  Response response = answer(request);
+  backing_.requests->add(response.status);
+  return response;
+}
+
+Response RestApi::answer(const Request& request) const {
   try {
     check_host_and_origin(request);
     return dispatch(request);

@@ -19,6 +19,7 @@ class RestApi final : public Handler {
 
  private:
   void check_host_and_origin(const Request& request) const;
+  Response answer(const Request& request) const;
   Response dispatch(const Request& request) const;
 
   Backing backing_;

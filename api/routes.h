@@ -13,6 +13,17 @@ Response get_curves(const Call& call);
 Response list_nodes(const Call& call);
 Response list_runtimes(const Call& call);
 
+Response list_studies(const Call& call);
+Response get_study(const Call& call);
+Response get_study_timeline(const Call& call);
+Response get_study_desired(const Call& call);
+Response get_importance(const Call& call);
+Response get_trial_curves(const Call& call);
+Response list_trials(const Call& call);
+Response get_trial(const Call& call);
+storage::TrialRow find_trial(const Call& call, const storage::StudyRow& study, const std::string& name);
+
+Response get_usage(const Call& call);
 Response get_logs(const Call& call);
 Response list_events(const Call& call);
 
@@ -20,12 +31,16 @@ Response apply(const Call& call);
 Response suspend_job(const Call& call);
 Response resume_job(const Call& call);
 Response delete_job(const Call& call);
+Response delete_study(const Call& call);
+Response stop_trial(const Call& call);
 Response delete_resource(const Call& call);
 Response report_progress(const Call& call);
 Response validate_admission(const Call& call);
 Response mutate_admission(const Call& call);
 
 Response get_index(const Call& call);
+Response get_page_file(const Call& call);
+Response get_session(const Call& call);
 Response get_health(const Call& call);
 Response get_readiness(const Call& call);
 Response get_metrics(const Call& call);

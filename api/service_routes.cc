@@ -10,11 +10,39 @@ constexpr const char* kPlainText = "text/plain; charset=utf-8";
 
 }  // namespace
 
-Response get_index(const Call&) {
+// The page's files hold nothing of anyone's, and the page must load before it can ask for a token.
+Response get_page_file(const Call& call) {
+  static const StringMap kTypes = {{"html", "text/html; charset=utf-8"},
+                                   {"js", "text/javascript; charset=utf-8"},
+                                   {"css", "text/css; charset=utf-8"},
+                                   {"svg", "image/svg+xml"}};
+  static const auto kFiles = embedded::web_page();
+  const std::string name = text_or(call.text("file"), "index.html");
+  const auto file = std::ranges::find(kFiles, name, &EmbeddedFile::name);
+  const auto type = kTypes.find(name.substr(name.rfind('.') + 1));
+  if (file == kFiles.end() || type == kTypes.end()) throw Error(Code::kNotFound, "the web page has no such file");
+  return {.body = std::string(file->content),
+          .content_type = type->second,
+          .headers = {
+              {"Content-Security-Policy",
+               "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"},
+              {"Cache-Control", "no-cache"},
+              {"Referrer-Policy", "no-referrer"},
+              {"Vary", "Accept"}}};
+}
+
+Response get_session(const Call& call) {
+  return json_response(
+      {{"user", call.caller.name.empty() ? Json() : Json(call.caller.name)}, {"realm", call.backing.platform.realm()}});
+}
+
+Response get_index(const Call& call) {
+  if (contains(call.request.header("accept"), "text/html")) return get_page_file(call);
+  call.backing.platform.authenticate(call.token);
   return json_response({{"name", "trainledger"},
                         {"paths",
-                         {"/api/v1/jobs", "/api/v1/runtimes", "/api/v1/nodes", "/api/v1/events", "/metrics", "/healthz",
-                          "/readyz", "/openapi.json"}}});
+                         {"/api/v1/jobs", "/api/v1/studies", "/api/v1/usage", "/api/v1/runtimes", "/api/v1/nodes",
+                          "/api/v1/events", "/metrics", "/healthz", "/readyz", "/openapi.json"}}});
 }
 
 Response get_health(const Call&) { return {.body = "ok\n", .content_type = kPlainText}; }
@@ -31,10 +59,11 @@ Response get_readiness(const Call& call) {
 
 Response get_metrics(const Call& call) {
   const Backing& backing = call.backing;
-  return {
-      .body = telemetry::scrape(backing.store, call.scope(engine::Permission::kListJobs),
-                                backing.loop != nullptr ? &backing.loop->vitals() : nullptr, backing.platform.health()),
-      .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  return {.body = telemetry::scrape({backing.store, call.scope(engine::Permission::kListJobs),
+                                     call.scope(engine::Permission::kListStudies),
+                                     backing.loop != nullptr ? &backing.loop->vitals() : nullptr,
+                                     backing.platform.health(), backing.metric_labels, backing.requests.get()}),
+          .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 Response get_openapi(const Call&) {

@@ -8,9 +8,18 @@
 namespace trainledger::api {
 namespace {
 
-engine::ObjectRef job_ref(const Call& call) {
-  return {names::kTrainJob, call.text("namespace"), call.text("name"), call.text("uid")};
+// The platform decides whether the caller may write, so what the log has is looked at only for the kind.
+engine::ObjectRef named_object(const Call& call, bool study) {
+  engine::ObjectRef ref{study ? names::kExperiment : names::kTrainJob, call.text("namespace"), call.text("name"),
+                        call.text("uid")};
+  const storage::JobQuery query{
+      .uid = ref.uid, .ns = ref.ns, .name = ref.name, .deleted = false, .newest_first = true, .limit = 1};
+  for (const auto& row : study ? call.backing.store.studies(query) : call.backing.store.jobs(query))
+    ref.kind = row.kind;
+  return ref;
 }
+
+engine::ObjectRef job_ref(const Call& call) { return named_object(call, /*study=*/false); }
 
 Response written(Position position) { return json_response({{"position", position}}); }
 
@@ -63,6 +72,27 @@ Response resume_job(const Call& call) {
 
 Response delete_job(const Call& call) { return written(call.backing.platform.remove(call.caller, job_ref(call))); }
 
+Response delete_study(const Call& call) {
+  return written(call.backing.platform.remove(call.caller, named_object(call, /*study=*/true)));
+}
+
+Response stop_trial(const Call& call) {
+  if (call.caller.name.empty()) throw Error(Code::kUnauthorized, engine::kWriteNeedsToken);
+  const storage::StudyRow study = call.find_study();
+  const Json trial = parse_json(find_trial(call, study, call.text("trial")).view, "a stored trial");
+  const auto conflict = [&](const char* why) {
+    return Error(Code::kConflict, fmt::format("trial {} {}", call.text("trial"), why));
+  };
+  if (!trial["finishedAt"].is_null()) throw conflict("has finished");
+  if (!flag(field(parse_json(study.view, "a stored study"), "managed")))
+    throw conflict("belongs to another controller");
+  const auto jobs = trial["job"].is_null() ? std::vector<storage::JobRow>()
+                                           : call.backing.store.jobs({.uid = text(trial["job"]), .deleted = false});
+  if (jobs.empty()) throw conflict("has no job yet; try again when it has");
+  return written(
+      call.backing.platform.stop_trial(call.caller, {jobs[0].kind, jobs[0].ns, jobs[0].name, jobs[0].stream}));
+}
+
 Response delete_resource(const Call& call) {
   const std::string kind =
       call.choice("kind", {names::kClusterRuntime, names::kRuntime, names::kConfigMap, names::kSecret});
@@ -71,7 +101,7 @@ Response delete_resource(const Call& call) {
 }
 
 Response report_progress(const Call& call) {
-  engine::ObjectRef job = job_ref(call);
+  engine::ObjectRef job{names::kTrainJob, call.text("namespace"), call.text("name")};
   job.uid = call.backing.platform.authorize_report(call.token, job.ns, job.name);
   if (call.backing.loop == nullptr) throw Error(Code::kForbidden, "the store is read-only");
   Json body;

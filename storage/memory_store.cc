@@ -14,12 +14,22 @@ bool matches(const JobRow& row, const JobQuery& query) {
   const auto is = [](const std::string& wanted, const std::string& value) { return wanted.empty() || wanted == value; };
   const bool on_later_page =
       !query.after || (query.newest_first ? order_of(row) < *query.after : order_of(row) > *query.after);
-  return on_later_page && query.scope.admits(row.ns, row.created_at) && is(query.uid, row.stream) &&
+  return on_later_page && query.scope.admits(row.ns, row.created_at, row.kind) && is(query.uid, row.stream) &&
          is(query.ns, row.ns) && is(query.name, row.name) && is(query.kind, row.kind) && is(query.phase, row.phase) &&
          is(query.runtime, row.runtime) && (query.node.empty() || std::ranges::count(row.nodes, query.node) > 0) &&
          query.selector.matches(row.labels) && query.deleted.value_or(row.deleted) == row.deleted &&
-         (row.live || !query.live_only) && row.created_at >= query.since &&
-         (query.until == 0 || row.created_at < query.until);
+         (row.live || !query.live_only) &&
+         (query.changed_since == 0 || (!row.live && row.changed_at >= query.changed_since)) &&
+         row.created_at >= query.since && (query.until == 0 || row.created_at < query.until);
+}
+
+std::vector<JobCount> counts_of(const std::vector<JobRow>& rows) {
+  std::map<JobCount, int64_t> totals;
+  for (const JobRow& row : rows) ++totals[{row.ns, row.kind, row.phase}];
+  std::vector<JobCount> counts;
+  counts.reserve(totals.size());
+  for (const auto& [group, total] : totals) counts.push_back({group.ns, group.kind, group.phase, total});
+  return counts;
 }
 
 }  // namespace
@@ -35,7 +45,23 @@ void MemoryStore::append(const Commit& commit) {
     events_.push_back(event);
     streams_[event.stream].positions.push_back(event.position);
   }
-  for (const auto& row : commit.jobs) jobs_[row.stream] = row;
+  for (const auto& stream : commit.cleared) {
+    streams_[stream].timeline.clear();
+    streams_[stream].curves.clear();
+  }
+  if (commit.clears_tallies) tallies_.clear();
+  for (const auto& [key, amount] : commit.tallies) tallies_[key] += amount;
+  for (const auto& row : commit.jobs) jobs_.put(row);
+  for (const auto& row : commit.studies) studies_.put(row);
+  for (const auto& row : commit.trials) {
+    streams_[row.study].trials[row.number] = row;
+    streams_[row.study].trials_by_change[row.position].push_back(row.number);
+  }
+  for (const auto& row : commit.usage) {
+    auto& rows = streams_[row.stream].usage;
+    rows.erase(rows.lower_bound(row.attempt), rows.end());
+    rows[row.attempt] = row;
+  }
   for (const auto& row : commit.timeline) streams_[row.stream].timeline.push_back(row);
   for (const auto& row : commit.curves) streams_[row.stream].curves.push_back(row);
   for (const auto& row : commit.snapshots) streams_[row.stream].snapshot = row;
@@ -111,42 +137,94 @@ std::vector<std::string> MemoryStore::live_streams() const {
   return streams;
 }
 
+void MemoryStore::Table::put(const JobRow& row) {
+  rows[row.stream] = row;
+  by_name[{row.ns, row.name}].insert(row.stream);
+}
+
+std::vector<JobRow> MemoryStore::Table::select(const JobQuery& query) const {
+  std::vector<JobRow> found;
+  const auto consider = [&](const JobRow& row) {
+    if (!matches(row, query)) return;
+    found.push_back(row);
+    found.back().nodes.clear();
+    found.back().failures.clear();
+  };
+  if (!query.uid.empty()) {
+    if (rows.contains(query.uid)) consider(rows.at(query.uid));
+  } else if (query.ns.empty() || query.name.empty()) {
+    for (const auto& [stream, row] : rows) consider(row);
+  } else if (const auto named = by_name.find({query.ns, query.name}); named != by_name.end()) {
+    for (const auto& stream : named->second) consider(rows.at(stream));
+  }
+  std::ranges::sort(found, {}, order_of);
+  if (query.newest_first) std::ranges::reverse(found);
+  found.resize(std::min(found.size(), query.limit));
+  return found;
+}
+
 std::vector<JobRow> MemoryStore::jobs(const JobQuery& query) const {
   const std::lock_guard lock(mutex_);
-  std::vector<JobRow> rows;
-  for (const auto& [stream, row] : jobs_) {
-    if (!matches(row, query)) continue;
-    rows.push_back(row);
-    rows.back().nodes.clear();
-    rows.back().failures.clear();
+  return jobs_.select(query);
+}
+
+std::vector<StudyRow> MemoryStore::studies(const JobQuery& query) const {
+  const std::lock_guard lock(mutex_);
+  return studies_.select(query);
+}
+
+std::vector<TrialRow> MemoryStore::trials(const TrialQuery& query) const {
+  const std::lock_guard lock(mutex_);
+  const Stream& stream = stream_named(query.study);
+  std::set<int64_t> numbers;
+  for (auto next = stream.trials_by_change.upper_bound(query.changed_after); next != stream.trials_by_change.end();
+       ++next)
+    numbers.insert(next->second.begin(), next->second.end());
+  std::vector<TrialRow> rows;
+  for (const int64_t number : numbers) {
+    const TrialRow& row = stream.trials.at(number);
+    if (number > query.above_number && (query.name.empty() || row.name == query.name)) rows.push_back(row);
   }
-  std::ranges::sort(rows, {}, order_of);
-  if (query.newest_first) std::ranges::reverse(rows);
-  rows.resize(std::min(rows.size(), query.limit));
   return rows;
 }
 
-std::vector<JobCount> MemoryStore::job_counts() const {
-  std::map<JobCount, int64_t> totals;
-  for (const JobRow& row : jobs({.deleted = false, .limit = SIZE_MAX})) ++totals[{row.ns, row.kind, row.phase}];
-  std::vector<JobCount> counts;
-  counts.reserve(totals.size());
-  for (const auto& [group, total] : totals) counts.push_back({group.ns, group.kind, group.phase, total});
-  return counts;
+void MemoryStore::usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, stream] : streams_) {
+    if (!query.stream.empty() && name != query.stream) continue;
+    for (const auto& [attempt, row] : stream.usage) {
+      if (query.scope.admits(row.ns, row.created_at, row.kind) && (query.ns.empty() || row.ns == query.ns) &&
+          row.ended >= query.since && row.began < query.until)
+        visit(row);
+    }
+  }
+}
+
+std::map<std::string, int64_t> MemoryStore::tallies() const {
+  const std::lock_guard lock(mutex_);
+  return tallies_;
+}
+
+std::vector<JobCount> MemoryStore::job_counts() const { return counts_of(jobs({.deleted = false, .limit = SIZE_MAX})); }
+
+std::vector<JobCount> MemoryStore::study_counts() const {
+  return counts_of(studies({.deleted = false, .limit = SIZE_MAX}));
 }
 
 std::vector<std::string> MemoryStore::namespaces() const {
   const std::lock_guard lock(mutex_);
   std::set<std::string> names;
-  for (const auto& [stream, row] : jobs_) names.insert(row.ns);
+  for (const Table* table : {&jobs_, &studies_}) {
+    for (const auto& [stream, row] : table->rows) names.insert(row.ns);
+  }
   return {names.begin(), names.end()};
 }
 
 std::vector<FailureRow> MemoryStore::failures(const FailureQuery& query) const {
   const std::lock_guard lock(mutex_);
   std::vector<FailureRow> rows;
-  for (const auto& [stream, job] : jobs_) {
-    if (!query.scope.admits(job.ns, job.created_at)) continue;
+  for (const auto& [stream, job] : jobs_.rows) {
+    if (!query.scope.admits(job.ns, job.created_at, job.kind)) continue;
     for (const FailureRow& row : job.failures) {
       if ((query.node.empty() || row.node == query.node) && row.time >= query.since) rows.push_back(row);
     }

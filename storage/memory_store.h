@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <set>
 
 #include "storage/store.h"
 
@@ -25,6 +26,11 @@ class MemoryStore : public Store {
   std::vector<FailureRow> failures(const FailureQuery& query) const override;
   std::vector<TimelineRow> timeline(const std::string& stream, Position until) const override;
   std::vector<CurveRow> curves(const std::string& stream, const std::string& name, Position until) const override;
+  std::vector<StudyRow> studies(const JobQuery& query) const override;
+  std::vector<JobCount> study_counts() const override;
+  std::vector<TrialRow> trials(const TrialQuery& query) const override;
+  void usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const override;
+  std::map<std::string, int64_t> tallies() const override;
   int64_t size_bytes() const override { return 0; }
 
  private:
@@ -33,14 +39,28 @@ class MemoryStore : public Store {
     std::optional<Snapshot> snapshot;
     std::vector<TimelineRow> timeline;
     std::vector<CurveRow> curves;
+    std::map<int64_t, TrialRow> trials;
+    std::map<Position, std::vector<int64_t>> trials_by_change;
+    std::map<int64_t, UsageRow> usage;
   };
 
   const Stream& stream_named(const std::string& name) const;
 
+  // Rows by stream, with the one index that the engine needs to stay quick.
+  struct Table {
+    std::map<std::string, JobRow> rows;
+    std::map<std::pair<std::string, std::string>, std::set<std::string>> by_name;
+
+    void put(const JobRow& row);
+    std::vector<JobRow> select(const JobQuery& query) const;
+  };
+
   mutable std::mutex mutex_;
   std::vector<Event> events_;
   std::map<std::string, Stream> streams_;
-  std::map<std::string, JobRow> jobs_;
+  Table jobs_;
+  Table studies_;
+  std::map<std::string, int64_t> tallies_;
   std::map<std::string, Route> routes_;
   StringMap resources_;
   StringMap cursors_;

@@ -36,8 +36,36 @@ struct JobRow {
   std::string view;   // JSON text, served as it is.
   std::vector<std::string> nodes;
   std::vector<FailureRow> failures;
+  Millis changed_at = 0;  // The time of its last event.
 
   bool operator==(const JobRow&) const = default;
+};
+
+// A study is listed like a job. It has no runtime, nodes or failures.
+using StudyRow = JobRow;
+
+struct TrialRow {
+  std::string study;
+  int64_t number = 0;
+  std::string name;
+  Position position = 0;  // Of its last change.
+  std::string view;
+
+  bool operator==(const TrialRow&) const = default;
+};
+
+// What one attempt's pods held.
+struct UsageRow {
+  std::string stream;
+  int64_t attempt = 0;
+  std::string ns;
+  std::string kind;
+  Millis created_at = 0;  // Of the job.
+  Millis began = 0;
+  Millis ended = 0;    // The largest time there is, while a pod lives.
+  std::string record;  // JSON text: whose it is, and its spans. engine/usage.cc writes and reads it.
+
+  bool operator==(const UsageRow&) const = default;
 };
 
 struct TimelineRow {
@@ -77,15 +105,19 @@ struct Route {
   bool operator==(const Route&) const = default;
 };
 
-// The jobs that a caller may see.
+// The jobs, or the studies, that a caller may see.
 struct Scope {
   Scope() = default;
   explicit Scope(std::map<std::string, Millis> only) : everything(false), namespaces(std::move(only)) {}
 
   bool everything = true;
-  std::map<std::string, Millis> namespaces;  // Else these, and in each only jobs created since that time.
+  // Else these, and in each only what was created since that time. A key is a namespace, for every kind; or
+  // "KIND/NAMESPACE", for one kind; or "KIND/", for one kind everywhere.
+  std::map<std::string, Millis> namespaces;
 
-  bool admits(const std::string& ns, Millis created_at) const;
+  bool admits(const std::string& ns, Millis created_at, const std::string& kind = "") const;
+  // Whether anything in the namespace is within it; with an empty `ns`, whether some kind is in every namespace.
+  bool reaches(const std::string& ns) const;
 };
 
 // Empty fields match anything.
@@ -106,6 +138,23 @@ struct JobQuery {
   bool newest_first = false;
   std::optional<std::pair<Millis, Position>> after;  // The creation time and first position of the last row before.
   size_t limit = 500;
+  Millis changed_since = 0;  // If set, only those that are not live, and had an event since then.
+};
+
+struct TrialQuery {
+  std::string study;
+  std::string name;
+  Position changed_after = 0;
+  int64_t above_number = 0;
+};
+
+// The rows that overlap a window.
+struct UsageQuery {
+  Scope scope;
+  std::string ns;
+  std::string stream;
+  Millis since = 0;
+  Millis until = std::numeric_limits<Millis>::max();
 };
 
 struct FailureQuery {

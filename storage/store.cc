@@ -16,9 +16,18 @@ void scan(const Store& store, const std::string& stream, Position after,
   }
 }
 
-bool Scope::admits(const std::string& ns, Millis created_at) const {
-  const auto found = namespaces.find(ns);
-  return everything || (found != namespaces.end() && created_at >= found->second);
+bool Scope::admits(const std::string& ns, Millis created_at, const std::string& kind) const {
+  const auto grants = [&](const std::string& key) {
+    const auto found = namespaces.find(key);
+    return found != namespaces.end() && created_at >= found->second;
+  };
+  return everything || grants(ns) || grants(kind + "/" + ns) || grants(kind + "/");
+}
+
+bool Scope::reaches(const std::string& ns) const {
+  return everything || std::ranges::any_of(namespaces, [&](const auto& item) {
+           return item.first == ns || item.first.ends_with('/') || item.first.ends_with("/" + ns);
+         });
 }
 
 }  // namespace trainledger::storage

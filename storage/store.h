@@ -21,7 +21,16 @@ struct Commit {
   std::map<std::string, std::string> resources;  // JSON text by object key; empty text removes one.
   StringMap cursors;
 
-  bool empty() const { return events.empty() && jobs.empty() && routes.empty() && cursors.empty(); }
+  std::vector<StudyRow> studies;
+  std::vector<TrialRow> trials;
+  std::vector<UsageRow> usage;             // Each replaces the job's rows from its attempt on.
+  std::map<std::string, int64_t> tallies;  // Added to what is there.
+
+  // For a rebuild, and done first: the streams whose timeline and curves go; and whether all tallies do.
+  std::vector<std::string> cleared;
+  bool clears_tallies = false;
+
+  bool empty() const { return events.empty() && jobs.empty() && studies.empty() && routes.empty() && cursors.empty(); }
 };
 
 struct Head {
@@ -62,7 +71,22 @@ class Store {
   // By name, source and position. An empty `name` is every metric.
   virtual std::vector<CurveRow> curves(const std::string& stream, const std::string& name, Position until) const = 0;
 
+  // As `jobs`.
+  virtual std::vector<StudyRow> studies(const JobQuery& query) const = 0;
+  virtual std::vector<JobCount> study_counts() const = 0;
+  // By number.
+  virtual std::vector<TrialRow> trials(const TrialQuery& query) const = 0;
+  // A job's rows come together, by attempt.
+  virtual void usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const = 0;
+  virtual std::map<std::string, int64_t> tallies() const = 0;
+
   virtual int64_t size_bytes() const = 0;
+  // Of the disk, where that is known.
+  struct Room {
+    int64_t free_bytes = 0;
+    int64_t capacity_bytes = 0;
+  };
+  virtual std::optional<Room> room() const { return std::nullopt; }
 };
 
 // Calls `visit` for each event after `after`, of one stream or (if empty) of all, until it returns false.

@@ -27,8 +27,8 @@ bool is_this_machine(const std::string& url) {
 
 std::string JobName::path(const std::string& suffix, StringMap query) const {
   query["uid"] = uid;
-  return fmt::format("/api/v1/namespaces/{}/jobs/{}{}{}", system::url_encode(ns), system::url_encode(name), suffix,
-                     system::query_string(query));
+  return fmt::format("/api/v1/namespaces/{}/{}/{}{}{}", system::url_encode(ns), study ? "studies" : "jobs",
+                     system::url_encode(name), suffix, system::query_string(query));
 }
 
 // A token that the user did not name goes only to this machine; or, if it is Kubernetes's, over TLS.
@@ -102,33 +102,44 @@ Json Client::apply(const std::vector<render::SourceFile>& files, const std::stri
   return result;
 }
 
-Json Client::list_jobs(const Flags& flags) const {
+void Client::print(const std::string& target) const {
+  stream(target, [](std::string_view bytes) {
+    cli::print(bytes);
+    return true;
+  });
+}
+
+Json Client::list_jobs(const Flags& flags, const std::string& kind) const {
   Json jobs = Json::array();
   StringMap query = {{"namespace", flags.all_namespaces ? "" : flags.namespace_or_default()},
                      {"labelSelector", flags.selector},
                      {"phase", flags.phase},
+                     {"kind", is_study_kind(kind) ? kind : ""},
                      {"deleted", flags.deleted ? "" : "false"}};
   do {
-    Json page = get("/api/v1/jobs" + system::query_string(query));
+    Json page = get((names_studies(kind) ? "/api/v1/studies" : "/api/v1/jobs") + system::query_string(query));
     for (Json& job : page["items"]) jobs.push_back(std::move(job));
     query["continue"] = text(field(page, "continue"));
   } while (!query["continue"].empty());
   return jobs;
 }
 
-std::vector<JobName> Client::chosen_jobs(const Flags& flags) const {
+std::vector<JobName> Client::chosen_jobs(const Flags& flags, bool takes_studies) const {
   const Names named = read_names(flags.words, !flags.selector.empty());
-  if (named.kind != names::kTrainJob) throw Error(Code::kBadRequest, "this command takes jobs, not a " + named.kind);
+  const bool studies = takes_studies && names_studies(named.kind);
+  if (named.kind != names::kTrainJob && !studies)
+    throw Error(Code::kBadRequest, "this command takes jobs, not a " + named.kind);
   if (named.names.empty() == flags.selector.empty())
     throw Error(Code::kBadRequest, "give either the names of jobs, or a selector with -l");
   if (!named.names.empty() && flags.all_namespaces)
     throw Error(Code::kBadRequest, "a job's name needs its namespace: use -n, not -A");
   std::vector<JobName> jobs;
   jobs.reserve(named.names.size());
-  for (const auto& name : named.names) jobs.push_back({flags.namespace_or_default(), name, flags.uid});
+  for (const auto& name : named.names) jobs.push_back({flags.namespace_or_default(), name, flags.uid, studies});
   if (!jobs.empty()) return jobs;
-  for (const Json& job : list_jobs(flags)) jobs.push_back(JobName::of(job));
-  if (jobs.empty() && !flags.ignore_not_found) throw Error(Code::kNotFound, "no job matches " + flags.selector);
+  for (const Json& job : list_jobs(flags, named.kind)) jobs.push_back(JobName::of(job));
+  if (jobs.empty() && !flags.ignore_not_found)
+    throw Error(Code::kNotFound, fmt::format("no {} matches {}", studies ? "study" : "job", flags.selector));
   return jobs;
 }
 

@@ -1,19 +1,23 @@
 #pragma once
 
 #include "services/cli/commands.h"
+#include "services/model/objects.h"
 #include "services/render/manifest.h"
 #include "services/system/http_client.h"
 
 namespace trainledger::cli {
 
+// Or a study's.
 struct JobName {
   std::string ns;
   std::string name;
   std::string uid;  // Empty for the newest of that name.
+  bool study = false;
 
   std::string path(const std::string& suffix = "", StringMap query = {}) const;
   static JobName of(const Json& view) {
-    return {text(field(view, "namespace")), text(field(view, "name")), text(field(view, "uid"))};
+    return {text(field(view, "namespace")), text(field(view, "name")), text(field(view, "uid")),
+            is_study_kind(kind_of(view))};
   }
 };
 
@@ -27,13 +31,16 @@ class Client {
   Json get(const std::string& target) const { return call("GET", target); }
   void stream(const std::string& target, const std::function<bool(std::string_view)>& receive) const;
 
+  // The answer as it is, to stdout.
+  void print(const std::string& target) const;
+
   // Passes the service's warnings on to stderr.
   Json apply(const std::vector<render::SourceFile>& files, const std::string& ns, bool dry_run) const;
 
-  // Every page of the jobs that -n, -A, -l, --phase and --deleted choose.
-  Json list_jobs(const Flags& flags) const;
-  // The jobs that the command line names or selects.
-  std::vector<JobName> chosen_jobs(const Flags& flags) const;
+  // Every page of the jobs, or the studies of a kind, that -n, -A, -l, --phase and --deleted choose.
+  Json list_jobs(const Flags& flags, const std::string& kind = names::kTrainJob) const;
+  // The jobs that the command line names or selects; or the studies, for a command that takes them.
+  std::vector<JobName> chosen_jobs(const Flags& flags, bool takes_studies = false) const;
 
  private:
   Json send(system::HttpRequest request) const;

@@ -30,6 +30,8 @@ struct Flags {
   std::string stall_after = "15m";
   std::string failure_patterns;
 
+  std::vector<std::string> metric_labels;
+
   std::string kubeconfig;
   std::string context;
   bool in_cluster = false;
@@ -64,6 +66,17 @@ struct Flags {
   std::optional<int64_t> tail;
   bool follow = false;
 
+  std::string sort;
+  std::string order;
+  std::optional<int64_t> limit;
+  bool importance = false;
+  std::string stop_trial;
+
+  std::string window_since;
+  std::string window_until;
+  std::string by;
+  std::string resource = "gpu";
+
   std::string input = "-";
   std::string stream;
   std::optional<int64_t> until;
@@ -84,6 +97,8 @@ int wait(const Flags& flags);
 int suspend(const Flags& flags);
 int resume(const Flags& flags);
 int remove(const Flags& flags);
+int trials(const Flags& flags);
+int usage(const Flags& flags);
 
 int render(const Flags& flags);
 int export_log(const Flags& flags);

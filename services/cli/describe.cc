@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/cli/progress.h"
-#include "services/cli/terminal.h"
+#include "services/cli/study_text.h"
 #include "services/model/objects.h"
 #include "services/model/strings.h"
 
@@ -15,6 +15,7 @@ constexpr size_t kPodRows = 8;
 constexpr size_t kAttemptRows = 10;
 constexpr size_t kTimelineRows = 30;
 constexpr size_t kOtherFailures = 5;
+constexpr size_t kTrialRows = 20;
 
 std::string show(const Json& value) { return value.is_null() ? "-" : value.is_string() ? text(value) : value.dump(); }
 
@@ -34,7 +35,7 @@ std::string section(const std::string& title, const std::vector<Row>& rows, size
 std::string describe_summary(const Json& job) {
   std::vector<Row> rows = {
       {"Name:", fmt::format("{}/{}", show(job["namespace"]), show(job["name"]))},
-      {"Kind:", fmt::format("{} on runtime {}", show(job["kind"]), show(job["runtime"]))},
+      {"Kind:", show(job["kind"]) + (text(field(job, "runtime")).empty() ? "" : " on runtime " + show(job["runtime"]))},
       {"UID:", show(job["uid"])},
       {"Phase:", show(job["phase"]) + (flag(job["stuck"]) ? ", stuck since " + show_time(job["since"]) : "")},
       {"Reason:", show(job["reason"])},
@@ -45,6 +46,19 @@ std::string describe_summary(const Json& job) {
                                    {"Deleted:", "deletedAt"}}) {
     if (!job[key].is_null()) rows.push_back({title, show_time(job[key])});
   }
+  if (is_study_kind(kind_of(job))) {
+    const Json& objective = job["objective"];
+    rows.push_back(
+        {"Objective:", fmt::format("{} the {} of {}{}", show(objective["direction"]), show(objective["strategy"]),
+                                   show(objective["metric"]),
+                                   objective["goal"].is_null() ? "" : ", until " + show(objective["goal"]))});
+    rows.push_back({"Search:", fmt::format("sampler {}, pruner {}, {} at a time", show(job["sampler"]),
+                                           show(job["pruner"]), show(job["parallelTrials"]))});
+    rows.push_back({"Trials:", trial_counts(job)});
+    rows.push_back({"Best:", text_or(best_trial(job), "-")});
+    return table(rows);
+  }
+  if (!job["study"].is_null()) rows.push_back({"Study:", show(job["study"]["name"])});
   if (const Json& progress = job["progress"]; integer(progress["samples"]) > 0) {
     std::string line = progress["percentage"].is_null() ? "" : show(progress["percentage"]) + "%  ";
     if (const Json& seconds = progress["estimatedRemainingSeconds"]; !seconds.is_null())
@@ -152,20 +166,26 @@ std::string describe_timeline(const Json& items) {
 }  // namespace
 
 std::string describe_failure(const Client& client, const Json& job) {
-  return job["failure"].is_null() ? "" : describe_attempt_failure(client, job, job["attempts"].back());
+  return field(job, "failure").is_null() ? "" : describe_attempt_failure(client, job, job["attempts"].back());
 }
 
 int describe(const Flags& flags) {
   const Client client(flags);
   const char* separator = "";
-  for (const JobName& name : client.chosen_jobs(flags)) {
+  for (const JobName& name : client.chosen_jobs(flags, /*takes_studies=*/true)) {
     const Json job = client.get(name.path("", {{"at", flags.at}}));
-    const Json& attempts = job["attempts"];
+    const Json& attempts = field(job, "attempts");
     print(std::exchange(separator, "\n") + describe_summary(job));
     const auto failed = std::find_if(attempts.rbegin(), attempts.rend(),
                                      [](const Json& attempt) { return !attempt["failure"].is_null(); });
     if (failed != attempts.rend() && job["phase"] != "Succeeded") print(describe_attempt_failure(client, job, *failed));
     if (!attempts.empty()) print(describe_attempts(attempts) + describe_pods(job));
+    if (const Json trials = name.study && flags.at.empty() ? newest_trials(client, job, kTrialRows) : Json();
+        !trials.empty()) {
+      const auto hidden =
+          static_cast<size_t>(std::max<int64_t>(integer(job["counts"]["total"]) - std::ssize(trials), 0));
+      print(section("Newest trials", trial_rows(job, trials), hidden, "more are listed by `trainledger trials`"));
+    }
     print(describe_timeline(client.get(JobName::of(job).path("/timeline", {{"at", show(job["position"])}}))["items"]));
   }
   return kDone;

@@ -2,7 +2,7 @@
 
 #include "services/cli/client.h"
 #include "services/cli/inputs.h"
-#include "services/cli/terminal.h"
+#include "services/cli/study_text.h"
 #include "services/engine/clock.h"
 #include "services/model/objects.h"
 
@@ -21,6 +21,18 @@ Row job_row(const Json& job) {
           dump(job["restarts"]),
           text(job["runtime"]),
           age(job["createdAt"])};
+}
+
+Row study_row(const Json& study) {
+  const Json& best = field(study, "best", "objective");
+  return {text(study["namespace"]),
+          text(study["name"]),
+          text(study["kind"]),
+          text(study["phase"]) + (flag(study["deleted"]) ? " (deleted)" : ""),
+          text(study["reason"]),
+          trial_counts(study),
+          best.is_number() ? fmt::format("{}={:.6g}", text(study["objective"]["metric"]), best.get<double>()) : "-",
+          age(study["createdAt"])};
 }
 
 Row runtime_row(const Json& runtime) {
@@ -59,14 +71,19 @@ int get(const Flags& flags) {
   Json items = Json::array();
   std::vector<Row> rows;
   Row (*row_of)(const Json&) = job_row;
-  if (named.kind == names::kTrainJob) {
+  const bool has_history = named.kind == names::kTrainJob || names_studies(named.kind);
+  if (has_history) {
     rows = {{"NAMESPACE", "NAME", "PHASE", "REASON", "PROGRESS", "RESTARTS", "RUNTIME", "AGE"}};
+    if (names_studies(named.kind)) {
+      rows = {{"NAMESPACE", "NAME", "KIND", "PHASE", "REASON", "TRIALS", "BEST", "AGE"}};
+      row_of = study_row;
+    }
     if (named.names.empty()) {
       if (!flags.at.empty() || !flags.uid.empty())
         throw Error(Code::kBadRequest, "--at and --uid need the name of a job");
-      items = client.list_jobs(flags);
+      items = client.list_jobs(flags, named.kind);
     } else {
-      for (const JobName& job : client.chosen_jobs(flags))
+      for (const JobName& job : client.chosen_jobs(flags, /*takes_studies=*/true))
         items.push_back(client.get(job.path("", {{"at", flags.at}})));
     }
   } else if (named.kind.ends_with(names::kRuntime)) {
@@ -82,7 +99,7 @@ int get(const Flags& flags) {
     row_of = node_row;
     items = only_named(client.get("/api/v1/nodes")["items"], named);
   } else {
-    throw Error(Code::kBadRequest, "get lists jobs, runtimes and nodes");
+    throw Error(Code::kBadRequest, "get lists jobs, studies, runtimes and nodes");
   }
 
   if (!flags.output.empty()) {
@@ -91,7 +108,7 @@ int get(const Flags& flags) {
     tell("nothing was found");
   } else {
     for (const Json& item : items) rows.push_back(row_of(item));
-    if (named.kind == names::kTrainJob && !flags.all_namespaces) {
+    if (has_history && !flags.all_namespaces) {
       for (Row& row : rows) row.erase(row.begin());
     }
     print(table(rows));

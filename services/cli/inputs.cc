@@ -4,8 +4,10 @@
 
 #include <set>
 
+#include "services/engine/clock.h"
 #include "services/model/names.h"
 #include "services/model/strings.h"
+#include "services/render/trial.h"
 #include "services/system/files.h"
 
 namespace trainledger::cli {
@@ -19,7 +21,11 @@ std::string kind_named(std::string_view word) {
                                    {"trainingruntime", names::kRuntime},
                                    {"configmap", names::kConfigMap},
                                    {"secret", names::kSecret},
-                                   {"node", names::kNode}};
+                                   {"node", names::kNode},
+                                   {"study", kAnyStudy},
+                                   {"studie", kAnyStudy},
+                                   {"experiment", names::kExperiment},
+                                   {"optimizationjob", names::kOptimizationJob}};
   if (word.ends_with('s')) word.remove_suffix(1);
   const auto found = kKinds.find(lower(word));
   return found == kKinds.end() ? "" : found->second;
@@ -45,6 +51,28 @@ std::vector<render::SourceFile> read_files(const std::vector<std::string>& paths
   return files;
 }
 
+Json job_in(const Json& document, const std::vector<render::Document>& documents) {
+  if (!is_study_kind(kind_of(document))) return document;
+  std::string template_text;
+  if (const auto source = render::template_source(document)) {
+    try {
+      template_text = render::template_in(
+          render::find_document(documents, object_key(names::kConfigMap, source->ns, source->name)), *source);
+    } catch (const Error& error) {
+      throw render::template_error(document, error);
+    }
+  }
+  return render::sample_trial_job(document, render::read_study(document), template_text);
+}
+
+Json render_in(const Json& document, const Json& job, const render::Runtimes& runtimes) {
+  try {
+    return render::render_job(job, render::runtime_for(job, runtimes));
+  } catch (const Error& error) {
+    throw is_study_kind(kind_of(document)) ? render::template_error(document, error) : error;
+  }
+}
+
 Millis read_duration(const std::string& value, const char* flag_name) {
   const auto duration = parse_duration(value);
   if (!duration)
@@ -56,6 +84,17 @@ Millis read_duration(const std::string& value, const char* flag_name) {
 std::string store_path(const Flags& flags) {
   if (contains(flags.store, "://")) throw Error(Code::kBadRequest, "--store: must be the path of a SQLite file");
   return flags.store.empty() ? (system::state_directory() / "ledger.db").string() : flags.store;
+}
+
+Millis read_time(const std::string& value, const char* flag_name) {
+  for (const std::string& spelling : {value, value + "T00:00:00Z"}) {
+    if (const auto time = parse_time(spelling)) return *time;
+  }
+  if (const auto ago = parse_duration(value); ago && !parse_number(value))
+    return std::max<Millis>(engine::wall_time() - *ago, 1);
+  throw Error(
+      Code::kBadRequest,
+      fmt::format("{}: must be a time such as 2026-01-02T03:04:05Z, a date, or a duration ago such as 30d", flag_name));
 }
 
 Names read_names(const std::vector<std::string>& words, bool kind_alone) {

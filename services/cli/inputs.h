@@ -1,17 +1,30 @@
 #pragma once
 
 #include "services/cli/commands.h"
-#include "services/model/time.h"
+#include "services/model/objects.h"
 #include "services/render/manifest.h"
+#include "services/render/render.h"
 
 // Readers of what the user typed. Each throws a BadRequest that names the flag or file.
 namespace trainledger::cli {
 
 std::vector<render::SourceFile> read_files(const std::vector<std::string>& paths);
 
+// The document itself, or for a study the job of a sample trial. A template's ConfigMap must be among `documents`.
+Json job_in(const Json& document, const std::vector<render::Document>& documents);
+// The objects of that TrainJob. A fault is told as one of the document.
+Json render_in(const Json& document, const Json& job, const render::Runtimes& runtimes);
+
 Millis read_duration(const std::string& value, const char* flag_name);
 
 std::string store_path(const Flags& flags);
+
+// RFC 3339, a date, or a duration that counts back from now.
+Millis read_time(const std::string& value, const char* flag_name);
+
+// The kind of "study" on the command line: an Experiment or an OptimizationJob.
+inline constexpr const char* kAnyStudy = "Study";
+inline bool names_studies(const std::string& kind) { return kind == kAnyStudy || is_study_kind(kind); }
 
 struct Names {
   std::string kind;  // TrainJob unless another is given.

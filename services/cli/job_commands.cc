@@ -34,9 +34,9 @@ std::vector<engine::ObjectRef> objects_to_delete(const Client& client, const Fla
       const Json& object = document.value;
       if (kind_of(object) != "Namespace") objects.push_back({kind_of(object), namespace_of(object), name_of(object)});
     }
-  } else if (named.kind == names::kTrainJob || named.names.empty()) {
-    for (const JobName& job : client.chosen_jobs(flags))
-      objects.push_back({names::kTrainJob, job.ns, job.name, job.uid});
+  } else if (named.kind == names::kTrainJob || names_studies(named.kind) || named.names.empty()) {
+    for (const JobName& job : client.chosen_jobs(flags, /*takes_studies=*/true))
+      objects.push_back({named.kind, job.ns, job.name, job.uid});
   } else {
     for (const auto& name : named.names) objects.push_back({named.kind, flags.ns, name});
   }
@@ -70,8 +70,8 @@ int remove(const Flags& flags) {
   int status = kDone;
   for (const auto& [kind, ns, name, uid] : objects_to_delete(client, flags)) {
     try {
-      client.call("DELETE", kind == names::kTrainJob
-                                ? JobName{ns, name, uid}.path()
+      client.call("DELETE", kind == names::kTrainJob || names_studies(kind)
+                                ? JobName{ns, name, uid, names_studies(kind)}.path()
                                 : fmt::format("/api/v1/resources/{}/{}{}", kind, system::url_encode(name),
                                               system::query_string({{"namespace", ns}})));
       report(kind, name, "deleted");

@@ -24,6 +24,7 @@ class CommandLine {
     add_service_commands();
     add_job_commands();
     add_reading_commands();
+    add_history_commands();
     add_offline_commands();
   }
 
@@ -69,6 +70,11 @@ class CommandLine {
   void with_output(CLI::App& app) {
     app.add_option("-o,--output", flags_.output, "Output format")->check(CLI::IsMember({"json", "yaml"}));
   }
+  void with_table_output(CLI::App& app) {
+    app.add_option("-o,--output", flags_.output, "Output format; default: a table")
+        ->check(CLI::IsMember({"json", "yaml", "csv"}));
+    app.add_option("--limit", flags_.limit, "At most this many rows")->check(CLI::PositiveNumber);
+  }
   void with_selector(CLI::App& app) {
     app.add_option("-l,--selector", flags_.selector, "Jobs whose labels match, such as team=vision");
     app.add_flag("-A,--all-namespaces", flags_.all_namespaces, "In every namespace");
@@ -89,7 +95,7 @@ class CommandLine {
     CLI::Option* manage =
         app.add_option("--manage", flags_.manage, "Be the cluster's controller of these kinds; default: only observe")
             ->delimiter(',')
-            ->check(CLI::IsMember({"trainjobs", "all"}));
+            ->check(CLI::IsMember({"trainjobs", "experiments", "optimizationjobs", "all"}));
     app.add_option("--ttl-after-finished", flags_.ttl_after_finished,
                    "Delete a finished TrainJob after this long; its history stays")
         ->needs(manage);
@@ -134,6 +140,10 @@ class CommandLine {
     with_running(serving);
     serving.add_option("--startup-deadline", flags_.startup_deadline,
                        "Fail a job whose pods have not all started after this long");
+    serving
+        .add_option("--metric-label", flags_.metric_labels,
+                    "Job labels, such as team, that become labels of the metrics")
+        ->delimiter(',');
     with_cluster(serving);
     serving.add_flag("--follow-output", flags_.follow_output, "On a cluster, take curves from the first rank's output");
     serving
@@ -147,8 +157,9 @@ class CommandLine {
     with_cluster(checking);
     with_output(checking);
 
-    CLI::App& running = command("run", "Run jobs on this machine, show their progress, and exit with their outcome",
-                                "-f job.yaml", run);
+    CLI::App& running =
+        command("run", "Run jobs and studies on this machine, show their progress, and exit with their outcome",
+                "-f job.yaml", run);
     with_files(running)->required();
     running.add_option("--store", flags_.store,
                        "The SQLite store; default: a new one under $XDG_STATE_HOME/trainledger/runs");
@@ -157,20 +168,20 @@ class CommandLine {
   }
 
   void add_job_commands() {
-    CLI::App& applying =
-        client_command("apply", "Create or update jobs, runtimes, ConfigMaps and Secrets", "-f job.yaml", apply);
+    CLI::App& applying = client_command("apply", "Create or update jobs, studies, runtimes, ConfigMaps and Secrets",
+                                        "-f job.yaml", apply);
     with_files(applying)->required();
     applying.add_flag("--dry-run", flags_.dry_run, "Only check");
     with_output(applying);
 
-    CLI::App& waiting = client_command("wait", "Wait for jobs; exit 1 if one fails or the time runs out",
+    CLI::App& waiting = client_command("wait", "Wait for jobs or studies; exit 1 if one fails or the time runs out",
                                        "train --for Running --timeout 5m", wait);
     waiting.add_option("--for", flags_.wait_for, "Pending, Running, Suspended, Succeeded, Failed or Finished")
         ->capture_default_str();
     waiting.add_option("--timeout", flags_.timeout, "Such as 90s or 2h; default: none");
     waiting.add_flag("--progress", flags_.progress, "Show live progress");
-    CLI::App& deleting =
-        client_command("delete", "Stop and delete jobs, whose history stays; or delete other objects", "train", remove);
+    CLI::App& deleting = client_command(
+        "delete", "Stop and delete jobs or studies, whose history stays; or delete other objects", "train", remove);
     with_files(deleting);
     deleting.add_flag("--ignore-not-found", flags_.ignore_not_found, "An object that is not there is no error");
     for (CLI::App* app :
@@ -182,7 +193,7 @@ class CommandLine {
   }
 
   void add_reading_commands() {
-    CLI::App& getting = client_command("get", "List jobs, runtimes or nodes", "jobs -A --phase Pending", get);
+    CLI::App& getting = client_command("get", "List jobs, studies, runtimes or nodes", "jobs -A --phase Pending", get);
     with_names(getting);
     with_selector(getting);
     with_output(getting);
@@ -191,7 +202,7 @@ class CommandLine {
     getting.add_flag("--deleted", flags_.deleted, "Deleted jobs too");
 
     CLI::App& describing = client_command(
-        "describe", "Say where a job stands and why: failure, attempts, pods, timeline", "train", describe);
+        "describe", "Say where a job or study stands and why: failure, attempts, pods, timeline", "train", describe);
     with_names(describing);
     with_selector(describing);
     with_history(describing);
@@ -205,6 +216,37 @@ class CommandLine {
     logging.add_option("--attempt", flags_.attempt, "This attempt; default: the last");
     logging.add_option("--tail", flags_.tail, "Begin with this many last lines of each container");
     logging.add_flag("-f,--follow", flags_.follow, "Go on until the job ends");
+  }
+
+  void add_history_commands() {
+    CLI::App& listing =
+        client_command("trials", "List a study's trials, or stop one", "tune --sort objective --limit 10", trials);
+    with_names(listing)->required();
+    with_table_output(listing);
+    listing.add_option("--uid", flags_.uid, "An earlier study of the same name");
+    listing.add_option("--sort", flags_.sort,
+                       "number, name, phase, objective (best first), duration, createdAt, or a parameter");
+    listing.add_option("--order", flags_.order, "The direction")->check(CLI::IsMember({"asc", "desc"}));
+    listing.add_option("--phase", flags_.phase, "Only trials in this phase");
+    CLI::Option* importance =
+        listing.add_flag("--importance", flags_.importance, "Show how much each parameter matters instead");
+    listing.add_option("--stop", flags_.stop_trial, "Stop this trial; the study goes on")->excludes(importance);
+
+    CLI::App& summing =
+        client_command("usage", "Sum GPU-, CPU- and memory-hours, in every namespace unless -n is given",
+                       "--since 2026-01-01 --until 2026-02-01 --by label:team", usage);
+    with_table_output(summing);
+    summing.add_option("--since", flags_.window_since,
+                       "A time, a date (UTC), or a duration ago such as 30d; default: the beginning");
+    summing.add_option("--until", flags_.window_until, "Likewise, and not included; default: now");
+    summing.add_option(
+        "--by", flags_.by,
+        "Of namespace (the default), submitter, queue, gpuType, kind, runtime, study, job and label:KEY");
+    summing.add_option("-l,--selector", flags_.selector, "Jobs whose labels match, such as team=vision");
+    summing.add_flag("-A,--all-namespaces", flags_.all_namespaces, "The default");
+    summing.add_option("--resource", flags_.resource, "Whose hours the table splits")
+        ->check(CLI::IsMember({"gpu", "cpu", "memory"}))
+        ->capture_default_str();
   }
 
   void add_offline_commands() {

@@ -33,9 +33,10 @@ int render(const Flags& flags) {
   const auto runtimes = render::runtimes_with(render::builtin_runtimes(), documents);
   Json items = Json::array();
   render::check_each(documents, [&](const render::Document& document) {
-    const Json& job = document.value;
+    const Json job = job_in(document.value, documents);
+    if (is_study_kind(kind_of(document.value))) items.push_back(job);
     if (kind_of(job) != names::kTrainJob) return;
-    const Json objects = render::render_job(job, render::runtime_for(job, runtimes));
+    const Json objects = render_in(document.value, job, runtimes);
     if (field(job, "spec", "managedBy") != names::kMultiKueue)
       items.insert(items.end(), objects.begin(), objects.end());
   });
@@ -90,7 +91,10 @@ int verify(const Flags& flags) {
     tell("the log itself is whole: `export` it and `import` it into a new store to rebuild the rest");
     return kFailed;
   }
-  print(fmt::format("ok: {} events, {} jobs\n", result.events, result.jobs));
+  if (!result.tables_checked)
+    tell("note: only the log was checked; the tables are another release's, and `serve` will rebuild them");
+  print(fmt::format("ok: {} events, {} jobs{}\n", result.events, result.jobs,
+                    result.studies == 0 ? "" : fmt::format(", {} studies", result.studies)));
   return kDone;
 }
 

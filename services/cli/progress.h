@@ -9,16 +9,20 @@ inline bool is_finished(const Json& job) {
   return field(job, "phase") == "Succeeded" || field(job, "phase") == "Failed";
 }
 
+// A long number in six digits; anything else as it is.
+std::string brief_number(const std::string& value);
+
 // "loss=0.31 accuracy=0.9"
 std::string latest_metrics(const Json& job);
 
 // "train: Succeeded in 12s (loss=0.31)", with a line feed.
 std::string outcome_line(const Json& job);
 
-// Shows jobs' progress on stderr: bars that are redrawn on a terminal, else a line whenever there is news.
+// Shows jobs' and studies' progress on stderr: bars that are redrawn on a terminal, else a line whenever there is news.
 class ProgressDisplay {
  public:
   ProgressDisplay();
+  // A study's view may have "trials", which are shown below it.
   void show(const std::vector<Json>& jobs);
   // Something else is about to be written below the bars.
   void interrupt() { drawn_lines_ = 0; }
@@ -29,6 +33,8 @@ class ProgressDisplay {
     std::string line;
     Millis at = 0;
   };
+
+  void show_in_lines(const Json& view);
 
   bool on_terminal_;
   size_t drawn_lines_ = 0;

@@ -6,47 +6,80 @@
 #include "services/cli/inputs.h"
 #include "services/cli/progress.h"
 #include "services/cli/service.h"
-#include "services/cli/terminal.h"
+#include "services/cli/study_text.h"
 #include "services/render/render.h"
 #include "services/system/crypto.h"
 
 namespace trainledger::cli {
 namespace {
 
-// The jobs in the files. Without a store that may hold runtimes, they are checked in full before one is made.
+constexpr size_t kLiveTrials = 40;
+constexpr size_t kBestTrials = 20;
+
+// The jobs and studies in the files. Without a store that may hold runtimes, they are checked in full before one is
+// made.
 std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const Flags& flags) {
   auto documents = render::read_manifests(files, flags.namespace_or_default());
   const auto runtimes = render::runtimes_with(render::builtin_runtimes(), documents);
   std::vector<JobName> jobs;
   render::check_each(documents, [&](const render::Document& document) {
     const Json& job = document.value;
-    if (kind_of(job) != names::kTrainJob) return;
-    if (flags.store.empty()) render::render_job(job, render::runtime_for(job, runtimes));
+    const bool study = is_study_kind(kind_of(job));
+    if (kind_of(job) != names::kTrainJob && !study) return;
+    if (const Json sample = flags.store.empty() ? job_in(job, documents) : Json(); kind_of(sample) == names::kTrainJob)
+      render_in(job, sample, runtimes);
     if (flag(field(job, "spec", "suspend")))
       throw Error(FieldErrors{{"spec.suspend", "a suspended job would never end; use `serve` and `apply` for it"}});
     if (field(job, "spec", "managedBy") == names::kMultiKueue)
       throw Error(FieldErrors{{"spec.managedBy", "this job is not ours to run"}});
-    jobs.push_back({namespace_of(job), name_of(job)});
+    jobs.push_back({namespace_of(job), name_of(job), "", study});
   });
-  if (jobs.empty()) throw Error(Code::kBadRequest, "the files hold no TrainJob");
+  if (jobs.empty()) throw Error(Code::kBadRequest, "the files hold no TrainJob, OptimizationJob or Experiment");
   return jobs;
 }
 
+bool has_live_pods(const Json& job) {
+  const Json& pods = field(job, "pods");
+  return std::any_of(pods.begin(), pods.end(), [](const Json& pod) { return field(pod, "finishedAt").is_null(); });
+}
+
 // A finished job of the same name makes way, and keeps its history. One that is still running is followed again.
-void retire_finished(const Client& client, const std::vector<JobName>& jobs) {
+// So is an Experiment that the files give a larger budget, if it may resume.
+void retire_finished(const Client& client, const std::vector<JobName>& jobs,
+                     const std::vector<render::Document>& documents) {
   for (const JobName& job : jobs) {
-    const Json earlier = client.get(
-        "/api/v1/jobs" + system::query_string({{"namespace", job.ns}, {"name", job.name}, {"deleted", "false"}}));
+    const Json earlier =
+        client.get((job.study ? "/api/v1/studies" : "/api/v1/jobs") +
+                   system::query_string({{"namespace", job.ns}, {"name", job.name}, {"deleted", "false"}}));
     for (const Json& view : earlier["items"]) {
-      if (is_finished(view)) client.call("DELETE", JobName::of(view).path());
+      const Json spec =
+          field(render::find_document(documents, object_key(names::kExperiment, job.ns, job.name)), "spec");
+      const bool resumes = view["reason"] == "ExperimentMaxTrialsReached" &&
+                           text_or(field(spec, "resumePolicy"), "Never") != "Never" &&
+                           integer(field(spec, "maxTrialCount"), INT64_MAX) > integer(field(view, "counts", "total"));
+      if (is_finished(view) && !resumes) client.call("DELETE", JobName::of(view).path());
     }
   }
 }
 
-bool has_ended(const Json& job) {
-  const Json& pods = field(job, "pods");
-  return is_finished(job) &&
-         std::none_of(pods.begin(), pods.end(), [](const Json& pod) { return field(pod, "finishedAt").is_null(); });
+// A study's trials may outlast its ending, and their pods the trials.
+bool has_live_trials(const Client& client, const Json& study) {
+  if (integer(study["counts"]["pending"]) + integer(study["counts"]["running"]) > 0) return true;
+  const Json jobs = client.get(
+      "/api/v1/jobs" +
+      system::query_string({{"namespace", text(study["namespace"])},
+                            {"order", "newest"},
+                            {"limit", std::to_string(kLiveTrials)},
+                            {"labelSelector", fmt::format("{}={}", names::kStudyLabel, text(study["uid"]))}}));
+  return std::any_of(jobs["items"].begin(), jobs["items"].end(), has_live_pods);
+}
+
+std::string final_table(const Client& client, const Json& study) {
+  const Json best_first =
+      client.get(JobName::of(study).path("/trials", {{"sort", "objective"}, {"limit", std::to_string(kBestTrials)}}));
+  if (best_first["items"].empty()) return "";
+  const int64_t more = integer(best_first["total"]) - std::ssize(best_first["items"]);
+  return table(trial_rows(study, best_first["items"])) + (more > 0 ? fmt::format("({} more)\n", more) : "");
 }
 
 }  // namespace
@@ -64,7 +97,7 @@ int run(const Flags& flags) {
   std::atomic<bool> failed = false;
   const Service service(own, token, [&](const std::string&) { failed = true; });
   const Client client(service.url(), token);
-  retire_finished(client, jobs);
+  retire_finished(client, jobs, render::read_manifests(files, flags.namespace_or_default()));
   client.apply(files, flags.ns, /*dry_run=*/false);
   tell(fmt::format("recording in {}; while it runs: {}{}", own.store, service.url(), jobs.front().path()));
 
@@ -72,8 +105,13 @@ int run(const Flags& flags) {
   std::vector<Json> views;
   for (bool interrupted = false; !failed;) {
     views.clear();
-    for (const JobName& job : jobs) views.push_back(client.get(job.path()));
-    const bool ended = std::ranges::all_of(views, has_ended);
+    bool ended = true;
+    for (const JobName& job : jobs) {
+      Json view = client.get(job.path());
+      if (job.study) view["trials"] = newest_trials(client, view, kLiveTrials);
+      ended = ended && is_finished(view) && !(job.study ? has_live_trials(client, view) : has_live_pods(view));
+      views.push_back(std::move(view));
+    }
     display.show(views);
     if (ended) break;
     if (!signals.wait(100)) continue;
@@ -82,14 +120,16 @@ int run(const Flags& flags) {
       throw Error(Code::kUnavailable, "interrupted again; the pods are still stopping");
     tell("stopping the jobs");
     for (const Json& view : views) {
-      if (!is_finished(view)) client.call("DELETE", JobName::of(view).path());
+      if (!is_finished(view) || (JobName::of(view).study && has_live_trials(client, view)))
+        client.call("DELETE", JobName::of(view).path());
     }
   }
 
   int status = failed ? kFailed : kDone;
   for (const Json& view : views) {
-    print(outcome_line(view) + describe_failure(client, view));
-    if (view["phase"] != "Succeeded") status = kFailed;
+    const bool study = JobName::of(view).study;
+    print((study ? final_table(client, view) : "") + outcome_line(view) + describe_failure(client, view));
+    if (view["phase"] != "Succeeded" || (study && view["best"].is_null())) status = kFailed;
   }
   tell(fmt::format("for its output and history: trainledger serve --store {}", own.store));
   return status;

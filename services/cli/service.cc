@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "services/cli/inputs.h"
+#include "services/engine/rebuild.h"
 #include "services/kubernetes/cluster_platform.h"
 #include "services/local/local_platform.h"
 #include "services/model/strings.h"
@@ -29,6 +30,27 @@ std::pair<std::string, uint16_t> read_address(const std::string& address, const 
   if (!RE2::FullMatch(address, kAddress, &host, &port))
     throw Error(Code::kBadRequest, fmt::format("{}: must be HOST:PORT, such as 127.0.0.1:8080", flag_name));
   return {host.empty() ? "0.0.0.0" : host, port};
+}
+
+std::vector<std::string> read_metric_labels(const std::vector<std::string>& given) {
+  static const RE2 kLabelKey(R"(([a-z0-9.-]{1,253}/)?[A-Za-z0-9][\w.-]{0,62})");
+  std::set<std::string> names;
+  for (const auto& label : given) {
+    if (!RE2::FullMatch(label, kLabelKey))
+      throw Error(Code::kBadRequest,
+                  fmt::format("--metric-label: \"{}\" is not the name of a label", shorten(label, 64)));
+    if (const std::string name = engine::metric_label_name(label); !names.insert(name).second)
+      throw Error(Code::kBadRequest, fmt::format("--metric-label: two of them would both be {}", name));
+  }
+  if (given.size() > telemetry::kMaxMetricLabels)
+    throw Error(Code::kBadRequest, fmt::format("--metric-label: at most {} may be given", telemetry::kMaxMetricLabels));
+  const std::set<std::string> sorted(given.begin(), given.end());
+  return {sorted.begin(), sorted.end()};
+}
+
+bool manages(const Flags& flags, const std::string& kind) {
+  return std::ranges::any_of(flags.manage,
+                             [&](const std::string& given) { return given == "all" || given == lower(kind) + "s"; });
 }
 
 Settings read_settings(const Flags& flags) {
@@ -62,7 +84,9 @@ std::unique_ptr<kubernetes::Client> connect_to_cluster(const Flags& flags) {
 }
 
 Service::Service(const Flags& flags, const std::string& token, std::function<void(const std::string&)> on_fatal)
-    : on_fatal_(std::move(on_fatal)), patterns_(read_patterns(flags.failure_patterns)) {
+    : on_fatal_(std::move(on_fatal)),
+      patterns_(read_patterns(flags.failure_patterns)),
+      metric_labels_(read_metric_labels(flags.metric_labels)) {
   const Settings settings = read_settings(flags);
   if (flags.on_cluster()) client_ = connect_to_cluster(flags);
   const std::string cluster = client_ ? kubernetes::cluster_origin(*client_) : "";
@@ -71,13 +95,14 @@ Service::Service(const Flags& flags, const std::string& token, std::function<voi
   const system::Path directory = path.string() + ".d";
   system::make_private_directory(path.parent_path());
   store_ = storage::open_sqlite(path, storage::Access::kWrite);
+  engine::rebuild_stale_tables(*store_, metric_labels_);
   listen(flags.listen, directory / "last-port");
   if (!flags.tls_listen.empty()) listen_with_tls(flags, directory / "tls");
   try {
     client_ ? start_on_cluster(flags, cluster, settings) : start_locally(flags, directory, token, settings);
     // A cluster has only the runtimes that were applied to it, and wants a token whatever the Host.
     api_.emplace(api::Backing{*store_, *platform_, loop_ ? &*loop_ : nullptr,
-                              client_ ? render::Runtimes() : render::builtin_runtimes()},
+                              client_ ? render::Runtimes() : render::builtin_runtimes(), metric_labels_},
                  !client_ && server_->on_loopback());
     server_->start(*api_);
     if (tls_server_) tls_server_->start(*api_);
@@ -92,6 +117,7 @@ void Service::stop() {
   if (cluster_backend_) cluster_backend_->stop();
   if (tls_server_) tls_server_->stop();
   if (loop_) loop_->stop();
+  advice_.stop();
 }
 
 std::string Service::refusal_for(const std::string& origin) const {
@@ -103,6 +129,11 @@ std::string Service::refusal_for(const std::string& origin) const {
 }
 
 void Service::start_engine(engine::Backend& backend, engine::Options options) {
+  options.metric_labels = metric_labels_;
+  if (client_) options.read_template = kubernetes::template_reader(*client_);
+  options.offload = [this](const std::string& key, std::function<engine::Inputs()> work) {
+    advice_.add(key, [this, work = std::move(work)](const std::stop_token&) { loop_->submit(work()); });
+  };
   engine_.emplace(*store_, clock_, &backend, std::move(options)).commit();
   loop_.emplace(*engine_, on_fatal_);
 }
@@ -114,6 +145,7 @@ void Service::start_locally(const Flags& flags, const system::Path& directory, c
       flags.cpus > 0 ? std::llround(flags.cpus * 1000) : int64_t{std::thread::hardware_concurrency()} * 1000,
       ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)});
   settings.manage = true;
+  settings.study_kinds = {names::kExperiment, names::kOptimizationJob};
   settings.progress_url = kLocalProgressUrl;
   const std::string refusal = refusal_for(local::local_origin());
   if (refusal.empty())
@@ -128,6 +160,10 @@ void Service::start_on_cluster(const Flags& flags, const std::string& origin, Se
   kubernetes::ClusterOptions options{settings.namespaces, flags.follow_output};
   if (!flags.manage.empty()) {
     kubernetes::ManagerOptions& manage = options.manage.emplace();
+    manage.train_jobs = manages(flags, names::kTrainJob);
+    for (const char* kind : {names::kExperiment, names::kOptimizationJob}) {
+      if (manages(flags, kind)) manage.study_kinds.emplace_back(kind);
+    }
     manage.webhook_configuration = flags.webhook_configuration;
     if (!flags.ttl_after_finished.empty())
       manage.ttl_after_finished = read_duration(flags.ttl_after_finished, "--ttl-after-finished");
@@ -136,8 +172,9 @@ void Service::start_on_cluster(const Flags& flags, const std::string& origin, Se
       settings.progress_ca = manage.authority();
     }
     // The manager changes this once it has seen the cluster. Until then a restart is no change of controller.
-    settings.manage = flag(
-        field(Json::parse(store_->resources()[engine::kSettingsKey], nullptr, /*allow_exceptions=*/false), "manage"));
+    const Settings last = Json::parse(store_->resources()[engine::kSettingsKey], nullptr, /*allow_exceptions=*/false);
+    settings.manage = last.manage && manage.train_jobs;
+    settings.study_kinds = last.study_kinds;
   }
   const std::string refusal = refusal_for(origin);
   if (refusal.empty()) {

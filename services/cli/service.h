@@ -42,6 +42,8 @@ class Service {
   std::optional<kubernetes::ClusterBackend> cluster_backend_;
   std::optional<engine::Engine> engine_;
   std::optional<engine::Loop> loop_;
+  std::vector<std::string> metric_labels_;
+  system::WorkQueue advice_{2};  // Samplers and pruners run here, away from the loop.
   std::unique_ptr<engine::Platform> platform_;
   std::optional<api::RestApi> api_;
 };

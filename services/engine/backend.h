@@ -6,11 +6,11 @@
 
 #include "services/model/effect.h"
 #include "services/model/observation.h"
-#include "services/reduce/job.h"
+#include "services/reduce/study.h"
 
 namespace trainledger::engine {
 
-// Something about a job that is not an object: samples, saved output, the result of an effect.
+// Something about a job or study that is not an object: samples, saved output, the result of an effect.
 struct Report {
   std::string stream;
   EventType type;
@@ -48,8 +48,11 @@ struct Round {
   const std::map<std::string, reduce::Job>& jobs;  // The live ones, and those that changed; by UID.
   const std::map<std::string, Json>& resources;    // By object key.
   std::set<std::string> changed;
-  std::multimap<std::string, Effect> effects;  // By job; those that are due.
-  std::function<bool(const std::string& job, const std::string& effect_key)> wants;
+  std::multimap<std::string, Effect> effects;                                        // By job; those that are due.
+  std::function<bool(const std::string& job, const std::string& effect_key)> wants;  // Or study.
+
+  std::set<std::string> changed_studies;
+  std::vector<std::pair<const reduce::Study*, Effect>> study_effects;  // Those that are due.
 };
 
 // Runs jobs, on this machine or on a cluster. Called on the engine's thread, so it must not wait for the network.

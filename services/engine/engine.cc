@@ -1,5 +1,7 @@
 #include "services/engine/engine.h"
 
+#include "services/engine/rebuild.h"
+
 namespace trainledger::engine {
 namespace {
 
@@ -18,12 +20,14 @@ Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Opti
       clock_(clock),
       backend_(backend),
       options_(std::move(options)),
-      router_(ledger_, clock, options_.orphans) {
+      router_(ledger_, clock, options_.orphans),
+      advisor_(store, options_.read_template) {
+  rebuild_stale_tables(store, options_.metric_labels);
   reload();
 }
 
 void Engine::reload() {
-  Ledger loaded(store_);
+  Ledger loaded(store_, options_.metric_labels);
   if (ledger_) {
     for (const auto& [stream, job] : ledger_->jobs()) router_.forget(stream);
   }
@@ -42,7 +46,25 @@ void Engine::change_settings(const Settings& settings) {
   const auto recorded = resources().find(kSettingsKey);
   if (recorded != resources().end() && recorded->second == Json(settings)) return;
   router_.append(kSettingsStream, EventType::kSettingsChanged, settings);
+  touch_everything();
+  // One that another controller ended may have been given a larger budget since.
+  for (const auto& kind : settings.study_kinds) {
+    for (const auto& row : store_.studies({.kind = kind, .phase = "Succeeded", .deleted = false, .limit = SIZE_MAX})) {
+      const Json view = parse_json(row.view, "a stored study");
+      if (integer(field(view, "maxTrials"), INT64_MAX) > integer(field(view, "counts", "total")))
+        ledger_->studies().find(row.stream);
+    }
+  }
+}
+
+void Engine::touch_everything() {
   for (const auto& [stream, job] : ledger_->jobs()) ledger_->touch(stream);
+  for (const auto& [stream, study] : studies()) {
+    ledger_->studies().touch(stream);
+    for (const auto& [name, trial] : study.trials) {
+      if (!trial.job.empty()) ledger_->job(trial.job);
+    }
+  }
 }
 
 const std::map<std::string, Json>& Engine::runtimes() {
@@ -70,9 +92,10 @@ void Engine::commit() {
   const bool was_informed = std::exchange(informed_, backend_ == nullptr || backend_->current());
   if (informed_ && !was_informed) {
     catch_up_rounds_ = kCatchUpRounds;
-    for (const auto& [stream, job] : ledger_->jobs()) ledger_->touch(stream);
+    touch_everything();
   }
   for (const auto& stream : ledger_->touched()) record_decisions(ledger_->jobs().at(stream));
+  router_.advance_studies(options_.settings, informed_);
   for (auto& [stream, decision] : ledger_->commit()) {
     changed_.insert(stream);
     if (decision.live) {
@@ -84,18 +107,42 @@ void Engine::commit() {
   }
 }
 
+void Engine::hand_out_effects(Round& round, Inputs& inputs) {
+  for (auto& [stream, effect] : agenda_.take_due_effects(round.now)) {
+    const auto study = studies().find(stream);
+    if (study == studies().end()) {
+      round.effects.emplace(stream, std::move(effect));
+    } else if (effect.action != Effect::Action::kAdvise) {
+      if (is_job_kind(effect.kind) && !effect.uid.empty()) ledger_->job(effect.uid);  // A backend may need its state.
+      round.study_effects.emplace_back(&study->second, std::move(effect));
+    } else {
+      const reduce::Study& asking = study->second;
+      auto work = [this, question = Advisor::Question{asking.defaulted, asking.spec, asking.warm_start,
+                                                      std::move(effect)}] { return advisor_.answer(question); };
+      if (options_.offload) {
+        options_.offload(stream, std::move(work));
+      } else {
+        std::ranges::move(work(), std::back_inserter(inputs));
+      }
+    }
+  }
+}
+
 void Engine::act() {
   Inputs inputs;
   if (backend_ != nullptr) {
-    Round round{now(), ledger_->jobs(), resources(), std::move(changed_)};
+    Round round{now(), ledger_->jobs(), resources()};
+    for (const auto& stream : changed_)
+      (studies().contains(stream) ? round.changed_studies : round.changed).insert(stream);
     round.wants = [this](const std::string& job, const std::string& key) { return agenda_.wants(job, key); };
-    if (may_act()) round.effects = agenda_.take_due_effects(round.now);
-    inputs = backend_->advance(round);
+    if (may_act()) hand_out_effects(round, inputs);
+    std::ranges::move(backend_->advance(round), std::back_inserter(inputs));
   }
   changed_.clear();
   for (const auto& stream : std::exchange(settled_, {})) {
     router_.forget(stream);
     ledger_->release(stream);
+    advisor_.forget(stream);
   }
   if (informed_) router_.expire_orphans();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/engine/advisor.h"
 #include "services/engine/agenda.h"
 #include "services/engine/router.h"
 
@@ -10,6 +11,10 @@ struct Options {
   Settings settings;
   std::map<std::string, Json> builtin_runtimes;
   OrphanLimits orphans;
+  std::vector<std::string> metric_labels;  // The job labels that tallies are kept by.
+  TemplateReader read_template;
+  // Runs work away from the loop, in turn for each key, and submits its result. Without it the work is done in place.
+  std::function<void(const std::string& key, std::function<Inputs()> work)> offload;
 };
 
 // The origin that a store is marked with; empty if it is new.
@@ -39,7 +44,15 @@ class Engine {
   // When `act` next has something to do; 0 for never.
   Millis next_due() const;
 
-  const reduce::Job* job_named(const std::string& ns, const std::string& name) { return ledger_->job_named(ns, name); }
+  const reduce::Job* job_named(const std::string& ns, const std::string& name,
+                               const std::string& kind = names::kTrainJob) {
+    return ledger_->job_named(ns, name, kind);
+  }
+  const reduce::Study* study_named(const std::string& kind, const std::string& ns, const std::string& name) {
+    return ledger_->studies().named(kind, ns, name);
+  }
+  const std::map<std::string, reduce::Study>& studies() const { return ledger_->studies().all(); }
+  const storage::Store& store() const { return store_; }
   const std::map<std::string, Json>& resources() const { return ledger_->resources(); }
   const std::map<std::string, Json>& runtimes();
   int64_t resources_revision() const { return ledger_->resources_revision(); }
@@ -54,6 +67,8 @@ class Engine {
  private:
   bool may_act() const { return backend_ != nullptr && informed_ && backend_->current(); }
   void record_decisions(const reduce::Job& job);
+  void touch_everything();
+  void hand_out_effects(Round& round, Inputs& inputs);
 
   storage::Store& store_;
   const Clock& clock_;
@@ -62,6 +77,7 @@ class Engine {
   std::optional<Ledger> ledger_;
   Router router_;
   Agenda agenda_;
+  Advisor advisor_;
   std::set<std::string> changed_;  // Committed, and not yet shown to the backend.
   std::set<std::string> settled_;  // To be released after that.
   int catch_up_rounds_ = 0;

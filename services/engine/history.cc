@@ -3,13 +3,35 @@
 #include <set>
 
 #include "services/model/mask.h"
+#include "services/reduce/study_view.h"
 #include "services/reduce/view.h"
 
 namespace trainledger::engine {
+namespace {
 
-void add_history_rows(const Event& event, const reduce::History& history, storage::Commit& commit) {
+template <class State>
+int64_t load(const storage::Store& store, const std::string& stream, Moment moment, State& state,
+             bool (*belongs)(EventType), State (*restore)(std::string_view)) {
+  const auto snapshot = store.snapshot(stream);
+  // A stream of the other kind has a snapshot of the other kind.
+  if (snapshot && snapshot->reducer_version == reduce::kReducerVersion && snapshot->position <= moment.position &&
+      belongs(store.stream_events(stream, 0, 1).at(0).type)) {
+    state = restore(snapshot->state);
+    if (state.time > moment.time) state = {};
+  }
+  int64_t folded = 0;
+  storage::scan(store, stream, state.position, [&](const Event& event) {
+    if (event.position > moment.position || event.time > moment.time || !belongs(event.type)) return false;
+    reduce::reduce(state, event);
+    ++folded;
+    return true;
+  });
+  return folded;
+}
+
+void add_timeline_row(const Event& event, const std::vector<reduce::TimelineEntry>& timeline, storage::Commit& commit) {
   Json entries = Json::array();
-  for (const auto& item : history.timeline) {
+  for (const auto& item : timeline) {
     entries.push_back({{"time", format_time(item.time)},
                        {"type", item.warning ? "Warning" : "Normal"},
                        {"reason", item.reason},
@@ -17,7 +39,39 @@ void add_history_rows(const Event& event, const reduce::History& history, storag
     if (!item.pod.empty()) entries.back()["pod"] = item.pod;
   }
   if (!entries.empty()) commit.timeline.push_back({event.stream, event.position, dump(entries)});
+}
 
+}  // namespace
+
+void add_history_rows(const Event& event, const reduce::StudyHistory& history, storage::Commit& commit) {
+  add_timeline_row(event, history.timeline, commit);
+  for (const reduce::Trial& trial : history.trials) {
+    // Of the changes that follow one another, only the last is written.
+    if (!commit.trials.empty() && commit.trials.back().study == event.stream &&
+        commit.trials.back().number == trial.number)
+      commit.trials.pop_back();
+    commit.trials.push_back({event.stream, trial.number, trial.name, event.position, dump(reduce::trial_view(trial))});
+  }
+}
+
+storage::StudyRow study_row(const reduce::Study& study, bool live) {
+  const Json view = reduce::study_view(study);
+  return {.stream = study.uid,
+          .first_position = study.first_position,
+          .created_at = study.created_at,
+          .kind = kind_of(study.object),
+          .ns = study.ns(),
+          .name = study.name(),
+          .phase = text(view["phase"]),
+          .labels = string_map(view["labels"]),
+          .deleted = study.deleted_at != 0,
+          .live = live,
+          .view = dump(view),
+          .changed_at = study.time};
+}
+
+void add_history_rows(const Event& event, const reduce::History& history, storage::Commit& commit) {
+  add_timeline_row(event, history.timeline, commit);
   std::map<std::pair<std::string, std::string>, Json> curves;
   for (const auto& point : history.points) {
     const Sample& sample = point.sample;
@@ -32,8 +86,9 @@ void add_history_rows(const Event& event, const reduce::History& history, storag
     commit.curves.push_back({event.stream, curve.first, curve.second, event.position, dump(points)});
 }
 
-storage::JobRow job_row(const reduce::Job& job, bool live) {
-  const Json view = reduce::job_view(job);
+storage::JobRow job_row(const reduce::Job& job, bool live) { return job_row(job, reduce::job_view(job), live); }
+
+storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live) {
   storage::JobRow row{.stream = job.uid,
                       .first_position = job.first_position,
                       .created_at = job.created_at,
@@ -45,7 +100,8 @@ storage::JobRow job_row(const reduce::Job& job, bool live) {
                       .labels = string_map(view["labels"]),
                       .deleted = job.deleted_at != 0,
                       .live = live,
-                      .view = dump(view)};
+                      .view = dump(view),
+                      .changed_at = job.time};
   std::set<std::string> nodes;
   for (const Json& attempt : view["attempts"]) {
     for (const Json& node : attempt["nodes"]) nodes.insert(text(node));
@@ -61,17 +117,23 @@ storage::JobRow job_row(const reduce::Job& job, bool live) {
 
 LoadedJob load_job(const storage::Store& store, const std::string& stream, Moment moment) {
   LoadedJob loaded;
-  const auto snapshot = store.snapshot(stream);
-  if (snapshot && snapshot->reducer_version == reduce::kReducerVersion && snapshot->position <= moment.position) {
-    loaded.job = reduce::restore(snapshot->state);
-    if (loaded.job.time > moment.time) loaded.job = {};
+  loaded.folded = load(store, stream, moment, loaded.job, belongs_to_job, reduce::restore);
+  return loaded;
+}
+
+std::string warm_start_of(const storage::Store& store, const Json& study, const render::StudySpec& spec) {
+  for (const auto& row :
+       store.studies({.ns = namespace_of(study), .name = spec.warm_start, .newest_first = true, .limit = 2})) {
+    if (row.stream == uid_of(study)) continue;
+    return field(parse_json(row.view, "a stored study"), "objective", "metric") == spec.measure.objective ? row.stream
+                                                                                                          : "";
   }
-  storage::scan(store, stream, loaded.job.position, [&](const Event& event) {
-    if (event.position > moment.position || event.time > moment.time || !belongs_to_job(event.type)) return false;
-    reduce::reduce(loaded.job, event);
-    ++loaded.folded;
-    return true;
-  });
+  return "";
+}
+
+LoadedStudy load_study(const storage::Store& store, const std::string& stream, Moment moment) {
+  LoadedStudy loaded;
+  loaded.folded = load(store, stream, moment, loaded.study, belongs_to_study, reduce::restore_study);
   return loaded;
 }
 

@@ -1,13 +1,17 @@
 #pragma once
 
-#include "services/reduce/reduce.h"
+#include "services/reduce/study_reduce.h"
 #include "storage/store.h"
 
-// The way from the log to the tables that index it, and from both back to a job.
+// The way from the log to the tables that index it, and from both back to a job or study.
 namespace trainledger::engine {
 
 void add_history_rows(const Event& event, const reduce::History& history, storage::Commit& commit);
 storage::JobRow job_row(const reduce::Job& job, bool live);
+storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live);
+
+void add_history_rows(const Event& event, const reduce::StudyHistory& history, storage::Commit& commit);
+storage::StudyRow study_row(const reduce::Study& study, bool live);
 
 // A moment in the log: the last event within both limits.
 struct Moment {
@@ -22,5 +26,15 @@ struct LoadedJob {
 
 // The job as it was at `moment`: its snapshot, if that is usable, and the events after it.
 LoadedJob load_job(const storage::Store& store, const std::string& stream, Moment moment = {});
+
+// The UID of the study that this one takes up: the newest other of that name, if it had the same objective.
+std::string warm_start_of(const storage::Store& store, const Json& study, const render::StudySpec& spec);
+
+struct LoadedStudy {
+  reduce::Study study;
+  int64_t folded = 0;
+};
+
+LoadedStudy load_study(const storage::Store& store, const std::string& stream, Moment moment = {});
 
 }  // namespace trainledger::engine

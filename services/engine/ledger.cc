@@ -1,6 +1,9 @@
 #include "services/engine/ledger.h"
 
 #include "services/engine/history.h"
+#include "services/engine/rebuild.h"
+#include "services/engine/usage.h"
+#include "services/reduce/view.h"
 
 namespace trainledger::engine {
 namespace {
@@ -11,7 +14,9 @@ constexpr size_t kSamplesPerEvent = 20;
 
 }  // namespace
 
-Ledger::Ledger(storage::Store& store) : store_(store), head_(store.head()) {
+Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels)
+    : store_(store), head_(store.head()), metric_labels_(std::move(metric_labels)), studies_(store) {
+  if (head_.position == 0) staged_.cursors = table_marks(metric_labels_);
   for (const auto& [key, object] : store.resources()) resources_[key] = parse_json(object, "a stored resource");
   for (const auto& stream : store.live_streams()) job(stream);
 }
@@ -24,6 +29,9 @@ void Ledger::stage(Event event) {
   if (belongs_to_job(event.type)) {
     stage_job_event(event);
     ns = jobs_.at(event.stream).ns();
+  } else if (belongs_to_study(event.type)) {
+    studies_.stage(event, staged_);
+    ns = studies_.all().at(event.stream).ns();
   } else if (event.type == EventType::kResourceObserved) {
     stage_resource(object_key(object), object);
   } else if (event.type == EventType::kResourceDeleted) {
@@ -38,8 +46,8 @@ void Ledger::stage(Event event) {
   if (const std::string& uid = text(field(body, "uid"));
       !uid.empty() && kind != names::kService && kind != names::kNode) {
     // An Event expires unnoticed, so no list needs to hold it.
-    const bool gone =
-        event.type == EventType::kObjectDeleted || event.type == EventType::kResourceDeleted || kind == names::kEvent;
+    const bool gone = event.type == EventType::kObjectDeleted || event.type == EventType::kResourceDeleted ||
+                      event.type == EventType::kStudyDeleted || kind == names::kEvent || flag(field(body, "last"));
     stage_route(uid, {event.stream, kind, ns, integer(field(body, "resourceVersion")), gone});
   }
   staged_.events.push_back(std::move(event));
@@ -51,6 +59,9 @@ void Ledger::stage_job_event(const Event& event) {
   const bool first = state.object.is_null();
   const reduce::History history = reduce::reduce(state, event);
   add_history_rows(event, history, staged_);
+  add_usage_rows(state, history.archived_usage, staged_);
+  if (history.usage_changed) usage_changed_.insert(event.stream);
+  if (event.position == state.first_position) tallied_.try_emplace(event.stream);
   if (first) streams_by_name_[object_key(state.object)] = event.stream;
   work_since_snapshot_[event.stream] += 1 + static_cast<int64_t>(history.points.size() / kSamplesPerEvent);
   touched_.insert(event.stream);
@@ -67,18 +78,36 @@ void Ledger::stage_resource(const std::string& key, Json object) {
   }
 }
 
+void Ledger::stage_job_rows(const reduce::Job& job, bool live) {
+  const Json view = reduce::job_view(job);
+  staged_.jobs.push_back(job_row(job, view, live));
+  if (usage_changed_.erase(job.uid) > 0) add_usage_rows(job, reduce::usage_of(job), staged_);
+
+  const auto [tallied, unknown] = tallied_.try_emplace(job.uid);
+  if (unknown) {
+    for (const auto& row : store_.jobs({.uid = job.uid}))
+      tallied->second = facts_in(parse_json(row.view, "a stored job"), metric_labels_);
+  }
+  JobFacts facts = facts_in(view, metric_labels_);
+  add_tallies(tallied->second, facts, staged_.tallies);
+  tallied->second = std::move(facts);
+
+  if (int64_t& work = work_since_snapshot_[job.uid]; work >= kEventsPerSnapshot) {
+    staged_.snapshots.push_back({job.uid, job.position, reduce::kReducerVersion, reduce::save(job)});
+    work = 0;
+  }
+}
+
 std::map<std::string, reduce::Decision> Ledger::commit() {
   std::map<std::string, reduce::Decision> decisions;
   for (const auto& stream : touched_) {
     const reduce::Job& state = jobs_.at(stream);
     const reduce::Decision& decision = decisions[stream] = reduce::decide(state);
     if (!changed_.contains(stream) || state.object.is_null()) continue;
-    staged_.jobs.push_back(job_row(state, decision.live));
-    if (int64_t& work = work_since_snapshot_[stream]; work >= kEventsPerSnapshot) {
-      staged_.snapshots.push_back({stream, state.position, reduce::kReducerVersion, reduce::save(state)});
-      work = 0;
-    }
+    stage_job_rows(state, decision.live);
   }
+  studies_.prepare_commit(staged_, decisions);
+  std::erase_if(staged_.tallies, [](const auto& item) { return item.second == 0; });
   if (!staged_.empty()) store_.append(staged_);
   staged_ = {};
   touched_.clear();
@@ -96,24 +125,26 @@ const reduce::Job* Ledger::job(const std::string& stream) {
   return &(jobs_[stream] = std::move(loaded.job));
 }
 
-const reduce::Job* Ledger::job_named(const std::string& ns, const std::string& name) {
+const reduce::Job* Ledger::job_named(const std::string& ns, const std::string& name, const std::string& kind) {
   const reduce::Job* found = nullptr;
-  if (const auto known = streams_by_name_.find(object_key(names::kTrainJob, ns, name));
-      known != streams_by_name_.end()) {
+  if (const auto known = streams_by_name_.find(object_key(kind, ns, name)); known != streams_by_name_.end()) {
     found = job(known->second);
   } else if (!ns.empty() && !name.empty()) {
-    for (const auto& row : store_.jobs({.ns = ns, .name = name, .deleted = false, .newest_first = true, .limit = 1}))
+    for (const auto& row :
+         store_.jobs({.ns = ns, .name = name, .kind = kind, .deleted = false, .newest_first = true, .limit = 1}))
       found = job(row.stream);
   }
   return found != nullptr && found->deleted_at == 0 ? found : nullptr;
 }
 
 void Ledger::release(const std::string& stream) {
+  studies_.release(stream);
   const auto found = jobs_.find(stream);
   if (found == jobs_.end() || touched_.contains(stream)) return;
   const auto named = streams_by_name_.find(object_key(found->second.object));
   if (named != streams_by_name_.end() && named->second == stream) streams_by_name_.erase(named);
   work_since_snapshot_.erase(stream);
+  tallied_.erase(stream);
   jobs_.erase(found);
 }
 

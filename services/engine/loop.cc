@@ -54,6 +54,8 @@ bool Loop::wait_for_tasks(std::vector<Task>& tasks) {
 }
 
 void Loop::turn(std::vector<Task>& tasks) {
+  const Millis arrived = tasks.empty() ? wall_time() : tasks.front().queued_at;
+  vitals_.busy_since = arrived;
   if (must_reload_) engine_.reload();
   must_reload_ = false;
   for (Task& task : tasks) {
@@ -77,7 +79,9 @@ void Loop::turn(std::vector<Task>& tasks) {
   for (Task& task : std::exchange(tasks, {})) {
     if (task.work) task.done.set_value(engine_.position());
   }
+  vitals_.last_lag = wall_time() - arrived;
   engine_.act();
+  vitals_.busy_since = 0;
   vitals_.jobs_in_memory = engine_.jobs_in_memory();
   vitals_.oldest_effect = engine_.oldest_effect();
 }

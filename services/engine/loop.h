@@ -23,6 +23,8 @@ struct Vitals {
   std::atomic<size_t> jobs_in_memory = 0;
   std::atomic<Millis> oldest_effect = 0;
   std::atomic<bool> writable = true;
+  std::atomic<Millis> busy_since = 0;  // When the oldest input of the turn that is under way arrived; else 0.
+  std::atomic<Millis> last_lag = 0;    // From arrival to commit, in the last turn.
 };
 
 // Runs an engine on a thread of its own. Tasks that arrive together share one commit.
@@ -44,6 +46,7 @@ class Loop {
   struct Task {
     std::function<void(Engine&)> work;
     std::promise<Position> done;
+    Millis queued_at = wall_time();
   };
 
   void run();

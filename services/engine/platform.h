@@ -12,7 +12,7 @@ struct Caller {
   Json identity;  // What the platform needs to decide on access.
 };
 
-enum class Permission { kReadJob, kListJobs, kReadOutput };
+enum class Permission { kReadJob, kListJobs, kReadOutput, kReadStudy, kListStudies };
 
 inline constexpr const char* kWriteNeedsToken =
     "a write needs the service's bearer token; the CLI takes it from --token or TRAINLEDGER_TOKEN";
@@ -54,7 +54,7 @@ class Platform {
   virtual const char* realm() const = 0;
   // `token` may be empty. A write is authorised by the function that makes it.
   virtual Caller authenticate(const std::string& token) = 0;
-  // The jobs that the caller has this permission for, within `ns` if that is set.
+  // The jobs or studies that the caller has this permission for, within `ns` if that is set.
   virtual storage::Scope scope(const Caller& caller, Permission permission, const std::string& ns) = 0;
 
   // An empty `ns` asks about the cluster's own runtimes.
@@ -62,6 +62,10 @@ class Platform {
 
   virtual Applied apply(const Caller& caller, std::vector<render::Document> objects, bool dry_run) = 0;
   virtual Position set_suspended(const Caller& caller, const ObjectRef& job, bool suspended) = 0;
+  // Stops a trial's job for good.
+  virtual Position stop_trial(const Caller&, const ObjectRef&) {
+    throw Error(Code::kNotFound, "there are no trials here");
+  }
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
   // Checks that `token` may report for this job, and returns the job's UID if the token is bound to one.
   virtual std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) = 0;
@@ -77,6 +81,7 @@ class Platform {
     std::string name;  // Of a metric, without the prefix. One that ends in "_total" is a counter.
     std::string help;
     double value = 0;
+    StringMap labels;
   };
   struct Health {
     bool ready = true;

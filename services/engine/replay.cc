@@ -5,7 +5,8 @@
 #include "services/engine/engine.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
-#include "services/reduce/reduce.h"
+#include "services/reduce/study_reduce.h"
+#include "services/reduce/study_view.h"
 #include "services/reduce/view.h"
 #include "storage/memory_store.h"
 
@@ -97,7 +98,13 @@ class WatchReplay {
 
 std::string replay(std::istream& input, const std::string& name, Position until) {
   std::map<std::string, reduce::Job> jobs;
+  std::map<std::string, reduce::Study> studies;
+  std::map<std::string, std::map<int64_t, reduce::Trial>> trials;
   const auto fold = [&](const Event& event) {
+    if (event.position <= until && belongs_to_study(event.type)) {
+      for (reduce::Trial& trial : reduce::reduce(studies[event.stream], event).trials)
+        std::swap(trials[event.stream][trial.number], trial);
+    }
     if (event.position <= until && belongs_to_job(event.type)) reduce::reduce(jobs[event.stream], event);
     return true;
   };
@@ -118,9 +125,20 @@ std::string replay(std::istream& input, const std::string& name, Position until)
   for (const auto& [stream, job] : jobs) {
     if (!job.object.is_null()) views[{job.created_at, job.first_position}] = dump(reduce::job_view(job));
   }
-  std::string output = R"({"jobs":[)";
-  for (const auto& [order, view] : views) output.append(output.back() == '[' ? "" : ",").append(view);
-  return output + R"(],"studies":[]})";
+  std::map<std::pair<Millis, Position>, std::string> study_views;
+  for (const auto& [stream, study] : studies) {
+    if (study.object.is_null()) continue;
+    Json view = reduce::study_view(study);
+    view["trials"] = Json::array();
+    for (const auto& [number, trial] : trials[stream]) view["trials"].push_back(reduce::trial_view(trial));
+    study_views[{study.created_at, study.first_position}] = dump(view);
+  }
+  const auto list = [](const auto& ordered) {
+    std::string items;
+    for (const auto& [order, view] : ordered) items.append(items.empty() ? "" : ",").append(view);
+    return items;
+  };
+  return fmt::format(R"({{"jobs":[{}],"studies":[{}]}})", list(views), list(study_views));
 }
 
 Position import_log(std::istream& input, const std::string& name, storage::Store& store) {

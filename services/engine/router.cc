@@ -13,6 +13,8 @@ constexpr Millis kRecoverySpread = 30 * kSecond;
 
 bool is_surrounding(const std::string& kind) { return kind == names::kService || kind == names::kNode; }
 
+bool starts_job(const std::string& kind) { return kind == names::kTrainJob || kind == names::kTrialJob; }
+
 bool is_resource(const std::string& kind) {
   return kind == names::kRuntime || kind == names::kClusterRuntime || kind == names::kConfigMap ||
          kind == names::kSecret;
@@ -44,7 +46,7 @@ void Router::submit(Input input) {
 void Router::append(const std::string& stream, EventType type, Json body, const std::string& actor) {
   const storage::Head head = ledger_->head();
   ledger_->stage({.position = head.position + 1,
-                  .time = std::max(clock_.now(), head.time),
+                  .time = event_time(),
                   .stream = stream,
                   .type = type,
                   .actor = actor,
@@ -65,10 +67,15 @@ void Router::take(Observation seen) {
   ledger_->stage_route(seen.uid,
                        {stream, seen.kind, seen.ns, seen.version, seen.deleted || seen.kind == names::kEvent});
   if (is_resource(seen.kind)) return record_resource(seen);
-  record(stream, seen, route.has_value());
+  if (is_study_kind(seen.kind) || seen.kind == names::kTrial) {
+    record_for_study(ledger_->studies().find(stream), seen);
+  } else {
+    record(stream, seen, route.has_value());
+  }
   if (route) return;
+  if (const reduce::Job* job = seen.kind == names::kTrainJob ? ledger_->job(stream) : nullptr) adopt_as_trial(*job);
   if (const Millis created = created_at(seen.object);
-      seen.kind == names::kTrainJob && seen.listed && clock_.now() - created > kShortestGap) {
+      starts_job(seen.kind) && seen.listed && clock_.now() - created > kShortestGap) {
     append(stream, EventType::kObservationMissed, {{"from", created}, {"to", clock_.now()}});
   }
   for (Orphans* orphans : {&orphans_, &orphaned_warnings_}) {
@@ -77,20 +84,24 @@ void Router::take(Observation seen) {
 }
 
 std::string Router::find_stream(const Observation& seen) {
-  if (seen.kind == names::kTrainJob) {
-    // A name has one holder at a time, so the one before must have been deleted.
-    const reduce::Job* earlier = ledger_->job_named(seen.ns, seen.name);
+  // A name has one holder at a time, so the one before must have been deleted.
+  const auto succeed = [&](const auto* earlier) {
     if (earlier != nullptr && earlier->created_at <= created_at(seen.object)) {
       take(Observation{
           .kind = seen.kind, .ns = seen.ns, .name = seen.name, .uid = earlier->uid, .deleted = true, .inferred = true});
     }
     return seen.uid;
-  }
+  };
+  if (starts_job(seen.kind)) return succeed(ledger_->job_named(seen.ns, seen.name, kind_of(seen.object)));
+  if (is_study_kind(seen.kind)) return succeed(ledger_->studies().named(seen.kind, seen.ns, seen.name));
   if (is_resource(seen.kind)) return seen.uid;
   for (const auto& owner : seen.owners) {
     // An owner must be in the same namespace: nobody writes into the history of another's job.
     const auto route = ledger_->route(owner);
-    if (route && !is_resource(route->kind) && route->ns == seen.ns) return route->stream;
+    if (!route || is_resource(route->kind) || route->ns != seen.ns) continue;
+    // A study's stream takes its Trials and nothing else.
+    const bool of_study = is_study_kind(route->kind) || route->kind == names::kTrial;
+    if (seen.kind == names::kTrial ? route->kind == names::kExperiment : !of_study) return route->stream;
   }
   return "";
 }
@@ -121,8 +132,11 @@ void Router::record_resource(const Observation& seen) {
 }
 
 void Router::take(Report report) {
-  const reduce::Job* job = ledger_->job(report.stream);
-  if (job == nullptr) return;
+  const reduce::Job* job = ledger_->studies().all().contains(report.stream) ? nullptr : ledger_->job(report.stream);
+  if (job == nullptr) {
+    if (const reduce::Study* study = ledger_->studies().find(report.stream)) take_for_study(*study, std::move(report));
+    return;
+  }
   // An effect that is retried with the same result has nothing to add.
   const auto earlier = job->effect_results.find(text(field(report.body, "effect")));
   if (earlier != job->effect_results.end() && field(earlier->second, "code") == field(report.body, "code") &&

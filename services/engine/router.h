@@ -24,6 +24,8 @@ class Router {
 
   // Copies into the job's stream what has changed about its Service and nodes.
   void show_surroundings(const reduce::Job& job);
+  // Logs what the touched jobs mean for their studies, and what follows from that. `informed` is as for `outcome_for`.
+  void advance_studies(const Settings& settings, bool informed);
   void forget(const std::string& stream);
   void expire_orphans();
 
@@ -36,6 +38,12 @@ class Router {
 
   std::string find_stream(const Observation& seen);
   void record(const std::string& stream, const Observation& seen, bool known);
+  void record_for_study(const reduce::Study* study, const Observation& seen);
+  void take_for_study(const reduce::Study& study, Report report);
+  void adopt_as_trial(const reduce::Job& job);
+  void pin(const reduce::Study& study, const Settings& settings);
+  void follow_trial(const reduce::Study& study, const std::string& name, bool informed);
+  Millis event_time() const { return std::max(clock_.now(), ledger_->head().time); }
   void record_resource(const Observation& seen);
   void set_surrounding(const std::string& key, Observation seen);
 

@@ -2,44 +2,50 @@
 
 #include <algorithm>
 
-#include "services/engine/history.h"
+#include "services/engine/rebuild.h"
 #include "services/engine/replay.h"
-#include "services/reduce/decide.h"
+#include "services/reduce/job.h"
 
 namespace trainledger::engine {
 namespace {
 
-// The parts of a job's stored state that differ from a fold of its stream.
-std::vector<std::string> wrong_parts(const storage::Store& store, const std::string& stream, Position known_position) {
+// The parts of a job's or study's stored state that differ from a fold of its stream.
+std::vector<std::string> wrong_parts(const storage::Store& store, const std::string& stream, bool is_study,
+                                     Position known_position) {
+  const auto stored_rows = [&] { return is_study ? store.studies({.uid = stream}) : store.jobs({.uid = stream}); };
   const auto snapshot = store.snapshot(stream);
-  const auto rows = store.jobs({.uid = stream});
+  const auto rows = stored_rows();
   // A running service may have moved on since, so everything is compared as of the stored row.
   const Position until = std::max(
       known_position,
       rows.empty() ? 0
                    : integer(field(Json::parse(rows.front().view, nullptr, /*allow_exceptions=*/false), "position")));
+  auto [expected, state] = refold(store, stream, until, snapshot ? snapshot->position : 0);
   std::vector<std::string> wrong;
-  reduce::Job job;
-  storage::Commit expected;
-  storage::scan(store, stream, 0, [&](const Event& event) {
-    if (event.position > until) return false;
-    add_history_rows(event, reduce::reduce(job, event), expected);
-    if (snapshot && snapshot->position == event.position && snapshot->reducer_version == reduce::kReducerVersion &&
-        snapshot->state != reduce::save(job)) {
-      wrong.emplace_back("snapshot");
-    }
-    return true;
-  });
-  if (job.object.is_null()) return wrong;
+  if (snapshot && snapshot->reducer_version == reduce::kReducerVersion && snapshot->state != state)
+    wrong.emplace_back("snapshot");
+  auto& expected_rows = is_study ? expected.studies : expected.jobs;
+  if (expected_rows.empty()) return wrong;
 
-  storage::JobRow row = job_row(job, reduce::decide(job).live);
-  row.nodes.clear();
-  row.failures.clear();
-  if (rows.empty() || rows.front() != row) wrong.emplace_back("state");
+  expected_rows.front().nodes.clear();
+  expected_rows.front().failures.clear();
+  if (rows != expected_rows) wrong.emplace_back("state");
   if (store.timeline(stream, until) != expected.timeline) wrong.emplace_back("timeline");
   std::ranges::sort(expected.curves);
   if (store.curves(stream, "", until) != expected.curves) wrong.emplace_back("curves");
   if (const auto route = store.route(stream); !route || route->stream != stream) wrong.emplace_back("route");
+
+  // These rows are overwritten, so they can be compared only if the stream has stood still.
+  std::vector<storage::UsageRow> usage;
+  store.usage({.stream = stream}, [&](const storage::UsageRow& row) { usage.push_back(row); });
+  const auto trials = store.trials({stream});
+  if (stored_rows() != rows) return wrong;
+  // An archived attempt keeps the labels that the job had then.
+  const auto times = [](const storage::UsageRow& row) { return std::tuple(row.attempt, row.began, row.ended); };
+  if (!std::ranges::equal(usage, expected.usage, {}, times, times) ||
+      (!usage.empty() && usage.back() != expected.usage.back()))
+    wrong.emplace_back("usage");
+  if (trials != expected.trials) wrong.emplace_back("table of trials");
   return wrong;
 }
 
@@ -48,29 +54,34 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
 Verification verify(const storage::Store& store) {
   Verification result;
   const Position head = store.head().position;
-  std::map<std::string, Position> last_positions;
+  std::map<std::string, std::pair<Position, bool>> streams;  // The last position, and whether it is a study's.
   Millis time = 0;
   storage::scan(store, "", 0, [&](const Event& event) {
     if (event.position > head) return false;
     ++result.events;
     if (event.time < time) result.problems.push_back(fmt::format("the time goes back at position {}", event.position));
     time = event.time;
-    if (belongs_to_job(event.type)) last_positions[event.stream] = event.position;
+    if (belongs_to_job(event.type) || belongs_to_study(event.type))
+      streams[event.stream] = {event.position, belongs_to_study(event.type)};
     return true;
   });
-  for (const auto& [stream, position] : last_positions) {
-    ++result.jobs;
-    for (const auto& part : wrong_parts(store, stream, position)) {
-      result.problems.push_back(fmt::format("job {}: the stored {} differs from a replay of its events", stream, part));
-    }
+  result.tables_checked = has_current_tables(store);
+  for (const auto& [stream, last] : streams) {
+    const auto [position, is_study] = last;
+    ++(is_study ? result.studies : result.jobs);
+    if (!result.tables_checked) continue;
+    for (const auto& part : wrong_parts(store, stream, is_study, position))
+      result.problems.push_back(fmt::format("{} {}: the stored {} differs from a replay of its events",
+                                            is_study ? "study" : "job", stream, part));
   }
-  storage::JobQuery page;
-  for (auto rows = store.jobs(page); !rows.empty(); rows = store.jobs(page)) {
-    for (const auto& row : rows) {
-      if (row.first_position <= head && !last_positions.contains(row.stream))
-        result.problems.push_back(fmt::format("job {} has no events", row.stream));
-    }
-    page.after = {rows.back().created_at, rows.back().first_position};
+  for (const bool studies : {false, true}) {
+    if (!result.tables_checked) break;
+    for_each_page(store, studies, [&](const auto& page) {
+      for (const auto& row : page) {
+        if (row.first_position <= head && !streams.contains(row.stream))
+          result.problems.push_back(fmt::format("{} {} has no events", studies ? "study" : "job", row.stream));
+      }
+    });
   }
   return result;
 }

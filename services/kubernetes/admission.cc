@@ -52,7 +52,30 @@ void check_job(const Json& object, const Json& old_object, Client& client, const
   check_priority_class(render::render_checked(job, runtime), client);
 }
 
+void check_study(const Json& object, const Json& old_object) {
+  if (old_object.is_null()) {
+    render::admitted(object);
+    return;
+  }
+  // Whatever is wrong with a study, it can be labelled and deleted.
+  Json after = object;
+  if (field(object, "spec") != field(old_object, "spec") || !render::spec_with_defaults(object).is_null())
+    after = render::admitted(object);
+  render::validate_study_update(old_object, after);
+}
+
+Json patch_response(const Json& changes) {
+  if (changes.empty()) return {{"allowed", true}};
+  return {{"allowed", true}, {"patchType", "JSONPatch"}, {"patch", system::base64_encode(dump(changes))}};
+}
+
 }  // namespace
+
+Json default_study(const Json& request) {
+  const Json& object = field(request, "object");
+  const Json spec = render::spec_with_defaults(object);
+  return patch_response(spec.is_null() ? Json() : Json::diff(field(object, "spec"), spec, "/spec"));
+}
 
 Json validate(const Json& request, Client& client, const storage::Store& store) {
   const Json& object = field(request, "object");
@@ -60,6 +83,8 @@ Json validate(const Json& request, Client& client, const storage::Store& store) 
   try {
     if (kind_of(object) == names::kTrainJob) {
       check_job(object, old_object, client, store);
+    } else if (is_study_kind(kind_of(object))) {
+      check_study(object, old_object);
     } else if (kind_of(object).ends_with(names::kRuntime) && field(object, "spec") != field(old_object, "spec")) {
       render::admitted(object);
     }
@@ -88,8 +113,7 @@ Json stamp_patches(const Json& request, Millis now) {
     if (field(patches[i], "time") != time)
       changes.push_back({{"op", "add"}, {"path", fmt::format("/spec/runtimePatches/{}/time", i)}, {"value", time}});
   }
-  if (changes.empty()) return {{"allowed", true}};
-  return {{"allowed", true}, {"patchType", "JSONPatch"}, {"patch", system::base64_encode(dump(changes))}};
+  return patch_response(changes);
 }
 
 }  // namespace trainledger::kubernetes

@@ -6,8 +6,11 @@
 // The admission hooks. Each takes an AdmissionReview's `request` and gives its `response`, without the UID.
 namespace trainledger::kubernetes {
 
-// Refuses a TrainJob or runtime in the words that would otherwise fail the job.
+// Refuses a TrainJob, runtime or study in the words that would otherwise fail it.
 Json validate(const Json& request, Client& client, const storage::Store& store);
+
+// Fills in an Experiment's defaults, which its clients read back.
+Json default_study(const Json& request);
 
 // Dates each runtime patch that is new or changed.
 Json stamp_patches(const Json& request, Millis now);

@@ -37,6 +37,12 @@ std::string cluster_origin(Client& client) {
   }
 }
 
+engine::TemplateReader template_reader(Client& client) {
+  return [&client](const render::TemplateSource& source) {
+    return render::template_in(client.find(path_of("v1", names::kConfigMap, source.ns, source.name)), source);
+  };
+}
+
 ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, const reduce::FailurePatterns& patterns,
                                ClusterOptions options)
     : client_(client),
@@ -52,6 +58,7 @@ ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, cons
     for (const auto& ns : options_.namespaces) watchers_.emplace_back(client, kind, ns);
   }
   if (options_.manage) {
+    options_.manage->can_watch = [this](const std::string& kind) { return can_watch(kind); };
     executor_.emplace(client, sink_);
     manager_.emplace(client, store, *options_.manage);
   }
@@ -106,7 +113,7 @@ void ClusterBackend::take_up_after_downtime() {
       if (row.live ||
           time_of(field(parse_json(row.view, "a stored job"), "finishedAt")) < alive_at(row.ns) - kOutputOwedFor)
         continue;
-      engine.job_named(row.ns, row.name);
+      engine.job_named(row.ns, row.name, row.kind);
     }
   });
 }
@@ -138,7 +145,7 @@ engine::Inputs ClusterBackend::advance(const engine::Round& round) {
     if (watches(job.ns())) collector_.look_at(job);
   }
   collector_.tick(round);
-  if (executor_) executor_->carry_out(round, managing());
+  if (executor_) executor_->carry_out(round, managing(), manager_->study_kinds());
   return {};
 }
 
@@ -146,10 +153,25 @@ engine::Inputs ClusterBackend::advance(const engine::Round& round) {
 bool ClusterBackend::listed() const {
   return std::ranges::all_of(watchers_, [&](const Watcher& watcher) {
     const State state = watcher.state();
-    const bool needed = watcher.kind().essential || (options_.manage && watcher.kind().kind.ends_with(names::kRuntime));
-    if (state == State::kAbsent) return !needed || !options_.manage;
+    const bool runs_jobs = options_.manage && options_.manage->train_jobs;
+    const bool needed = watcher.kind().essential || (runs_jobs && watcher.kind().kind.ends_with(names::kRuntime));
+    if (state == State::kAbsent) return !needed || !runs_jobs;
+    if (state == State::kBroken &&
+        std::ranges::any_of(watcher.kind().for_studies, [&](const auto& kind) { return manages(kind); }))
+      return false;
     return state == State::kWatching || (!needed && state != State::kStarting);
   });
+}
+
+bool ClusterBackend::can_watch(const std::string& study_kind) const {
+  return std::ranges::none_of(watchers_, [&](const Watcher& watcher) {
+    return (watcher.state() == State::kAbsent || watcher.state() == State::kForbidden) &&
+           std::ranges::count(watcher.kind().for_studies, study_kind) > 0;
+  });
+}
+
+bool ClusterBackend::manages(const std::string& kind) const {
+  return is_study_kind(kind) ? manager_ && std::ranges::count(manager_->study_kinds(), kind) > 0 : managing();
 }
 
 bool ClusterBackend::current() const { return listed() && (!manager_ || manager_->decided()); }
@@ -161,7 +183,12 @@ bool ClusterBackend::watches(const std::string& ns) const {
 engine::Platform::Health ClusterBackend::health() const {
   engine::Platform::Health health{.ready = current()};
   double broken = 0;
+  std::map<std::string, Millis> heard;
   for (const Watcher& watcher : watchers_) {
+    if (watcher.heard_at() != 0 && watcher.state() != State::kAbsent) {
+      Millis& oldest = heard[watcher.kind().logged_kind()];
+      oldest = earliest(oldest, watcher.heard_at());
+    }
     // Anyone may read the notes, so they name no namespace and quote no error.
     const State state = watcher.state();
     if (state == State::kWatching) continue;
@@ -170,7 +197,7 @@ engine::Platform::Health ClusterBackend::health() const {
                       : state == State::kForbidden ? "forbidden"
                       : state == State::kStarting  ? "not listed yet"
                                                    : "the API server does not answer";
-    const std::string note = watcher.kind().kind + " is not watched: " + why;
+    const std::string note = watcher.kind().logged_kind() + " is not watched: " + why;
     if (health.notes.empty() || health.notes.back() != note) health.notes.push_back(note);
   }
   if (const std::string note = manager_ ? manager_->note() : ""; !note.empty()) health.notes.push_back(note);
@@ -180,6 +207,12 @@ engine::Platform::Health ClusterBackend::health() const {
       {"kubernetes_requests_total", "Requests to the API server.", static_cast<double>(client_.requests())},
       {"kubernetes_errors_total", "Those that got no answer, or a 401, 429 or 5xx.",
        static_cast<double>(client_.errors())}};
+  for (const auto& [kind, time] : heard) {
+    health.measures.push_back({"watch_age_seconds",
+                               "Since a watch last brought news or a bookmark, which comes about once a minute.",
+                               static_cast<double>(engine::wall_time() - time) / kSecond,
+                               {{"kind", kind}}});
+  }
   return health;
 }
 

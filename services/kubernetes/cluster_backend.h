@@ -18,6 +18,9 @@ struct ClusterOptions {
 // Names the cluster as a store's origin. Waits a little for an API server that is starting.
 std::string cluster_origin(Client& client);
 
+// Reads an Experiment's trial template from its ConfigMap.
+engine::TemplateReader template_reader(Client& client);
+
 // Feeds the engine from a cluster's watches and, when managing, carries its effects to the API server.
 class ClusterBackend final : public engine::Backend {
  public:
@@ -36,10 +39,12 @@ class ClusterBackend final : public engine::Backend {
   Position submit(engine::Inputs inputs) { return loop_.load()->submit(std::move(inputs)); }
   bool watches(const std::string& ns) const;
   bool managing() const { return manager_ && manager_->managing(); }
+  bool manages(const std::string& kind) const;
   engine::Platform::Health health() const;
 
  private:
   bool listed() const;
+  bool can_watch(const std::string& study_kind) const;
   void take_up_after_downtime();
   engine::Inputs signs_of_life() const;
   void keep_time(const std::stop_token& stop);

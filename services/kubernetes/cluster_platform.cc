@@ -12,14 +12,21 @@ namespace {
 
 constexpr Millis kDeletionWait = 3 * kSecond;
 
-Action action_for(engine::Permission permission) {
-  if (permission == engine::Permission::kReadOutput) return {"get", "", "pods", "log"};
-  return {permission == engine::Permission::kReadJob ? "get" : "list", names::kTrainerGroup, "trainjobs"};
+// What a caller must be allowed, by the kind of job or study; an empty kind stands for all.
+std::map<std::string, Action> actions_for(engine::Permission permission) {
+  using enum engine::Permission;
+  if (permission == kReadOutput) return {{"", {"get", "", "pods", "log"}}};
+  const char* verb = permission == kReadJob || permission == kReadStudy ? "get" : "list";
+  const Action experiments{verb, names::kKubeflowGroup, "experiments"};
+  if (permission == kReadStudy || permission == kListStudies)
+    return {{names::kExperiment, experiments},
+            {names::kOptimizationJob, {verb, names::kTrainerGroup, "optimizationjobs"}}};
+  // A batch Job is here only as an Experiment's trial, and shows no more than the Experiment does.
+  return {{names::kTrainJob, {verb, names::kTrainerGroup, "trainjobs"}}, {names::kBatchJob, experiments}};
 }
 
 std::string path_for(const engine::ObjectRef& ref) {
-  return path_of(ref.kind == names::kConfigMap || ref.kind == names::kSecret ? "v1" : names::kTrainerApi, ref.kind,
-                 ref.ns, ref.name);
+  return path_of(api_version_of(ref.kind), ref.kind, ref.ns, ref.name);
 }
 
 }  // namespace
@@ -34,15 +41,22 @@ engine::Caller ClusterPlatform::authenticate(const std::string& token) {
 
 storage::Scope ClusterPlatform::scope(const engine::Caller& caller, engine::Permission permission,
                                       const std::string& ns) {
-  const Action action = action_for(permission);
-  if (access_.allows(caller.identity, action, "")) return {};
   std::map<std::string, Millis> allowed;
-  for (const auto& name : ns.empty() ? store_.namespaces() : std::vector{ns}) {
-    // Who gets a namespace does not get the history of an earlier one of its name.
-    const Millis since = access_.allows(caller.identity, action, name) ? access_.namespace_created_at(name) : 0;
-    if (since != 0) allowed[name] = since;
+  bool everything = true;
+  for (const auto& [kind, action] : actions_for(permission)) {
+    const std::string prefix = kind.empty() ? "" : kind + "/";
+    if (access_.allows(caller.identity, action, "")) {
+      allowed[prefix] = 0;
+      continue;
+    }
+    everything = false;
+    for (const auto& name : ns.empty() ? store_.namespaces() : std::vector{ns}) {
+      // Who gets a namespace does not get the history of an earlier one of its name.
+      const Millis since = access_.allows(caller.identity, action, name) ? access_.namespace_created_at(name) : 0;
+      if (since != 0) allowed[prefix + name] = since;
+    }
   }
-  return storage::Scope(std::move(allowed));
+  return everything ? storage::Scope() : storage::Scope(std::move(allowed));
 }
 
 bool ClusterPlatform::may_read_runtimes(const engine::Caller& caller, const std::string& ns) {
@@ -88,7 +102,8 @@ engine::Applied ClusterPlatform::apply(const engine::Caller& caller, std::vector
   backend();
   // What others depend on goes first.
   std::ranges::stable_sort(objects, {}, [](const render::Document& document) {
-    return std::pair(kind_of(document.value) != "Namespace", kind_of(document.value) == names::kTrainJob);
+    return std::pair(kind_of(document.value) != "Namespace",
+                     is_job_kind(kind_of(document.value)) || is_study_kind(kind_of(document.value)));
   });
   const render::Runtimes own_runtimes = render::runtimes_with({}, objects);
   std::set<std::string> new_namespaces;
@@ -119,9 +134,9 @@ engine::Applied ClusterPlatform::apply(const engine::Caller& caller, std::vector
                                {"name", name_of(object)},
                                {"uid", trial && action == "created" ? "" : uid_of(result)},
                                {"action", action}});
-      if (is_job && trial && !backend().watches(namespace_of(object))) {
-        applied.warnings.push_back(fmt::format("namespace {} is not watched, so job {} will have no history here",
-                                               namespace_of(object), name_of(object)));
+      if ((is_job || is_study_kind(kind_of(object))) && trial && !backend().watches(namespace_of(object))) {
+        applied.warnings.push_back(fmt::format("namespace {} is not watched, so {} {} will have no history here",
+                                               namespace_of(object), is_job ? "job" : "study", name_of(object)));
       }
     });
   };
@@ -133,13 +148,26 @@ engine::Applied ClusterPlatform::apply(const engine::Caller& caller, std::vector
 
 Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) {
   backend();
-  const storage::JobQuery named{
-      .scope = scope(caller, engine::Permission::kReadJob, job.ns), .ns = job.ns, .name = job.name, .deleted = false};
+  const storage::JobQuery named{.scope = scope(caller, engine::Permission::kReadJob, job.ns),
+                                .ns = job.ns,
+                                .name = job.name,
+                                .kind = job.kind,
+                                .deleted = false};
   for (const auto& row : store_.jobs(named)) {
     if (row.phase == "Succeeded" || row.phase == "Failed")
       throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
   }
-  Json patch = {{"spec", {{"suspend", suspended}}}};
+  return patch_job(caller, job, {{"spec", {{"suspend", suspended}}}});
+}
+
+Position ClusterPlatform::stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) {
+  backend();
+  return patch_job(
+      caller, job,
+      {{"metadata", {{"annotations", {{names::kStoppedAnnotation, "Stopped"}}}}}, {"spec", {{"suspend", true}}}});
+}
+
+Position ClusterPlatform::patch_job(const engine::Caller& caller, const engine::ObjectRef& job, Json patch) {
   if (!job.uid.empty()) patch["metadata"]["uid"] = job.uid;
   const HttpResponse response = client_.send({.method = "PATCH",
                                               .target = path_for(job),
@@ -184,8 +212,11 @@ std::string ClusterPlatform::authorize_report(const std::string& token, const st
 }
 
 Json ClusterPlatform::review(const Json& request, bool mutate) {
-  const bool ours = backend_ != nullptr && backend_->managing() && backend_->watches(text(field(request, "namespace")));
+  const std::string& kind = kind_of(field(request, "object"));
+  const bool ours =
+      backend_ != nullptr && backend_->manages(kind) && backend_->watches(text(field(request, "namespace")));
   if (!ours) return {{"allowed", true}};
+  if (mutate && is_study_kind(kind)) return default_study(request);
   return mutate ? stamp_patches(request, engine::wall_time()) : validate(request, client_, store_);
 }
 

@@ -23,6 +23,7 @@ class ClusterPlatform final : public engine::Platform {
   bool may_read_runtimes(const engine::Caller& caller, const std::string& ns) override;
   engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run) override;
   Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
+  Position stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) override;
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
   Json review(const Json& request, bool mutate) override;
@@ -33,6 +34,7 @@ class ClusterPlatform final : public engine::Platform {
 
  private:
   ClusterBackend& backend() const;
+  Position patch_job(const engine::Caller& caller, const engine::ObjectRef& job, Json patch);
   Json apply_one(const engine::Caller& caller, const Json& object, bool dry_run, std::string& action);
   // Puts what the API server answered into the log, ahead of the watch.
   Position record(const engine::Caller& caller, const Json& object) const;

@@ -34,15 +34,24 @@ bool is_permanent(const Effect& effect, const Error& error) {
 
 }  // namespace
 
-void Executor::carry_out(const engine::Round& round, bool allowed) {
-  if (!allowed) return queue_.cancel("", [](const std::string&) { return false; });
-  for (const auto& uid : round.changed)
-    queue_.cancel(uid + " ", [&](const std::string& key) { return round.wants(uid, key); });
-  for (const auto& [uid, effect] : round.effects) {
-    Order order{effect, pick(round.jobs.at(uid).object, {"apiVersion", "kind", "metadata", "status"})};
-    queue_.add(uid + " " + effect.key(),
-               [this, order = std::move(order)](const std::stop_token& stop) { execute(order, stop); });
+void Executor::carry_out(const engine::Round& round, bool allowed, const std::vector<std::string>& study_kinds) {
+  if (!allowed && study_kinds.empty()) return queue_.cancel("", [](const std::string&) { return false; });
+  for (const auto* changed : {&round.changed, &round.changed_studies}) {
+    for (const auto& uid : *changed)
+      queue_.cancel(uid + " ", [&](const std::string& key) { return round.wants(uid, key); });
   }
+  for (const auto& [uid, effect] : round.effects) {
+    if (allowed) enqueue(effect, round.jobs.at(uid).object);
+  }
+  for (const auto& [study, effect] : round.study_effects) {
+    if (std::ranges::count(study_kinds, kind_of(study->object)) > 0) enqueue(effect, study->object);
+  }
+}
+
+void Executor::enqueue(const Effect& effect, const Json& owner) {
+  Order order{effect, pick(owner, {"apiVersion", "kind", "metadata", "status"})};
+  queue_.add(uid_of(owner) + " " + effect.key(),
+             [this, order = std::move(order)](const std::stop_token& stop) { execute(order, stop); });
 }
 
 void Executor::execute(const Order& order, const std::stop_token& stop) {
@@ -57,7 +66,7 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
         effect.action != Action::kCreate && (error.code() == Code::kNotFound || error.code() == Code::kConflict);
     if (overtaken) return;
     if (error.code() == Code::kUnavailable || error.code() == Code::kTooManyRequests ||
-        effect.action == Action::kUpdateStatus)
+        effect.action == Action::kUpdateStatus || is_study_kind(effect.kind))
       throw;
     result.type = EventType::kEffectFailed;
     result.body.update({{"code", static_cast<int>(error.code())},
@@ -71,7 +80,7 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
   } else if (effect.action == Action::kCreate && effect.kind != names::kService) {
     sink_({std::move(result)});
   }
-  if (effect.action == Action::kUpdateStatus) announce(order, stop);
+  if (effect.action == Action::kUpdateStatus && effect.uid == uid_of(order.job)) announce(order, stop);
 }
 
 Json Executor::create(const Order& order, const std::stop_token& stop) {
@@ -124,7 +133,8 @@ void Executor::announce(const Order& order, const std::stop_token& stop) {
   const Json& job = order.job;
   for (const Json& now : field(order.effect.body, "conditions")) {
     const std::string& type = text(field(now, "type"));
-    if (field(now, "status") != "True" || type == "Complete" ||
+    const bool calls_for_attention = type == "Failed" || type == "Suspended" || type == names::kStuckCondition;
+    if (field(now, "status") != "True" || !calls_for_attention ||
         field(condition(job, type), "reason") == field(now, "reason"))
       continue;
     const std::string digest = system::hmac_hex(uid_of(job), dump(pick(now, {"type", "reason", "lastTransitionTime"})));

@@ -11,15 +11,16 @@ class Executor {
   Executor(Client& client, Sink sink) : client_(client), sink_(std::move(sink)) {}
 
   // On the engine's thread. Queues the round's effects, and drops those that wait but are no longer wanted.
-  void carry_out(const engine::Round& round, bool allowed);
+  void carry_out(const engine::Round& round, bool allowed, const std::vector<std::string>& study_kinds = {});
   void stop() { queue_.stop(); }
 
  private:
   struct Order {
     Effect effect;
-    Json job;  // The TrainJob's identity and present status.
+    Json job;  // The TrainJob's or study's identity and present status.
   };
 
+  void enqueue(const Effect& effect, const Json& owner);
   void execute(const Order& order, const std::stop_token& stop);
   Json create(const Order& order, const std::stop_token& stop);
   Json change(const Order& order, const std::stop_token& stop);

@@ -26,15 +26,33 @@ std::optional<Observation> WatchedKind::observe(Json& object, const std::string&
 
 const std::vector<WatchedKind>& watched_kinds() {
   static const StringMap kOfJobSets = {{"labelSelector", names::kJobSetNameLabel}};
+  static const StringMap kOfTrials = {
+      {"labelSelector", fmt::format("{},!{}", names::kTrialLabel, names::kJobSetNameLabel)}};
   static const std::vector<WatchedKind> kKinds = {
       {.kind = names::kClusterRuntime, .api_versions = {names::kTrainerApi}, .namespaced = false},
       {.kind = names::kRuntime, .api_versions = {names::kTrainerApi}},
       {.kind = names::kNode, .api_versions = {"v1"}, .namespaced = false, .resumable = false},
       {.kind = names::kService, .api_versions = {"v1"}, .resumable = false},
-      {.kind = names::kTrainJob, .api_versions = {names::kTrainerApi}, .essential = true},
+      {.kind = names::kOptimizationJob, .api_versions = {names::kTrainerApi}, .for_studies = {names::kOptimizationJob}},
+      {.kind = names::kExperiment, .api_versions = {names::kKatibApi}, .for_studies = {names::kExperiment}},
+      {.kind = names::kTrial, .api_versions = {names::kKatibApi}, .for_studies = {names::kExperiment}},
+      {.kind = names::kTrainJob,
+       .api_versions = {names::kTrainerApi},
+       .essential = true,
+       .for_studies = {names::kOptimizationJob}},
       {.kind = names::kJobSet, .api_versions = {names::kJobSetApi}, .essential = true},
       {.kind = names::kBatchJob, .api_versions = {"batch/v1"}, .metadata_only = true, .selectors = kOfJobSets},
       {.kind = names::kPod, .api_versions = {"v1"}, .essential = true, .selectors = kOfJobSets},
+      {.kind = names::kBatchJob,
+       .api_versions = {names::kBatchApi},
+       .selectors = kOfTrials,
+       .alias = names::kTrialJob,
+       .for_studies = {names::kExperiment}},
+      {.kind = names::kPod,
+       .api_versions = {"v1"},
+       .selectors = kOfTrials,
+       .alias = names::kTrialPod,
+       .for_studies = {names::kExperiment}},
       {.kind = names::kWorkload, .api_versions = {"kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"}},
       {.kind = names::kEvent, .api_versions = {"v1"}, .selectors = {{"fieldSelector", "type=Warning"}}},
   };

@@ -14,6 +14,10 @@ struct WatchedKind {
   bool resumable = true;   // Else it is held in memory only, and listed at each start.
   bool metadata_only = false;
   StringMap selectors;
+  std::string alias;                     // Its kind in the log, where another watch has the same kind.
+  std::vector<std::string> for_studies;  // The kinds of study that cannot be managed without it.
+
+  const std::string& logged_kind() const { return alias.empty() ? kind : alias; }
 
   HttpRequest request(const std::string& api_version, const std::string& ns, StringMap query) const;
   // The items of a list, and metadata, do not say what they are.

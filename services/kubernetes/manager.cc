@@ -9,6 +9,7 @@ namespace trainledger::kubernetes {
 namespace {
 
 constexpr Millis kLeaseInterval = kSecond;
+constexpr Millis kKatibInterval = 3 * kSecond;
 constexpr Millis kLeaseTrust = 15 * kSecond;
 constexpr Millis kChoreInterval = 15 * kSecond;
 constexpr Millis kHandBackTime = 20 * kSecond;  // Within a pod's default grace period.
@@ -62,15 +63,15 @@ void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const
     try {
       decide(loop, stop);
       if (managing_) save_changed_runtimes(loop, stop);
-      if (!managing_ || engine::wall_time() < chores_due_) continue;
+      if ((!managing_ && study_kinds().empty()) || engine::wall_time() < chores_due_) continue;
       chores_due_ =
           engine::wall_time() + std::min(kChoreInterval, options_.ttl_after_finished.value_or(kChoreInterval));
       runtimes_checked_ = -1;  // A snapshot that was refused is tried again.
       Settings settings;
       loop.call([&](engine::Engine& engine) { settings = engine.settings(); });
-      if (options_.authority && options_.authority() != settings.progress_ca)
+      if (managing_ && options_.authority && options_.authority() != settings.progress_ca)
         set_managing(loop, true, options_.authority);
-      if (options_.ttl_after_finished) delete_expired_jobs(settings, stop);
+      if (managing_ && options_.ttl_after_finished) delete_expired_jobs(settings, stop);
       if (options_.authority && !options_.webhook_configuration.empty()) publish_authority(stop);
     } catch (const Error& error) {
       if (stop.stop_requested()) return;
@@ -81,16 +82,52 @@ void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const
 }
 
 void Manager::decide(engine::Loop& loop, const std::stop_token& stop) {
-  const std::string holder = lease_.holder(client_, stop);
+  const bool needs_lease = options_.train_jobs || std::ranges::count(options_.study_kinds, names::kOptimizationJob) > 0;
+  const std::string holder = needs_lease ? lease_.holder(client_, stop) : "";
   if (!holder.empty() && (managing_.exchange(false) || decided_at_ == 0)) {
     spdlog::warn("only observing while another controller has the Lease {}", holder);
     set_managing(loop, false, options_.authority);
   }
-  if (holder.empty() && !managing_) take_over(loop, stop);
-  set_note(managing_ ? "" : "only observing: another controller holds the Lease " + std::string(names::kTrainerGroup));
+  if (holder.empty() && !managing_ && options_.train_jobs) take_over(loop, stop);
+  const std::string hindrance = decide_on_studies(loop, !holder.empty(), stop);
+  set_note(holder.empty() ? hindrance
+                          : "only observing: another controller holds the Lease " + std::string(names::kTrainerGroup));
   const bool was_decided = decided();
   decided_at_ = engine::wall_time();
   if (!was_decided) loop.submit({});  // Wakes the engine, which has been waiting for this.
+}
+
+std::string Manager::decide_on_studies(engine::Loop& loop, bool has_rival, const std::stop_token& stop) {
+  std::vector<std::string> kinds;
+  std::string hindrance;
+  for (const auto& kind : options_.study_kinds) {
+    if (!options_.can_watch(kind)) continue;
+    if (kind == names::kExperiment && engine::wall_time() - katib_checked_at_ >= kKatibInterval) {
+      katib_present_ = may_have_katib(client_, stop);
+      katib_checked_at_ = engine::wall_time();
+    }
+    if (kind == names::kExperiment && katib_present_) {
+      hindrance = "only observing Experiments: Katib's webhook configuration exists, or may not be read";
+    } else if (kind == names::kExperiment || !has_rival) {
+      kinds.push_back(kind);
+    }
+  }
+  if (kinds == study_kinds() && decided_at_ != 0) return hindrance;
+  loop.call([&](engine::Engine& engine) {
+    Settings settings = engine.settings();
+    settings.study_kinds = kinds;
+    engine.change_settings(settings);
+    const std::lock_guard lock(mutex_);
+    study_kinds_ = kinds;
+  });
+  for (const auto& kind : kinds) spdlog::info("managing {}s", kind);
+  if (!hindrance.empty()) spdlog::warn("{}", hindrance);
+  return hindrance;
+}
+
+std::vector<std::string> Manager::study_kinds() const {
+  const std::lock_guard lock(mutex_);
+  return study_kinds_;
 }
 
 // A job that the stock controller has seen keeps the runtime that it was given then.
@@ -100,7 +137,8 @@ void Manager::take_over(engine::Loop& loop, const std::stop_token& stop) {
   loop.call([&](engine::Engine& engine) {
     settings = engine.settings();
     for (const auto& [uid, job] : engine.jobs()) {
-      if (!job.outcome && !job.managed() && settings.covers(job.ns())) jobs.push_back(dump(job.object));
+      if (!job.outcome && !job.managed() && !job.is_batch_job() && settings.covers(job.ns()))
+        jobs.push_back(dump(job.object));
     }
   });
   in_parallel(jobs.size(), [&](size_t i) {
@@ -185,10 +223,11 @@ void Manager::delete_expired_jobs(const Settings& settings, const std::stop_toke
   const Millis cutoff = engine::wall_time() - *options_.ttl_after_finished;
   size_t deleted = 0;
   for (const char* phase : {"Succeeded", "Failed"}) {
-    storage::JobQuery query{.phase = phase, .deleted = false, .until = cutoff};
+    storage::JobQuery query{.kind = names::kTrainJob, .phase = phase, .deleted = false, .until = cutoff};
     for (auto rows = store_.jobs(query); !rows.empty(); rows = store_.jobs(query)) {
       for (const auto& row : rows) {
-        if (row.live || !settings.covers(row.ns) ||
+        // A study's clients need its trials' jobs, which go with the study.
+        if (row.live || !settings.covers(row.ns) || row.labels.contains(names::kStudyLabel) ||
             time_of(field(parse_json(row.view, "a stored job"), "finishedAt")) > cutoff)
           continue;
         // The Lease is due to be looked at again.

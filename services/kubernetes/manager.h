@@ -9,6 +9,9 @@ struct ManagerOptions {
   std::optional<Millis> ttl_after_finished;
   std::string webhook_configuration;       // Whose caBundle is kept current; empty for none.
   std::function<std::string()> authority;  // Our CA certificate, if we serve TLS.
+  bool train_jobs = true;
+  std::vector<std::string> study_kinds;
+  std::function<bool(const std::string& study_kind)> can_watch;  // All that a study of this kind needs.
 };
 
 // Decides whether we are the controller, takes jobs over and hands them back, and does the chores that belong to no
@@ -25,10 +28,13 @@ class Manager {
   // False until the Lease has been looked at, and whenever that look is too old to act on.
   bool decided() const;
   bool managing() const { return managing_; }
+  std::vector<std::string> study_kinds() const;
   std::string note() const;
 
  private:
   void decide(engine::Loop& loop, const std::stop_token& stop);
+  // Returns what stands in the way, if anything does.
+  std::string decide_on_studies(engine::Loop& loop, bool has_rival, const std::stop_token& stop);
   void take_over(engine::Loop& loop, const std::stop_token& stop);
   void save_changed_runtimes(engine::Loop& loop, const std::stop_token& stop);
   void delete_expired_jobs(const Settings& settings, const std::stop_token& stop);
@@ -45,6 +51,9 @@ class Manager {
   int64_t runtimes_checked_ = -1;
   Millis chores_due_ = 0;
   mutable std::mutex mutex_;
+  std::vector<std::string> study_kinds_;
+  Millis katib_checked_at_ = 0;
+  bool katib_present_ = true;
   std::string note_ = "not managing yet";
 };
 

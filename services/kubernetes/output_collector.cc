@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "services/model/strings.h"
 #include "services/reduce/attempts.h"
 
 namespace trainledger::kubernetes {
@@ -42,7 +43,9 @@ void OutputCollector::look_at(const reduce::Job& job) {
   for (const auto& [uid, record] : job.pods) {
     if (record.pod.containers.empty() || record.pod.node.empty()) continue;
     if (record.fault) failed[record.attempt].push_back(&record);
-    if (follow_ && record.pod.index == 0 && record.pod.job_index == 0 && record.started_at != 0) follow(job, record);
+    const bool is_first_rank = record.pod.index == 0 && record.pod.job_index == 0 && record.started_at != 0;
+    if (!record.output_read && ((follow_ && is_first_rank) || !reduce::primary_container(job, record).empty()))
+      follow(job, record);
   }
   for (auto& [attempt, pods] : failed) {
     std::ranges::stable_sort(pods, {}, [](const reduce::PodRecord* record) {
@@ -88,13 +91,16 @@ void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord&
 
 void OutputCollector::follow(const reduce::Job& job, const reduce::PodRecord& record) {
   const Pod& pod = record.pod;
-  const Container& container = main_container(pod, names::kTrainerContainer);
+  const std::string primary = reduce::primary_container(job, record);
+  const Container& container = main_container(pod, text_or(primary, names::kTrainerContainer));
   if (!followed_.contains(pod.uid)) {
-    if (record.gone || job.job_set.is_null() || !reduce::is_trainer_pod(job, pod)) return;
+    if (record.gone || (primary.empty() && (job.job_set.is_null() || !reduce::is_trainer_pod(job, pod)))) return;
     const auto cursor = job.output_cursors.find(pod.uid + "/" + container.name);
     const auto& added = followed_[pod.uid] = std::make_shared<Followed>();
     added->stream = job.uid;
     added->pod_uid = pod.uid;
+    added->for_study = !primary.empty();
+    if (added->for_study) added->reader = OutputReader(job.rule);
     added->query = {job.ns(), pod.name, container.name, cursor == job.output_cursors.end() ? "" : cursor->second};
   }
   const auto& followed = followed_[pod.uid];
@@ -126,8 +132,26 @@ void OutputCollector::queue_read(const std::shared_ptr<Followed>& followed) {
       }
       read_samples(*followed, /*previous=*/false, ended, stop);
     };
-    ended ? persist(read, stop) : read();
+    ended ? read_to_end(*followed, read, stop) : read();
   });
+}
+
+void OutputCollector::read_to_end(Followed& followed, const std::function<void()>& read, const std::stop_token& stop) {
+  if (!followed.for_study) return persist(read, stop);
+  Json end = {{"pod", followed.pod_uid}, {"container", followed.query.container}, {"end", true}};
+  try {
+    persist(read, stop);
+  } catch (const Error& error) {
+    if (stop.stop_requested()) throw;
+    end["error"] = "its output could not be read: " + shorten(error.what(), 500);
+  }
+  end["cursor"] = followed.query.cursor;
+  try {
+    sink_({engine::Report{followed.stream, EventType::kSamplesRecorded, std::move(end)}});
+  } catch (const Error&) {
+    followed.ended = false;  // The engine shows the job again once its store works.
+    throw;
+  }
 }
 
 void OutputCollector::read_samples(Followed& followed, bool previous, bool finished, const std::stop_token& stop) {
@@ -137,8 +161,8 @@ void OutputCollector::read_samples(Followed& followed, bool previous, bool finis
   while (const auto page = read_pod_log(client_, query, stop)) {
     Json samples = Json::array();
     for (const auto& [time, line] : page->lines) {
-      for (Sample& sample : samples_from_output(line)) {
-        sample.time = time;
+      for (Sample& sample : followed.reader.read(line)) {
+        if (sample.time == 0) sample.time = time;
         samples.push_back(sample);
       }
     }

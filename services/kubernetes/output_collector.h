@@ -7,7 +7,8 @@
 
 namespace trainledger::kubernetes {
 
-// Brings pods' output into the log: the last lines of those that failed first, and the first rank's samples.
+// Brings pods' output into the log: the last lines of those that failed first, and the samples of the first rank
+// and of a trial's primary pods.
 class OutputCollector {
  public:
   OutputCollector(Client& client, const reduce::FailurePatterns& patterns, Sink sink, bool follow)
@@ -25,6 +26,8 @@ class OutputCollector {
     std::string stream;
     std::string pod_uid;
     LogQuery query;  // Its cursor belongs to the task that reads.
+    OutputReader reader;
+    bool for_study = false;  // Then its end is logged, since the trial's result waits for that.
     std::atomic<bool> ended = false;
     std::atomic<int64_t> restarts = 0;
     int64_t restarts_read = 0;
@@ -33,6 +36,7 @@ class OutputCollector {
   void save_tail(const reduce::Job& job, const reduce::PodRecord& record);
   void follow(const reduce::Job& job, const reduce::PodRecord& record);
   void queue_read(const std::shared_ptr<Followed>& followed);
+  void read_to_end(Followed& followed, const std::function<void()>& read, const std::stop_token& stop);
   void read_samples(Followed& followed, bool previous, bool finished, const std::stop_token& stop);
 
   Client& client_;

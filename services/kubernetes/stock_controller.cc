@@ -33,6 +33,14 @@ std::string RivalLease::holder(Client& client, const std::stop_token& stop) {
   return "";
 }
 
+bool may_have_katib(Client& client, const std::stop_token& stop) {
+  const HttpResponse response = client.send(
+      {.target = path_of("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "", "katib.kubeflow.org")},
+      stop);
+  if (!response.ok() && response.status != 403 && response.status != 404) response.raise();
+  return response.status != 404;
+}
+
 std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
                                       const std::stop_token& stop) {
   const Json snapshot =

@@ -17,6 +17,9 @@ class RivalLease {
   std::map<std::string, std::pair<std::string, Millis>> renewals_;
 };
 
+// Whether Katib's controller may be at work. It holds no Lease by default, but always has its webhooks.
+bool may_have_katib(Client& client, const std::stop_token& stop = {});
+
 // The body of a job.pinned event that pins the job to its J-runtime-snapshot; nothing if it has none.
 std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
                                       const std::stop_token& stop = {});

@@ -40,7 +40,7 @@ void Watcher::run(const Sink& sink, const std::string& cursor, const std::functi
     } catch (const Error& error) {
       if (stop.stop_requested()) return;
       const Millis now = engine::wall_time();
-      if (state_ == State::kWatching) blind_since_ = now - heard_at_ >= kWatchIdleTimeout ? heard_at_ : now;
+      if (state_ == State::kWatching) blind_since_ = now - heard_at_ >= kWatchIdleTimeout ? heard_at_.load() : now;
       const Code code = error.code();
       const bool unserved = code == Code::kNotFound || code == Code::kForbidden;
       if (unserved || code == Code::kGone || contains(error.what(), "Too large resource version")) listed_at = 0;
@@ -72,7 +72,7 @@ void Watcher::catch_up(const Sink& sink, std::string version, const std::stop_to
 }
 
 std::string Watcher::list(const Sink& sink, const std::stop_token& stop) {
-  engine::Listed listed{kind_.kind, ns_};
+  engine::Listed listed{kind_.logged_kind(), ns_};
   bool rewound = false;
   std::string version;
   client_.list(

@@ -21,7 +21,7 @@ class Watcher {
 
   Watcher(Client& client, const WatchedKind& kind, std::string ns) : client_(client), kind_(kind), ns_(std::move(ns)) {}
 
-  std::string cursor_name() const { return "watch/" + kind_.kind + "/" + ns_; }
+  std::string cursor_name() const { return "watch/" + kind_.logged_kind() + "/" + ns_; }
 
   // Takes in what happened since `cursor`, if the API server still remembers it. Then, once `may_list` says that the
   // owners are known, lists and watches until it is stopped.
@@ -33,6 +33,8 @@ class Watcher {
 
   const WatchedKind& kind() const { return kind_; }
   State state() const { return state_; }
+  // When the API server last sent anything, a bookmark included; 0 if it has not yet.
+  Millis heard_at() const { return heard_at_; }
 
  private:
   void catch_up(const Sink& sink, std::string version, const std::stop_token& stop);
@@ -48,7 +50,7 @@ class Watcher {
   std::string ns_;
   size_t version_index_ = 0;
   int64_t highest_version_ = 0;
-  Millis heard_at_ = 0;
+  std::atomic<Millis> heard_at_ = 0;
   Millis blind_since_ = 0;
   bool missed_events_ = false;
   std::atomic<State> state_ = State::kStarting;

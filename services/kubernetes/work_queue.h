@@ -1,38 +1,9 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <functional>
-#include <map>
-#include <set>
-#include <string>
-#include <thread>
-#include <vector>
+#include "services/system/work_queue.h"
 
 namespace trainledger::kubernetes {
 
-// Tasks on a few threads. Of those with one key, one runs at a time and only the newest waits,
-// so the queue is never longer than the number of keys.
-class WorkQueue {
- public:
-  using Task = std::function<void(const std::stop_token&)>;
-
-  explicit WorkQueue(size_t threads);
-
-  void add(const std::string& key, Task task);
-  // Drops the waiting tasks whose keys start with `prefix`, unless `keep` says otherwise of the rest of the key.
-  void cancel(const std::string& prefix, const std::function<bool(const std::string&)>& keep);
-  void stop() { threads_.clear(); }
-
- private:
-  void work(const std::stop_token& stop);
-
-  std::mutex mutex_;
-  std::condition_variable_any wake_;
-  std::map<std::string, Task> waiting_;
-  std::deque<std::string> order_;
-  std::set<std::string> running_;
-  std::vector<std::jthread> threads_;
-};
+using system::WorkQueue;
 
 }  // namespace trainledger::kubernetes

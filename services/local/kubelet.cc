@@ -74,6 +74,18 @@ bool Kubelet::sync(const engine::Round& round, const reduce::Job& job, const red
     const bool succeeded = std::ranges::all_of(
         pod.containers, [](const Container& c) { return c.sidecar || (c.exit && c.exit->code == 0); });
     pod.phase = succeeded ? "Succeeded" : "Failed";
+    // A container's exit is reported only after its last sample.
+    if (const auto& container = std::ranges::find_if(
+            pod.containers, [&](const Container& c) { return reduce::is_primary(job, pod, c.name); });
+        container != pod.containers.end()) {
+      const auto cursor = job.output_cursors.find(pod.uid + "/" + container->name);
+      inputs.emplace_back(engine::Report{job.uid,
+                                         EventType::kSamplesRecorded,
+                                         {{"pod", pod.uid},
+                                          {"container", container->name},
+                                          {"cursor", cursor == job.output_cursors.end() ? "" : cursor->second},
+                                          {"end", true}}});
+    }
     remove_volumes(machine_.directory, pod.uid);
     memos_.erase(pod.uid);
   } else if (std::ranges::any_of(pod.containers, [](const Container& c) {
@@ -123,7 +135,8 @@ void Kubelet::poll(const Sync& sync, Container& container) {
 
 // True once all that the container has printed so far is in the log.
 bool Kubelet::take_samples(const Sync& sync, const Container& container, bool finished) {
-  if (container.init || !reduce::is_trainer_pod(sync.job, sync.pod)) return true;
+  const bool primary = reduce::is_primary(sync.job, sync.pod, container.name);
+  if (container.init || (!primary && !reduce::is_trainer_pod(sync.job, sync.pod))) return true;
   Memo& memo = memos_[sync.pod.uid][container.name];
   if (!finished && sync.round.now < memo.scanned_at + kSampleInterval) return false;
   const auto logged = sync.job.output_cursors.find(sync.pod.uid + "/" + container.name);
@@ -135,7 +148,9 @@ bool Kubelet::take_samples(const Sync& sync, const Container& container, bool fi
   OutputSlice slice{.end = offset, .more = true};
   for (int batch = 0; batch < 16 && slice.more && samples.empty(); ++batch) {
     slice = read_output(output, slice.end, kSampleBatchBytes, finished);
-    for (const Sample& sample : samples_from_output(slice.bytes)) samples.push_back(sample);
+    if (slice.bytes.empty()) break;
+    for (const Sample& sample : OutputReader(primary ? sync.job.rule : std::nullopt).read(slice.bytes))
+      samples.push_back(sample);
   }
   memo.scanned_at = slice.more ? 0 : sync.round.now;
   if (samples.empty()) {

@@ -1,7 +1,9 @@
 #include "services/local/local_backend.h"
 
+#include "services/local/batch_job.h"
 #include "services/local/job_set_controller.h"
 #include "services/local/scheduler.h"
+#include "services/local/study_objects.h"
 #include "services/local/warnings.h"
 #include "services/model/strings.h"
 #include "services/reduce/job.h"
@@ -76,6 +78,16 @@ void place_pods(const reduce::Job& job, const std::string& verdict, Millis now, 
   }
 }
 
+Json finished_batch_job(const reduce::Job& job, Millis now) {
+  const std::optional<Note> failure = batch_jobs(job, now).front().failure;
+  Json object = job.object;
+  object["status"] = {{failure ? "failed" : "succeeded", parallelism_of(replicated_jobs(job.job_set).front())}};
+  object["status"]["conditions"].push_back(
+      failure ? make_condition("Failed", true, failure->reason, failure->message, now)
+              : make_condition("Complete", true, "CompletionsReached", "the job completed", now));
+  return object;
+}
+
 bool is_on_node(const reduce::PodRecord& record) { return record.live() && !record.pod.node.empty(); }
 
 }  // namespace
@@ -83,13 +95,16 @@ bool is_on_node(const reduce::PodRecord& record) { return record.live() && !reco
 engine::Inputs LocalBackend::advance(const engine::Round& round) {
   engine::Inputs inputs;
   const bool poll = round.now >= polled_at_ + kPollInterval || round.now < polled_at_;
-  if (round.changed.empty() && round.effects.empty() && !poll) return inputs;
+  if (round.changed.empty() && round.effects.empty() && round.study_effects.empty() && !poll) return inputs;
   if (poll) polled_at_ = round.now;
   for (const auto& uid : round.changed) controller_due_[uid] = round.now;
 
   // Only one part changes a job's objects in a round, so that each starts from what is durable.
   std::set<std::string> busy;
+  for (const auto& [study, effect] : round.study_effects) busy.insert(execute_for_study(round, *study, effect, inputs));
+  const std::set<std::string> changed_by_studies = busy;
   for (const auto& [uid, effect] : round.effects) {
+    if (changed_by_studies.contains(uid) && effect.kind == names::kTrainJob) continue;  // It would undo that change.
     if (execute(round.jobs.at(uid), effect, round.now, inputs)) busy.insert(uid);
   }
   next_round_ = 0;
@@ -137,7 +152,9 @@ bool LocalBackend::control_job_set(const engine::Round& round, const reduce::Job
     pod.name += pod.uid.substr(0, 5);
     inputs.emplace_back(observation_of(pod, job.ns()));
   }
-  if (step.remove || !step.status.is_null()) {
+  if (job.is_batch_job()) {
+    if (step.status.contains("terminalState")) observe(finished_batch_job(job, round.now), inputs);
+  } else if (step.remove || !step.status.is_null()) {
     Json job_set = job.job_set;
     if (!step.remove) job_set["status"] = std::move(step.status);
     observe(job_set, inputs, step.remove);

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "services/engine/history.h"
 #include "services/local/output.h"
-#include "services/local/warnings.h"
 #include "services/model/strings.h"
+#include "services/reduce/study_status.h"
 #include "services/render/manifest.h"
-#include "services/render/render.h"
+#include "services/render/trial.h"
 #include "services/render/validate.h"
 #include "services/system/crypto.h"
 
@@ -72,36 +73,74 @@ Change admit_job(engine::Engine& engine, const std::map<std::string, Json>& runt
   Change change = replace(object, existing != nullptr ? &existing->object : nullptr, engine.now());
   if (change.action == "unchanged") return change;
   if (existing != nullptr) {
-    render::validate_train_job_update(
-        existing->object, object,
-        std::ranges::none_of(existing->pods, [](const auto& item) { return item.second.live(); }));
+    render::validate_train_job_update(existing->object, object, !existing->has_live_pod());
   }
   const bool pinned = existing != nullptr && existing->pin && !existing->pin->runtime.is_null();
   const Json& runtime = pinned ? existing->pin->runtime : render::runtime_for(object, runtimes);
-  if (!field(runtime, "spec", "mlPolicy", "mpi").is_null()) {
-    throw Error(FieldErrors{
-        {"spec.runtimeRef", "an MPI runtime needs a cluster: its launcher reaches each pod's own sshd by host name"}});
-  }
-  if (!field(runtime, "spec", "podGroupPolicy").empty()) {
-    warnings.push_back(fmt::format(
-        "TrainJob {}: podGroupPolicy has no effect on this machine, where a job's pods always start together",
-        name_of(object)));
-  }
-  const Json job_set = render::render_job(object, runtime).front();
-  int64_t pods = 0;
-  for (const Json& replicated : replicated_jobs(job_set))
-    pods += std::max(pod_count(replicated), replicas_of(replicated));
-  if (pods > kMaxLocalPods) {
-    throw Error(FieldErrors{{"spec.trainer.numNodes",
-                             fmt::format("the job has {} pods; at most {} run on one machine", pods, kMaxLocalPods)}});
-  }
-  for (const auto& warning : unhonoured(job_set))
+  for (const auto& warning : check_train_job(object, runtime))
     warnings.push_back(fmt::format("TrainJob {}: {}", name_of(object), warning));
   return change;
 }
 
+// Tries a trial, so that what would fail every one of them is refused now.
+std::vector<std::string> check_study(engine::Engine& engine, const render::Runtimes& runtimes,
+                                     const std::vector<render::Document>& applied, const Json& object) {
+  const render::StudySpec spec = render::read_study(object);
+  if (!spec.warm_start.empty() && engine::warm_start_of(engine.store(), object, spec).empty()) {
+    throw Error(FieldErrors{{"metadata.annotations.trainledger/warm-start",
+                             fmt::format("there is no earlier study \"{}\" in this namespace whose objective is {}",
+                                         shorten(spec.warm_start, 64), spec.measure.objective)}});
+  }
+  std::string template_text;
+  if (const auto source = render::template_source(object)) {
+    const std::string key = object_key(names::kConfigMap, source->ns, source->name);
+    Json config_map = render::find_document(applied, key);
+    if (config_map.is_null() && engine.resources().contains(key)) config_map = engine.resources().at(key);
+    try {
+      template_text = render::template_in(config_map, *source);
+    } catch (const Error& error) {
+      return {std::string(error.what()) + "; the study waits for it"};
+    }
+  }
+  const Json job = render::sample_trial_job(object, spec, template_text);
+  try {
+    return check_trial_job(job, runtimes);
+  } catch (const Error& error) {
+    throw render::template_error(object, error);
+  }
+}
+
+Change admit_study(engine::Engine& engine, const render::Runtimes& runtimes,
+                   const std::vector<render::Document>& applied, const Json& object,
+                   std::vector<std::string>& warnings) {
+  const reduce::Study* existing = engine.study_named(kind_of(object), namespace_of(object), name_of(object));
+  if (existing != nullptr) {
+    Json current = existing->object;
+    current["status"] = reduce::desired_status(*existing);
+    render::validate_study_update(current, object);
+  } else {
+    for (const auto& warning : check_study(engine, runtimes, applied, object))
+      warnings.push_back(fmt::format("{} {}: {}", kind_of(object), name_of(object), warning));
+  }
+  return replace(object, existing != nullptr ? &existing->object : nullptr, engine.now());
+}
+
+// Its jobs go with it, as a cluster's collector of garbage would have it.
+void remove_study(engine::Engine& engine, const engine::Caller& caller, const engine::ObjectRef& ref) {
+  const reduce::Study* study = engine.study_named(ref.kind, ref.ns, ref.name);
+  if (study == nullptr || (!ref.uid.empty() && study->uid != ref.uid))
+    throw Error(Code::kNotFound, fmt::format("study {}/{} was not found, or is deleted", ref.ns, ref.name));
+  engine.submit(observation_by(caller, study->object, /*deleted=*/true));
+  const Selector owned(fmt::format("{}={}", names::kStudyLabel, study->uid));
+  for (const auto& row : engine.store().jobs(
+           {.ns = ref.ns, .selector = owned, .deleted = false, .since = study->created_at, .limit = SIZE_MAX})) {
+    if (const reduce::Job* job = engine.job_named(row.ns, row.name, row.kind))
+      engine.submit(observation_by(caller, job->object, /*deleted=*/true));
+  }
+}
+
 const reduce::Job& find_job(engine::Engine& engine, const engine::ObjectRef& ref) {
-  const reduce::Job* job = engine.job_named(ref.ns, ref.name);
+  const reduce::Job* job = engine.job_named(ref.ns, ref.name, ref.kind);
   if (job == nullptr || (!ref.uid.empty() && job->uid != ref.uid)) {
     throw Error(Code::kNotFound, fmt::format("job {}/{} was not found, or is deleted", ref.ns, ref.name));
   }
@@ -133,6 +172,8 @@ engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<r
     render::check_each(objects, [&](const render::Document& document) {
       changes.push_back(kind_of(document.value) == names::kTrainJob
                             ? admit_job(engine, runtimes, document.value, applied.warnings)
+                        : is_study_kind(kind_of(document.value))
+                            ? admit_study(engine, runtimes, objects, document.value, applied.warnings)
                             : admit_resource(engine, machine_.directory, document.value));
     });
     for (const auto& [object, action, secret_values] : changes) {
@@ -144,7 +185,8 @@ engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<r
       if (dry_run || action == "unchanged") continue;
       if (secret_values) machine_.directory.save_secret(namespace_of(object), name_of(object), *secret_values);
       engine.submit(observation_by(caller, object));
-      if (kind_of(object) == names::kTrainJob && !std::exchange(told_about_images_, true)) {
+      if ((is_job_kind(kind_of(object)) || is_study_kind(kind_of(object))) &&
+          !std::exchange(told_about_images_, true)) {
         applied.warnings.emplace_back(
             "images are not pulled: commands run as processes on this machine, with the programs installed here");
       }
@@ -163,9 +205,18 @@ Position LocalPlatform::set_suspended(const engine::Caller& caller, const engine
   });
 }
 
+Position LocalPlatform::stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) {
+  return write(caller, [&](engine::Engine& engine) {
+    Json object = find_job(engine, job).object;
+    object["metadata"].emplace("annotations", Json::object());
+    engine.submit(observation_by(caller, object.patch(render::stop_patch("Stopped"))));
+  });
+}
+
 Position LocalPlatform::remove(const engine::Caller& caller, const engine::ObjectRef& object) {
   return write(caller, [&](engine::Engine& engine) {
-    if (object.kind == names::kTrainJob)
+    if (is_study_kind(object.kind)) return remove_study(engine, caller, object);
+    if (is_job_kind(object.kind))
       return engine.submit(observation_by(caller, find_job(engine, object).object, /*deleted=*/true));
     const auto found = engine.resources().find(object_key(object.kind, object.ns, object.name));
     if (found == engine.resources().end())

@@ -4,11 +4,10 @@
 
 #include "services/engine/loop.h"
 #include "services/engine/platform.h"
+#include "services/local/admission.h"
 #include "services/local/container_setup.h"
 
 namespace trainledger::local {
-
-inline constexpr int64_t kMaxLocalPods = 512;
 
 struct AccessRules {
   std::string token;        // Whoever has it may run commands here.
@@ -31,6 +30,7 @@ class LocalPlatform final : public engine::Platform {
   bool may_read_runtimes(const engine::Caller&, const std::string&) override { return true; }
   engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run) override;
   Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
+  Position stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) override;
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,

@@ -4,13 +4,14 @@
 
 namespace trainledger {
 
-// A write that would bring the world closer to what a job wants. It may be carried out more than once.
+// A write that would bring the world closer to what a job or study wants. It may be carried out more than once.
 struct Effect {
   enum class Action {
     kCreate,        // `body` is the object. One that exists already is left alone.
     kUpdate,        // `body` is a JSON Patch for the object with this `uid`.
     kDelete,        // Of the object with this `uid`.
     kUpdateStatus,  // `body` is the whole status of the object with this `uid`.
+    kAdvise,        // `body` asks a study's sampler and pruner; the engine carries it out itself.
   };
 
   Action action = Action::kCreate;
@@ -22,7 +23,7 @@ struct Effect {
 
   // Such as "create JobSet/train". A job wants at most one effect with a given key.
   std::string key() const {
-    constexpr std::array kVerbs = {"create", "update", "delete", "update-status"};
+    constexpr std::array kVerbs = {"create", "update", "delete", "update-status", "advise"};
     return std::string(kVerbs.at(static_cast<size_t>(action))) + " " + kind + "/" + name;
   }
 

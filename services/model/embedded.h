@@ -17,6 +17,7 @@ std::vector<EmbeddedFile> schemas();
 std::vector<EmbeddedFile> sqlite_migrations();
 std::vector<EmbeddedFile> failure_patterns();
 std::vector<EmbeddedFile> openapi();
+std::vector<EmbeddedFile> web_page();
 }  // namespace embedded
 
 }  // namespace trainledger

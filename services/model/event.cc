@@ -12,11 +12,14 @@ namespace trainledger {
 namespace {
 
 // In the order of EventType.
-constexpr std::array kTypeNames = {"store.created",   "settings.changed",  "resource.observed",  "resource.deleted",
-                                   "object.observed", "object.deleted",    "observation.missed", "job.pinned",
-                                   "job.finished",    "progress.reported", "samples.recorded",   "output.saved",
-                                   "timer.fired",     "effect.done",       "effect.failed"};
-static_assert(kTypeNames.size() == static_cast<size_t>(EventType::kEffectFailed) + 1);
+constexpr std::array kTypeNames = {
+    "store.created",    "settings.changed",   "resource.observed",   "resource.deleted", "object.observed",
+    "object.deleted",   "observation.missed", "job.pinned",          "job.finished",     "progress.reported",
+    "samples.recorded", "output.saved",       "timer.fired",         "effect.done",      "effect.failed",
+    "study.observed",   "study.deleted",      "study.pinned",        "study.finished",   "study.resumed",
+    "study.exhausted",  "study.timer.fired",  "study.effect.failed", "trial.drawn",      "trial.observed",
+    "trial.changed",    "trial.judged",       "trial.lost",          "trial.finished"};
+static_assert(kTypeNames.size() == static_cast<size_t>(EventType::kTrialFinished) + 1);
 
 }  // namespace
 
@@ -31,7 +34,9 @@ EventType parse_event_type(std::string_view name, int64_t version) {
                           shorten(name, 64), version));
 }
 
-bool belongs_to_job(EventType type) { return type >= EventType::kObjectObserved; }
+bool belongs_to_job(EventType type) { return type >= EventType::kObjectObserved && type < EventType::kStudyObserved; }
+
+bool belongs_to_study(EventType type) { return type >= EventType::kStudyObserved; }
 
 Json event_json(const Event& event) {
   Json line = {{"position", event.position},  {"time", format_time(event.time)}, {"stream", event.stream},

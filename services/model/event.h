@@ -24,6 +24,20 @@ enum class EventType {
   kTimerFired,
   kEffectDone,
   kEffectFailed,
+  kStudyObserved,
+  kStudyDeleted,
+  kStudyPinned,
+  kStudyFinished,
+  kStudyResumed,
+  kStudyExhausted,
+  kStudyTimerFired,
+  kStudyEffectFailed,
+  kTrialDrawn,
+  kTrialObserved,
+  kTrialChanged,
+  kTrialJudged,
+  kTrialLost,
+  kTrialFinished,
 };
 
 inline constexpr int kEventVersion = 1;
@@ -35,8 +49,9 @@ const char* name_of(EventType type);
 // Throws if the type or version is one that only a newer release knows.
 EventType parse_event_type(std::string_view name, int64_t version);
 
-// Whether events of this type make up a job's stream, and not that of a runtime, the settings or the store.
+// Whether events of this type make up a job's stream, and not that of a study, a runtime, the settings or the store.
 bool belongs_to_job(EventType type);
+bool belongs_to_study(EventType type);
 
 struct Event {
   Position position = 0;

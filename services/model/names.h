@@ -2,14 +2,21 @@
 
 #include <string_view>
 
-// Names that Kubernetes, JobSet and Kubeflow Trainer define.
+// Names that Kubernetes, JobSet, Kubeflow Trainer and Katib define.
 namespace trainledger::names {
 
 inline constexpr const char* kTrainerGroup = "trainer.kubeflow.org";
 inline constexpr const char* kTrainerApi = "trainer.kubeflow.org/v1alpha1";
 inline constexpr const char* kJobSetApi = "jobset.x-k8s.io/v1alpha2";
 
+inline constexpr const char* kKubeflowGroup = "kubeflow.org";
+inline constexpr const char* kKatibApi = "kubeflow.org/v1beta1";
+inline constexpr const char* kBatchApi = "batch/v1";
+
 inline constexpr const char* kTrainJob = "TrainJob";
+inline constexpr const char* kOptimizationJob = "OptimizationJob";
+inline constexpr const char* kExperiment = "Experiment";
+inline constexpr const char* kTrial = "Trial";
 inline constexpr const char* kRuntime = "TrainingRuntime";
 inline constexpr const char* kClusterRuntime = "ClusterTrainingRuntime";
 inline constexpr const char* kJobSet = "JobSet";
@@ -31,6 +38,9 @@ inline constexpr const char* kJobIndexLabel = "jobset.sigs.k8s.io/job-index";
 inline constexpr const char* kRestartLabel = "jobset.sigs.k8s.io/restart-attempt";
 inline constexpr const char* kCompletionIndex = "batch.kubernetes.io/job-completion-index";
 inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
+inline constexpr const char* kExperimentLabel = "katib.kubeflow.org/experiment";
+inline constexpr const char* kTrialLabel = "katib.kubeflow.org/trial";
+inline constexpr const char* kOptimizationJobLabel = "trainer.kubeflow.org/optimization-job";
 inline constexpr const char* kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 inline constexpr const char* kTrainerRole = "trainer";
@@ -41,6 +51,16 @@ inline constexpr const char* kMultiKueue = "kueue.x-k8s.io/multikueue";
 // Our own.
 inline constexpr const char* kOurComponent = "trainledger";
 inline constexpr const char* kStuckCondition = "Stuck";
+inline constexpr const char* kStudyLabel = "trainledger/study-uid";
+inline constexpr const char* kMeasureAnnotation = "trainledger/measure";
+inline constexpr const char* kStoppedAnnotation = "trainledger/stopped";
+
+// A batch Job that is a trial, and its pods. They are watched and listed apart from those of JobSets, so the log
+// gives them kinds of their own.
+inline constexpr const char* kTrialJob = "TrialJob";
+inline constexpr const char* kTrialPod = "TrialPod";
+
+inline constexpr const char* kParameterVariable = "KUBEFLOW_TRAINER_OPT_";
 
 inline constexpr const char* kProgressUrlVariable = "KUBEFLOW_TRAINER_SERVER_URL";
 inline constexpr const char* kProgressTokenVariable = "KUBEFLOW_TRAINER_SERVER_TOKEN";

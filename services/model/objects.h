@@ -16,6 +16,21 @@ inline Millis time_of(const Json& value) { return value.is_string() ? parse_time
 inline Json time_json(Millis time) { return time == 0 ? Json() : Json(format_time(time)); }
 inline Millis created_at(const Json& object) { return time_of(field(object, "metadata", "creationTimestamp")); }
 
+inline const std::string& label_of(const Json& object, std::string_view key) {
+  return text(field(object, "metadata", "labels", key));
+}
+inline const std::string& annotation_of(const Json& object, std::string_view key) {
+  return text(field(object, "metadata", "annotations", key));
+}
+
+inline bool is_study_kind(std::string_view kind) {
+  return kind == names::kExperiment || kind == names::kOptimizationJob;
+}
+inline bool is_job_kind(std::string_view kind) { return kind == names::kTrainJob || kind == names::kBatchJob; }
+// That of a kind that users apply, or that a study makes.
+const char* api_version_of(std::string_view kind);
+
+inline bool is_suspended(const Json& object) { return flag(field(object, "spec", "suspend")); }
 inline bool is_terminating(const Json& object) { return !field(object, "metadata", "deletionTimestamp").is_null(); }
 
 // "Kind/namespace/name", which tells apart the objects that exist at one time.
@@ -56,6 +71,9 @@ Json service_for(const Json& job_set);
 
 // The JobSet as JobSet's own webhook leaves it.
 Json with_job_set_defaults(Json job_set);
+
+// A batch Job as the JobSet that would behave like it, so that one model serves both.
+Json as_job_set(const Json& batch_job);
 
 // Where a job's pods report progress, below the service's address. Without "/apis/" it is their token's audience.
 std::string progress_audience(std::string_view ns, std::string_view name);

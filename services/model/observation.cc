@@ -39,6 +39,10 @@ Pod project_pod(const Json& object) {
           .node = text(field(object, "spec", "nodeName")),
           .phase = text_or(field(status, "phase"), "Pending"),
           .created_at = created_at(object)};
+  if (pod.replicated_job.empty() && !label_of(object, names::kTrialLabel).empty()) {
+    pod.job_set = text(field(entry(field(metadata, "ownerReferences"), names::kBatchJob, "kind"), "uid"));
+    if (!pod.job_set.empty()) pod.replicated_job = names::kTrainerContainer;  // As in `as_job_set`.
+  }
   describe_pod_spec(field(object, "spec"), pod);
 
   if (pod.node.empty()) {
@@ -124,6 +128,21 @@ Json project_workload(const Json& object) {
           {"evicted", note_of(condition(object, "Evicted"))}};
 }
 
+// Without the lists of trials' names, which the trials' own events tell.
+Json project_study(const Json& object) {
+  Json study = project_whole(object, {"spec"});
+  for (const auto& item : field(object, "status").items()) {
+    if (!item.key().ends_with("List") && item.key() != "lastReconcileTime") study["status"][item.key()] = item.value();
+  }
+  return study;
+}
+
+Json project_trial(const Json& object) {
+  return {{"metadata", pick(field(object, "metadata"), {"name", "creationTimestamp"})},
+          {"spec", pick(field(object, "spec"), {"parameterAssignments"})},
+          {"status", pick(field(object, "status"), {"conditions", "observation", "startTime", "completionTime"})}};
+}
+
 }  // namespace
 
 std::optional<Observation> observation_of(const Json& object, bool deleted) {
@@ -145,7 +164,19 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
     const Pod pod = project_pod(object);
     if (pod.replicated_job.empty()) return std::nullopt;
     if (!pod.job_set.empty()) seen.owners.push_back(pod.job_set);
+    if (label_of(object, names::kReplicatedJobLabel).empty() && !label_of(object, names::kTrialLabel).empty())
+      seen.kind = names::kTrialPod;
     seen.object = pod;
+  } else if (is_study_kind(seen.kind)) {
+    seen.object = project_study(object);
+  } else if (seen.kind == names::kTrial) {
+    seen.object = project_trial(object);
+  } else if (seen.kind == names::kBatchJob && !label_of(object, names::kTrialLabel).empty() &&
+             label_of(object, names::kJobSetNameLabel).empty()) {
+    seen.kind = names::kTrialJob;
+    seen.object = project_whole(object, {"spec"});
+    seen.object["status"] =
+        pick(field(object, "status"), {"conditions", "active", "succeeded", "failed", "startTime", "completionTime"});
   } else if (seen.kind == names::kBatchJob) {
     seen.object = Json::object();  // Kept only so that Events about it, and its pods, find their job.
   } else if (seen.kind == names::kEvent) {

@@ -20,7 +20,7 @@ struct Observation {
   std::string actor;
 };
 
-// Nothing if the object can have no bearing on a job.
+// Nothing if the object can have no bearing on a job or study.
 std::optional<Observation> observation_of(const Json& object, bool deleted = false);
 
 Observation observation_of(const Pod& pod, const std::string& ns, bool deleted = false);

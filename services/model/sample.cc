@@ -14,13 +14,6 @@
 namespace trainledger {
 namespace {
 
-void add_metric(StringMap& metrics, std::string_view name, std::string_view value) {
-  if (name.empty() || name.size() > kMaxMetricTextBytes || value.size() > kMaxMetricTextBytes) return;
-  if (metrics.size() >= kMaxMetrics || !parse_number(value)) return;
-  if (!contains(value, ".") && looks_secret(name)) return;
-  metrics[std::string(name)] = value;
-}
-
 StringMap read_json_line(std::string_view line) {
   // Python writes these bare, though JSON has no such words.
   static const RE2 kNotFinite(R"((:\s*)(NaN|-?Infinity)(\s*[,}]))");
@@ -99,10 +92,22 @@ size_t count_characters(std::string_view utf8) {
 
 }  // namespace
 
-std::optional<Sample> sample_from_line(std::string_view line) {
+void add_metric(StringMap& metrics, std::string_view name, std::string_view value) {
+  if (name.empty() || name.size() > kMaxMetricTextBytes || value.size() > kMaxMetricTextBytes) return;
+  if (metrics.size() >= kMaxMetrics || !parse_number(value)) return;
+  if (!contains(value, ".") && looks_secret(name)) return;
+  metrics[std::string(name)] = value;
+}
+
+std::string without_colours(std::string_view line) {
   static const RE2 kColour(R"(\x1b\[[\d;]*[A-Za-z])");
   std::string plain = to_utf8(line);
   if (contains(plain, "\x1b")) RE2::GlobalReplace(&plain, kColour, "");
+  return plain;
+}
+
+std::optional<Sample> sample_from_line(std::string_view line) {
+  const std::string plain = without_colours(line);
   line = trim(plain);
   Sample sample;
   if (line.starts_with('{') && line.ends_with('}')) sample.metrics = read_json_line(line);

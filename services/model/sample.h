@@ -27,6 +27,12 @@ struct Sample {
 inline constexpr size_t kMaxMetrics = 256;
 inline constexpr size_t kMaxMetricTextBytes = 64;
 
+// Adds the value if it is a number within the limits, and unlikely to be a secret.
+void add_metric(StringMap& metrics, std::string_view name, std::string_view value);
+
+// A line as UTF-8, without a terminal's escape sequences.
+std::string without_colours(std::string_view line);
+
 // The numbers in one line of output: `name=value` words, or a JSON object. Nothing if it has none.
 std::optional<Sample> sample_from_line(std::string_view line);
 

@@ -17,6 +17,8 @@ struct Settings {
   Millis startup_deadline = 0;          // A job whose pods have not all started by then fails; 0 is never.
   std::vector<std::string> namespaces;  // Those that are watched; none is all.
 
+  std::vector<std::string> study_kinds;  // Those that we are the controller of.
+
   bool covers(const std::string& ns) const { return namespaces.empty() || std::ranges::count(namespaces, ns) > 0; }
 
   using IsRecord = void;
@@ -27,6 +29,7 @@ struct Settings {
     visit("progressCa", self.progress_ca);
     visit("startupDeadline", self.startup_deadline);
     visit("namespaces", self.namespaces);
+    visit("studyKinds", self.study_kinds);
   }
   bool operator==(const Settings&) const = default;
 };

@@ -55,6 +55,27 @@ std::string_view trim(std::string_view input) {
   return input.substr(0, input.find_last_not_of(kSpace) + 1);
 }
 
+std::string upper(std::string_view input) {
+  std::string output(input);
+  for (char& c : output) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return output;
+}
+
+std::string replace_all(std::string_view input, std::string_view what, std::string_view with) {
+  std::string output;
+  for (size_t at = input.find(what); at != std::string_view::npos; at = input.find(what)) {
+    output.append(input.substr(0, at)).append(with);
+    input.remove_prefix(at + what.size());
+  }
+  return output.append(input);
+}
+
+uint64_t stable_hash(std::string_view input) {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const unsigned char c : input) hash = (hash ^ c) * 0x100000001B3;
+  return hash;
+}
+
 std::string lower(std::string_view input) {
   std::string result(input);
   for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;

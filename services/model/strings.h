@@ -12,6 +12,11 @@ std::vector<std::string_view> split(std::string_view input, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trim(std::string_view input);
 std::string lower(std::string_view input);
+std::string upper(std::string_view input);
+std::string replace_all(std::string_view input, std::string_view what, std::string_view with);
+
+// FNV-1a: the same in every release and on every machine.
+uint64_t stable_hash(std::string_view input);
 
 inline bool contains(std::string_view haystack, std::string_view needle) {
   return haystack.find(needle) != std::string_view::npos;

@@ -125,13 +125,36 @@ bool is_trainer_pod(const Job& job, const Pod& pod) {
   return trainer.is_null() || text(field(trainer, "name")) == pod.replicated_job;
 }
 
+// The pods of a batch Job need not be numbered.
+int64_t trainer_ranks(const Job& job) {
+  return job.is_batch_job()
+             ? 1
+             : std::max<int64_t>(pod_count(replicated_job_with_role(job.job_set, names::kTrainerRole)), 1);
+}
+
+bool is_primary(const Job& job, const Pod& pod, const std::string& container) {
+  if (!job.rule || job.rule->ignores_output) return false;
+  const MeasureRule& rule = *job.rule;
+  return (rule.replicated_job.empty() ? is_trainer_pod(job, pod) : rule.replicated_job == pod.replicated_job) &&
+         rule.rank.value_or(pod.index) == pod.index && (rule.container.empty() || rule.container == container);
+}
+
+std::string primary_container(const Job& job, const PodRecord& record) {
+  for (const Container& container : record.pod.containers) {
+    if (record.started_at != 0 && !record.pod.node.empty() && !container.init &&
+        is_primary(job, record.pod, container.name))
+      return container.name;
+  }
+  return "";
+}
+
 bool has_started(const Job& job, const Pods& pods) {
   const Json& trainer = replicated_job_with_role(job.job_set, names::kTrainerRole);
   const std::string& name = text(field(trainer, "name"));
   const auto started = std::ranges::count_if(pods, [&](const PodRecord* record) {
     return record->started_at != 0 && (name.empty() || record->pod.replicated_job == name);
   });
-  return started >= std::max<int64_t>(pod_count(trainer), 1);
+  return started >= trainer_ranks(job);
 }
 
 std::vector<Attempt> attempts_of(const Job& job) {

@@ -24,6 +24,13 @@ Pods current_pods(const Job& job);
 
 bool is_trainer_pod(const Job& job, const Pod& pod);
 
+int64_t trainer_ranks(const Job& job);
+
+// Whether this container's output gives a trial its metrics.
+bool is_primary(const Job& job, const Pod& pod, const std::string& container);
+// The container whose output a trial waits for; empty if the pod has none, or never started.
+std::string primary_container(const Job& job, const PodRecord& record);
+
 // Whether every rank of the trainer is among `pods` and has started.
 bool has_started(const Job& job, const Pods& pods);
 

@@ -42,10 +42,6 @@ Json job_set_patch(const Json& desired, const Json& observed) {
   return patch;
 }
 
-Effect effect_on(Effect::Action action, const Json& object, Json body) {
-  return {action, text(field(object, "apiVersion")), kind_of(object), name_of(object), uid_of(object), std::move(body)};
-}
-
 // False if they all exist. They come before the pods that mount them, or that name them as their group.
 bool create_companions(const Job& job, Decision& decision) {
   const size_t before = decision.effects.size();
@@ -126,6 +122,10 @@ void decide_status(const Job& job, Decision& decision) {
 
 }  // namespace
 
+Effect effect_on(Effect::Action action, const Json& object, Json body) {
+  return {action, text(field(object, "apiVersion")), kind_of(object), name_of(object), uid_of(object), std::move(body)};
+}
+
 Decision decide(const Job& job) {
   Decision decision;
   if (!job.parked.empty() || job.object.is_null()) return {.live = false};
@@ -142,8 +142,8 @@ Decision decide(const Job& job) {
   const bool job_set_will_go =
       job.managed() && job.has_job_set() &&
       (job.deleted_at != 0 || !field(job.job_set, "spec", "ttlSecondsAfterFinished").is_null());
-  decision.live = !job.outcome || !job.concluded() || !decision.effects.empty() || job_set_will_go ||
-                  std::ranges::any_of(job.pods, [](const auto& item) { return item.second.live(); });
+  const bool at_rest = job.outcome ? job.concluded() : !job.stop_reason().empty() && decision.timers.empty();
+  decision.live = !at_rest || !decision.effects.empty() || (job.outcome && job_set_will_go) || job.has_live_pod();
   return decision;
 }
 

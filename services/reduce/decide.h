@@ -14,6 +14,8 @@ struct Decision {
   bool live = true;                      // False once nothing more will happen unless an event arrives.
 };
 
+Effect effect_on(Effect::Action action, const Json& object, Json body);
+
 Decision decide(const Job& job);
 
 // The body of the job.pinned event that the job needs now, if any. `runtimes` holds those that exist, by object_key.

@@ -37,8 +37,13 @@ Diagnosis diagnose_finished(const Job& job) {
 // Kueue holds a job by suspending it, which is not what a person means by "suspended".
 Diagnosis diagnose_suspended(const Job& job) {
   const Millis since = job.suspensions.back().from;
-  const std::string queue =
-      text_or(field(job.workload, "queue"), text(field(job.object, "metadata", "labels", names::kQueueLabel)));
+  if (const std::string reason = job.stop_reason(); !reason.empty()) {
+    const bool pruned = reason == "Pruned";
+    return {"Suspended",
+            {pruned ? "Pruned" : "Stopped",
+             pruned ? "its study's pruner stopped the trial" : "the trial was stopped on request", since}};
+  }
+  const std::string queue = job.queue();
   if (queue.empty() || !flag(field(job.workload, "active"), true))
     return {"Suspended", {"Suspended", "the job is suspended", since}};
   std::string message = "waiting in queue " + queue;
@@ -124,7 +129,9 @@ Finding find_refused_child(const Job& job, const Pods& pods) {
     if ((!of_pods && !of_jobs) || warning.last_at + kSecond <= job.resumed_or_created_at()) continue;
     for (const Json& replicated : replicated_jobs(job.job_set)) {
       const std::string& name = text(field(replicated, "name"));
-      if (of_pods && warning.about_name.substr(0, warning.about_name.rfind('-')) != job.name() + "-" + name) continue;
+      if (of_pods && !job.is_batch_job() &&
+          warning.about_name.substr(0, warning.about_name.rfind('-')) != job.name() + "-" + name)
+        continue;
       const auto made =
           std::ranges::count_if(pods, [&](const PodRecord* record) { return record->pod.replicated_job == name; });
       if (of_pods ? made < pod_count(replicated) : pods.empty())

@@ -10,12 +10,6 @@ namespace {
 
 constexpr size_t kMaxWarnings = 64;
 
-// An event leaves out the spec if it has not changed.
-Json with_spec(Json object, const Json& earlier) {
-  if (!object.contains("spec") && uid_of(object) == uid_of(earlier)) object["spec"] = field(earlier, "spec");
-  return object;
-}
-
 // The controller's condition dates a change that we saw late, and reveals a suspension that we missed.
 void date_suspensions(const Fold& fold) {
   Job& job = fold.job;
@@ -54,15 +48,16 @@ void fold_train_job(const Fold& fold, const Json& seen, bool deleted) {
   if (before.is_null()) {
     job.created_at = created_at(seen) != 0 ? created_at(seen) : fold.event.time;
     job.submitter = fold.event.actor;
+    job.rule = measure_rule_of(seen);
     fold.tell(job.created_at, "Created", "the job was created" + by);
   }
 
   const std::vector<Suspension> suspensions = job.suspensions;
-  const bool was_suspended = flag(field(before, "spec", "suspend"));
+  const bool was_suspended = is_suspended(before);
   if (job.suspended() && !was_suspended) {
     job.suspensions.push_back({.from = before.is_null() ? job.created_at : fold.event.time,
                                .preempted = field(job.workload, "evicted", "reason") == "Preempted"});
-    fold.tell(0, "Suspended", "the job was suspended" + by);
+    fold.tell(0, "Suspended", (job.stop_reason() == "Pruned" ? "the trial was pruned" : "the job was suspended") + by);
   } else if (!job.suspended() && was_suspended) {
     job.suspensions.back().to = fold.event.time;
     fold.tell(0, "Resumed", "the job was resumed" + by);
@@ -161,9 +156,13 @@ void fold_object(const Fold& fold, bool deleted) {
   const Json& seen = field(fold.event.body, "object");
   if (kind == names::kTrainJob) {
     fold_train_job(fold, seen, deleted);
+  } else if (kind == names::kTrialJob) {
+    fold_train_job(fold, seen, deleted);
+    fold.job.job_set = as_job_set(fold.job.object);
+    fold.job.job_set_gone = deleted;
   } else if (kind == names::kJobSet) {
     fold_job_set(fold, seen, deleted);
-  } else if (kind == names::kPod) {
+  } else if (kind == names::kPod || kind == names::kTrialPod) {
     fold_pod(fold, seen.get<Pod>(), deleted);
   } else if (kind == names::kEvent) {
     fold_warning(fold, seen.get<Warning>());

@@ -125,7 +125,11 @@ void fold_pod(const Fold& fold, Pod pod, bool deleted) {
     place_in_attempt(job, record);
   }
   tell_changes(fold, before, record);
-  if (added) archive_old_attempts(job);
+  if (record.started_at != before.started_at) end_stall(fold, record.started_at);
+  if (job.attempts.size() <= kAttemptsWithPods) return;
+  fold.history.archived_usage = usage_of(job);
+  fold.history.archived_usage.resize(job.attempts.size() - kAttemptsWithPods);
+  archive_old_attempts(job);
 }
 
 }  // namespace trainledger::reduce

@@ -26,6 +26,13 @@ void fold_pod(const Fold& fold, Pod pod, bool deleted);
 void fold_sample(const Fold& fold, const std::string& source, int64_t attempt, Sample sample);
 void fold_report(const Fold& fold, const Json& trainer_status);
 
+// An event leaves out a spec that has not changed. `trim_known_spec` is false if nothing else is new either.
+bool trim_known_spec(Json& object, const Json& known, bool deleted);
+Json with_spec(Json object, const Json& earlier);
+Json sighting_body(const Observation& seen, Json object);
+
+void end_stall(const Fold& fold, Millis time);
+
 inline std::string warning_key(const Warning& warning) { return warning.about_uid + "/" + warning.note.reason; }
 
 }  // namespace trainledger::reduce

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "services/model/event.h"
+#include "services/model/measure.h"
 #include "services/model/objects.h"
 #include "services/model/pod.h"
 #include "services/model/sample.h"
@@ -8,8 +9,9 @@
 
 namespace trainledger::reduce {
 
-// Raise this when the same events fold to another state or view. Snapshots of other versions are not used.
-inline constexpr int kReducerVersion = 1;
+// Raise this when the same events fold to another state or view. Snapshots of other versions are not used, and
+// the tables are rebuilt.
+inline constexpr int kReducerVersion = 2;
 
 // What went wrong in one pod, of its own accord or from outside; not a stop that was asked for.
 struct Fault {
@@ -36,6 +38,8 @@ struct PodRecord {
   std::optional<Fault> fault;
   Json saved_output;  // The body of its latest output.saved event.
 
+  bool output_read = false;  // To its end, for a trial.
+
   bool live() const { return !gone && !pod.ended(); }
 
   using IsRecord = void;
@@ -49,6 +53,7 @@ struct PodRecord {
     visit("gone", self.gone);
     visit("fault", self.fault);
     visit("savedOutput", self.saved_output);
+    visit("outputRead", self.output_read);
   }
   bool operator==(const PodRecord&) const = default;
 };
@@ -169,6 +174,19 @@ struct Progress {
   bool operator==(const Progress&) const = default;
 };
 
+// `to` is 0 while it lasts.
+struct Interval {
+  Millis from = 0;
+  Millis to = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("from", self.from);
+    visit("to", self.to);
+  }
+  bool operator==(const Interval&) const = default;
+};
+
 // The fold of one job's stream.
 struct Job {
   std::string uid;
@@ -177,7 +195,7 @@ struct Job {
   Millis time = 0;  // Of the last event.
   std::string submitter;
 
-  Json object;  // The TrainJob.
+  Json object;  // The TrainJob, or a trial's batch Job.
   Millis created_at = 0;
   Millis deleted_at = 0;
   std::optional<Pin> pin;
@@ -186,8 +204,10 @@ struct Job {
   Millis status_written_at = 0;
   Millis managed_since = 0;
   Millis unobserved_until = 0;  // The end of the last gap.
+  std::vector<Interval> gaps;
+  std::vector<Interval> stalls;
 
-  Json job_set;  // The newest one, kept after it is gone.
+  Json job_set;  // The newest one, kept after it is gone. A batch Job stands for its own.
   bool job_set_gone = false;
   bool job_set_vanished = false;  // It is gone, and we did not see it go.
   bool start_in_doubt = false;    // It may have been started, and have ended and expired, while we were away.
@@ -207,11 +227,24 @@ struct Job {
   std::map<std::string, Millis> fired_timers;
   StringMap output_cursors;  // By "<pod UID>/<container>": how far samples have been taken.
   Progress progress;
+  std::optional<MeasureRule> rule;  // Of a trial, as are the two below.
+  Measurement reported;
+  Measurement printed;
   std::string parked;  // Why an event could not be folded. A parked job decides nothing.
 
   const std::string& name() const { return name_of(object); }
   const std::string& ns() const { return namespace_of(object); }
-  bool suspended() const { return flag(field(object, "spec", "suspend")); }
+  bool suspended() const { return is_suspended(object); }
+  bool is_batch_job() const { return kind_of(object) == names::kBatchJob; }
+  // Pruned or Stopped, for a trial that was suspended for good; else empty.
+  std::string stop_reason() const { return suspended() ? annotation_of(object, names::kStoppedAnnotation) : ""; }
+  std::string queue() const { return text_or(field(workload, "queue"), label_of(object, names::kQueueLabel)); }
+  std::string study_name() const {
+    return text_or(label_of(object, names::kExperimentLabel), label_of(object, names::kOptimizationJobLabel));
+  }
+  bool has_live_pod() const {
+    return std::ranges::any_of(pods, [](const auto& item) { return item.second.live(); });
+  }
   bool managed() const { return pin && pin->settings.manage; }
   bool has_job_set() const { return !job_set.is_null() && !job_set_gone; }
   int64_t job_set_restarts() const { return integer(field(job_set, "status", "restarts")); }
@@ -269,6 +302,11 @@ struct Job {
     visit("firedTimers", self.fired_timers);
     visit("outputCursors", self.output_cursors);
     visit("progress", self.progress);
+    visit("rule", self.rule);
+    visit("reported", self.reported);
+    visit("printed", self.printed);
+    visit("gaps", self.gaps);
+    visit("stalls", self.stalls);
     visit("parked", self.parked);
   }
   bool operator==(const Job&) const = default;

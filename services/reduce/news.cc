@@ -4,15 +4,6 @@
 namespace trainledger::reduce {
 namespace {
 
-// Leaves out a spec that the job has already. False if nothing else is new either.
-bool trim_known_spec(Json& object, const Json& known, bool deleted) {
-  if (object.is_null()) object = known;
-  if (uid_of(object) != uid_of(known)) return !object.is_null();
-  const bool changed = object != known;
-  if (field(object, "spec") == field(known, "spec")) object.erase("spec");
-  return changed || deleted;
-}
-
 bool is_news_of_pod(const Job& job, const Observation& seen, Json& object) {
   const auto known = job.pods.find(seen.uid);
   if (known == job.pods.end()) return !object.is_null() && !is_archived(job, object.get<Pod>());
@@ -39,14 +30,15 @@ bool is_news_of_node(const Job& job, const Observation& seen) {
 
 // `object` comes in as seen, null for an inferred deletion, and leaves as it should be logged.
 bool is_news(const Job& job, const Observation& seen, Json& object) {
-  if (seen.kind == names::kTrainJob) return job.deleted_at == 0 && trim_known_spec(object, job.object, seen.deleted);
+  if (seen.kind == names::kTrainJob || seen.kind == names::kTrialJob)
+    return job.deleted_at == 0 && trim_known_spec(object, job.object, seen.deleted);
   if (seen.kind == names::kJobSet) {
     const bool is_current = seen.uid == uid_of(job.job_set);
     if (is_current ? job.job_set_gone : seen.inferred) return false;
     // A JobSet that is cleared away unseen, after its job has finished, changes nothing.
     return !(job.outcome && seen.inferred && !job.managed()) && trim_known_spec(object, job.job_set, seen.deleted);
   }
-  if (seen.kind == names::kPod) return is_news_of_pod(job, seen, object);
+  if (seen.kind == names::kPod || seen.kind == names::kTrialPod) return is_news_of_pod(job, seen, object);
   if (seen.kind == names::kEvent) return !seen.deleted && is_news_of_warning(job, object);
   if (seen.kind == names::kNode) return is_news_of_node(job, seen);
   if (seen.kind == names::kService) return seen.deleted ? !job.service.is_null() : object != job.service;
@@ -57,13 +49,30 @@ bool is_news(const Job& job, const Observation& seen, Json& object) {
 
 }  // namespace
 
-std::optional<Json> news_in(const Job& job, const Observation& seen) {
-  Json object = seen.object;
-  if (!is_news(job, seen, object)) return std::nullopt;
+bool trim_known_spec(Json& object, const Json& known, bool deleted) {
+  if (object.is_null()) object = known;
+  if (uid_of(object) != uid_of(known)) return !object.is_null();
+  const bool changed = object != known;
+  if (field(object, "spec") == field(known, "spec")) object.erase("spec");
+  return changed || deleted;
+}
+
+Json with_spec(Json object, const Json& earlier) {
+  if (!object.contains("spec") && uid_of(object) == uid_of(earlier)) object["spec"] = field(earlier, "spec");
+  return object;
+}
+
+Json sighting_body(const Observation& seen, Json object) {
   Json body = {{"kind", seen.kind}, {"name", seen.name}, {"uid", seen.uid}, {"object", std::move(object)}};
   if (seen.version != 0) body["resourceVersion"] = seen.version;
   if (seen.inferred) body["inferred"] = true;
   return body;
+}
+
+std::optional<Json> news_in(const Job& job, const Observation& seen) {
+  Json object = seen.object;
+  if (!is_news(job, seen, object)) return std::nullopt;
+  return sighting_body(seen, std::move(object));
 }
 
 }  // namespace trainledger::reduce

@@ -9,9 +9,10 @@ namespace {
 // The settings as they bear on one job.
 Settings settings_for(const Job& job, const Settings& all) {
   if (!all.covers(job.ns())) return {};
-  if (!all.manage || job.concluded()) return {.stall_after = all.stall_after};
+  if (!all.manage || job.concluded() || job.is_batch_job()) return {.stall_after = all.stall_after};
   Settings own = all;
   own.namespaces.clear();
+  own.study_kinds.clear();
   return own;
 }
 
@@ -20,6 +21,8 @@ Settings settings_for(const Job& job, const Settings& all) {
 std::optional<Json> pin_for(const Job& job, const Settings& settings, const std::map<std::string, Json>& runtimes) {
   if (job.object.is_null() || !job.parked.empty() || (job.pin && job.concluded())) return std::nullopt;
   Pin pin{.settings = settings_for(job, settings), .patches = field(job.object, "spec", "runtimePatches")};
+
+  if (job.is_batch_job()) return job.pin == pin ? std::nullopt : std::optional<Json>(std::in_place, pin);
 
   const bool has_runtime = job.pin && !job.pin->runtime.is_null();
   const auto found = has_runtime ? runtimes.end() : runtimes.find(render::runtime_key(job.object));

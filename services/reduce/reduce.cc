@@ -4,11 +4,33 @@
 
 #include "services/model/error.h"
 #include "services/model/strings.h"
+#include "services/reduce/attempts.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/folds.h"
 
 namespace trainledger::reduce {
 namespace {
+
+// Only the pods that the job still has need them. Past the limit the last one grows.
+void add_interval(const Job& job, std::vector<Interval>& intervals, Interval added) {
+  constexpr size_t kMaxIntervals = 1000;
+  const Millis archived = job.archived_attempts.empty() ? 0 : time_of(field(job.archived_attempts.back(), "createdAt"));
+  std::erase_if(intervals, [&](const Interval& interval) { return interval.to != 0 && interval.to < archived; });
+  if (intervals.size() < kMaxIntervals) return intervals.push_back(added);
+  intervals.back().to = added.to;
+}
+
+void fold_timer(const Fold& fold) {
+  Job& job = fold.job;
+  const Millis at = integer(field(fold.event.body, "at"));
+  job.fired_timers[text(field(fold.event.body, "name"))] = at;
+  if (field(fold.event.body, "name") != kStallTimer) return;
+  fold.warn(0, "Stalled", "no progress since " + format_time(job.progress.heard_at));
+  if (!job.pin || (!job.stalls.empty() && job.stalls.back().to == 0)) return;
+  const Millis silent_since = at - job.pin->settings.stall_after;
+  // A sample may have come between the timer's firing and its place in the log.
+  add_interval(job, job.stalls, {silent_since, job.progress.heard_at > silent_since ? job.progress.heard_at : 0});
+}
 
 void fold_pin(const Fold& fold) {
   Pin pin = fold.event.body.get<Pin>();
@@ -48,8 +70,14 @@ void fold_output_samples(const Fold& fold) {
   if (record == fold.job.pods.end()) return;
   const Pod& pod = record->second.pod;
   const std::string source = fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, pod.index);
-  for (const Json& sample : field(body, "samples"))
-    fold_sample(fold, source, record->second.attempt, sample.get<Sample>());
+  const bool primary = is_primary(fold.job, pod, text(field(body, "container")));
+  for (const Json& written : field(body, "samples")) {
+    Sample sample = written.get<Sample>();
+    if (primary) fold.job.printed.add(*fold.job.rule, sample);
+    fold_sample(fold, source, record->second.attempt, std::move(sample));
+  }
+  if (flag(field(body, "end"))) record->second.output_read = true;
+  if (body.contains("error")) fold.warn(0, "OutputNotRead", text(body["error"]), pod.name);
   fold.job.output_cursors[pod.uid + "/" + text(field(body, "container"))] = text(field(body, "cursor"));
 }
 
@@ -70,6 +98,7 @@ void fold_gap(const Fold& fold) {
   const Millis from = integer(field(fold.event.body, "from"));
   const Millis to = integer(field(fold.event.body, "to"));
   job.unobserved_until = to;
+  if (from < to) add_interval(job, job.gaps, {from, to});
   fold.warn(from, "Unobserved",
             fmt::format("nothing was seen from {} to {} ({}); what changed in between shows only by its result",
                         format_time(from), format_time(to), format_duration(to - from)));
@@ -104,17 +133,11 @@ void fold_event(const Fold& fold) {
       }
       return;
     case EventType::kTimerFired:
-      fold.job.fired_timers[text(field(body, "name"))] = integer(field(body, "at"));
-      if (field(body, "name") == kStallTimer)
-        fold.warn(0, "Stalled", "no progress since " + format_time(fold.job.progress.heard_at));
-      return;
+      return fold_timer(fold);
     case EventType::kEffectDone:
     case EventType::kEffectFailed:
       return fold_effect_result(fold);
-    case EventType::kStoreCreated:
-    case EventType::kSettingsChanged:
-    case EventType::kResourceObserved:
-    case EventType::kResourceDeleted:
+    default:
       return;
   }
 }
@@ -131,7 +154,15 @@ std::optional<int64_t> estimate_remaining(const Progress& progress, const Sample
 
 }  // namespace
 
+void end_stall(const Fold& fold, Millis time) {
+  std::vector<Interval>& stalls = fold.job.stalls;
+  if (stalls.empty() || stalls.back().to != 0) return;
+  stalls.back().to = std::max(time, stalls.back().from);
+  fold.history.usage_changed = true;
+}
+
 void fold_sample(const Fold& fold, const std::string& source, int64_t attempt, Sample sample) {
+  end_stall(fold, fold.event.time);
   Progress& progress = fold.job.progress;
   if (sample.time == 0) sample.time = fold.event.time;
   if (sample.percentage && (progress.attempt != attempt || *sample.percentage < progress.first_percentage)) {
@@ -154,7 +185,9 @@ void fold_sample(const Fold& fold, const std::string& source, int64_t attempt, S
 
 void fold_report(const Fold& fold, const Json& trainer_status) {
   try {
-    fold_sample(fold, "report", std::max<int64_t>(fold.job.attempt_count(), 1), sample_from_report(trainer_status));
+    Sample sample = sample_from_report(trainer_status);
+    if (fold.job.rule) fold.job.reported.add(*fold.job.rule, sample);
+    fold_sample(fold, "report", std::max<int64_t>(fold.job.attempt_count(), 1), std::move(sample));
   } catch (const Error& error) {
     fold.warn(0, "BadProgressReport", error.what());
   }
@@ -168,6 +201,7 @@ History reduce(Job& job, const Event& event) {
   job.position = event.position;
   job.time = event.time;
   History history;
+  history.usage_changed = event.type != EventType::kProgressReported && event.type != EventType::kSamplesRecorded;
   const Fold fold{job, event, history};
   try {
     fold_event(fold);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "services/model/observation.h"
-#include "services/reduce/job.h"
+#include "services/reduce/usage.h"
 
 namespace trainledger::reduce {
 
@@ -23,6 +23,8 @@ struct Point {
 struct History {
   std::vector<TimelineEntry> timeline;
   std::vector<Point> points;
+  bool usage_changed = false;
+  std::vector<AttemptUsage> archived_usage;  // Of attempts whose pods the job has just let go of.
 };
 
 // Folds one event of the job's stream. An event that cannot be read parks the job; it never throws.

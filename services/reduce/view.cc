@@ -12,7 +12,10 @@
 namespace trainledger::reduce {
 namespace {
 
-Json text_or_null(const std::string& value) { return value.empty() ? Json() : Json(value); }
+Json study_reference(const Job& job) {
+  const std::string& uid = label_of(job.object, names::kStudyLabel);
+  return uid.empty() ? Json() : Json{{"name", job.study_name()}, {"uid", uid}};
+}
 
 double rounded_hours(double hours) { return std::round(hours * 1e6) / 1e6; }
 
@@ -144,6 +147,9 @@ Json job_view(const Job& job) {
     attempts.push_back(attempt_view(job, attempt));
     for (const PodRecord* record : attempt.pods) pods.push_back(pod_view(*record));
   }
+  int64_t gpus_held = 0;
+  for (const auto& [uid, record] : job.pods)
+    gpus_held += record.live() && !record.pod.node.empty() ? record.pod.gpus : 0;
   Millis started = 0;
   double gpu_hours = 0, lost_hours = 0;
   for (const Json& attempt : attempts) {
@@ -162,6 +168,7 @@ Json job_view(const Job& job) {
       {"runtime", text(field(job.object, "spec", "runtimeRef", "name"))},
       {"submitter", text_or_null(job.submitter)},
       {"managed", job.managed()},
+      {"study", study_reference(job)},
       {"phase", diagnosis.phase},
       {"reason", diagnosis.note.reason},
       {"message", mask_text(diagnosis.note.message)},
@@ -180,6 +187,7 @@ Json job_view(const Job& job) {
       {"progress", progress_view(job)},
       {"restarts", job.earlier_restarts + job.job_set_restarts()},
       {"gpuHours", rounded_hours(gpu_hours)},
+      {"gpusHeld", gpus_held},
       {"gpuHoursLost", rounded_hours(lost_hours)},
       {"attempts", std::move(attempts)},
       {"pods", std::move(pods)},
@@ -196,7 +204,7 @@ Json desired_view(const Job& job) {
       found.push_back(std::move(difference));
     }
   };
-  if (!job.job_set.is_null()) {
+  if (!job.job_set.is_null() && !job.is_batch_job()) {
     observed.push_back(job.job_set);
     if (!desired.empty())
       compare(names::kJobSet, comparable_job_set(desired.front()), comparable_job_set(job.job_set), "");

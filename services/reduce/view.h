@@ -6,6 +6,8 @@
 // A view depends on the job's own events alone, never on the present time.
 namespace trainledger::reduce {
 
+inline Json text_or_null(const std::string& value) { return value.empty() ? Json() : Json(value); }
+
 Json job_view(const Job& job);
 Json attempt_view(const Job& job, const Attempt& attempt);
 

@@ -52,6 +52,12 @@ std::vector<Document> read_manifests(const std::vector<SourceFile>& files, const
   return objects;
 }
 
+Json find_document(const std::vector<Document>& documents, const std::string& key) {
+  const auto found =
+      std::ranges::find(documents, key, [](const Document& document) { return object_key(document.value); });
+  return found == documents.end() ? Json() : found->value;
+}
+
 void check_each(std::vector<Document>& documents, const std::function<void(Document&)>& check) {
   std::vector<std::string> lines;
   FieldErrors causes;

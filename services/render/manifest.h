@@ -15,6 +15,9 @@ struct SourceFile {
 // Throws one error that gives file, line and field of every fault.
 std::vector<Document> read_manifests(const std::vector<SourceFile>& files, const std::string& default_namespace);
 
+// The object with this object_key; null if there is none.
+Json find_document(const std::vector<Document>& documents, const std::string& key);
+
 // Calls `check` on each document, and throws one error for all the field errors that it threw.
 void check_each(std::vector<Document>& documents, const std::function<void(Document&)>& check);
 

@@ -73,6 +73,8 @@ class Checker {
       if (expect(value.is_string(), value, "a string", path) && contains(text(value), {"\0", 1})) {
         fail(path, "must not contain a NUL character");
       }
+    } else if (type == "number") {
+      expect(value.is_number(), value, "a number", path);
     } else if (type == "bool") {
       expect(value.is_boolean(), value, "true or false", path);
     } else if (type.starts_with("int")) {

@@ -7,12 +7,12 @@
 
 #include "services/model/objects.h"
 #include "services/model/strings.h"
+#include "services/render/rules.h"
 #include "services/render/schema.h"
+#include "services/render/study_kinds.h"
 
 namespace trainledger::render {
 namespace {
-
-constexpr int64_t kMaxPodsPerJob = 100'000;
 
 struct Kind {
   const char* name;
@@ -21,53 +21,13 @@ struct Kind {
 };
 
 constexpr std::array kKinds = {Kind{names::kTrainJob, names::kTrainerApi, true},
+                               Kind{names::kOptimizationJob, names::kTrainerApi, true},
+                               Kind{names::kExperiment, names::kKatibApi, true},
                                Kind{names::kRuntime, names::kTrainerApi, true},
                                Kind{names::kClusterRuntime, names::kTrainerApi, false},
                                Kind{names::kConfigMap, "v1", true},
                                Kind{names::kSecret, "v1", true},
                                Kind{"Namespace", "v1", false}};
-
-// Collects the rules that do not hold.
-class Rules {
- public:
-  void require(bool holds, std::string field, std::string message) {
-    if (!holds) errors_.push_back({std::move(field), std::move(message)});
-  }
-
-  void dns_label(const std::string& value, const std::string& field, bool letter_first = false) {
-    static const RE2 kLabel("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?");
-    require(RE2::FullMatch(value, kLabel) && (!letter_first || value[0] >= 'a'), field,
-            fmt::format("must be at most 63 lower-case letters, digits and hyphens, starting with a letter{} and "
-                        "ending with a letter or digit",
-                        letter_first ? "" : " or digit"));
-  }
-
-  void at_most(const Json& list, size_t limit, const std::string& field) {
-    require(list.size() <= limit, field, fmt::format("must have at most {} entries", limit));
-  }
-
-  void pod_limit(int64_t count, const std::string& field) {
-    require(count <= kMaxPodsPerJob, field, fmt::format("must come to at most {} pods", kMaxPodsPerJob));
-  }
-
-  void env(const Json& list, const std::string& field) {
-    static const RE2 kName("[ -<>-~]+");
-    for (size_t i = 0; i < list.size(); ++i) {
-      const std::string path = fmt::format("{}[{}]", field, i);
-      require(RE2::FullMatch(text(trainledger::field(list[i], "name")), kName), path + ".name",
-              "must be printable ASCII without \"=\"");
-      require(text(trainledger::field(list[i], "value")).empty() || !list[i].contains("valueFrom"), path + ".valueFrom",
-              "must not be given together with value");
-    }
-  }
-
-  void finish() const {
-    if (!errors_.empty()) throw Error(errors_);
-  }
-
- private:
-  FieldErrors errors_;
-};
 
 const Kind& kind_for(const Json& object) {
   if (!object.is_object()) throw Error(FieldErrors{{"document", "must be a map with apiVersion, kind and metadata"}});
@@ -108,6 +68,20 @@ void validate_metadata(const Json& object, const Kind& kind) {
   rules.finish();
 }
 
+void validate_containers(const Json& pod, const std::string& pod_path, Rules& rules) {
+  std::set<std::string> container_names;
+  for (const char* list : {"initContainers", "containers"}) {
+    for (size_t i = 0; i < field(pod, list).size(); ++i) {
+      const Json& container = field(pod, list)[i];
+      const std::string container_path = fmt::format("{}.{}[{}]", pod_path, list, i);
+      rules.dns_label(text(field(container, "name")), container_path + ".name");
+      rules.require(container_names.insert(text(field(container, "name"))).second, container_path + ".name",
+                    "is also the name of an init container");
+      rules.env(field(container, "env"), container_path + ".env");
+    }
+  }
+}
+
 void validate_replicated_job(const Json& replicated, const std::set<std::string>& earlier, const std::string& path,
                              Rules& rules) {
   const std::string pod_path = path + ".template.spec.template.spec";
@@ -125,17 +99,7 @@ void validate_replicated_job(const Json& replicated, const std::set<std::string>
     rules.require(entry(field(pod, "containers"), container).is_object(), pod_path + ".containers",
                   fmt::format("the {} job needs a container named \"{}\"", role, container));
   }
-  std::set<std::string> container_names;
-  for (const char* list : {"initContainers", "containers"}) {
-    for (size_t i = 0; i < field(pod, list).size(); ++i) {
-      const Json& container = field(pod, list)[i];
-      const std::string container_path = fmt::format("{}.{}[{}]", pod_path, list, i);
-      rules.dns_label(text(field(container, "name")), container_path + ".name");
-      rules.require(container_names.insert(text(field(container, "name"))).second, container_path + ".name",
-                    "is also the name of an init container");
-      rules.env(field(container, "env"), container_path + ".env");
-    }
-  }
+  validate_containers(pod, pod_path, rules);
 }
 
 void apply_runtime_defaults(Json& spec) {
@@ -243,8 +207,22 @@ Json admitted(Json object) {
   return object;
 }
 
+void admit_trial_job(Json& job) {
+  if (kind_of(job) == names::kTrainJob) return admit_object(job, "default");
+  if (const FieldErrors errors = check_schema(job, "BatchJob"); !errors.empty()) throw Error(errors);
+  job.erase("status");
+  validate_metadata(job, {names::kBatchJob, names::kBatchApi, true});
+  Rules rules;
+  const Json& pod = field(job, "spec", "template", "spec");
+  rules.require(pod.contains("restartPolicy"), "spec.template.spec.restartPolicy", "is required: Never or OnFailure");
+  rules.pod_limit(integer(field(job, "spec", "parallelism")), "spec.parallelism");
+  validate_containers(pod, "spec.template.spec", rules);
+  rules.finish();
+}
+
 void admit_object(Json& object, const std::string& default_namespace) {
   const Kind& kind = kind_for(object);
+  if (kind_of(object) == names::kExperiment) mend_experiment(object);
   if (const FieldErrors errors = check_schema(object, kind.name); !errors.empty()) throw Error(errors);
   object.erase("status");
   Json& metadata = object["metadata"] = pick(object["metadata"], {"name", "namespace", "labels", "annotations"});
@@ -266,6 +244,8 @@ void admit_object(Json& object, const std::string& default_namespace) {
   } else if (kind_of(object).ends_with(names::kRuntime)) {
     apply_runtime_defaults(object["spec"]);
     validate_runtime(object);
+  } else if (is_study_kind(kind.name)) {
+    admit_study(object);
   }
 }
 

@@ -12,6 +12,12 @@ void admit_object(Json& object, const std::string& default_namespace);
 // A checked copy of an object that exists already, and so keeps its UID.
 Json admitted(Json object);
 
+// As `admit_object`, for a TrainJob or batch Job that a study makes.
+void admit_trial_job(Json& job);
+
+// `before` has its status. Only an Experiment's three counts can change.
+void validate_study_update(const Json& before, const Json& after);
+
 // `suspended_and_idle`: the job's pods have stopped, or never started.
 void validate_train_job_update(const Json& before, const Json& after, bool suspended_and_idle);
 

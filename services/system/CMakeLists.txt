@@ -1,1 +1,1 @@
-trainledger_library(system USES model cpprestsdk::cpprest OpenSSL::SSL OpenSSL::Crypto Threads::Threads)
+trainledger_library(system USES model cpprestsdk::cpprest OpenSSL::SSL OpenSSL::Crypto spdlog::spdlog Threads::Threads)

@@ -1,116 +1,54 @@
-#include "services/telemetry/metrics.h"
-
-#include <prometheus/counter.h>
-#include <prometheus/gauge.h>
-#include <prometheus/histogram.h>
-#include <prometheus/registry.h>
-#include <prometheus/text_serializer.h>
-
-#include "services/model/strings.h"
-#include "services/reduce/diagnosis.h"
+#include "services/telemetry/exposition.h"
 
 namespace trainledger::telemetry {
 namespace {
 
-using prometheus::Registry;
+double seconds(Millis duration) { return static_cast<double>(std::max<Millis>(duration, 0)) / kSecond; }
 
-prometheus::Family<prometheus::Gauge>& gauge(Registry& registry, const std::string& name, const std::string& help) {
-  return prometheus::BuildGauge().Name("trainledger_" + name).Help(help).Register(registry);
+void add_vitals(const engine::Vitals& vitals, Millis now, Exposition& out) {
+  const std::vector<uint64_t> commits(vitals.commits.begin(), vitals.commits.end());
+  out.add_histogram("append_duration_seconds", "Time to fold and durably commit a group of events.", {},
+                    engine::Vitals::kCommitBuckets, commits, vitals.commit_seconds);
+  out.add("append_failures_total", "Commits that failed.", {}, static_cast<double>(vitals.failed_commits));
+  out.add("store_writable", "1 if the last commit worked.", {}, vitals.writable ? 1 : 0);
+  out.add("queued_writes", "Writes that wait for the loop.", {}, static_cast<double>(vitals.queued_tasks));
+  out.add("jobs_in_memory", "Jobs whose state is held in memory.", {}, static_cast<double>(vitals.jobs_in_memory));
+  const Millis oldest = vitals.oldest_effect, busy_since = vitals.busy_since;
+  out.add("oldest_pending_effect_seconds", "How long the oldest effect that is not done has been wanted.", {},
+          oldest == 0 ? 0 : seconds(now - oldest));
+  out.add("reducer_lag_seconds", "How long an input waits until it is folded and durable.", {},
+          seconds(std::max(vitals.last_lag.load(), busy_since == 0 ? 0 : now - busy_since)));
 }
 
-void count(Registry& registry, const std::string& name, const std::string& help, double value) {
-  prometheus::BuildCounter().Name("trainledger_" + name).Help(help).Register(registry).Add({}).Increment(value);
-}
-
-void add_job_counts(Registry& registry, const storage::Store& store, const storage::Scope& scope) {
-  auto& jobs = gauge(registry, "jobs", "Jobs that are not deleted, by phase.");
-  for (const auto& group : store.job_counts()) {
-    if (!scope.everything && !scope.namespaces.contains(group.ns)) continue;
-    for (const char* phase : reduce::kPhases) {
-      jobs.Add({{"namespace", group.ns}, {"kind", group.kind}, {"phase", phase}})
-          .Increment(group.phase == phase ? static_cast<double>(group.count) : 0);
-    }
+void add_service(const Scrape& request, Exposition& out) {
+  out.add("events_total", "Events in the log.", {}, static_cast<double>(request.store.head().position));
+  out.add("store_size_bytes", "The size of the store.", {}, static_cast<double>(request.store.size_bytes()));
+  if (const auto room = request.store.room()) {
+    out.add("store_free_bytes", "What is free of the store's disk.", {}, static_cast<double>(room->free_bytes));
+    out.add("store_capacity_bytes", "The size of the store's disk.", {}, static_cast<double>(room->capacity_bytes));
   }
-}
-
-void add_job_series(Registry& registry, const storage::Store& store, const storage::Scope& scope) {
-  auto& progress = gauge(registry, "job_progress_ratio", "How far a job has got, from 0 to 1.");
-  auto& remaining = gauge(registry, "job_remaining_seconds", "A job's estimated time to completion.");
-  auto& metric = gauge(registry, "job_metric", "The latest value of a job's training metric.");
-  auto& restarts = gauge(registry, "job_restarts", "How often a job's pods were restarted together.");
-  auto& stuck = gauge(registry, "job_stuck", "1 for a job that cannot move on, with the reason.");
-
-  // Live jobs first; what room is left goes to those that have just finished, so that their last values are scraped.
-  auto rows =
-      store.jobs({.scope = scope, .deleted = false, .live_only = true, .newest_first = true, .limit = kMaxJobSeries});
-  for (auto& row : store.jobs({.scope = scope, .deleted = false, .newest_first = true, .limit = 100})) {
-    if (!row.live && rows.size() < kMaxJobSeries) rows.push_back(std::move(row));
+  out.add("ready", "1 if the service is up to date with where its jobs run.", {}, request.health.ready ? 1 : 0);
+  out.add("leader", "1 if this is the process that writes the log.", {}, request.vitals != nullptr ? 1 : 0);
+  for (const auto& measure : request.health.measures)
+    out.add(measure.name, measure.help.c_str(), measure.labels, measure.value);
+  if (request.vitals != nullptr) add_vitals(*request.vitals, request.now, out);
+  for (size_t status = 0; request.requests != nullptr && status < request.requests->by_status.size(); ++status) {
+    // A counter that is there from the start shows its first increase.
+    const uint64_t count = request.requests->by_status.at(status);
+    if (count > 0 || status == 200 || status == 500 || status == 503)
+      out.add("http_requests_total", "Answers of the API, by status.", {{"code", std::to_string(status)}},
+              static_cast<double>(count));
   }
-  for (const auto& row : rows) {
-    const Json job = parse_json(row.view, "a stored job");
-    const auto labels = [&](const char* name = nullptr, const std::string& value = "") {
-      prometheus::Labels all = {{"namespace", row.ns}, {"kind", row.kind}, {"name", row.name}};
-      if (name != nullptr) all[name] = value;
-      return all;
-    };
-    if (const Json& value = field(job, "progress", "percentage"); value.is_number())
-      progress.Add(labels()).Set(value.get<double>() / 100);
-    if (const Json& value = field(job, "progress", "estimatedRemainingSeconds"); value.is_number())
-      remaining.Add(labels()).Set(value.get<double>());
-    restarts.Add(labels()).Set(static_cast<double>(integer(field(job, "restarts"))));
-    if (flag(field(job, "stuck"))) stuck.Add(labels("reason", text(field(job, "reason")))).Set(1);
-    size_t exported = 0;
-    for (const auto& [name, value] : string_map(field(job, "progress", "metrics"))) {
-      if (const auto number = parse_number(value); number && exported++ < kMaxMetricsPerJob)
-        metric.Add(labels("metric", name)).Set(*number);
-    }
-  }
-}
-
-void add_vitals(Registry& registry, const engine::Vitals& vitals) {
-  std::vector<double> commits;
-  commits.reserve(vitals.commits.size());
-  for (const auto& bucket : vitals.commits) commits.push_back(static_cast<double>(bucket.load()));
-  const auto& bounds = engine::Vitals::kCommitBuckets;
-  prometheus::BuildHistogram()
-      .Name("trainledger_append_duration_seconds")
-      .Help("Time to fold and durably commit a group of events.")
-      .Register(registry)
-      .Add({}, prometheus::Histogram::BucketBoundaries(bounds.begin(), bounds.end()))
-      .ObserveMultiple(commits, vitals.commit_seconds);
-  count(registry, "append_failures_total", "Commits that failed.", static_cast<double>(vitals.failed_commits));
-  gauge(registry, "store_writable", "1 if the last commit worked.").Add({}).Set(vitals.writable ? 1 : 0);
-  gauge(registry, "queued_writes", "Writes that wait for the loop.")
-      .Add({})
-      .Set(static_cast<double>(vitals.queued_tasks));
-  gauge(registry, "jobs_in_memory", "Jobs whose state is held in memory.")
-      .Add({})
-      .Set(static_cast<double>(vitals.jobs_in_memory));
-  const Millis oldest = vitals.oldest_effect;
-  gauge(registry, "oldest_pending_effect_seconds", "How long the oldest effect that is not done has been wanted.")
-      .Add({})
-      .Set(oldest == 0 ? 0 : static_cast<double>(engine::wall_time() - oldest) / kSecond);
 }
 
 }  // namespace
 
-std::string scrape(const storage::Store& store, const storage::Scope& scope, const engine::Vitals* vitals,
-                   const engine::Platform::Health& health) {
-  Registry registry;
-  add_job_counts(registry, store, scope);
-  add_job_series(registry, store, scope);
-  count(registry, "events_total", "Events in the log.", static_cast<double>(store.head().position));
-  gauge(registry, "store_size_bytes", "The size of the store.").Add({}).Set(static_cast<double>(store.size_bytes()));
-  gauge(registry, "ready", "1 if the service is up to date with where its jobs run.").Add({}).Set(health.ready ? 1 : 0);
-  for (const auto& measure : health.measures) {
-    if (measure.name.ends_with("_total")) {
-      count(registry, measure.name, measure.help, measure.value);
-    } else {
-      gauge(registry, measure.name, measure.help).Add({}).Set(measure.value);
-    }
-  }
-  if (vitals != nullptr) add_vitals(registry, *vitals);
-  return prometheus::TextSerializer().Serialize(registry.Collect());
+std::string scrape(const Scrape& request) {
+  Exposition out;
+  add_job_series(request, add_tallies(request, out), out);
+  add_study_series(request, out);
+  add_service(request, out);
+  return std::move(out).text();
 }
 
 }  // namespace trainledger::telemetry

@@ -56,17 +56,24 @@ struct Filter {
   void add_scope(const Scope& scope) {
     if (scope.everything) return;
     scope_json = dump(scope.namespaces);
-    add("EXISTS (SELECT 1 FROM json_each(?) WHERE key = namespace AND value <= created_at)", {scope_json});
+    add("EXISTS (SELECT 1 FROM json_each(?) WHERE key IN (namespace, kind || '/' || namespace, kind || '/') AND value "
+        "<= created_at)",
+        {scope_json});
   }
 };
 
+void write_row(Connection& db, const std::string& table, const JobRow& job) {
+  db.run("INSERT INTO " + table +
+             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (first_position) DO UPDATE SET "
+             "changed_at = excluded.changed_at, phase = excluded.phase, deleted = excluded.deleted, live = "
+             "excluded.live, labels = excluded.labels, view = "
+             "excluded.view",
+         {job.first_position, job.stream, job.created_at, job.kind, job.ns, job.name, job.phase, job.runtime,
+          int64_t{job.deleted}, int64_t{job.live}, dump(job.labels), job.view, job.changed_at});
+}
+
 void write_job(Connection& db, const JobRow& job) {
-  db.run(
-      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (first_position) DO UPDATE SET "
-      "phase = excluded.phase, deleted = excluded.deleted, live = excluded.live, labels = excluded.labels, view = "
-      "excluded.view",
-      {job.first_position, job.stream, job.created_at, job.kind, job.ns, job.name, job.phase, job.runtime,
-       int64_t{job.deleted}, int64_t{job.live}, dump(job.labels), job.view});
+  write_row(db, "jobs", job);
   for (const auto& node : job.nodes)
     db.run("INSERT OR IGNORE INTO job_nodes VALUES (?, ?)", {node, job.first_position});
   db.run("DELETE FROM failures WHERE job = ?", {job.first_position});
@@ -112,7 +119,24 @@ class SqliteStore final : public Store {
     Connection& db = *writer_;
     db.transaction("BEGIN IMMEDIATE", [&] {
       write_events(db, commit.events);
+      for (const auto& stream : commit.cleared) {
+        db.run("DELETE FROM timeline WHERE stream = ?", {stream});
+        db.run("DELETE FROM curves WHERE stream = ?", {stream});
+      }
+      if (commit.clears_tallies) db.run("DELETE FROM tallies");
+      for (const auto& [key, amount] : commit.tallies)
+        db.run(
+            "INSERT INTO tallies VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = tallies.value + excluded.value",
+            {key, amount});
       for (const auto& job : commit.jobs) write_job(db, job);
+      for (const auto& study : commit.studies) write_row(db, "studies", study);
+      for (const auto& row : commit.trials)
+        db.run("REPLACE INTO trials VALUES (?, ?, ?, ?, ?)", {row.study, row.number, row.name, row.position, row.view});
+      for (const auto& row : commit.usage) {
+        db.run("DELETE FROM usage WHERE stream = ? AND attempt >= ?", {row.stream, row.attempt});
+        db.run("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+               {row.stream, row.attempt, row.ns, row.kind, row.created_at, row.began, row.ended, row.record});
+      }
       for (const auto& row : commit.timeline)
         db.run("INSERT INTO timeline VALUES (?, ?, ?)", {row.stream, row.position, row.entries});
       for (const auto& row : commit.curves) {
@@ -182,7 +206,53 @@ class SqliteStore final : public Store {
     return select_text("SELECT stream FROM jobs WHERE live = 1 ORDER BY created_at, first_position", {});
   }
 
-  std::vector<JobRow> jobs(const JobQuery& query) const override {
+  std::vector<JobRow> jobs(const JobQuery& query) const override { return select_rows("jobs", query); }
+  std::vector<StudyRow> studies(const JobQuery& query) const override { return select_rows("studies", query); }
+
+  std::vector<TrialRow> trials(const TrialQuery& query) const override {
+    Filter filter;
+    filter.add("study = ?", {query.study});
+    filter.add_if_set("name = ?", query.name);
+    if (query.changed_after != 0) filter.add("position > ?", {query.changed_after});
+    if (query.above_number != 0) filter.add("number > ?", {query.above_number});
+    // The plus keeps the planner from walking every trial for the sake of their order.
+    const bool narrow = query.changed_after != 0 || !query.name.empty();
+    return select<TrialRow>("SELECT number, name, position, view FROM trials" + filter.sql +
+                                (narrow ? " ORDER BY +number" : " ORDER BY number"),
+                            filter.values, [&](const Row& row) {
+                              return TrialRow{query.study, row.integer(0), row.text(1), row.integer(2), row.text(3)};
+                            });
+  }
+
+  void usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const override {
+    Filter filter;
+    filter.add_scope(query.scope);
+    filter.add_if_set("namespace = ?", query.ns);
+    filter.add_if_set("stream = ?", query.stream);
+    filter.add("ended >= ? AND began < ?", {query.since, query.until});
+    reader()->query("SELECT stream, attempt, namespace, kind, created_at, began, ended, record FROM usage" +
+                        filter.sql + " ORDER BY stream, attempt",
+                    filter.values, [&](const Row& row) {
+                      visit({row.text(0), row.integer(1), row.text(2), row.text(3), row.integer(4), row.integer(5),
+                             row.integer(6), row.text(7)});
+                      return true;
+                    });
+  }
+
+  std::map<std::string, int64_t> tallies() const override {
+    const auto pairs = select<std::pair<std::string, int64_t>>(
+        "SELECT key, value FROM tallies", {}, [](const Row& row) { return std::pair(row.text(0), row.integer(1)); });
+    return {pairs.begin(), pairs.end()};
+  }
+
+  std::optional<Room> room() const override {
+    std::error_code failure;
+    const auto space = std::filesystem::space(path_, failure);
+    return failure ? std::nullopt
+                   : std::optional(Room{static_cast<int64_t>(space.available), static_cast<int64_t>(space.capacity)});
+  }
+
+  std::vector<JobRow> select_rows(std::string_view table, const JobQuery& query) const {
     Filter filter;
     filter.add_scope(query.scope);
     filter.add_if_set("stream = ?", query.uid);
@@ -194,6 +264,10 @@ class SqliteStore final : public Store {
     filter.add_if_set("first_position IN (SELECT job FROM job_nodes WHERE node = ?)", query.node);
     if (query.deleted) filter.add("+deleted = ?", {int64_t{*query.deleted}});
     if (query.live_only) filter.add("live = 1");
+    if (query.changed_since != 0)
+      filter.add(
+          fmt::format("first_position IN (SELECT first_position FROM {} WHERE live = 0 AND changed_at >= ?)", table),
+          {query.changed_since});
     if (query.since != 0) filter.add("created_at >= ?", {query.since});
     if (query.until != 0) filter.add("created_at < ?", {query.until});
     if (query.after) {
@@ -201,29 +275,47 @@ class SqliteStore final : public Store {
                  {query.after->first, query.after->second});
     }
     const std::string sql = fmt::format(
-        "SELECT stream, first_position, created_at, kind, namespace, name, phase, runtime, labels, deleted, live, view "
-        "FROM jobs{0} ORDER BY created_at {1}, first_position {1}",
-        filter.sql, query.newest_first ? "DESC" : "ASC");
+        "SELECT stream, first_position, created_at, kind, namespace, name, phase, runtime, labels, deleted, live, "
+        "view, changed_at "
+        "FROM {2}{0} ORDER BY created_at {1}, first_position {1}",
+        filter.sql, query.newest_first ? "DESC" : "ASC", table);
     std::vector<JobRow> rows;
     reader()->query(sql, filter.values, [&](const Row& row) {
       StringMap labels = string_map(Json::parse(row.view(8), nullptr, /*allow_exceptions=*/false));
       if (query.selector.matches(labels)) {
-        rows.push_back({row.text(0), row.integer(1), row.integer(2), row.text(3), row.text(4), row.text(5), row.text(6),
-                        row.text(7), std::move(labels), row.integer(9) != 0, row.integer(10) != 0, row.text(11)});
+        rows.push_back({row.text(0),
+                        row.integer(1),
+                        row.integer(2),
+                        row.text(3),
+                        row.text(4),
+                        row.text(5),
+                        row.text(6),
+                        row.text(7),
+                        std::move(labels),
+                        row.integer(9) != 0,
+                        row.integer(10) != 0,
+                        row.text(11),
+                        {},
+                        {},
+                        row.integer(12)});
       }
       return rows.size() < query.limit;
     });
     return rows;
   }
 
-  std::vector<JobCount> job_counts() const override {
+  std::vector<JobCount> job_counts() const override { return count_rows("jobs"); }
+  std::vector<JobCount> study_counts() const override { return count_rows("studies"); }
+
+  std::vector<JobCount> count_rows(const std::string& table) const {
     return select<JobCount>(
-        "SELECT namespace, kind, phase, count(*) FROM jobs WHERE deleted = 0 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3", {},
-        [](const Row& row) { return JobCount{row.text(0), row.text(1), row.text(2), row.integer(3)}; });
+        "SELECT namespace, kind, phase, count(*) FROM " + table +
+            " WHERE deleted = 0 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
+        {}, [](const Row& row) { return JobCount{row.text(0), row.text(1), row.text(2), row.integer(3)}; });
   }
 
   std::vector<std::string> namespaces() const override {
-    return select_text("SELECT DISTINCT namespace FROM jobs ORDER BY 1", {});
+    return select_text("SELECT DISTINCT namespace FROM jobs UNION SELECT namespace FROM studies ORDER BY 1", {});
   }
 
   std::vector<FailureRow> failures(const FailureQuery& query) const override {

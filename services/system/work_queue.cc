@@ -1,8 +1,8 @@
-#include "services/kubernetes/work_queue.h"
+#include "services/system/work_queue.h"
 
 #include <spdlog/spdlog.h>
 
-namespace trainledger::kubernetes {
+namespace trainledger::system {
 
 WorkQueue::WorkQueue(size_t threads) {
   threads_.reserve(threads);
@@ -43,4 +43,4 @@ void WorkQueue::work(const std::stop_token& stop) {
   }
 }
 
-}  // namespace trainledger::kubernetes
+}  // namespace trainledger::system

@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include "api/curves.h"
+#include "api/routes.h"
+#include "services/model/mask.h"
+#include "services/model/strings.h"
+#include "services/reduce/study_status.h"
+#include "services/reduce/study_view.h"
+
+namespace trainledger::api {
+namespace {
+
+constexpr size_t kDefaultCurves = 50;
+constexpr size_t kMaxCurves = 100;
+constexpr size_t kDefaultPoints = 200;
+
+reduce::Study load(const Call& call, const storage::StudyRow& study) {
+  return engine::load_study(call.backing.store, study.stream, call.moment()).study;
+}
+
+}  // namespace
+
+Response list_studies(const Call& call) {
+  const auto query =
+      call.list_query(engine::Permission::kListStudies, {reduce::kStudyPhases.begin(), reduce::kStudyPhases.end()});
+  return page_response(query, call.backing.store.studies(query), [](const storage::StudyRow& row) { return row.view; });
+}
+
+Response get_study(const Call& call) {
+  if (call.choice("format", {"json", "csv"}) == "csv") {
+    if (call.parameters.contains("at")) refuse("at", "cannot be combined with format=csv");
+    return list_trials(call);
+  }
+  const storage::StudyRow study = call.find_study();
+  return {.body = call.parameters.contains("at") ? dump(reduce::study_view(load(call, study))) : study.view};
+}
+
+Response get_study_timeline(const Call& call) {
+  const storage::StudyRow study = call.find_study();
+  return timeline_response(call.backing.store, study.stream,
+                           call.parameters.contains("at") ? load(call, study).position : storage::kEnd);
+}
+
+Response get_study_desired(const Call& call) {
+  const reduce::Study study = load(call, call.find_study());
+  return json_response(masked({{"study", study.object}, {"desiredStatus", reduce::desired_status(study)}}));
+}
+
+Response get_importance(const Call& call) {
+  const reduce::Study study = load(call, call.find_study());
+  std::vector<search::Trial> trials;
+  for (const auto& row : call.backing.store.trials({study.uid})) {
+    search::Trial trial = engine::search_trial(parse_json(row.view, "a stored trial"), study.spec.measure.maximize);
+    if (trial.state == search::Trial::State::kComplete) trials.push_back(std::move(trial));
+  }
+  // An observed study may be one that we could not run, with bounds that mean nothing.
+  const bool sound = std::ranges::none_of(
+      study.spec.errors, [](const FieldError& error) { return error.field.starts_with("spec.parameters"); });
+  std::vector<Json> items;
+  if (sound && !study.spec.space.empty()) {
+    for (const auto& [name, share] : search::importance(study.spec.space, trials))
+      items.push_back({{"name", name}, {"importance", share}});
+  }
+  std::ranges::stable_sort(items, std::greater(), [](const Json& item) { return item["importance"].get<double>(); });
+  return json_response({{"items", items}, {"trials", trials.size()}});
+}
+
+// The curves of a study's own trials need no right beyond that to the study.
+Response get_trial_curves(const Call& call) {
+  const storage::StudyRow row = call.find_study();
+  const storage::Store& store = call.backing.store;
+  const Json study = parse_json(row.view, "a stored study");
+  const size_t most = most_points(call, kDefaultPoints);
+  const std::string names = call.text("trials");
+  std::vector<storage::TrialRow> trials;
+  if (names.empty()) {
+    trials = store.trials(
+        {.study = row.stream,
+         .above_number = std::max<int64_t>(integer(field(study, "counts", "total")) - int64_t{kDefaultCurves}, 0)});
+  } else if (const auto chosen = split(names, ','); chosen.size() > kMaxCurves) {
+    refuse("trials", fmt::format("may name at most {}", kMaxCurves));
+  } else {
+    for (const auto name : chosen) trials.push_back(find_trial(call, row, std::string(name)));
+  }
+  const std::string metric = text_or(call.text("metric"), text(field(study, "objective", "metric")));
+  std::string body = R"({"series":[)";
+  for (const auto& trial : trials) {
+    const std::string job = text(field(parse_json(trial.view, "a stored trial"), "job"));
+    if (!job.empty())
+      append_series(body, store.curves(job, metric, storage::kEnd), most,
+                    fmt::format(R"("trial":{},)", dump(trial.name)));
+  }
+  return {.body = body + "]}"};
+}
+
+}  // namespace trainledger::api

@@ -1,0 +1,119 @@
+#include <fmt/core.h>
+
+#include "api/csv.h"
+#include "api/routes.h"
+#include "services/model/strings.h"
+#include "services/reduce/study_view.h"
+
+namespace trainledger::api {
+namespace {
+
+constexpr std::string_view kByParameter = "parameters.";
+
+// Numbers compare as numbers, and before any text.
+Json sort_key(const Json& trial, const std::string& sort) {
+  if (sort == "createdAt") return time_of(field(trial, sort));
+  if (!sort.starts_with(kByParameter)) return field(trial, sort == "duration" ? "durationSeconds" : sort);
+  const Json& value = field(trial, "parameters", sort.substr(kByParameter.size()));
+  const auto number = finite_number(text(value));
+  return number ? Json(*number) : value;
+}
+
+struct Listed {
+  int64_t number;
+  Json key;
+  std::string view;
+};
+
+// In the order asked for, with those of other phases marked by an empty view: a page may end on one that has moved on.
+std::vector<Listed> sorted_trials(const Call& call, const storage::StudyRow& row, const Json& study) {
+  std::vector<std::string> keys = {"number", "name", "phase", "objective", "duration", "createdAt"};
+  for (const Json& parameter : field(study, "parameters"))
+    keys.push_back(std::string(kByParameter) + text(field(parameter, "name")));
+  const std::string sort = text_or(call.choice("sort", keys), "number");
+  const std::string order = call.choice("order", {"asc", "desc"});
+  const bool descending =
+      order.empty() ? sort == "objective" && field(study, "objective", "direction") == "maximize" : order == "desc";
+  const std::string phase = call.choice("phase", {reduce::kTrialPhases.begin(), reduce::kTrialPhases.end()});
+
+  std::vector<Listed> trials;
+  for (auto& trial : call.backing.store.trials({row.stream})) {
+    const Json view =
+        sort == "number" && phase.empty() ? Json{{"number", trial.number}} : parse_json(trial.view, "a stored trial");
+    trials.push_back(
+        {trial.number, sort_key(view, sort), phase.empty() || view["phase"] == phase ? std::move(trial.view) : ""});
+  }
+  std::ranges::stable_sort(trials, [&](const Listed& a, const Listed& b) {
+    if (a.key.is_null() || b.key.is_null()) return !a.key.is_null();
+    return descending ? b.key < a.key : a.key < b.key;
+  });
+  return trials;
+}
+
+Response as_csv(const Json& study, const Json& trials) {
+  std::set<std::string> metrics;
+  std::vector<std::string> parameters;
+  for (const Json& parameter : field(study, "parameters")) parameters.push_back(text(field(parameter, "name")));
+  for (const Json& trial : trials) {
+    for (const auto& item : trial["metrics"].items()) {
+      if (metrics.size() < kMaxMetrics) metrics.insert(item.key());
+    }
+  }
+  std::vector<std::vector<Json>> rows(trials.size() + 1);
+  const auto column = [&](const std::string& name, const std::function<Json(const Json&)>& cell) {
+    rows[0].emplace_back(name);
+    for (size_t i = 0; i < trials.size(); ++i) rows[i + 1].push_back(cell(trials[i]));
+  };
+  const auto plain = [&](std::initializer_list<const char*> names) {
+    for (const char* name : names) column(name, [&](const Json& trial) { return trial[name]; });
+  };
+  plain({"number", "name", "phase", "reason", "objective"});
+  for (const auto& name : parameters)
+    column("parameters." + name, [&](const Json& trial) { return field(trial, "parameters", name); });
+  for (const auto& name : metrics)
+    column("metrics." + name, [&](const Json& trial) { return field(trial, "metrics", name, "latest"); });
+  plain({"runs", "createdAt", "startedAt", "finishedAt", "durationSeconds", "message"});
+  return csv_response(rows, "trials.csv");
+}
+
+}  // namespace
+
+storage::TrialRow find_trial(const Call& call, const storage::StudyRow& study, const std::string& name) {
+  auto rows = name.empty() ? std::vector<storage::TrialRow>() : call.backing.store.trials({study.stream, name});
+  if (rows.empty())
+    throw Error(Code::kNotFound,
+                fmt::format("study {}/{} has no trial \"{}\"", study.ns, study.name, shorten(name, 64)));
+  return std::move(rows.back());
+}
+
+Response list_trials(const Call& call) {
+  const storage::StudyRow row = call.find_study();
+  const Json study = parse_json(row.view, "a stored study");
+  const bool csv = call.choice("format", {"json", "csv"}) == "csv";
+  const auto limit = static_cast<size_t>(call.number("limit", 1, kMaxPage).value_or(csv ? INT64_MAX : kDefaultPage));
+  const std::vector<Listed> trials = sorted_trials(call, row, study);
+  auto next = trials.begin();
+  if (const std::string token = call.text("continue"); !token.empty()) {
+    next = std::ranges::find(trials, parse_integer(token).value_or(0), &Listed::number);
+    if (next == trials.end()) refuse("continue", "must be the value that the previous page gave");
+    ++next;
+  }
+  const auto is_listed = [](const Listed& trial) { return !trial.view.empty(); };
+  Json items = Json::array();
+  for (; next != trials.end() && items.size() < limit; ++next) {
+    if (is_listed(*next)) items.push_back(parse_json(next->view, "a stored trial"));
+  }
+  if (csv) return as_csv(study, items);
+  for (Json& trial : items) {
+    if (!trial["finishedAt"].is_null() || trial["job"].is_null()) continue;
+    for (const auto& job : call.backing.store.jobs({.uid = text(trial["job"])}))
+      trial["progress"] = parse_json(job.view, "a stored job")["progress"];
+  }
+  const std::string token = std::any_of(next, trials.end(), is_listed) ? dump(items.back()["number"]) : "";
+  return json_response(
+      {{"items", std::move(items)}, {"continue", token}, {"total", std::ranges::count_if(trials, is_listed)}});
+}
+
+Response get_trial(const Call& call) { return {.body = find_trial(call, call.find_study(), call.text("trial")).view}; }
+
+}  // namespace trainledger::api

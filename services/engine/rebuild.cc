@@ -1,0 +1,110 @@
+#include "services/engine/rebuild.h"
+
+#include <spdlog/spdlog.h>
+
+#include "services/engine/history.h"
+#include "services/engine/tallies.h"
+#include "services/engine/usage.h"
+#include "services/model/strings.h"
+#include "services/reduce/study_decide.h"
+
+namespace trainledger::engine {
+namespace {
+
+constexpr const char* kTablesCursor = "tables";
+constexpr const char* kTalliesCursor = "tallies";
+constexpr size_t kRowsPerCommit = 10'000;
+
+template <class Row>
+void move_rows(std::vector<Row>& from, std::vector<Row>& to) {
+  to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
+}
+
+void refold_streams(storage::Store& store, const std::vector<storage::JobRow>& page) {
+  storage::Commit commit;
+  for (const auto& row : page) {
+    const auto snapshot = store.snapshot(row.stream);
+    auto [rows, state] = refold(store, row.stream, storage::kEnd, snapshot ? snapshot->position : 0);
+    if (snapshot)
+      commit.snapshots.push_back({row.stream, snapshot->position, reduce::kReducerVersion, std::move(state)});
+    commit.cleared.push_back(row.stream);
+    move_rows(rows.jobs, commit.jobs);
+    move_rows(rows.studies, commit.studies);
+    move_rows(rows.trials, commit.trials);
+    move_rows(rows.timeline, commit.timeline);
+    move_rows(rows.curves, commit.curves);
+    move_rows(rows.usage, commit.usage);
+    if (commit.curves.size() + commit.timeline.size() >= kRowsPerCommit) store.append(std::exchange(commit, {}));
+  }
+  store.append(commit);
+}
+
+}  // namespace
+
+StringMap table_marks(const std::vector<std::string>& metric_labels) {
+  const std::string version = std::to_string(reduce::kReducerVersion);
+  return {{kTablesCursor, version}, {kTalliesCursor, version + " " + join(metric_labels, ",")}};
+}
+
+bool has_current_tables(const storage::Store& store) {
+  return store.head().position == 0 || store.cursors()[kTablesCursor] == table_marks({})[kTablesCursor];
+}
+
+void rebuild_stale_tables(storage::Store& store, const std::vector<std::string>& metric_labels) {
+  StringMap marks = table_marks(metric_labels);
+  if (store.head().position == 0) return;
+  if (!has_current_tables(store)) {
+    spdlog::info("rebuilding the tables from the log's {} events, for this release", store.head().position);
+    for (const bool studies : {false, true})
+      for_each_page(store, studies, [&](const auto& page) { refold_streams(store, page); });
+    store.append({.cursors = {{kTablesCursor, marks[kTablesCursor]}}});
+  }
+  if (store.cursors()[kTalliesCursor] == marks[kTalliesCursor]) return;
+  storage::Commit commit{.cursors = marks, .clears_tallies = true};
+  for_each_page(store, /*studies=*/false, [&](const auto& page) {
+    for (const auto& row : page)
+      add_tallies({}, facts_in(parse_json(row.view, "a stored job"), metric_labels), commit.tallies);
+  });
+  store.append(commit);
+}
+
+Refolded refold(const storage::Store& store, const std::string& stream, Position until, Position snapshot_at) {
+  Refolded result;
+  storage::Commit& rows = result.rows;
+  reduce::Job job;
+  reduce::Study study;
+  storage::scan(store, stream, 0, [&](const Event& event) {
+    if (event.position > until) return false;
+    if (belongs_to_study(event.type)) {
+      add_history_rows(event, reduce::reduce(study, event), rows);
+    } else if (belongs_to_job(event.type)) {
+      const reduce::History history = reduce::reduce(job, event);
+      add_history_rows(event, history, rows);
+      add_usage_rows(job, history.archived_usage, rows);
+    }
+    if (event.position == snapshot_at)
+      result.state_at_snapshot = study.uid.empty() ? reduce::save(job) : reduce::save(study);
+    return true;
+  });
+  if (!job.object.is_null()) {
+    rows.jobs.push_back(job_row(job, reduce::decide(job).live));
+    add_usage_rows(job, reduce::usage_of(job), rows);
+  }
+  if (!study.object.is_null()) rows.studies.push_back(study_row(study, reduce::decide(study).live));
+  std::map<int64_t, storage::TrialRow> latest;
+  for (auto& row : std::exchange(rows.trials, {})) latest[row.number] = std::move(row);
+  for (auto& [number, row] : latest) rows.trials.push_back(std::move(row));
+  return result;
+}
+
+void for_each_page(const storage::Store& store, bool studies,
+                   const std::function<void(const std::vector<storage::JobRow>&)>& visit) {
+  for (storage::JobQuery query;;) {
+    const auto page = studies ? store.studies(query) : store.jobs(query);
+    if (page.empty()) return;
+    visit(page);
+    query.after = {page.back().created_at, page.back().first_position};
+  }
+}
+
+}  // namespace trainledger::engine

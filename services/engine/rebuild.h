@@ -1,0 +1,30 @@
+#pragma once
+
+#include "services/model/event.h"
+#include "storage/store.h"
+
+// The tables follow from the log, by one version of the reducer. They are made anew when that changes.
+namespace trainledger::engine {
+
+// The cursors that say what the tables and the tallies of a store were made with.
+StringMap table_marks(const std::vector<std::string>& metric_labels);
+
+bool has_current_tables(const storage::Store& store);
+
+// Appends no event, so no job notices. If it is cut short, the next call begins again.
+void rebuild_stale_tables(storage::Store& store, const std::vector<std::string>& metric_labels);
+
+// Every row that follows from one stream, as of a position. With the state's snapshot as of `snapshot_at`.
+// Empty for a stream that is neither a job's nor a study's.
+struct Refolded {
+  storage::Commit rows;
+  std::string state_at_snapshot;
+};
+Refolded refold(const storage::Store& store, const std::string& stream, Position until = storage::kEnd,
+                Position snapshot_at = 0);
+
+// Calls `visit` with each page of all the jobs, or of all the studies.
+void for_each_page(const storage::Store& store, bool studies,
+                   const std::function<void(const std::vector<storage::JobRow>&)>& visit);
+
+}  // namespace trainledger::engine

@@ -1,0 +1,80 @@
+#include "services/engine/studies.h"
+
+#include "services/engine/history.h"
+
+namespace trainledger::engine {
+namespace {
+
+constexpr int64_t kEventsPerSnapshot = 256;
+
+}  // namespace
+
+Studies::Studies(const storage::Store& store) : store_(store) {
+  for (const auto& row : store.studies({.live_only = true, .limit = SIZE_MAX})) find(row.stream);
+}
+
+void Studies::stage(const Event& event, storage::Commit& staged) {
+  find(event.stream);
+  reduce::Study& study = studies_[event.stream];
+  const reduce::StudyHistory history = reduce::reduce(study, event);
+  add_history_rows(event, history, staged);
+  for (const reduce::Trial& trial : history.trials) {
+    if (study.trials.contains(trial.name)) {
+      owners_[{study.ns(), trial.name}] = event.stream;
+    } else {
+      owners_.erase({study.ns(), trial.name});
+    }
+  }
+  ++events_since_snapshot_[event.stream];
+  touched_.insert(event.stream);
+  changed_.insert(event.stream);
+}
+
+void Studies::prepare_commit(storage::Commit& staged, std::map<std::string, reduce::Decision>& decisions) {
+  for (const auto& stream : std::exchange(touched_, {})) {
+    const reduce::Study& study = studies_.at(stream);
+    const reduce::Decision& decision = decisions[stream] = reduce::decide(study);
+    if (changed_.erase(stream) == 0 || study.object.is_null()) continue;
+    staged.studies.push_back(study_row(study, decision.live));
+    if (int64_t& events = events_since_snapshot_[stream]; events >= kEventsPerSnapshot) {
+      staged.snapshots.push_back({stream, study.position, reduce::kReducerVersion, reduce::save(study)});
+      events = 0;
+    }
+  }
+}
+
+const reduce::Study* Studies::find(const std::string& stream) {
+  if (const auto found = studies_.find(stream); found != studies_.end()) return &found->second;
+  LoadedStudy loaded = load_study(store_, stream);
+  if (loaded.study.uid.empty()) return nullptr;
+  for (const auto& [name, trial] : loaded.study.trials) owners_[{loaded.study.ns(), name}] = stream;
+  events_since_snapshot_[stream] = loaded.folded;
+  touched_.insert(stream);
+  return &(studies_[stream] = std::move(loaded.study));
+}
+
+const reduce::Study* Studies::named(const std::string& kind, const std::string& ns, const std::string& name) {
+  for (const auto& [stream, study] : studies_) {
+    if (study.deleted_at == 0 && study.name() == name && study.ns() == ns && kind_of(study.object) == kind)
+      return &study;
+  }
+  if (ns.empty() || name.empty()) return nullptr;
+  for (const auto& row :
+       store_.studies({.ns = ns, .name = name, .kind = kind, .deleted = false, .newest_first = true, .limit = 1})) {
+    if (const reduce::Study* study = find(row.stream); study != nullptr && study->deleted_at == 0) return study;
+  }
+  return nullptr;
+}
+
+void Studies::release(const std::string& stream) {
+  if (touched_.contains(stream) || studies_.erase(stream) == 0) return;
+  events_since_snapshot_.erase(stream);
+  std::erase_if(owners_, [&](const auto& item) { return item.second == stream; });
+}
+
+std::string Studies::owner_of_trial(const std::string& ns, const std::string& name) const {
+  const auto found = owners_.find({ns, name});
+  return found == owners_.end() ? "" : found->second;
+}
+
+}  // namespace trainledger::engine

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <set>
+
+#include "services/reduce/study_decide.h"
+#include "storage/store.h"
+
+namespace trainledger::engine {
+
+// The ledger's studies: those in memory, and the rows that their events change.
+class Studies {
+ public:
+  // Loads those that are live.
+  explicit Studies(const storage::Store& store);
+
+  void stage(const Event& event, storage::Commit& staged);
+  // Adds the rows of those that changed, and what each that was touched wants now.
+  void prepare_commit(storage::Commit& staged, std::map<std::string, reduce::Decision>& decisions);
+
+  // As the ledger's functions for jobs.
+  const reduce::Study* find(const std::string& stream);
+  const reduce::Study* named(const std::string& kind, const std::string& ns, const std::string& name);
+  void touch(const std::string& stream) { touched_.insert(stream); }
+  void release(const std::string& stream);
+
+  // The study in memory that has an unsettled trial of this name; empty if there is none.
+  std::string owner_of_trial(const std::string& ns, const std::string& name) const;
+
+  const std::set<std::string>& touched() const { return touched_; }
+  const std::map<std::string, reduce::Study>& all() const { return studies_; }
+
+ private:
+  const storage::Store& store_;
+  std::map<std::string, reduce::Study> studies_;
+  std::map<std::string, int64_t> events_since_snapshot_;
+  std::map<std::pair<std::string, std::string>, std::string> owners_;  // By namespace and trial.
+  std::set<std::string> touched_;
+  std::set<std::string> changed_;
+};
+
+}  // namespace trainledger::engine

@@ -1,0 +1,47 @@
+#include "services/local/admission.h"
+
+#include <fmt/core.h>
+
+#include "services/local/warnings.h"
+#include "services/model/objects.h"
+
+namespace trainledger::local {
+namespace {
+
+void check_size(const Json& job_set, const char* path) {
+  int64_t pods = 0;
+  for (const Json& replicated : replicated_jobs(job_set))
+    pods += std::max(pod_count(replicated), replicas_of(replicated));
+  if (pods > kMaxLocalPods)
+    throw Error(
+        FieldErrors{{path, fmt::format("the job has {} pods; at most {} run on one machine", pods, kMaxLocalPods)}});
+}
+
+}  // namespace
+
+std::vector<std::string> check_train_job(const Json& job, const Json& runtime) {
+  if (!field(runtime, "spec", "mlPolicy", "mpi").is_null()) {
+    throw Error(FieldErrors{
+        {"spec.runtimeRef", "an MPI runtime needs a cluster: its launcher reaches each pod's own sshd by host name"}});
+  }
+  const Json job_set = render::render_job(job, runtime).front();
+  check_size(job_set, "spec.trainer.numNodes");
+  std::vector<std::string> warnings = unhonoured(job_set);
+  if (!field(runtime, "spec", "podGroupPolicy").empty())
+    warnings.insert(warnings.begin(),
+                    "podGroupPolicy has no effect on this machine, where a job's pods always start together");
+  return warnings;
+}
+
+std::vector<std::string> check_trial_job(const Json& job, const render::Runtimes& runtimes) {
+  if (kind_of(job) == names::kTrainJob) return check_train_job(job, render::runtime_for(job, runtimes));
+  const int64_t parallelism = integer(field(job, "spec", "parallelism"), 1);
+  if (integer(field(job, "spec", "completions"), parallelism) != parallelism)
+    throw Error(
+        FieldErrors{{"spec.completions", "must equal parallelism on this machine, where a job's pods start together"}});
+  const Json job_set = as_job_set(job);
+  check_size(job_set, "spec.parallelism");
+  return unhonoured(job_set);
+}
+
+}  // namespace trainledger::local

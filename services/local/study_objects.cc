@@ -1,0 +1,65 @@
+#include "services/local/study_objects.h"
+
+#include "services/local/admission.h"
+#include "services/model/strings.h"
+#include "services/render/trial.h"
+#include "services/system/crypto.h"
+
+namespace trainledger::local {
+namespace {
+
+using Action = Effect::Action;
+
+void create(const engine::Round& round, const reduce::Study& study, const Effect& effect, engine::Inputs& inputs) {
+  Json object = effect.body;
+  try {
+    if (is_job_kind(effect.kind)) {
+      render::Runtimes runtimes = render::builtin_runtimes();
+      if (const auto own = round.resources.find(render::runtime_key(object)); own != round.resources.end())
+        runtimes[own->first] = own->second;
+      check_trial_job(object, runtimes);
+    }
+  } catch (const Error& error) {
+    // A runtime can still be applied.
+    const bool permanent = !contains(error.what(), "was not found");
+    inputs.emplace_back(
+        engine::Report{study.uid,
+                       EventType::kEffectFailed,
+                       {{"effect", effect.key()}, {"code", 422}, {"message", error.what()}, {"permanent", permanent}}});
+    return;
+  }
+  object["metadata"]["uid"] = system::random_uuid();
+  object["metadata"]["creationTimestamp"] = format_time(round.now);
+  inputs.emplace_back(*observation_of(object));
+}
+
+Json trial_with_status(const reduce::Study& study, const Effect& effect) {
+  const reduce::Trial& trial = study.trials.at(effect.name);
+  return {{"kind", names::kTrial},
+          {"metadata", {{"name", trial.name}, {"namespace", study.ns()}, {"uid", trial.object}}},
+          {"spec", {{"parameterAssignments", render::assignment_list(study.spec, trial.parameters)}}},
+          {"status", effect.body}};
+}
+
+}  // namespace
+
+std::string execute_for_study(const engine::Round& round, const reduce::Study& study, const Effect& effect,
+                              engine::Inputs& inputs) {
+  const auto job = round.jobs.find(effect.uid);
+  if (effect.action == Action::kCreate) {
+    create(round, study, effect, inputs);
+  } else if (effect.kind == names::kTrial) {
+    inputs.emplace_back(*observation_of(trial_with_status(study, effect)));
+  } else if (is_study_kind(effect.kind)) {
+    Json object = effect.action == Action::kUpdate ? study.object.patch(effect.body) : study.object;
+    if (effect.action == Action::kUpdateStatus) object["status"] = effect.body;
+    inputs.emplace_back(*observation_of(object));
+  } else if (job != round.jobs.end()) {
+    const bool deleted = effect.action == Action::kDelete;
+    inputs.emplace_back(*observation_of(deleted ? job->second.object : job->second.object.patch(effect.body), deleted));
+    return effect.uid;
+  }
+  return "";
+}
+
+}  // namespace trainledger::local

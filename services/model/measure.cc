@@ -1,0 +1,149 @@
+#include "services/model/measure.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "services/model/objects.h"
+#include "services/model/strings.h"
+
+namespace trainledger {
+namespace {
+
+// A filter's own idea of a number is often too narrow: it stops short in 5.e-3, and finds nothing in '3.4' or nan.
+std::string value_at(std::string_view captured, std::string_view line) {
+  static const RE2 kNumber(
+      R"(["']?([+-]?(?:(?:\d+\.\d*[Ee][+-]?\d+|\d*\.?\d+(?:[Ee][+-]?\d+)?)|(?i:nan|inf(?:inity)?)\b)))");
+  if (captured.data() == nullptr) return "";
+  re2::StringPiece rest(captured.data(), static_cast<size_t>(line.data() + line.size() - captured.data()));
+  std::string whole;
+  return RE2::Consume(&rest, kNumber, &whole) && whole.size() <= kMaxMetricTextBytes ? whole : "";
+}
+
+Millis time_in(std::string_view line, Sample& sample) {
+  static const RE2 kJsonTime(R"re("timestamp"\s*:\s*"([^"]+)")re");
+  constexpr double kLatest = 1e11;
+  if (!line.starts_with('{')) return parse_time(line.substr(0, line.find(' '))).value_or(0);
+  if (const auto epoch = sample.metrics.extract("timestamp")) {
+    const double seconds = finite_number(epoch.mapped()).value_or(0);
+    return seconds > 0 && seconds < kLatest ? std::llround(seconds * kSecond) : 0;
+  }
+  std::string written;
+  return RE2::PartialMatch({line.data(), line.size()}, kJsonTime, &written) ? parse_time(written).value_or(0) : 0;
+}
+
+int64_t next_mark(const MeasureRule& rule, const std::vector<Mark>& marks) {
+  if (marks.empty()) return rule.first_mark;
+  const double grown = std::clamp(static_cast<double>(marks.back().at) * rule.mark_factor, 0.0, 1e18);
+  return std::max<int64_t>(marks.back().at + 1, std::llround(grown));
+}
+
+}  // namespace
+
+std::optional<MeasureRule> measure_rule_of(const Json& job) {
+  const std::string& written = annotation_of(job, names::kMeasureAnnotation);
+  if (written.empty()) return std::nullopt;
+  try {
+    auto rule = parse_json(written, "the rule").get<MeasureRule>();
+    const bool sound = !rule.objective.empty() && rule.filters.size() <= kMaxFilters && rule.first_mark <= INT32_MAX;
+    return sound ? std::optional(std::move(rule)) : std::nullopt;
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<double> finite_number(std::string_view input) {
+  const auto number = parse_number(input);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+std::string filter_fault(const std::string& pattern) {
+  const RE2 filter(pattern, RE2::Quiet);
+  if (!filter.ok()) return "is not a regular expression: " + shorten(filter.error(), 100);
+  return filter.NumberOfCapturingGroups() < 2 ? "needs two groups: the metric's name and its value" : "";
+}
+
+void Measurement::add(const MeasureRule& rule, const Sample& sample) {
+  for (const auto& [name, value] : sample.metrics) {
+    if (ranges.size() >= kMaxMetrics && name != rule.objective && !ranges.contains(name)) continue;
+    Range& range = ranges[name];
+    range.latest = value;
+    const auto number = finite_number(value);
+    if (number && (range.min.empty() || number < finite_number(range.min))) range.min = value;
+    if (number && (range.max.empty() || number > finite_number(range.max))) range.max = value;
+  }
+  if (!sample.metrics.contains(rule.objective)) return;
+  const Range& range = ranges.at(rule.objective);
+  const auto value = finite_number(range.latest);
+  ++reports;
+  if (value) {
+    const auto count = static_cast<double>(++finite_reports);
+    mean = mean - mean / count + *value / count;  // In this order it cannot overflow.
+  }
+  const int64_t reached = rule.in_steps ? sample.step.value_or(reports) : reports;
+  while (rule.first_mark > 0 && marks.size() < kMaxMarks) {
+    const int64_t at = next_mark(rule, marks);
+    if (at > reached || (rule.marks_below != 0 && at >= rule.marks_below)) break;
+    marks.push_back({at, value, finite_number(rule.maximize ? range.max : range.min),
+                     finite_reports > 0 ? std::optional(mean) : std::nullopt});
+  }
+}
+
+OutputReader::OutputReader(const std::optional<MeasureRule>& rule) {
+  static const auto kDefaultFilter = std::make_shared<const RE2>(R"(([\w|-]+)\s*=\s*())");
+  if (!rule) return;
+  declared_ = rule->metrics;
+  declared_.push_back(rule->objective);
+  for (const auto& pattern : rule->filters) {
+    auto filter = std::make_shared<const RE2>(pattern, RE2::Quiet);
+    if (filter->NumberOfCapturingGroups() >= 2) filters_.push_back(std::move(filter));
+  }
+  custom_ = !filters_.empty();
+  if (!custom_) filters_.push_back(kDefaultFilter);
+}
+
+std::vector<Sample> OutputReader::read(std::string_view output) const {
+  if (declared_.empty()) return samples_from_output(output);
+  std::vector<Sample> samples;
+  for (const auto line : split(output, '\n')) {
+    for (const auto part : split(line, '\r')) read_line(trim(without_colours(part)), samples);
+  }
+  return samples;
+}
+
+void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples) const {
+  Sample sample = sample_from_line(line).value_or(Sample{});
+  sample.time = time_in(line, sample);
+  if (custom_) {
+    for (const auto& name : declared_) sample.metrics.erase(name);
+  }
+  std::set<std::string> matched;
+  std::set<const char*> places;  // Two filters may find the same value.
+  for (const auto& filter : filters_) {
+    re2::StringPiece rest(line.data(), line.size()), group, captured;
+    for (size_t left = SIZE_MAX; rest.size() < left;) {
+      left = rest.size();
+      if (!RE2::FindAndConsume(&rest, *filter, &group, &captured)) break;
+      const std::string name(trim({group.data(), group.size()}));
+      const std::string value = value_at({captured.data(), captured.size()}, line);
+      if (value.empty() || name.empty() || name.size() > kMaxMetricTextBytes || !places.insert(captured.data()).second)
+        continue;
+      if (std::ranges::count(declared_, name) == 0) {
+        if (custom_) add_metric(sample.metrics, name, value);
+        continue;
+      }
+      // Every match counts, so a name that comes again begins another sample.
+      if (!matched.insert(name).second) {
+        samples.push_back(sample);
+        sample.metrics.clear();
+        matched = {name};
+      }
+      sample.metrics[name] = value;
+    }
+  }
+  if (!sample.metrics.empty() || sample.step) samples.push_back(std::move(sample));
+}
+
+}  // namespace trainledger

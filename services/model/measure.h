@@ -1,0 +1,131 @@
+#pragma once
+
+#include <memory>
+
+#include "services/model/sample.h"
+
+namespace re2 {
+class RE2;
+}
+
+// How a trial's metrics are read, and what is kept of them for its study.
+namespace trainledger {
+
+// It travels in an annotation of the trial's job, so that the job's stream replays without the study's.
+struct MeasureRule {
+  std::string objective;
+  bool maximize = false;
+  std::vector<std::string> metrics;  // Those beside the objective.
+  std::vector<std::string> filters;  // Patterns whose two groups are a name and its value; none is Katib's default.
+  bool reports_first = false;        // Which counts where progress reports and output both give the objective.
+  bool ignores_output = false;
+
+  // Whose output is read; what is not set matches any.
+  std::string container;
+  std::string replicated_job;
+  std::optional<int64_t> rank;
+
+  // Where the pruner looks: at `first_mark`, and from there on by a factor. 0 is nowhere.
+  int64_t first_mark = 0;
+  double mark_factor = 0;
+  int64_t marks_below = 0;
+  bool in_steps = false;  // Else in reports of the objective.
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("objective", self.objective);
+    visit("maximize", self.maximize);
+    visit("metrics", self.metrics);
+    visit("filters", self.filters);
+    visit("reportsFirst", self.reports_first);
+    visit("ignoresOutput", self.ignores_output);
+    visit("container", self.container);
+    visit("replicatedJob", self.replicated_job);
+    visit("rank", self.rank);
+    visit("firstMark", self.first_mark);
+    visit("markFactor", self.mark_factor);
+    visit("marksBelow", self.marks_below);
+    visit("inSteps", self.in_steps);
+  }
+  bool operator==(const MeasureRule&) const = default;
+};
+
+// Nothing if the job has no rule, or one that cannot be read.
+std::optional<MeasureRule> measure_rule_of(const Json& job);
+
+// Of one metric, as it was written. `min` and `max` are of the finite values, and empty without any.
+struct Range {
+  std::string min;
+  std::string max;
+  std::string latest;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("min", self.min);
+    visit("max", self.max);
+    visit("latest", self.latest);
+  }
+  bool operator==(const Range&) const = default;
+};
+
+// The objective's curve at a place where the pruner looks. What is not finite is not set.
+struct Mark {
+  int64_t at = 0;
+  std::optional<double> value;
+  std::optional<double> best;
+  std::optional<double> mean;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("at", self.at);
+    visit("value", self.value);
+    visit("best", self.best);
+    visit("mean", self.mean);
+  }
+  bool operator==(const Mark&) const = default;
+};
+
+inline constexpr size_t kMaxMarks = 256;
+inline constexpr size_t kMaxFilters = 16;
+
+// The summary of one source's samples. Its size does not depend on their number.
+struct Measurement {
+  std::map<std::string, Range> ranges;
+  int64_t reports = 0;  // Of the objective.
+  int64_t finite_reports = 0;
+  double mean = 0;
+  std::vector<Mark> marks;
+
+  void add(const MeasureRule& rule, const Sample& sample);
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("ranges", self.ranges);
+    visit("reports", self.reports);
+    visit("finiteReports", self.finite_reports);
+    visit("mean", self.mean);
+    visit("marks", self.marks);
+  }
+  bool operator==(const Measurement&) const = default;
+};
+
+std::optional<double> finite_number(std::string_view input);
+
+// Why a pattern cannot be a rule's filter; empty if it can.
+std::string filter_fault(const std::string& pattern);
+
+// Finds the samples in a container's output: as for any job, and with a rule also as Katib's collector would.
+class OutputReader {
+ public:
+  explicit OutputReader(const std::optional<MeasureRule>& rule = std::nullopt);
+  std::vector<Sample> read(std::string_view output) const;
+
+ private:
+  void read_line(std::string_view line, std::vector<Sample>& samples) const;
+
+  std::vector<std::string> declared_;  // None without a rule.
+  std::vector<std::shared_ptr<const re2::RE2>> filters_;
+  bool custom_ = false;
+};
+
+}  // namespace trainledger

@@ -1,0 +1,162 @@
+#include "services/reduce/study_decide.h"
+
+#include <fmt/core.h>
+
+#include "services/model/strings.h"
+#include "services/reduce/study_status.h"
+#include "services/render/trial.h"
+
+namespace trainledger::reduce {
+namespace {
+
+using Action = Effect::Action;
+
+constexpr Millis kStatusInterval = kSecond;
+// Clients read the Trials as soon as the study has ended, so its ending waits this long for theirs.
+constexpr Millis kTrialStatusWait = 5 * kSecond;
+
+bool needs_job_deleted(const Study& study, const Trial& trial) {
+  if (trial.job.empty() || trial.job_gone) return false;
+  if (study.deleted_at != 0) return !trial.finished();  // The cluster's collector of garbage takes the others.
+  return trial.lost || (trial.finished() ? !study.spec.retains_jobs : trial.job_queued && !trial.stop.reason.empty());
+}
+
+// Katib's clients look up the job of every Trial, so a trial that never had a job gets none.
+bool needs_object_written(const Study& study, const Trial& trial) {
+  if (!study.is_experiment() || !study.is_ours()) return false;
+  if (!trial.object.empty()) return trial.object_lags();
+  return !trial.job.empty() && !trial.lost && !trial.object_deleted && study.spec.errors.empty();
+}
+
+class Decider {
+ public:
+  explicit Decider(const Study& study) : study_(study) {}
+
+  Decision run() {
+    for (const auto& [name, trial] : study_.trials) {
+      if (!trial.finished() && trial.job_ended_at != 0) is_past(trial.job_ended_at + kPodNewsWait);
+      if (study_.managed) decide_trial(trial);
+    }
+    if (study_.is_ours()) {
+      store_defaults();
+      ask_advisor();
+      write_status();
+    }
+    decision_.live =
+        !study_.outcome || !study_.trials.empty() || !decision_.effects.empty() || !decision_.timers.empty();
+    return std::move(decision_);
+  }
+
+ private:
+  // If not, a timer is set for the earliest such time.
+  bool is_past(Millis time) {
+    if (time > study_.time) decision_.timers["wake"] = earliest(decision_.timers["wake"], time);
+    return time <= study_.time;
+  }
+
+  void want(Action action, const std::string& kind, const std::string& name, const std::string& uid,
+            Json body = nullptr) {
+    decision_.effects.push_back({action, api_version_of(kind), kind, name, uid, std::move(body)});
+  }
+
+  Json job_of(const Trial& trial) const {
+    return render::trial_job(study_.defaulted, study_.spec, trial.name, trial.parameters, trial.template_text);
+  }
+
+  void decide_trial(const Trial& trial) {
+    if (needs_job_deleted(study_, trial)) return want(Action::kDelete, trial.job_kind, trial.name, trial.job);
+    if (!study_.is_ours()) return;
+    if (!trial.stop.reason.empty() && !trial.finished() && !trial.job.empty() && !trial.job_stopped && !trial.job_gone)
+      want(Action::kUpdate, trial.job_kind, trial.name, trial.job, render::stop_patch(trial.stop.reason));
+    if (needs_object_written(study_, trial) && !trial.object.empty())
+      want(Action::kUpdateStatus, names::kTrial, trial.name, trial.object, trial_status(study_, trial));
+    try {
+      if (needs_object_written(study_, trial) && trial.object.empty()) {
+        want(Action::kCreate, names::kTrial, trial.name, "",
+             render::trial_object(study_.defaulted, study_.spec, trial.parameters, job_of(trial)));
+      } else if (trial.job.empty() && !trial.finished() && !study_.outcome && is_past(trial.rerun_at)) {
+        const Json job = job_of(trial);
+        // Katib's own batch Job cannot be seen or measured, so it makes way for ours.
+        if (trial.origin == "observed" && trial.refusal.reason == "AlreadyExists")
+          want(Action::kDelete, kind_of(job), trial.name, "");
+        want(Action::kCreate, kind_of(job), trial.name, "", job);
+      }
+    } catch (const Error&) {
+      return;  // `trial_news` fails such a trial.
+    }
+  }
+
+  // Clients read them back, and without the admission hook nobody else has filled them in.
+  void store_defaults() {
+    if (study_.outcome || !study_.is_experiment()) return;
+    const Json patch = Json::diff(field(study_.object, "spec"), field(study_.defaulted, "spec"), "/spec");
+    if (!patch.empty()) decision_.effects.push_back(effect_on(Action::kUpdate, study_.object, patch));
+  }
+
+  void ask_advisor() {
+    Json question = Json::object();
+    if (wants_draw(study_)) question = {{"draw", study_.total + 1}, {"finished", study_.finished()}};
+    for (const auto& [name, trial] : study_.trials) {
+      if (wants_verdict(trial))
+        question["judge"][name] = {
+            {"number", trial.number}, {"from", trial.judged}, {"to", trial.marks.size()}, {"reruns", trial.reruns}};
+    }
+    // Named after its content, so that a new question does not inherit the back-off of one that was slow.
+    if (!question.empty())
+      want(Action::kAdvise, names::kTrial, fmt::format("{:x}", stable_hash(dump(question))), "", question);
+  }
+
+  void write_status() {
+    Json status = desired_status(study_);
+    if (differences(essence_of_status(status), essence_of_status(field(study_.object, "status"))).empty()) return;
+    const bool is_ending = study_.outcome && !ending_in(study_.object);
+    const bool trials_lag = std::ranges::any_of(study_.trials, [&](const auto& item) {
+      return item.second.finished() &&
+             (needs_object_written(study_, item.second) || needs_job_deleted(study_, item.second));
+    });
+    const Millis due = !is_ending   ? study_.status_written_at + kStatusInterval
+                       : trials_lag ? study_.outcome->note.since + kTrialStatusWait
+                                    : 0;
+    if (is_past(due)) decision_.effects.push_back(effect_on(Action::kUpdateStatus, study_.object, std::move(status)));
+  }
+
+  const Study& study_;
+  Decision decision_;
+};
+
+}  // namespace
+
+Decision decide(const Study& study) {
+  if (!study.parked.empty() || study.object.is_null()) return {.live = false};
+  return Decider(study).run();
+}
+
+bool wants_draw(const Study& study) {
+  const int64_t finished = study.finished();
+  return study.is_ours() && !study.outcome && study.spec.errors.empty() && study.exhausted_after != finished &&
+         study.total - finished < study.spec.parallel_trials && study.total < study.spec.max_trials.value_or(INT32_MAX);
+}
+
+bool wants_verdict(const Trial& trial) {
+  return trial.judged < std::ssize(trial.marks) && !trial.finished() && !trial.lost && trial.stop.reason.empty() &&
+         trial.job_ended_at == 0;
+}
+
+bool is_settled(const Study& study, const Trial& trial) {
+  if (!trial.finished()) return false;
+  // Without this, a later sighting of its Trial would be taken for a new trial.
+  const bool object_lags = trial.object_lags() && study.deleted_at == 0;
+  const bool is_unlinked = trial.origin == "observed" && trial.job.empty() && !trial.job_gone;
+  return !object_lags && !is_unlinked && !needs_object_written(study, trial) &&
+         !(study.managed && needs_job_deleted(study, trial));
+}
+
+Note refusal_note(const std::string& effect, const std::string& message, Millis time) {
+  if (effect.starts_with("advise ")) return {"CannotDrawTrial", message, time};
+  const char* reason = contains(message, "exceeded quota") || contains(message, "failed quota") ? "QuotaExceeded"
+                       : contains(message, "belongs to something else")                         ? "AlreadyExists"
+                                                                                                : "FailedCreate";
+  return {reason, fmt::format("could not {}: {}", effect, message), time};
+}
+
+}  // namespace trainledger::reduce

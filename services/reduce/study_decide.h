@@ -1,0 +1,40 @@
+#pragma once
+
+#include "services/reduce/decide.h"
+#include "services/reduce/study.h"
+
+namespace trainledger::reduce {
+
+// A decision or finding that is yet to be logged in the study's stream.
+struct StudyNews {
+  EventType type;
+  Json body;
+};
+
+Decision decide(const Study& study);
+
+bool wants_draw(const Study& study);
+bool wants_verdict(const Trial& trial);
+
+// Whether a trial needs nothing more from us, so that the study can let go of it.
+bool is_settled(const Study& study, const Trial& trial);
+
+// Whether we should be its controller.
+bool should_manage(const Study& study, const Settings& settings);
+
+// That it has ended, or goes on after all. `informed` is as for a job's outcome.
+std::optional<StudyNews> verdict_for(const Study& study, bool informed);
+
+// What a trial's job tells that the study does not know yet. `job` is nullptr if there is none, and `now` is the time
+// that the event would have.
+std::optional<StudyNews> trial_news(const Study& study, const Trial& trial, const Job* job, Millis now, bool informed);
+
+// The body of the trial.drawn event for a job that another controller made for an OptimizationJob.
+Json adopted_trial(const Study& study, const Job& job);
+
+Note refusal_note(const std::string& effect, const std::string& message, Millis time);
+
+// A job that has ended waits this long for news of its pods, whose watch is not ordered with its own.
+inline constexpr Millis kPodNewsWait = 15 * kSecond;
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,87 @@
+#include <fmt/core.h>
+
+#include "services/reduce/study_decide.h"
+#include "services/reduce/study_status.h"
+
+// Whether a study has ended, and how.
+namespace trainledger::reduce {
+namespace {
+
+constexpr const char* kBudgetSpent = "ExperimentMaxTrialsReached";
+
+bool has_budget_again(const Study& study, const std::optional<Outcome>& ending) {
+  const int64_t trials = std::max(study.total, integer(field(study.object, "status", "trials")));
+  return ending && ending->note.reason == kBudgetSpent && study.spec.resumable && study.spec.errors.empty() &&
+         study.spec.max_trials.value_or(INT64_MAX) > trials;
+}
+
+std::optional<Outcome> controller_verdict(const Study& study) {
+  const render::StudySpec& spec = study.spec;
+  const auto ending = [&](bool succeeded, const char* katib_reason, const char* reason, std::string message) {
+    return Outcome{succeeded, {study.is_experiment() ? katib_reason : reason, std::move(message), study.time}};
+  };
+  if (!spec.errors.empty()) return ending(false, "Invalid", "Invalid", Error(spec.errors).what());
+  if (!spec.warm_start.empty() && study.warm_start.empty()) {
+    return ending(false, "WarmStartNotFound", "WarmStartNotFound",
+                  fmt::format("there is no earlier study \"{}\" in this namespace whose objective is {}",
+                              spec.warm_start, spec.measure.objective));
+  }
+  if (!study.fatal_refusal.reason.empty())
+    return ending(false, "FailedCreate", "FailedCreate", study.fatal_refusal.message);
+  if (study.best && spec.goal &&
+      (spec.measure.maximize ? study.best->objective >= spec.goal : study.best->objective <= spec.goal))
+    return ending(true, "ExperimentGoalReached", "GoalReached",
+                  fmt::format("trial {} reached the goal of {}", study.best->name, *spec.goal));
+
+  const int64_t failed = study.count(trial_state::kFailed) + study.count(trial_state::kNoMetrics) -
+                         (spec.forgives_divergence ? study.diverged : 0);
+  if (spec.max_failed_trials && failed >= std::max<int64_t>(*spec.max_failed_trials, 1)) {
+    return ending(false, "ExperimentFailed",
+                  study.last_failure.reason == trial_state::kFailed ? "TrialFailed" : "ObjectiveMetricMissing",
+                  fmt::format("the budget of failed trials ({}) is spent; {}", failed, study.last_failure.message));
+  }
+  const int64_t finished = study.finished();
+  const bool spent = finished >= spec.max_trials.value_or(INT32_MAX);
+  if (!spent && (study.exhausted_after != finished || finished < study.total)) return std::nullopt;
+  std::string message = fmt::format(spent ? fmt::runtime("all {} trials have finished")
+                                          : fmt::runtime("the search space is exhausted after {} trials"),
+                                    finished);
+  if (!study.best) {
+    message += fmt::format(", and none has a usable {}", spec.measure.objective);
+    if (!study.last_failure.message.empty()) message += "; " + study.last_failure.message;
+    // Katib calls even this a success.
+    if (!study.is_experiment())
+      return ending(false, "", study.diverged > 0 ? "ObjectiveMetricInvalid" : "TrialFailed", message);
+  }
+  return spent ? ending(true, kBudgetSpent, "OptimizationJobCompleted", message)
+               : ending(true, "ExperimentSuggestionEndReached", "SearchSpaceExhausted", message);
+}
+
+}  // namespace
+
+// One that another controller brought to its end is left as it is, unless its budget has been raised since.
+bool should_manage(const Study& study, const Settings& settings) {
+  if (study.deleted_at != 0) return study.managed;
+  const auto ending = ending_in(study.object);
+  return settings.covers(study.ns()) && std::ranges::count(settings.study_kinds, kind_of(study.object)) > 0 &&
+         (study.managed || !ending || has_budget_again(study, ending));
+}
+
+std::optional<StudyNews> verdict_for(const Study& study, bool informed) {
+  if (!study.parked.empty() || study.object.is_null()) return std::nullopt;
+  std::optional<Outcome> outcome = study.managed ? std::nullopt : ending_in(study.object);
+  if (study.outcome) {
+    // Our own ending may not have reached the object before we stopped being its controller.
+    const bool reopened = !study.managed && !outcome && study.status_written_at > study.outcome->note.since + kSecond;
+    const bool goes_on =
+        study.deleted_at == 0 && (reopened || (study.is_ours() && has_budget_again(study, study.outcome)));
+    return goes_on ? std::optional(StudyNews{EventType::kStudyResumed, Json::object()}) : std::nullopt;
+  }
+  if (outcome && outcome->note.since == 0) outcome->note.since = study.time;
+  if (!outcome && study.deleted_at != 0)
+    outcome = Outcome{false, {"Deleted", "the study was deleted before it finished", study.deleted_at}};
+  if (!outcome && informed && study.is_ours()) outcome = controller_verdict(study);
+  return outcome ? std::optional(StudyNews{EventType::kStudyFinished, *outcome}) : std::nullopt;
+}
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "services/reduce/reduce.h"
+#include "services/reduce/study.h"
+
+namespace trainledger::reduce {
+
+struct StudyHistory {
+  std::vector<TimelineEntry> timeline;
+  std::vector<Trial> trials;  // Those that the event changed, as they are now.
+};
+
+// Folds one event of the study's stream. An event that cannot be read parks the study; it never throws.
+StudyHistory reduce(Study& study, const Event& event);
+
+// The body of the event that records this sighting of the study or of a Trial, or nothing if it is no news.
+std::optional<Json> news_in(const Study& study, const Observation& seen);
+
+}  // namespace trainledger::reduce

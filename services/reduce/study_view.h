@@ -1,0 +1,14 @@
+#pragma once
+
+#include "services/reduce/study.h"
+
+// Studies and trials as the REST API and `replay` show them (api/openapi.yaml).
+namespace trainledger::reduce {
+
+inline constexpr std::array kStudyPhases = {"Pending", "Running", "Succeeded", "Failed"};
+inline constexpr std::array kTrialPhases = {"Pending", "Running", "Succeeded", "Failed", "Pruned"};
+
+Json study_view(const Study& study);
+Json trial_view(const Trial& trial);
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,102 @@
+#include "services/reduce/usage.h"
+
+#include <set>
+
+#include "services/reduce/attempts.h"
+
+namespace trainledger::reduce {
+namespace {
+
+constexpr Millis kNever = std::numeric_limits<Millis>::max();
+// No pod holds more, and the sums of any job's stay far from overflowing.
+constexpr int64_t kMostHeld = int64_t{1} << 45U;
+
+// The labels by which clouds and NVIDIA's operator name a node's accelerator.
+constexpr std::array kGpuLabels = {
+    "nvidia.com/gpu.product",        "cloud.google.com/gke-accelerator", "karpenter.k8s.aws/instance-gpu-name",
+    "k8s.amazonaws.com/accelerator", "amd.com/gpu.product-name",         "accelerator"};
+
+std::string gpu_type_of(const Job& job, const Pod& pod) {
+  if (pod.gpus == 0) return "";
+  const Json& selector = field(pod_spec(entry(replicated_jobs(job.job_set), pod.replicated_job)), "nodeSelector");
+  for (const char* label : kGpuLabels) {
+    if (const std::string& type = text(field(selector, label)); !type.empty()) return type;
+  }
+  return pod.gpu_resource;
+}
+
+// When the last of the trainer's ranks first started.
+Millis all_started_at(const Job& job, const Attempt& attempt) {
+  std::map<std::tuple<std::string, int64_t, int64_t>, Millis> first_starts;
+  for (const PodRecord* record : attempt.pods) {
+    const Pod& pod = record->pod;
+    if (record->started_at == 0 || !is_trainer_pod(job, pod)) continue;
+    Millis& first = first_starts[{pod.replicated_job, pod.job_index, pod.index}];
+    first = earliest(first, record->started_at);
+  }
+  if (std::ssize(first_starts) < trainer_ranks(job)) return kNever;
+  return std::ranges::max_element(first_starts, {}, [](const auto& item) { return item.second; })->second;
+}
+
+bool is_within(const std::vector<Interval>& intervals, Millis time) {
+  return std::ranges::any_of(intervals,
+                             [&](const Interval& one) { return one.from <= time && (one.to == 0 || time < one.to); });
+}
+
+// The class from each of these times until the next.
+std::map<Millis, UseClass> classes_of(const Job& job, const Attempt& attempt) {
+  const Millis started = all_started_at(job, attempt);
+  std::set<Millis> changes = {std::numeric_limits<Millis>::min(), started};
+  for (const auto* intervals : {&job.gaps, &job.stalls}) {
+    for (const Interval& interval : *intervals) changes.insert({interval.from, interval.to});
+  }
+  changes.erase(kNever);
+  std::map<Millis, UseClass> classes;
+  for (const Millis time : changes) {
+    const UseClass use = is_within(job.gaps, time)     ? UseClass::kUnobserved
+                         : attempt.outcome == "Failed" ? UseClass::kLost
+                         : time < started              ? UseClass::kStartup
+                         : is_within(job.stalls, time) ? UseClass::kStalled
+                                                       : UseClass::kProductive;
+    if (classes.empty() || classes.rbegin()->second != use) classes[time] = use;
+  }
+  return classes;
+}
+
+std::vector<UseSpan> spans_of(const Job& job, const Attempt& attempt) {
+  const auto classes = classes_of(job, attempt);
+  // Pods that came and went together share their spans.
+  std::map<std::tuple<Millis, Millis, std::string>, UseSpan> merged;
+  for (const PodRecord* record : attempt.pods) {
+    const Pod& pod = record->pod;
+    if (pod.node.empty()) continue;
+    const std::string gpu_type = gpu_type_of(job, pod);
+    const Millis end = record->live() ? kNever : record->ended_at;
+    for (Millis from = pod.scheduled_at; from < end;) {
+      const auto next = classes.upper_bound(from);
+      const Millis to = std::min(end, next == classes.end() ? kNever : next->first);
+      UseSpan& span = merged[{from, to, gpu_type}];
+      span.time = {from, to == kNever ? 0 : to};
+      span.use = std::prev(next)->second;
+      span.gpu_type = gpu_type;
+      span.gpus += std::clamp<int64_t>(pod.gpus, 0, kMostHeld);
+      span.cpu_millis += std::clamp<int64_t>(pod.cpu_millis, 0, kMostHeld);
+      span.memory_bytes += std::clamp<int64_t>(pod.memory_bytes, 0, kMostHeld);
+      from = to;
+    }
+  }
+  std::vector<UseSpan> spans;
+  spans.reserve(merged.size());
+  for (auto& [key, span] : merged) spans.push_back(std::move(span));
+  return spans;
+}
+
+}  // namespace
+
+std::vector<AttemptUsage> usage_of(const Job& job) {
+  std::vector<AttemptUsage> usage;
+  for (const Attempt& attempt : attempts_of(job)) usage.push_back({attempt.number, spans_of(job, attempt)});
+  return usage;
+}
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,224 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <set>
+
+#include "services/model/objects.h"
+#include "services/model/strings.h"
+#include "services/render/study_kinds.h"
+#include "services/render/trial.h"
+#include "services/render/validate.h"
+
+namespace trainledger::render {
+namespace {
+
+constexpr std::string_view kPrefix = "trainledger/";
+constexpr size_t kMaxChoices = 1000;
+constexpr double kMaxInteger = 9e15;  // Up to here a double holds every one.
+
+std::string annotation_path(std::string_view name) { return fmt::format("metadata.annotations.{}{}", kPrefix, name); }
+
+StringMap own_annotations(const Json& study) {
+  StringMap own;
+  for (const auto& [key, value] : string_map(field(study, "metadata", "annotations"))) {
+    if (key.starts_with(kPrefix)) own[key.substr(kPrefix.size())] = trim(value);
+  }
+  return own;
+}
+
+StringMap read_settings(const std::string& written, const std::string& path, Rules& rules) {
+  StringMap settings;
+  for (const auto pair : split(written, ',')) {
+    const size_t equals = pair.find('=');
+    if (!trim(pair).empty() && rules.require(equals != std::string_view::npos, path, "must be name=value,name=value"))
+      settings[std::string(trim(pair.substr(0, equals)))] = trim(pair.substr(equals + 1));
+  }
+  return settings;
+}
+
+void read_first_trials(const std::string& written, const std::string& path, StudySpec& study, Rules& rules) {
+  Json list;
+  try {
+    list = parse_json(written, "it");
+  } catch (const Error& error) {
+    rules.require(false, path, error.what());
+    return;
+  }
+  if (!rules.require(list.is_array(), path, R"(must be a JSON list such as [{"lr": 0.01}])")) return;
+  for (const Json& given : list) {
+    const std::string which = fmt::format("assignment {}", study.first_trials.size() + 1);
+    Assignment assignment;
+    for (const Parameter& parameter : study.space) {
+      const Json& value = field(given, parameter.name);
+      const auto canonical = canonical_value(parameter, value.is_string() ? text(value) : dump(value));
+      if (!rules.require(!value.is_null(), path, fmt::format("{} lacks {}", which, parameter.name)) ||
+          !rules.require(canonical.has_value(), path,
+                         fmt::format("in {}, {} is outside its space", which, parameter.name)))
+        return;
+      assignment[parameter.name] = *canonical;
+    }
+    if (!rules.require(given.size() == assignment.size(), path, which + " names something that is not a parameter") ||
+        !rules.require(std::ranges::count(study.first_trials, assignment) == 0, path, which + " is given twice"))
+      return;
+    study.first_trials.push_back(std::move(assignment));
+  }
+}
+
+void read_annotations(const Json& object, StudySpec& study, Rules& rules) {
+  MethodSource sampler{"spec.searchAlgorithm", "spec.searchAlgorithm"}, pruner;
+  if (kind_of(object) == names::kExperiment) {
+    sampler = {"spec.algorithm.algorithmName", "spec.algorithm.algorithmSettings"};
+    pruner = {"spec.earlyStopping.algorithmName", "spec.earlyStopping.algorithmSettings"};
+  }
+  std::optional<int64_t> seed;
+  for (const auto& item : own_annotations(object)) {
+    const std::string &name = item.first, &value = item.second;
+    const std::string path = annotation_path(name);
+    const auto count = [&] {
+      const int64_t number = parse_integer(value).value_or(-1);
+      return rules.require(number >= 0, path, "must be a whole number, 0 or more") ? number : 0;
+    };
+    Method& method = name.starts_with("sampler") ? study.sampler : study.pruner;
+    MethodSource& source = name.starts_with("sampler") ? sampler : pruner;
+    if (name == "sampler" || name == "pruner") {
+      // The spec's settings were meant for the spec's method; only the seed is common to all.
+      if (value != method.name)
+        std::erase_if(method.settings, [](const auto& set) { return set.first != "random_state"; });
+      method.name = value;
+      source = {path, annotation_path(name + "-settings")};
+    } else if (name == "sampler-settings" || name == "pruner-settings") {
+      for (auto& [setting, given] : read_settings(value, path, rules)) method.settings[setting] = given;
+      source.settings = path;
+    } else if (name == "seed") {
+      seed = parse_integer(value);
+      rules.require(seed.has_value(), path, "must be a whole number");
+    } else if (name == "goal") {
+      study.goal = finite_number(value);
+      rules.require(study.goal.has_value(), path, "must be a number");
+    } else if (name == "strategy") {
+      if (rules.require(value == "min" || value == "max" || value == "latest", path, "must be one of min, max, latest"))
+        study.strategy = value;
+    } else if (name == "max-failed-trials") {
+      study.max_failed_trials = count();
+      study.forgives_divergence = false;
+    } else if (name == "max-reruns") {
+      study.max_reruns = count();
+    } else if (name == "warm-start") {
+      rules.require(!value.empty(), path, "must name an earlier study");
+      study.warm_start = value;
+    } else if (name == "first-trials") {
+      if (rules.errors().empty()) read_first_trials(value, path, study, rules);
+    } else {
+      rules.require(false, path,
+                    "unknown annotation" +
+                        suggest(name, {"sampler", "sampler-settings", "pruner", "pruner-settings", "seed", "goal",
+                                       "strategy", "max-failed-trials", "max-reruns", "warm-start", "first-trials"}));
+    }
+  }
+  if (const auto given = study.sampler.settings.find("random_state"); !seed && given != study.sampler.settings.end())
+    seed = parse_integer(given->second);
+  study.seed = seed ? static_cast<uint64_t>(*seed) : stable_hash(uid_of(object));
+  check_sampler(study, sampler, rules);
+  check_pruner(study, pruner, rules);
+}
+
+StudySpec read_parts(const Json& object) {
+  StudySpec study;
+  Rules rules;
+  kind_of(object) == names::kExperiment ? read_experiment(object, study, rules)
+                                        : read_optimization_job(object, study, rules);
+  rules.at_most(field(object, "spec", "parameters"), kMaxParameters, "spec.parameters");
+  read_annotations(object, study, rules);
+  study.errors = rules.errors();
+  return study;
+}
+
+}  // namespace
+
+void read_bounds(const Json& bounds, const std::string& path, Parameter& parameter, Rules& rules) {
+  const auto read = [&](const char* key, double& into) {
+    const auto number = finite_number(trim(text(field(bounds, key))));
+    const bool fits = number && (parameter.integer ? *number == std::floor(*number) && std::abs(*number) <= kMaxInteger
+                                                   : std::abs(*number) <= 1e300);
+    if (fits) into = *number;
+    return rules.require(fits, path + "." + key,
+                         parameter.integer ? "must be a whole number" : "must be a finite number");
+  };
+  const bool has_min = read("min", parameter.min);
+  if (read("max", parameter.max) && has_min) {
+    rules.require(parameter.min <= parameter.max, path + ".min", "must not be above max");
+    rules.require(!parameter.log || parameter.min > 0, path + ".min",
+                  "the bounds of a logarithmic space must be positive");
+  }
+  parameter.step = parameter.integer ? 1 : 0;
+  if (!text(field(bounds, "step")).empty() && read("step", parameter.step)) {
+    rules.require(parameter.step > 0 && (parameter.max - parameter.min) / parameter.step <= 2 * kMaxInteger,
+                  path + ".step", "must be positive, and large enough to tell the values apart");
+  }
+}
+
+void read_choices(const Json& choices, const std::string& path, Parameter& parameter, Rules& rules) {
+  for (const Json& choice : choices) parameter.choices.push_back(text(choice));
+  rules.require(!choices.empty(), path, "is required");
+  rules.at_most(choices, kMaxChoices, path);
+  rules.require(std::set(parameter.choices.begin(), parameter.choices.end()).size() == choices.size(), path,
+                "has a value twice");
+}
+
+void admit_study(Json& study) {
+  kind_of(study) == names::kExperiment ? default_experiment(study["spec"]) : default_optimization_job(study["spec"]);
+  const StudySpec spec = read_parts(study);
+  if (!spec.errors.empty()) throw Error(spec.errors);
+  if (!template_source(study)) sample_trial_job(study, spec);
+}
+
+StudySpec read_study(const Json& study) {
+  try {
+    return read_parts(admitted(study));
+  } catch (const Error& error) {
+    Json mended = study;
+    mend_experiment(mended);
+    StudySpec spec = read_parts(mended);
+    spec.errors = error.causes();
+    return spec;
+  }
+}
+
+Json spec_with_defaults(const Json& study) {
+  try {
+    return admitted(study)["spec"];
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+void validate_study_update(const Json& before, const Json& after) {
+  const char* fixed = "cannot be changed; delete the study, which keeps its history, and apply it again";
+  const Json defaulted = spec_with_defaults(before);
+  const Json changes =
+      differences(defaulted.is_null() ? field(before, "spec") : defaulted, field(after, "spec"), "spec");
+  Rules rules;
+  rules.require(own_annotations(before) == own_annotations(after), "metadata.annotations",
+                fmt::format("those of {} {}", kPrefix, fixed));
+  for (const Json& change : changes) {
+    const std::string& path = text(change["path"]);
+    rules.require(
+        path == "spec.maxTrialCount" || path == "spec.parallelTrialCount" || path == "spec.maxFailedTrialCount", path,
+        fixed);
+  }
+  rules.finish();
+  if (changes.empty()) return;
+  const int64_t trials = integer(field(before, "status", "trials"));
+  rules.require(integer(field(after, "spec", "maxTrialCount"), INT64_MAX) > trials, "spec.maxTrialCount",
+                fmt::format("must be above the {} trials that the study has", trials));
+  const Json& success = condition(before, "Succeeded");
+  const bool may_resume =
+      field(success, "reason") == "ExperimentMaxTrialsReached" && field(after, "spec", "resumePolicy") != "Never";
+  rules.require(may_resume || (success.is_null() && condition(before, "Failed").is_null()),
+                text(changes.front()["path"]),
+                "a finished Experiment goes on only if it reached maxTrialCount and its resumePolicy is LongRunning or "
+                "FromVolume; a new one can take up its trials with the annotation trainledger/warm-start");
+  rules.finish();
+}
+
+}  // namespace trainledger::render
