@@ -204,6 +204,25 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: eraseLogs
+      tags: [writes]
+      summary: Erase a job's saved output
+      description: |
+        For a job that has ended and has no live pod. The text leaves the log, the job's view and the local output
+        files; an `output.erased` event records who asked. Metrics stay, and so do a kubelet's own logs.
+      security: [{token: []}, {forwardedToken: []}]
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Finished"}
+        default: {$ref: "#/components/responses/Error"}
 
   /api/v1/namespaces/{namespace}/jobs/{name}/suspend:
     post:
@@ -667,6 +686,12 @@ paths:
           in: query
           description: Answer with server-sent events, without end.
           schema: {type: boolean, default: false}
+        - name: pruned
+          in: query
+          description: |
+            Without `stream`, an `after` above 0 and below the last pruned position gives 410, since the caller may
+            have missed events. `skip` goes on with what is left.
+          schema: {type: string, enum: [skip]}
         - {name: Last-Event-ID, in: header, description: Overrides `after`., schema: {type: integer, minimum: 0}}
       responses:
         "200":
@@ -951,7 +976,7 @@ components:
       description: The job or trial is in no state for this, or a cluster's API server reported a conflict.
       content: *status
     Gone:
-      description: The position is not in this log.
+      description: The position is not in this log, or events after it were pruned.
       content: *status
     TooLarge:
       description: The body is over its limit.
@@ -1553,7 +1578,7 @@ components:
                  observation.missed, job.pinned, job.finished, progress.reported, samples.recorded, output.saved,
                  timer.fired, effect.done, effect.failed, study.observed, study.deleted, study.pinned, study.finished,
                  study.resumed, study.exhausted, study.timer.fired, study.effect.failed, trial.drawn, trial.observed,
-                 trial.changed, trial.judged, trial.lost, trial.finished]
+                 trial.changed, trial.judged, trial.lost, trial.finished, output.erased, log.pruned]
         version: {type: integer, minimum: 1}
         actor: {type: string}
         body: {type: object}
