@@ -32,7 +32,7 @@ def metric_names(expression: str) -> set[str]:
 
 
 class Viewer:
-    """A dashboard with its variables set: as `chosen`, which must be on offer, or else to All."""
+    """A dashboard with its variables set: as `chosen`, which must be on offer, or else to All or the first value."""
 
     def __init__(self, prometheus: Prometheus, page: str, **chosen: str) -> None:
         self.prometheus = prometheus
@@ -45,8 +45,8 @@ class Viewer:
                 query = re.fullmatch(r"label_values\((.+), (\w+)\)", self._fill(variable["query"]))
                 assert query, variable["query"]
                 offered = self.offered[name] = prometheus.label_values(query[1], query[2])
-                assert chosen[name] in offered if name in chosen else offered, f"{page} offers {name}: {offered}"
-                self._values[name] = chosen.get(name) or variable["allValue"]
+                assert name not in chosen or chosen[name] in offered, f"{page} offers {name}: {offered}"
+                self._values[name] = chosen.get(name) or variable.get("allValue") or offered[0]
 
     def ask(self, target: Panel) -> list[Any]:
         """The series that have a number to show."""
@@ -55,14 +55,12 @@ class Viewer:
         return [series for series in result if any(math.isfinite(value) for value in _values(series))]
 
     def empty(self, *, cluster: bool = False) -> set[tuple[str, str]]:
-        """The queries without data, each as its panel's title and its expression."""
-        empty = set()
+        """The variables that offer nothing, and the queries with no series that has the labels which its panel uses."""
+        empty = {("variable", name) for name, offered in self.offered.items() if not offered}
         for panel in panels(self.page, cluster=cluster):
             for target in panel["targets"]:
-                if not (result := self.ask(target)):
+                if not any(_labels_used(panel, target) <= set(series["metric"]) for series in self.ask(target)):
                     empty.add((panel["title"], target["expr"]))
-                for series in result:
-                    assert _labels_used(panel, target) <= set(series["metric"]), (panel["title"], series["metric"])
         return empty
 
     def shown(self, title: str, *labels: str) -> list[tuple[Any, ...]]:

@@ -104,7 +104,7 @@ class Job:
             pod |= {"jobSet": self._job_set_uid, "replicatedJob": "node", "restart": self._restarts}
             pod |= {"cpuMillis": self.cpu_millis, "memoryBytes": self.memory_bytes}
             if self.gpus:
-                pod |= {"gpus": self.gpus, "gpuResource": "nvidia.com/gpu", "gpuType": self.gpu_type}
+                pod |= {"gpus": self.gpus, "gpuResource": "nvidia.com/gpu"}
             self._pods.append(pod)
             self._pod(time, pod, "Pending", {})
 
@@ -189,7 +189,8 @@ class Job:
         self._add(time, kind, {"kind": "TrainJob", "name": self.name, "uid": self.uid, "object": seen}, actor)
 
     def _job_set(self, time: int) -> None:
-        node = replicated_job(batch={"completions": self.ranks, "parallelism": self.ranks}) | {"replicas": 1}
+        pod = {"nodeSelector": {"nvidia.com/gpu.product": self.gpu_type}} if self.gpu_type else {}
+        node = replicated_job(batch={"completions": self.ranks, "parallelism": self.ranks}, pod=pod) | {"replicas": 1}
         seen = {
             "apiVersion": "jobset.x-k8s.io/v1alpha2",
             "kind": "JobSet",
