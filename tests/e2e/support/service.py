@@ -11,7 +11,7 @@ from .processes import PATIENCE, Cli, environment
 
 
 class Service:
-    def __init__(self, directory: Path, *arguments: object, store: Path | None = None, **variables: str) -> None:
+    def __init__(self, directory: Path, *arguments: object, store: Path | str | None = None, **variables: str) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.store = store or directory / "ledger.db"
@@ -23,6 +23,11 @@ class Service:
         self.token = ""
         self._arguments = arguments
         self._process: subprocess.Popen[str] | None = None
+
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
 
     def start(self) -> None:
         assert self._process is None
@@ -66,8 +71,7 @@ class Service:
 
     def peak_memory(self) -> int:
         """In bytes."""
-        assert self._process
-        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self._process.pid}/status").read_text())
+        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())
         assert found
         return int(found[1]) << 10
 
