@@ -1317,7 +1317,7 @@ components:
       type: object
       required: [study, desiredStatus]
       properties:
-        study: {$ref: "#/components/schemas/Object", description: The study's manifest and status.}
+        study: {$ref: "#/components/schemas/Object", description: "Its manifest and status, less the lists of trials."}
         desiredStatus: {type: [object, "null"]}
 
     TrialList:

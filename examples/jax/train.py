@@ -38,8 +38,10 @@ def exit_at_once(kind: type[BaseException], error: BaseException, trace: Traceba
 
 
 def join_processes() -> None:
-    # JAX finds JAX_COORDINATOR_ADDRESS itself, but reads neither of the other two variables.
     jax.config.update("jax_platforms", "cpu")
+    # This service would swallow SIGTERM, and a pruned trial would train on until it is killed.
+    jax.config.update("jax_enable_preemption_service", False)
+    # JAX finds JAX_COORDINATOR_ADDRESS itself, but reads neither of the other two variables.
     jax.distributed.initialize(
         num_processes=int(os.environ["JAX_NUM_PROCESSES"]),
         process_id=int(os.environ["JAX_PROCESS_ID"]),

@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("support")
 from support.client import Client  # noqa: E402
 from support.processes import BINARY, Cli, environment  # noqa: E402
 from support.service import Service  # noqa: E402
+from support.studies import Studies  # noqa: E402
 
 _numbers = itertools.count(1)
 
@@ -37,6 +38,11 @@ def api(shared_service: Service) -> Iterator[Client]:
     client = Client(shared_service, f"test-{next(_numbers)}")
     yield client
     client.delete_all()
+
+
+@pytest.fixture
+def studies(api: Client) -> Studies:
+    return Studies(api)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """Who may do what."""
 
+import re
 import stat
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlsplit
 
 import pytest
@@ -68,3 +70,29 @@ def test_a_token_from_the_environment_is_the_only_one(serve: Callable[..., Servi
     service.cli("apply", "-f", "-", stdin=manifest)
     service.cli("apply", "-f", "-", "--token", "chosen", stdin=manifest, TRAINLEDGER_TOKEN="other")
     assert "token" in service.cli("apply", "-f", "-", stdin=manifest, TRAINLEDGER_TOKEN="other", status=1).stderr
+
+
+def test_the_session_names_the_caller(api: Client) -> None:
+    assert api.get("/api/v1/session") == {"user": "local", "realm": "trainledger"}
+    assert api.request("GET", "/api/v1/session", token="").json() == {"user": None, "realm": "trainledger"}
+
+
+def test_a_proxy_may_forward_the_token(api: Client) -> None:
+    def forwarding(token: str, method: str, path: str, status: int = 200) -> Any:
+        headers, body = {"X-Forwarded-Access-Token": token}, to_yaml(job("train", "true")) if method == "POST" else None
+        return api.request(method, path, token="", headers=headers, data=body, status=status).json()
+
+    apply = f"/api/v1/apply?namespace={api.namespace}"
+    forwarding("wrong", "POST", apply, status=401)
+    assert api.jobs() == []
+    forwarding(api.service.token, "POST", apply)
+    assert api.job("train")["submitter"] == forwarding(api.service.token, "GET", "/api/v1/session")["user"] == "local"
+
+
+def test_the_page_needs_no_token_and_allows_nothing_from_outside(api: Client) -> None:
+    page = api.request("GET", "/", token="", headers={"Accept": "text/html,*/*"})
+    files = re.findall(r'(?:src|href)="/?(ui/[^"]+)"', page.text)
+    assert files
+    for response in (page, *(api.request("GET", f"/{file}", token="") for file in files)):
+        assert response.headers["Content-Security-Policy"].startswith("default-src 'self';")
+    api.get("/ui/nothing.js", status=404)

@@ -11,7 +11,7 @@ from support.manifests import FOREVER, config_map, job, replicated_job, runtime,
 from support.processes import Cli
 from support.service import Service
 
-COMMANDS = "serve run apply get describe logs wait suspend resume delete render export import verify replay"
+COMMANDS = "serve run apply get describe logs wait suspend resume delete trials render export import verify replay"
 
 
 def table(output: str) -> list[list[str]]:

@@ -14,11 +14,11 @@ OPERATIONS = [(path, method) for path, route in SPEC["paths"].items() for method
 def routes_in_source() -> dict[tuple[str, str], set[str]]:
     """The service cannot list its routes, so this reads their table."""
     source = (ROOT / "api/rest_api.cc").read_text()
-    job = "/api/v1/namespaces/{namespace}/jobs/{name}"
-    rows = re.findall(r'\{"([A-Z]+)",\s*(kJob)?(?: \+ )?(?:"([^"]*)")?,\s*\w+,\s*\{([^}]*)}', source)
+    prefixes = dict(re.findall(r'(k\w+) = "(/[^"]*)"', source))
+    rows = re.findall(r'\{"([A-Z]+)",\s*(k[A-Z]\w*)?(?: \+ )?(?:"([^"]*)")?,\s*\w+,\s*\{([^}]*)}', source)
     return {
-        ((job if of_job else "") + path, method.lower()): set(re.findall(r"\w+", query))
-        for method, of_job, path, query in rows
+        (prefixes.get(prefix, "") + path, method.lower()): set(re.findall(r"\w+", query))
+        for method, prefix, path, query in rows
     }
 
 
@@ -38,7 +38,7 @@ def test_the_document_has_every_route_and_query_parameter() -> None:
 
 @pytest.mark.parametrize(("path", "method"), OPERATIONS)
 def test_every_route_refuses_other_parameters_and_methods(api: Client, path: str, method: str) -> None:
-    target = path.format(namespace=api.namespace, name="nobody", kind="ConfigMap")
+    target = path.format(namespace=api.namespace, name="nobody", kind="ConfigMap", trial="none", file="index.html")
     assert "unknown parameter" in api.request(method, target, params={"surprise": 1}, status=400).json()["message"]
     assert method.upper() in api.request("PUT", target, status=405).headers["Allow"]
 

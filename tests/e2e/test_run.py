@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-import select
 import signal
 import subprocess
 import termios
@@ -14,7 +13,7 @@ from typing import Any
 
 import pytest
 from support.manifests import config_map, job, until_exists, write
-from support.processes import PATIENCE, Cli, eventually, is_alive, lines_of
+from support.processes import PATIENCE, Cli, eventually, is_alive, lines_of, read_until
 
 Start = Callable[..., subprocess.Popen[str]]
 
@@ -40,18 +39,6 @@ def start(cli: Cli, tmp_path: Path) -> Iterator[Start]:
     for process in started:
         process.kill()
         process.wait()
-
-
-def read_until(descriptor: int, text: str) -> str:
-    seen = b""
-
-    def read_more() -> bytes:
-        nonlocal seen
-        if select.select([descriptor], [], [], 0)[0]:
-            seen += os.read(descriptor, 65536)
-        return seen
-
-    return eventually(read_more, lambda seen: text.encode() in seen).decode()
 
 
 def recorded_jobs(cli: Cli, store: Path) -> Any:

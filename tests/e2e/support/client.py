@@ -138,7 +138,10 @@ class Client:
 
     def delete_all(self) -> None:
         """Leaves no process behind. A client whose namespace is empty clears them all."""
-        for job in self.jobs(deleted="false"):
+        # Studies go first, since they would make a deleted trial again.
+        for study in self.get("/api/v1/studies", namespace=self.namespace, deleted="false")["items"]:
+            self.request("DELETE", f"/api/v1/namespaces/{study['namespace']}/studies/{study['name']}")
+        for job in eventually(lambda: self.jobs(deleted="false"), lambda jobs: not any(job["study"] for job in jobs)):
             Client(self.service, job["namespace"]).delete(job["name"])
         eventually(lambda: [job for job in self.jobs() if not has_ended(job)], lambda left: not left)
 

@@ -1,6 +1,7 @@
 """Runs the binary, and waits for things to happen."""
 
 import os
+import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -46,6 +47,18 @@ def is_alive(pid: int) -> bool:
 def lines_of(path: Path) -> list[str]:
     """The whole lines of a file that a pod may not have written yet."""
     return path.read_text().split("\n")[:-1] if path.exists() else []
+
+
+def read_until(descriptor: int, text: str) -> str:
+    seen = b""
+
+    def read_more() -> bytes:
+        nonlocal seen
+        if select.select([descriptor], [], [], 0)[0]:
+            seen += os.read(descriptor, 65536)
+        return seen
+
+    return eventually(read_more, lambda seen: text.encode() in seen).decode()
 
 
 class Cli:
