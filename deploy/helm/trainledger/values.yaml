@@ -73,6 +73,27 @@ monitoring:
     labels: {grafana_dashboard: "1"}
     annotations: {}
 
+# More than one needs postgres.existingSecret and tls.existingSecret.
+replicas: 1
+
+# Keeps the log in PostgreSQL instead of SQLite.
+postgres:
+  # A Secret with a postgresql:// URL. Give the password under a key of its own, to keep it off the command line.
+  existingSecret: ""
+  urlKey: url
+  passwordKey: password
+  # A Secret with the ca.crt that the server must prove itself by (sslmode=verify-full).
+  caSecret: ""
+
+# Prune the history of deleted jobs and studies. With neither, it is kept for ever.
+retention:
+  # e.g. 90d
+  age: ""
+  # Of event bodies, e.g. 2Gi. The store takes more than this.
+  size: ""
+
+# Holds SQLite's file and trainledger's own TLS authority. Not used with both postgres.existingSecret and
+# tls.existingSecret.
 persistence:
   size: 10Gi
   # SQLite needs a block volume, not NFS. Empty is the cluster's default class.

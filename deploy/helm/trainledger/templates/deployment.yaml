@@ -1,12 +1,24 @@
 {{- $name := include "trainledger.name" . }}
 {{- $givenCertificate := .Values.tls.existingSecret }}
+{{- $postgres := .Values.postgres }}
+{{- $needsVolume := include "trainledger.needsVolume" . }}
+{{- $several := gt (int .Values.replicas) 1 }}
+{{- if and $several $needsVolume }}
+{{- fail "several replicas need postgres.existingSecret and tls.existingSecret: they share one store and one certificate" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "trainledger.metadata" . | nindent 2 }}
 spec:
-  # The store has one writer.
-  replicas: 1
+  replicas: {{ int .Values.replicas }}
+  {{- if $needsVolume }}
+  # The volume has one writer.
   strategy: {type: Recreate}
+  {{- else }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  {{- end }}
   selector:
     matchLabels: {{- include "trainledger.selector" . | nindent 6 }}
   template:
@@ -32,6 +44,14 @@ spec:
         # Otherwise every mount would open the private keys to the group.
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
+      {{- if $several }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "trainledger.selector" . | nindent 14 }}
+      {{- end }}
       containers:
         - name: trainledger
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
@@ -39,7 +59,20 @@ spec:
           args:
             - serve
             - --in-cluster
+            {{- if $postgres.existingSecret }}
+            - --store=$(STORE_URL)
+            # Where it is beside a SQLite store, so that a move to PostgreSQL keeps the TLS authority.
+            - --data-dir=/var/lib/trainledger/ledger.db.d
+            - --advertise=http://$(POD_IP):8080
+            {{- else }}
             - --store=/var/lib/trainledger/ledger.db
+            {{- end }}
+            {{- with .Values.retention.age }}
+            - --retain-for={{ . }}
+            {{- end }}
+            {{- with .Values.retention.size }}
+            - --retain-size={{ . }}
+            {{- end }}
             - --listen=0.0.0.0:8080
             - --stall-after={{ .Values.stallAfter }}
             {{- range .Values.namespaces }}
@@ -98,6 +131,21 @@ spec:
           env:
             # SQLite spills large sorts to a file, and nothing else is writable.
             - {name: SQLITE_TMPDIR, value: /var/lib/trainledger}
+            {{- with $postgres.existingSecret }}
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+            - name: STORE_URL
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: {{ quote $postgres.urlKey }}}
+            - name: PGPASSWORD
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: {{ quote $postgres.passwordKey }}, optional: true}
+            {{- end }}
+            {{- if $postgres.caSecret }}
+            - {name: PGSSLMODE, value: verify-full}
+            - {name: PGSSLROOTCERT, value: /etc/trainledger/postgres/ca.crt}
+            {{- end }}
           volumeMounts:
             - {name: store, mountPath: /var/lib/trainledger}
             {{- if .Values.failurePatterns }}
@@ -106,9 +154,22 @@ spec:
             {{- if $givenCertificate }}
             - {name: tls, mountPath: /etc/trainledger/tls, readOnly: true}
             {{- end }}
+            {{- if $postgres.caSecret }}
+            - {name: postgres-ca, mountPath: /etc/trainledger/postgres, readOnly: true}
+            {{- end }}
       volumes:
         - name: store
+          {{- if $needsVolume }}
           persistentVolumeClaim: {claimName: {{ .Values.persistence.existingClaim | default $name | quote }}}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
+        {{- with $postgres.caSecret }}
+        - name: postgres-ca
+          secret:
+            secretName: {{ quote . }}
+            items: [{key: ca.crt, path: ca.crt}]
+        {{- end }}
         {{- if .Values.failurePatterns }}
         - name: patterns
           configMap: {name: {{ $name }}}

@@ -2,8 +2,8 @@ apiVersion: v1
 kind: Service
 metadata: {{- include "trainledger.metadata" . | nindent 2 }}
 spec:
-  # Hooks, progress reports and history stay reachable while the watches catch up.
-  publishNotReadyAddresses: true
+  # A lone replica's hooks, progress reports and history stay reachable while its watches catch up.
+  publishNotReadyAddresses: {{ eq (int .Values.replicas) 1 }}
   selector: {{- include "trainledger.selector" . | nindent 4 }}
   ports:
     - {name: http, port: 8080, targetPort: http}
