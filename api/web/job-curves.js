@@ -92,7 +92,7 @@ export function curvesCard(live, job, { at, metric, x, scale }) {
   const body = loaded(result, ({ series }) => {
     if (!series.length)
       return empty(
-        "No samples. A job gets curves by printing lines such as ",
+        "No samples. A job gets curves by reporting progress, or by printing lines such as ",
         h("code", {}, "step=4/100 loss=0.31"),
         ".",
       );

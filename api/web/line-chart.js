@@ -60,12 +60,12 @@ export class LineChart extends Widget {
     const ys = Scale.covering([goal ?? NaN, ...points.map((point) => point.y)], log);
     const bottom = this.clientHeight - MARGIN.bottom;
     const right = this.clientWidth - MARGIN.right;
-    const yTicks = ys.ticks(Math.max(bottom / 45, 2));
+    const yTicks = ys.ticks(Math.max(bottom / 38, 2));
     const left = 10 + CHARACTER_WIDTH * Math.max(3, ...yTicks.map((tick) => tickText(tick).length));
     this.#left = (x) => Math.round(10 * (left + 4 + xs.share(x) * (right - left - 4))) / 10;
     this.#top = (y) => Math.round(10 * (bottom - 4 - ys.share(y) * (bottom - 4 - MARGIN.top))) / 10;
 
-    const xTicks = xs.ticks(Math.max((right - left) / 90, 2), unit === "time" ? "seconds" : "whole");
+    const xTicks = xs.ticks(Math.max((right - left) / 90, 3), unit === "time" ? "seconds" : "whole");
     const lost = points.filter((point) => !Number.isFinite(this.#top(point.y)));
     const why = log ? "not finite or not positive" : "not finite";
     morph(

@@ -25,6 +25,8 @@ let live = new Live(redraw);
 let place = placeOf(currentRoute());
 /** @type {number | undefined} The status that ended the session. Nothing is fetched while it is set. */
 let signedOut;
+/** @type {Session | undefined} It outlasts a view, so that the top bar does not flicker. */
+let session;
 let drawPending = false;
 
 /**
@@ -65,7 +67,7 @@ const readSession = () =>
  */
 function useToken(token) {
   keepToken(token);
-  signedOut = undefined;
+  signedOut = session = undefined;
   live = new Live(redraw);
   draw();
 }
@@ -79,7 +81,7 @@ function draw() {
   const wasSignedOut = signedOut;
   signedOut ??= live.errors.find(({ status }) => status === UNAUTHORIZED || status === REDIRECTED)?.status;
 
-  const session = signedOut ? undefined : readSession();
+  session = signedOut ? undefined : (readSession() ?? session);
   const content = !signedOut ? view(route) : signedOut === REDIRECTED ? proxySignIn() : signIn(useToken, redraw);
   live.sweep();
   const main = h("main", { "data-key": place, tabindex: -1, "aria-busy": String(live.busy) }, content);

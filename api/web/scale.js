@@ -71,7 +71,11 @@ export class Scale {
     }
     const rough = max / wanted - min / wanted;
     if (unit === "seconds" && rough > 1)
-      return multiples(min, max, SECONDS.find((step) => step >= rough) ?? DAY * Math.ceil(roundStep(rough / DAY)));
+      return multiples(
+        min,
+        max,
+        SECONDS.find((step) => 1.4 * step >= rough) ?? DAY * Math.ceil(roundStep(rough / DAY)),
+      );
     return multiples(min, max, Math.max(roundStep(rough), { any: 0, whole: 1, seconds: 0.1 }[unit]));
   }
 }

@@ -70,13 +70,14 @@ export function tablePage(study, trials, { phase, sort = "objective", order, pag
 function details({ phase, reason, message, runs, progress }) {
   if (phase === "Running" && progress && reason === "Running") return progressBar(progress, phase);
   const why = phase === "Succeeded" ? "" : [reason === phase ? "" : reason, message].filter(Boolean).join(": ");
-  return clipped([runs > 1 ? `run ${runs} times` : "", why].filter(Boolean).join("; "));
+  const text = [runs > 1 ? `run ${runs} times` : "", why].filter(Boolean).join("; ");
+  return text && clipped(text);
 }
 
 /**
  * @param {Study} study
  * @param {TablePage} page
- * @returns {Column<Trial>[]}
+ * @returns {(Column<Trial> | false)[]}
  */
 function columns(study, page) {
   /** @type {(title: string, sort: string) => Pick<Column<Trial>, "title" | "sorted">} */
@@ -116,7 +117,7 @@ function columns(study, page) {
     { ...sortable(study.objective.metric, "objective"), class: "number", cell: (trial) => number(trial.objective, 6) },
     ...parameters,
     { ...sortable("Run time", "duration"), class: "number", cell: (trial) => duration(trial.durationSeconds) },
-    { title: "Details", class: "wide", cell: details },
+    page.rows.some(details) && { title: "Details", class: "wide", cell: details },
   ];
 }
 

@@ -113,7 +113,7 @@ def test_a_long_curve_keeps_its_peak_and_marks_what_is_not_finite(page: Page, ap
     values = '{ v = $1 % 7 } $1 == 2500 { v = 900 } $1 == 4000 { v = "nan" } { print "step=" $1, "loss=" v }'
     api.run(job("train", f"seq 5000 | awk '{values}'"))
     page.goto(job_url(api))
-    expect(region(page, "Curves")).to_contain_text(re.compile(r"\b\d{3} of 5,000 points"))
+    expect(page.get_by_text("peaks kept")).to_have_text(re.compile(r"^\d{3} of 5,000 points"))
     chart = page.locator("line-chart")
     expect(chart).to_contain_text("1 value not finite")
     box = chart.bounding_box()
