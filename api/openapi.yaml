@@ -329,6 +329,7 @@ paths:
       - $ref: "#/components/parameters/namespace"
       - $ref: "#/components/parameters/name"
       - $ref: "#/components/parameters/studyUid"
+      - $ref: "#/components/parameters/studyKind"
     get:
       operationId: getStudy
       tags: [studies]
@@ -369,6 +370,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
         - {name: phase, in: query, schema: {$ref: "#/components/schemas/TrialPhase"}}
         - name: sort
           in: query
@@ -406,6 +408,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
         - $ref: "#/components/parameters/trial"
       responses:
         "200":
@@ -429,6 +432,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
         - $ref: "#/components/parameters/trial"
       responses:
         "200": {$ref: "#/components/responses/Written"}
@@ -447,6 +451,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
         - $ref: "#/components/parameters/at"
       responses:
         "200":
@@ -468,6 +473,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
       responses:
         "200":
           description: Both, in the form of the study's kind.
@@ -488,6 +494,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
       responses:
         "200":
           description: The parameters, most important first.
@@ -508,6 +515,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
         - {name: metric, in: query, description: "Default: the objective.", schema: {type: string}}
         - name: trials
           in: query
@@ -880,6 +888,11 @@ components:
       in: query
       description: The job with this UID. A read may name an earlier job; a write fails unless it is the present one.
       schema: {type: string}
+    studyKind:
+      name: kind
+      in: query
+      description: Tells apart an Experiment and an OptimizationJob of one name.
+      schema: {type: string, enum: [Experiment, OptimizationJob]}
     studyUid:
       name: uid
       in: query
