@@ -40,7 +40,8 @@ def test_a_resumed_job_is_running_in_every_view(api: Client) -> None:
     assert api.cli("get", "jobs").stdout.splitlines()[1].split()[:2] == ["train", "Running"]
     assert ["Phase:", "Running"] in [line.split() for line in api.cli("describe", "train").stdout.splitlines()]
     scraped = api.request("GET", "/metrics").text
-    assert f'trainledger_jobs{{kind="TrainJob",namespace="{api.namespace}",phase="Running"}} 1\n' in scraped
+    labels = f'kind="TrainJob",namespace="{api.namespace}",phase="Running",runtime="plain"'
+    assert f"trainledger_jobs{{{labels}}} 1\n" in scraped
     # Kubeflow's client reads any condition as "not running".
     eventually(lambda: api.desired("train")["job"]["status"], lambda status: not status.get("conditions"))
 
