@@ -12,6 +12,7 @@ from .paths import ROOT, tool
 
 READ_JOBS = {"apiGroups": ["trainer.kubeflow.org"], "resources": ["trainjobs"], "verbs": ["get", "list", "watch"]}
 WRITE_JOBS = READ_JOBS | {"verbs": ["create", "update", "patch", "delete"]}
+READ_EXPERIMENTS = READ_JOBS | {"apiGroups": ["kubeflow.org"], "resources": ["experiments"]}
 READ_OUTPUT = {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]}
 ACCESS_KINDS = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 

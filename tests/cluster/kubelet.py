@@ -122,6 +122,7 @@ class Kubelet:
                 self.kube.delete(resource("Job", pods[0]["metadata"]["ownerReferences"][0]["name"], self.namespace))
             self._count(job_set, active=int(bool(pods)), suspended=int(not pods))
         elif not pods:
+            self.kube.apply(workload.headless_service(job_set))
             job = workload.create_job(self.kube, job_set)
             # The test cluster lacks the admission plugin that fills this in, and a projected token needs it.
             job["spec"]["template"]["spec"].setdefault("serviceAccountName", "default")

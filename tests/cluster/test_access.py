@@ -8,8 +8,10 @@ import pytest
 from e2e.support.openapi import SPEC, check_response
 
 from . import accounts
-from .accounts import READ_JOBS, READ_OUTPUT, WRITE_JOBS, new_user, unique
+from .accounts import READ_EXPERIMENTS, READ_JOBS, READ_OUTPUT, WRITE_JOBS, new_user, unique
 from .kube import resource
+from .stock_katib import StockExperiment
+from .studies import experiment
 from .waiting import eventually
 from .workload import Training, runtime, timestamp, train_job
 
@@ -33,9 +35,17 @@ def failed_job(service, kube, namespace, nodes, node, name, output, **spec):
     return training
 
 
-def call_every_route(service, token, training, methods=("GET",)):
+def namesake_study(service, kube, training):
+    """Gives the name of its trial."""
+    stock = StockExperiment(kube, experiment(*training.key))
+    stock.end_trial(stock.start_trial(1), "Succeeded", 0.5)
+    return eventually(lambda: service.study(*training.key)["best"])["name"]
+
+
+def call_every_route(service, token, training, methods=("GET",), trial="none"):
     """By route. The routes come from the OpenAPI document, so that none is forgotten."""
     values = {"namespace": training.namespace, "name": training.name, "kind": "TrainingRuntime"}
+    values |= {"trial": trial, "file": "index.html"}
     answers = {}
     for method, template in ROUTES:
         if method not in methods:
@@ -61,13 +71,14 @@ def follow_until(service, token, words):
 
 
 @pytest.mark.parametrize("token", ["", "not-a-token"])
-def test_only_the_health_checks_are_open(ledger, kube, namespace, token):
+def test_only_the_health_checks_and_the_web_pages_files_are_open(ledger, kube, namespace, token):
     training = Training(kube, namespace)
     ledger.wait_job(*training.key)
     answers = call_every_route(ledger, token, training, ("GET", "POST", "DELETE"))
     answered = {path: answer.status_code for (_, path), answer in answers.items() if answer.status_code != 401}
     # The hooks are only on the TLS listener. A token that is not for this job's reports is, by the protocol, a 403.
-    expected = {"/healthz": 200, "/readyz": 200} | dict.fromkeys(HOOKS, 404) | ({REPORT: 403} if token else {})
+    expected = dict.fromkeys(("/healthz", "/readyz", "/ui/{file}"), 200) | dict.fromkeys(HOOKS, 404)
+    expected |= {REPORT: 403} if token else {}
     assert answered == expected
 
 
@@ -79,19 +90,25 @@ def test_a_user_of_one_namespace_gets_nothing_of_another(ledger, kube, namespace
     theirs = failed_job(ledger, kube, hidden, nodes, node, "hidden-job", "hidden-output")
     failed_job(ledger, kube, hidden, nodes, nodes.add(unique("hidden-node")), "hidden-job-2", "hidden-output")
     ours = failed_job(ledger, kube, namespace, nodes, node, "train", "our output")
+    their_trial, our_trial = (namesake_study(ledger, kube, training) for training in (theirs, ours))
     runtimes = READ_JOBS | {"resources": ["trainingruntimes"]}
-    user = new_user(kube, {namespace: [READ_JOBS, WRITE_JOBS, READ_OUTPUT, runtimes]})
+    user = new_user(kube, {namespace: [READ_JOBS, WRITE_JOBS, READ_OUTPUT, READ_EXPERIMENTS, runtimes]})
     marks = re.compile(f"hidden-|{theirs.uid}")
 
     # The same questions do find it for one who may see it.
     everything = call_every_route(ledger, ledger.token, theirs)
-    for path in ("/api/v1/jobs", "/api/v1/nodes", "/api/v1/events", "/api/v1/runtimes", "/metrics"):
+    for path in (
+        "/metrics",
+        *(f"/api/v1/{name}" for name in ("jobs", "studies", "usage", "nodes", "events", "runtimes")),
+    ):
         assert marks.search(everything["GET", path].text), path
 
-    for route, answer in call_every_route(ledger, user.token, ours).items():
+    for route, answer in call_every_route(ledger, user.token, ours, trial=our_trial).items():
         assert answer.ok, route
         assert not marks.search(answer.text), route
-    for (method, path), answer in call_every_route(ledger, user.token, theirs, ("GET", "POST", "DELETE")).items():
+    for (method, path), answer in call_every_route(
+        ledger, user.token, theirs, ("GET", "POST", "DELETE"), their_trial
+    ).items():
         if "{namespace}" in path or method != "GET":
             assert answer.status_code == (404 if path in HOOKS else 403), (method, path, answer.text)
             assert theirs.uid not in answer.text
@@ -223,15 +240,17 @@ def test_decisions_are_cached_but_not_for_ever(serve, plane, kube, namespace):
 
 def test_a_new_namespace_of_an_old_name_inherits_no_history(ledger, kube, namespace, nodes, node):
     old = failed_job(ledger, kube, namespace, nodes, node, "old-job", "old output")
+    trial = namesake_study(ledger, kube, old)
     kube.delete(resource("Namespace", namespace))
     eventually(lambda: not kube.exists(resource("Namespace", namespace)), timeout=120)
     kube.create(resource("Namespace", namespace))
-    tenant = new_user(kube, {namespace: [READ_JOBS, READ_OUTPUT]})
+    tenant = new_user(kube, {namespace: [READ_JOBS, READ_OUTPUT, READ_EXPERIMENTS]})
     new = Training(kube, namespace, "new-job")
     ledger.wait_job(*new.key)
 
     assert [job["uid"] for job in ledger.jobs(tenant.token)] == [new.uid]
-    for (_, path), answer in call_every_route(ledger, tenant.token, old).items():
+    assert ledger.studies(tenant.token) == []
+    for (_, path), answer in call_every_route(ledger, tenant.token, old, trial=trial).items():
         assert answer.status_code == (404 if "{name}" in path else 200), path
         assert old.uid not in answer.text, path
     assert ledger.job(*old.key)["failure"]["lastOutput"] == "old output\n"

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import re
 import ssl
 import subprocess
 from pathlib import Path
@@ -20,7 +21,8 @@ pytest_plugins = [f"{__package__}.manage_fixtures"]
 
 CHART = ROOT / "deploy/helm/trainledger"
 MANAGING = {"manage": ["trainjobs"]}
-EVERYTHING = MANAGING | {
+EVERYTHING = {
+    "manage": ["trainjobs", "experiments", "optimizationjobs"],
     "namespaces": ["default", "kube-public"],
     "followOutput": True,
     "stallAfter": "1h",
@@ -28,7 +30,7 @@ EVERYTHING = MANAGING | {
     "ttlAfterFinished": "24h",
     "failurePatterns": [{"name": "link-down", "class": "infrastructure", "pattern": r"link \d+ is down"}],
     "tls": {"existingSecret": "given"},
-    "crds": {"install": True},
+    "crds": {"install": True, "experiments": True, "optimizationJobs": True},
     "runtimes": {"install": True},
     "clientConfigMap": {"install": True},
     "nodeSelector": {"pool": "system"},
@@ -66,8 +68,13 @@ def test_crds_are_installed_only_when_asked_and_unknown_kinds_are_refused(tmp_pa
     def template(values: Object) -> subprocess.CompletedProcess[str]:
         return run(tmp_path, "helm", "template", CHART, "--include-crds", "-f", "-", stdin=values)
 
-    assert template(MANAGING).stdout.count("kind: CustomResourceDefinition") == 0
-    assert template(EVERYTHING).stdout.count("kind: CustomResourceDefinition") == 3
+    def defined(**crds: bool) -> set[str]:
+        return set(re.findall(r"plural: (\w+)", template({"manage": EVERYTHING["manage"], "crds": crds}).stdout))
+
+    assert defined() == set()
+    assert defined(install=True) == {"trainjobs", "trainingruntimes", "clustertrainingruntimes"}
+    assert defined(experiments=True) == {"experiments", "trials"}
+    assert defined(optimizationJobs=True) == {"optimizationjobs"}
     assert "trainjobs" in template({"manage": ["pods"]}).stderr
 
 
@@ -79,6 +86,17 @@ def test_the_roles_grant_no_more_than_the_values_need():
     narrowed = MANAGING | {"namespaces": ["team"]}
     assert grants(narrowed) | grants(narrowed, "Role") == grants(MANAGING)
     assert not {name for _, name in grants(narrowed)} & {name for _, name in grants(narrowed, "Role")}
+
+
+def test_each_managed_kind_adds_only_the_writes_that_it_needs():
+    def written(kind: str) -> set[str]:
+        added = grants({"manage": [kind], "webhooks": {"enabled": False}}) - grants({})
+        return {name for verb, name in added if verb not in ("get", "list") and not name.endswith("/finalizers")}
+
+    katib = {"experiments", "experiments/status", "trials", "trials/status"}
+    assert written("experiments") == katib | {"jobs", "trainjobs", "events"}
+    assert written("optimizationjobs") == {"optimizationjobs/status", "trainjobs", "events"}
+    assert not written("trainjobs") & (katib | {"optimizationjobs/status", "jobs", "trainjobs"})
 
 
 def loopback_flags(deployment: Object, port: int, patterns: Path) -> list[str]:

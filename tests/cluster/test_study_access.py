@@ -1,0 +1,94 @@
+"""Rights over studies go by their kind, and writes are the caller's."""
+
+import re
+
+from . import studies
+from .accounts import READ_EXPERIMENTS, READ_JOBS, READ_OUTPUT, new_user
+from .kube import resource
+from .manage_jobs import Job
+from .studies import ALL_KINDS, PRINT_LOSS, TEMPLATES, experiment, key_of, wait_end
+from .test_access import follow_until
+from .waiting import eventually
+
+pytest_plugins = [f"{__package__}.manage_fixtures"]
+
+READ_OPTIMIZATION_JOBS = READ_JOBS | {"resources": ["optimizationjobs"]}
+LISTS = ("/api/v1/studies", "/api/v1/jobs", "/api/v1/events?limit=10000", "/metrics", "/api/v1/usage?by=job,study")
+
+
+def test_each_kind_is_seen_only_by_its_readers(kube, namespace, manage, kubelet):
+    manager = manage(kinds=ALL_KINDS)
+    # To appear in the usage, it must hold something for a while.
+    job = studies.batch_job("sleep", "1", "&&", *PRINT_LOSS)
+    job["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "1"}}
+    katib = kube.create(experiment(namespace, "of-katib", job))
+    trainer = kube.create(studies.optimization_job(namespace, "of-trainer", ("echo", "loss=1")))
+    wait_end(kube, katib)
+    wait_end(kube, trainer, "Complete", "OptimizationJobCompleted")
+    (batch_trial,), (train_trial,) = (manager.trials(*key_of(study)) for study in (katib, trainer))
+    rules = {"jobs": READ_JOBS, "experiments": READ_EXPERIMENTS, "optimizationjobs": READ_OPTIMIZATION_JOBS}
+    tokens = {kind: new_user(kube, {namespace: [rule, READ_OUTPUT]}).token for kind, rule in rules.items()}
+
+    def readers(path, mark=""):
+        answers = {kind: manager.request("GET", path, token) for kind, token in tokens.items()}
+        assert {answer.status_code for answer in answers.values()} <= {200, 403, 404}
+        return {kind for kind, answer in answers.items() if answer.ok and re.search(mark, answer.text)}
+
+    # A batch Job's name starts with its study's.
+    for path in LISTS:
+        assert readers(path, "of-katib") == {"experiments"}, path
+    assert readers("/api/v1/studies", "of-trainer") == {"optimizationjobs"}
+    assert readers("/metrics", "trainledger_stud.*OptimizationJob") == {"optimizationjobs"}
+    assert readers("/api/v1/jobs", train_trial["job"]) == {"jobs"}
+    for study, trial, kind in ((katib, batch_trial, "experiments"), (trainer, train_trial, "optimizationjobs")):
+        uid, path = study["metadata"]["uid"], "/api/v1/namespaces/{}/studies/{}".format(*key_of(study))
+        assert readers(f"/api/v1/events?stream={uid}", uid) == {kind}
+        for route in ("", "/trials", f"/trials/{trial['name']}", "/timeline", "/desired", "/importance", "/curves"):
+            assert readers(path + route) == readers(f"{path}{route}?uid={uid}") == {kind}, route
+    for route in ("", "/timeline", "/metrics", "/logs"):
+        assert readers(f"/api/v1/namespaces/{namespace}/jobs/{batch_trial['name']}{route}") == {"experiments"}, route
+
+    late = Job.create(kube, namespace, "late", suspend=True).train_job["metadata"]["uid"]
+    assert "of-katib" not in follow_until(manager, tokens["jobs"], late)
+    elsewhere = new_user(kube, {"default": list(rules.values())}).token
+    assert [path for path in LISTS if namespace in manager.get(path, elsewhere).text] == []
+
+
+def test_stopping_a_trial_and_deleting_a_study_are_done_as_the_caller(plane, kube, namespace, manage, kubelet):
+    manager = manage(kinds=ALL_KINDS)
+    kubelet.held = True
+    reading = [READ_JOBS, READ_EXPERIMENTS]
+    patch_jobs = {
+        "apiGroups": ["batch", "trainer.kubeflow.org"],
+        "resources": ["jobs", "trainjobs"],
+        "verbs": ["patch"],
+    }
+    reader = new_user(kube, {namespace: reading})
+    writer = new_user(kube, {namespace: [*reading, patch_jobs, READ_EXPERIMENTS | {"verbs": ["delete"]}]})
+    both = {kind: kube.create(experiment(namespace, kind.lower(), job(*PRINT_LOSS))) for kind, job in TEMPLATES.items()}
+    kubelet.wait_running(2)
+
+    def write(method, path):
+        assert manager.request(method, path, reader.token).status_code == 403
+        answer = manager.request(method, path, writer.token)
+        assert answer.ok, answer.text
+
+    for kind, study in both.items():
+        (trial,) = manager.trials(*key_of(study))
+        stop = f"/api/v1/namespaces/{namespace}/studies/{kind.lower()}/trials/{trial['name']}/stop"
+        write("POST", stop)
+        assert wait_end(kube, study)["status"]["killedTrialList"] == [trial["name"]]
+        assert kube.get(resource(kind, trial["name"], namespace))["spec"]["suspend"]
+        assert manager.request("POST", stop, writer.token).status_code == 409
+    kubelet.wait_running(0)
+
+    for kind, study in both.items():
+        write("DELETE", f"/api/v1/namespaces/{namespace}/studies/{kind.lower()}")
+        assert (kube.exists(study), manager.study(*key_of(study))["deleted"]) == (False, True)
+        assert [(trial["phase"], trial["reason"]) for trial in manager.trials(*key_of(study))] == [
+            ("Pruned", "Stopped")
+        ]
+    eventually(lambda: [obj for kind in ("Trial", *both) for obj in kube.items(kind, namespace)], lambda left: not left)
+    done = {(entry["verb"], entry["objectRef"]["resource"]) for entry in plane.audit(writer.username)}
+    assert done >= {("patch", "jobs"), ("patch", "trainjobs"), ("delete", "experiments")}
+    assert manager.deleted() == []

@@ -1,0 +1,115 @@
+"""Beside Katib's and Kubeflow's own controllers, and after them."""
+
+from . import accounts, studies
+from .kube import resource
+from .manage_jobs import Job
+from .manage_service import REVIEWS, WRITES
+from .stock_katib import StockExperiment, webhook_configuration
+from .studies import ALL_KINDS, PRINT_LOSS, TEMPLATES, experiment, key_of, outcomes, trial_objects, wait_end
+from .test_manage_takeover import held, lease
+from .waiting import eventually
+from .workload import condition, timestamp
+
+pytest_plugins = [f"{__package__}.manage_fixtures"]
+
+
+def test_an_observer_keeps_katibs_trials_after_their_deletion(plane, kube, namespace, serve):
+    # What we could not run ourselves is history all the same.
+    stock = StockExperiment(kube, experiment(namespace, maxTrialCount=3, algorithm={"algorithmName": "pbt"}))
+    stock.end_trial(stock.start_trial(4), "Succeeded", 0.4)
+    service = serve("--namespace", namespace, account=accounts.install_chart(kube, namespaces=[namespace]))
+    service.wait_study(*stock.key, phase="Running", managed=False)
+    for x, ending, loss in ((2, "EarlyStopped", 0.2), (7, "Failed", None)):
+        trial = stock.start_trial(x)
+        eventually(lambda: service.trials(*stock.key), lambda trials: trials[-1]["phase"] == "Running")
+        stock.end_trial(trial, ending, loss)
+        eventually(lambda: service.trials(*stock.key), lambda trials: trials[-1]["finishedAt"])
+    stock.finish()
+    service.wait_study(*stock.key, phase="Succeeded", reason="ExperimentMaxTrialsReached")
+
+    kube.delete(stock.experiment)
+    eventually(lambda: kube.items("Trial", namespace), lambda trials: trials == [])
+    study = service.wait_study(*stock.key, deleted=True)
+    assert (study["phase"], study["sampler"], study["best"]["parameters"]) == ("Succeeded", "pbt", {"x": "2"})
+    trials = service.trials(*stock.key)
+    assert outcomes(trials) == [("4", "Succeeded", 0.4), ("2", "Pruned", 0.2), ("7", "Failed", None)]
+    assert {trial["origin"] for trial in trials} == {"observed"}
+    requests = plane.audit(service.account.username)
+    assert {entry["objectRef"]["resource"] for entry in requests if entry["verb"] in WRITES} <= set(REVIEWS)
+    assert [entry["requestURI"] for entry in requests if entry["responseStatus"].get("code") == 403] == []
+    service.verify()
+
+
+def test_experiments_are_katibs_until_its_webhook_configuration_goes(kube, namespace, manage, kubelet, temporary):
+    manager = manage(kinds=ALL_KINDS, hooks=True)
+    theirs = temporary(webhook_configuration())
+    eventually(manager.wait_ready, lambda notes: "only observing Experiments" in notes)
+
+    kubelet.held = True
+    space = [{"name": "x", "parameterType": "int", "feasibleSpace": {"min": "1", "max": "3"}}]
+    unfinished = []
+    for kind, job in TEMPLATES.items():
+        manifest = experiment(namespace, f"stock-{kind.lower()}", job(*PRINT_LOSS), maxTrialCount=3, parameters=space)
+        stock = StockExperiment(kube, manifest)
+        assert stock.experiment["spec"].keys() == manifest["spec"].keys()
+        stock.end_trial(stock.start_trial(1), "Succeeded", 0.5)
+        stock.start_trial(2)
+        eventually(lambda stock=stock: manager.trials(*stock.key), lambda trials: len(trials) == 2)
+        unfinished.append(stock)
+    population = {"algorithm": {"algorithmName": "pbt"}}
+    unsupported = StockExperiment(kube, experiment(namespace, "stock-unsupported", **population))
+    finalizer = {"finalizers": ["update-prometheus-metrics"]}
+    finished = StockExperiment(kube, experiment(namespace, "stock-finished", metadata=finalizer, **population))
+    finished.end_trial(finished.start_trial(1), "Succeeded", 1)
+    finished.finish()
+    assert not manager.wait_study(*finished.key, phase="Succeeded")["managed"]
+    # TrainJobs are managed meanwhile, and this one shows that there was time to act.
+    Job.create(kube, namespace, "later", suspend=True).wait_condition("Suspended", "Suspended")
+    of_studies = ("experiments", "experiments/status", "trials", "trials/status", "jobs", "trainjobs")
+    assert manager.writes(*of_studies) == []
+
+    kube.delete(theirs)
+    # Katib's sidecar had their output, so the trials that were running start again.
+    eventually(manager.deleted, lambda deleted: {kind for kind, _ in deleted} == {"jobs", "trainjobs"})
+    kubelet.held = False
+    for stock in unfinished:
+        status = wait_end(kube, stock.experiment)["status"]
+        assert outcomes(manager.trials(*stock.key)) == [
+            ("1", "Succeeded", 0.5),
+            ("2", "Succeeded", 2),
+            ("3", "Succeeded", 3),
+        ]
+        assert (status["trials"], sorted(trial_objects(kube, stock.experiment))) == (3, ["1", "2", "3"])
+        assert status["currentOptimalTrial"]["observation"]["metrics"][0]["min"] == "0.5"
+    assert "pbt" in wait_end(kube, unsupported.experiment, "Failed", "Invalid")["status"]["conditions"][-1]["message"]
+    assert [write for write in manager.writes(*of_studies) if write[2].startswith(finished.name)] == []
+
+    # Katib is no longer there to do this, and the hooks must not be in the way.
+    kube.patch(finished.experiment, {"metadata": {"finalizers": None}})
+    manager.verify()
+
+
+def test_beside_kubeflows_trainer_experiments_run_and_optimization_jobs_wait(kube, namespace, manage, temporary):
+    theirs = temporary(lease(held(3600)))
+    manager = manage(kinds=("experiments", "optimizationjobs"))
+    waiting = kube.create(studies.optimization_job(namespace))
+    reports_only = {"collector": {"kind": "None"}}
+    study = kube.create(experiment(namespace, job=studies.train_job(*PRINT_LOSS), metricsCollectorSpec=reports_only))
+
+    def complete(study):
+        """As Kubeflow's controller would."""
+        (trial,) = eventually(lambda: manager.trials(*key_of(study)), lambda trials: trials and trials[0]["job"])
+        report = {"lastUpdatedTime": timestamp(), "metrics": [{"name": "loss", "value": "0.25"}]}
+        done = [condition("Complete", "True", "AllJobsCompleted")]
+        kube.set_status(resource("TrainJob", trial["name"], namespace), trainerStatus=report, conditions=done)
+
+    complete(study)
+    wait_end(kube, study)
+    assert not manager.study(*key_of(waiting))["managed"]
+    assert (len(kube.items("TrainJob", namespace)), "status" in kube.get(waiting)) == (1, False)
+
+    kube.delete(theirs)
+    complete(waiting)
+    wait_end(kube, waiting, "Complete", "OptimizationJobCompleted")
+    assert [found["best"]["objective"] for found in manager.studies()] == [0.25, 0.25]
+    assert manager.writes("jobsets", "trainjobs/status") == []
