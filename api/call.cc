@@ -85,6 +85,7 @@ storage::JobRow Call::find_job(engine::Permission permission) const {
                           .uid = text("uid"),
                           .ns = text("namespace"),
                           .name = text("name"),
+                          .kind = choice("kind", {names::kExperiment, names::kOptimizationJob}),
                           .newest_first = true,
                           .limit = 1};
   const engine::Moment until = moment();

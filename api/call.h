@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/http_server.h"
+#include "api/forwarder.h"
 #include "services/engine/history.h"
 #include "services/engine/loop.h"
 #include "services/engine/platform.h"
@@ -12,10 +12,11 @@ namespace trainledger::api {
 struct Backing {
   const storage::Store& store;
   engine::Platform& platform;
-  engine::Loop* loop;  // nullptr for a read-only store.
+  engine::Loop* loop;  // nullptr for a read-only store, and in a follower.
   std::map<std::string, Json> builtin_runtimes;
   std::vector<std::string> metric_labels;
   std::shared_ptr<telemetry::RequestCounts> requests = std::make_shared<telemetry::RequestCounts>();
+  std::shared_ptr<Forwarder> forwarder;  // Of a follower.
 };
 
 // One request that has found its route. The readers throw a BadRequest that names the parameter.

@@ -55,6 +55,8 @@ class EventReader {
                             : belongs_to_job(event.type) ? jobs.everything
                                                          : jobs.admits("", 0, names::kTrainJob);
       if (!sees_all && job_of(event) == nullptr) continue;
+      event.body.erase("template");  // A ConfigMap's text, which the reader may have no right to.
+      if (event.type == EventType::kLogPruned && !jobs.everything) event.body = pick(event.body, {"holes"});
       if (event.type == EventType::kResourceObserved &&
           !platform.may_read_runtimes(caller, namespace_of(field(event.body, "object"))))
         continue;
@@ -96,6 +98,15 @@ Response list_events(const Call& call) {
   const Position head = call.backing.store.head().position;
   if (after < 0 || after > head)
     throw Error(Code::kGone, fmt::format("after: position {} is not in this log, which ends at {}", after, head));
+  const bool skips_holes = call.choice("pruned", {"skip"}) == "skip" || !call.text("stream").empty();
+  if (const Position horizon = after == 0 || skips_holes ? 0 : storage::horizon_of(call.backing.store);
+      after < horizon) {
+    throw Error(
+        Code::kGone,
+        fmt::format("after: events after position {} have been pruned, the last of them at {}; go on from there, "
+                    "or add pruned=skip to read what is left",
+                    after, horizon));
+  }
   const auto limit = static_cast<size_t>(call.number("limit", 1, kMaxEvents).value_or(kDefaultEvents));
   EventReader reader(call, after);
   if (call.flag("follow").value_or(false)) return follow(reader);

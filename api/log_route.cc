@@ -32,15 +32,18 @@ class LogReader {
     const bool selects = !pod_.empty() || !container_.empty() || rank_ || attempt_;
     if (chosen.empty() && selects && !follow_)
       throw Error(Code::kNotFound, "the job has no such pod, rank, container or attempt");
-    int64_t expected = 0;
-    for (const Json& replicated : replicated_jobs(job_.job_set)) expected += pod_count(replicated);
-    prefixed_ = chosen.size() > 1 || (follow_ && !selects && expected != 1);
+    prefixed_ = chosen.size() > 1;
+    expects_any_pod_ = follow_ && !selects;
   }
 
   std::optional<std::string> next() {
-    const bool may_grow =
-        follow_ &&
-        (!job_.outcome || std::ranges::any_of(job_.pods, [](const auto& item) { return item.second.live(); }));
+    const bool may_grow = follow_ && ((!job_.outcome && job_.stop_reason().empty()) || job_.has_live_pod());
+    // Decided when there is a pod to read, since a new job has no JobSet to tell how many it will have.
+    if (!job_.pods.empty() && std::exchange(expects_any_pod_, false)) {
+      int64_t expected = 0;
+      for (const Json& replicated : replicated_jobs(job_.job_set)) expected += pod_count(replicated);
+      prefixed_ = sources().size() > 1 || expected != 1;
+    }
     for (const Source& source : sources()) {
       const std::string key = source.record->pod.uid + "/" + source.container;
       while (!drained_.contains(key)) {
@@ -116,6 +119,7 @@ class LogReader {
   bool follow_;
   int64_t first_attempt_;
   bool prefixed_ = false;
+  bool expects_any_pod_ = false;
   StringMap cursors_;
   std::set<std::string> drained_;
 };

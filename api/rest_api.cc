@@ -42,6 +42,7 @@ const std::vector<Route>& routes() {
       {"GET", kJob + "/desired", get_desired, {"uid", "at"}},
       {"GET", kJob + "/metrics", get_curves, {"uid", "at", "metric", "points"}},
       {"GET", kJob + "/logs", get_logs, {"uid", "at", "pod", "rank", "container", "attempt", "tail", "follow"}},
+      {"DELETE", kJob + "/logs", erase_output, {"uid"}},
       {"POST", kJob + "/suspend", suspend_job, {"uid"}},
       {"POST", kJob + "/resume", resume_job, {"uid"}},
       {"DELETE", kJob, delete_job, {"uid"}},
@@ -50,15 +51,18 @@ const std::vector<Route>& routes() {
        list_studies,
        {"namespace", "name", "kind", "phase", "labelSelector", "since", "until", "deleted", "order", "limit",
         "continue"}},
-      {"GET", kStudy, get_study, {"uid", "at", "format"}},
-      {"DELETE", kStudy, delete_study, {"uid"}},
-      {"GET", kStudy + "/timeline", get_study_timeline, {"uid", "at"}},
-      {"GET", kStudy + "/desired", get_study_desired, {"uid"}},
-      {"GET", kStudy + "/importance", get_importance, {"uid"}},
-      {"GET", kStudy + "/curves", get_trial_curves, {"uid", "metric", "trials", "points"}},
-      {"GET", kStudy + "/trials", list_trials, {"uid", "phase", "sort", "order", "limit", "continue", "format"}},
-      {"GET", kStudy + "/trials/{trial}", get_trial, {"uid"}},
-      {"POST", kStudy + "/trials/{trial}/stop", stop_trial, {"uid"}},
+      {"GET", kStudy, get_study, {"kind", "uid", "at", "format"}},
+      {"DELETE", kStudy, delete_study, {"kind", "uid"}},
+      {"GET", kStudy + "/timeline", get_study_timeline, {"kind", "uid", "at"}},
+      {"GET", kStudy + "/desired", get_study_desired, {"kind", "uid"}},
+      {"GET", kStudy + "/importance", get_importance, {"kind", "uid"}},
+      {"GET", kStudy + "/curves", get_trial_curves, {"kind", "uid", "metric", "trials", "points"}},
+      {"GET",
+       kStudy + "/trials",
+       list_trials,
+       {"kind", "uid", "phase", "sort", "order", "limit", "continue", "format"}},
+      {"GET", kStudy + "/trials/{trial}", get_trial, {"kind", "uid"}},
+      {"POST", kStudy + "/trials/{trial}/stop", stop_trial, {"kind", "uid"}},
       {"GET",
        "/api/v1/usage",
        get_usage,
@@ -68,7 +72,7 @@ const std::vector<Route>& routes() {
       {"GET", "/api/v1/runtimes", list_runtimes, {"namespace"}},
       {"DELETE", "/api/v1/resources/{kind}/{name}", delete_resource, {"namespace"}},
       {"GET", "/api/v1/nodes", list_nodes, {"node", "since"}},
-      {"GET", "/api/v1/events", list_events, {"after", "stream", "limit", "follow"}},
+      {"GET", "/api/v1/events", list_events, {"after", "stream", "limit", "follow", "pruned"}},
       {"POST", "/admission/validate", validate_admission, {"timeout"}, false},
       {"POST", "/admission/mutate", mutate_admission, {"timeout"}, false},
       {"GET", "/metrics", get_metrics, {}},
@@ -176,6 +180,8 @@ Response RestApi::dispatch(const Request& request) const {
       continue;
     }
     Call call{backing_, request, std::move(*parameters), bearer_token(request)};
+    if (backing_.forwarder && route.method != "GET" && !route.path.starts_with("/admission/"))
+      return backing_.forwarder->forward(request, call.token);
     if (route.names_caller) call.caller = backing_.platform.authenticate(call.token);
     add_query(std::string(target.substr(std::min(mark + 1, target.size()))), route, call.parameters);
     return route.answer(call);

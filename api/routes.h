@@ -31,6 +31,7 @@ Response apply(const Call& call);
 Response suspend_job(const Call& call);
 Response resume_job(const Call& call);
 Response delete_job(const Call& call);
+Response erase_output(const Call& call);
 Response delete_study(const Call& call);
 Response stop_trial(const Call& call);
 Response delete_resource(const Call& call);

@@ -53,6 +53,14 @@ Response get_readiness(const Call& call) {
     health.ready = false;
     health.notes.emplace_back("the store cannot be written");
   }
+  std::erase(health.notes, "");
+  if (call.backing.forwarder) health.notes.emplace_back("following the leader");
+  const storage::Leadership* leadership = call.backing.store.leadership();
+  if (leadership != nullptr && (call.backing.forwarder || call.backing.loop != nullptr) &&
+      (!leadership->leader().reachable || (call.backing.loop != nullptr && !call.backing.store.may_act()))) {
+    health.ready = false;
+    health.notes.emplace_back("the database does not answer");
+  }
   health.notes.insert(health.notes.begin(), health.ready ? "ok" : "not ready");
   return {.status = health.ready ? 200 : 503, .body = join(health.notes, "\n") + "\n", .content_type = kPlainText};
 }

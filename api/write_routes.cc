@@ -10,10 +10,11 @@ namespace {
 
 // The platform decides whether the caller may write, so what the log has is looked at only for the kind.
 engine::ObjectRef named_object(const Call& call, bool study) {
-  engine::ObjectRef ref{study ? names::kExperiment : names::kTrainJob, call.text("namespace"), call.text("name"),
-                        call.text("uid")};
+  const std::string kind = call.choice("kind", {names::kExperiment, names::kOptimizationJob});
+  engine::ObjectRef ref{text_or(kind, study ? names::kExperiment : names::kTrainJob), call.text("namespace"),
+                        call.text("name"), call.text("uid")};
   const storage::JobQuery query{
-      .uid = ref.uid, .ns = ref.ns, .name = ref.name, .deleted = false, .newest_first = true, .limit = 1};
+      .uid = ref.uid, .ns = ref.ns, .name = ref.name, .kind = kind, .deleted = false, .newest_first = true, .limit = 1};
   for (const auto& row : study ? call.backing.store.studies(query) : call.backing.store.jobs(query))
     ref.kind = row.kind;
   return ref;
@@ -71,6 +72,22 @@ Response resume_job(const Call& call) {
 }
 
 Response delete_job(const Call& call) { return written(call.backing.platform.remove(call.caller, job_ref(call))); }
+
+Response erase_output(const Call& call) {
+  const storage::JobRow job = call.find_job();
+  engine::Platform& platform = call.backing.platform;
+  platform.authorize_erasure(call.caller, {job.kind, job.ns, job.name, job.stream});
+  if (call.backing.loop == nullptr) throw Error(Code::kForbidden, "the store is read-only");
+  const Position position = call.backing.loop->call([&](engine::Engine& engine) {
+    const auto live = engine.jobs().find(job.stream);
+    if (live != engine.jobs().end() &&
+        ((!live->second.outcome && live->second.stop_reason().empty()) || live->second.has_live_pod()))
+      throw Error(Code::kConflict, fmt::format("job {}/{} has not ended, so more output may come", job.ns, job.name));
+    engine.submit(engine::Report{job.stream, EventType::kOutputErased, Json::object(), call.caller.name});
+  });
+  platform.discard_output(engine::pod_uids_of(call.backing.store, job.stream));
+  return written(position);
+}
 
 Response delete_study(const Call& call) {
   return written(call.backing.platform.remove(call.caller, named_object(call, /*study=*/true)));

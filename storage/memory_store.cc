@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "services/model/error.h"
-
 namespace trainledger::storage {
 namespace {
 
@@ -36,14 +34,17 @@ std::vector<JobCount> counts_of(const std::vector<JobRow>& rows) {
 
 void MemoryStore::append(const Commit& commit) {
   const std::lock_guard lock(mutex_);
-  auto expected = static_cast<Position>(events_.size());
+  require_order(events_.empty() ? 0 : events_.rbegin()->first, commit);
   for (const Event& event : commit.events) {
-    if (event.position != ++expected)
-      throw Error(Code::kConflict, "an event's position does not follow the head of the log");
-  }
-  for (const Event& event : commit.events) {
-    events_.push_back(event);
+    events_.emplace_hint(events_.end(), event.position, event);
     streams_[event.stream].positions.push_back(event.position);
+  }
+  for (const auto& [stream, before] : commit.erased) {
+    streams_[stream].snapshot.reset();
+    for (const Position position : streams_[stream].positions) {
+      if (Event& event = events_.at(position); position < before && event.type == EventType::kOutputSaved)
+        event.body.erase("text");
+    }
   }
   for (const auto& stream : commit.cleared) {
     streams_[stream].timeline.clear();
@@ -71,6 +72,23 @@ void MemoryStore::append(const Commit& commit) {
     resources_[key] = object;
     if (object.empty()) resources_.erase(key);
   }
+  for (const auto& stream : commit.pruned) prune(stream);
+}
+
+void MemoryStore::prune(const std::string& stream) {
+  Stream& rows = streams_[stream];
+  for (const Position position : rows.positions) events_.erase(position);
+  rows = {.usage = std::move(rows.usage)};
+  jobs_.remove(stream);
+  studies_.remove(stream);
+  std::erase_if(routes_, [&](const auto& item) { return item.second.stream == stream && item.first != stream; });
+}
+
+int64_t MemoryStore::log_bytes() const {
+  const std::lock_guard lock(mutex_);
+  size_t bytes = 0;
+  for (const auto& [position, event] : events_) bytes += dump(event.body).size();
+  return static_cast<int64_t>(bytes);
 }
 
 const MemoryStore::Stream& MemoryStore::stream_named(const std::string& name) const {
@@ -81,13 +99,14 @@ const MemoryStore::Stream& MemoryStore::stream_named(const std::string& name) co
 
 Head MemoryStore::head() const {
   const std::lock_guard lock(mutex_);
-  return events_.empty() ? Head{} : Head{events_.back().position, events_.back().time};
+  return events_.empty() ? Head{} : Head{events_.rbegin()->first, events_.rbegin()->second.time};
 }
 
 std::vector<Event> MemoryStore::events(Position after, size_t limit) const {
   const std::lock_guard lock(mutex_);
   std::vector<Event> page;
-  for (auto i = static_cast<size_t>(after); i < events_.size() && page.size() < limit; ++i) page.push_back(events_[i]);
+  for (auto next = events_.upper_bound(after); next != events_.end() && page.size() < limit; ++next)
+    page.push_back(next->second);
   return page;
 }
 
@@ -96,7 +115,7 @@ std::vector<Event> MemoryStore::stream_events(const std::string& stream, Positio
   const auto& positions = stream_named(stream).positions;
   std::vector<Event> page;
   for (auto next = std::ranges::upper_bound(positions, after); next != positions.end() && page.size() < limit; ++next) {
-    page.push_back(events_[*next - 1]);
+    page.push_back(events_.at(*next));
   }
   return page;
 }
@@ -140,6 +159,10 @@ std::vector<std::string> MemoryStore::live_streams() const {
 void MemoryStore::Table::put(const JobRow& row) {
   rows[row.stream] = row;
   by_name[{row.ns, row.name}].insert(row.stream);
+}
+
+void MemoryStore::Table::remove(const std::string& stream) {
+  if (const auto row = rows.extract(stream)) by_name[{row.mapped().ns, row.mapped().name}].erase(stream);
 }
 
 std::vector<JobRow> MemoryStore::Table::select(const JobQuery& query) const {

@@ -32,6 +32,7 @@ class MemoryStore : public Store {
   void usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const override;
   std::map<std::string, int64_t> tallies() const override;
   int64_t size_bytes() const override { return 0; }
+  int64_t log_bytes() const override;
 
  private:
   struct Stream {
@@ -44,6 +45,7 @@ class MemoryStore : public Store {
     std::map<int64_t, UsageRow> usage;
   };
 
+  void prune(const std::string& stream);
   const Stream& stream_named(const std::string& name) const;
 
   // Rows by stream, with the one index that the engine needs to stay quick.
@@ -52,11 +54,12 @@ class MemoryStore : public Store {
     std::map<std::pair<std::string, std::string>, std::set<std::string>> by_name;
 
     void put(const JobRow& row);
+    void remove(const std::string& stream);
     std::vector<JobRow> select(const JobQuery& query) const;
   };
 
   mutable std::mutex mutex_;
-  std::vector<Event> events_;
+  std::map<Position, Event> events_;
   std::map<std::string, Stream> streams_;
   Table jobs_;
   Table studies_;

@@ -1,6 +1,19 @@
 #include "storage/store.h"
 
+#include "services/model/error.h"
+#include "services/model/strings.h"
+
 namespace trainledger::storage {
+
+void require_order(Position head, const Commit& commit) {
+  for (const Event& event : commit.events) {
+    if (commit.has_holes ? event.position <= head : event.position != head + 1)
+      throw Error(Code::kConflict, "an event's position does not follow the head of the log");
+    head = event.position;
+  }
+}
+
+Position horizon_of(const Store& store) { return parse_integer(store.cursors()[kHorizonCursor]).value_or(0); }
 
 void scan(const Store& store, const std::string& stream, Position after,
           const std::function<bool(const Event&)>& visit) {

@@ -30,12 +30,38 @@ struct Commit {
   std::vector<std::string> cleared;
   bool clears_tallies = false;
 
+  // Done last, and for good: the streams that go, with every row but their usage and a route that says they are gone.
+  std::vector<std::string> pruned;
+  // The streams whose output.saved events before this position lose their text; their snapshots go.
+  std::map<std::string, Position> erased;
+  bool has_holes = false;  // Whether positions may be left out, as in the import of a log that was pruned.
+
   bool empty() const { return events.empty() && jobs.empty() && studies.empty() && routes.empty() && cursors.empty(); }
 };
 
 struct Head {
   Position position = 0;
   Millis time = 0;
+};
+
+// Which of the processes that share a store may append. Thread-safe.
+class Leadership {
+ public:
+  virtual ~Leadership() = default;
+
+  // From now on this process stands for it, and would be reached at `address`. Returns after the first try.
+  virtual void compete(const std::string& address) = 0;
+  // That of our present term; 0 while another leads, or nobody.
+  virtual int64_t our_epoch() const = 0;
+  // Appends carry this epoch from now on, and are refused once a later term has begun.
+  virtual void write_as(int64_t epoch) = 0;
+
+  struct Leader {
+    int64_t epoch = 0;
+    std::string address;
+    bool reachable = false;  // Whether the database answered when it was last asked.
+  };
+  virtual Leader leader() const = 0;
 };
 
 // The log, and the tables that index it. One thread appends; any thread may read, and sees whole commits only.
@@ -71,23 +97,37 @@ class Store {
   // By name, source and position. An empty `name` is every metric.
   virtual std::vector<CurveRow> curves(const std::string& stream, const std::string& name, Position until) const = 0;
 
-  // As `jobs`.
-  virtual std::vector<StudyRow> studies(const JobQuery& query) const = 0;
-  virtual std::vector<JobCount> study_counts() const = 0;
+  // As `jobs`. A store that leaves this and the next four as they are keeps no studies, usage or tallies.
+  virtual std::vector<StudyRow> studies(const JobQuery& /*query*/) const { return {}; }
+  virtual std::vector<JobCount> study_counts() const { return {}; }
   // By number.
-  virtual std::vector<TrialRow> trials(const TrialQuery& query) const = 0;
+  virtual std::vector<TrialRow> trials(const TrialQuery& /*query*/) const { return {}; }
   // A job's rows come together, by attempt.
-  virtual void usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const = 0;
-  virtual std::map<std::string, int64_t> tallies() const = 0;
+  virtual void usage(const UsageQuery& /*query*/, const std::function<void(const UsageRow&)>& /*visit*/) const {}
+  virtual std::map<std::string, int64_t> tallies() const { return {}; }
 
   virtual int64_t size_bytes() const = 0;
+  // Of the events' bodies alone. Unlike the store's size, it shrinks at once when streams are pruned.
+  virtual int64_t log_bytes() const { return 0; }
   // Of the disk, where that is known.
   struct Room {
     int64_t free_bytes = 0;
     int64_t capacity_bytes = 0;
   };
   virtual std::optional<Room> room() const { return std::nullopt; }
+
+  // nullptr where only one process can have the store.
+  virtual Leadership* leadership() const { return nullptr; }
+  // False once another process may have taken over. Nothing may be done on the strength of this log then.
+  virtual bool may_act() const { return true; }
 };
+
+// Throws a Conflict unless the commit's events follow `head`.
+void require_order(Position head, const Commit& commit);
+
+// The last position that was pruned; 0 if none was.
+inline constexpr const char* kHorizonCursor = "horizon";
+Position horizon_of(const Store& store);
 
 // Calls `visit` for each event after `after`, of one stream or (if empty) of all, until it returns false.
 void scan(const Store& store, const std::string& stream, Position after,

@@ -1,4 +1,11 @@
--- All of these follow from the log. A store of format 1 has its tables rebuilt when a service first opens it.
+-- The size of the events' bodies, which retention goes by.
+ALTER TABLE head ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+UPDATE head SET bytes = (SELECT coalesce(sum(length(CAST(body AS BLOB))), 0) FROM events);
+
+-- Everything below follows from the log. A store of format 1 has its tables rebuilt when a service first opens it.
+
+CREATE INDEX routes_by_stream ON routes (stream);
+CREATE INDEX nodes_by_job ON job_nodes (job);
 
 ALTER TABLE jobs ADD COLUMN changed_at INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX resting_jobs ON jobs (changed_at) WHERE live = 0;
@@ -44,5 +51,6 @@ CREATE TABLE usage (
   UNIQUE (stream, attempt)
 );
 CREATE INDEX usage_by_end ON usage (ended);
+CREATE INDEX usage_by_namespace ON usage (namespace);
 
 CREATE TABLE tallies (key TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;

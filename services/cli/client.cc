@@ -25,9 +25,14 @@ bool is_this_machine(const std::string& url) {
 
 }  // namespace
 
+JobName JobName::named(const std::string& kind, std::string ns, std::string name, std::string uid) {
+  return {std::move(ns), std::move(name), std::move(uid), names_studies(kind) ? kind : ""};
+}
+
 std::string JobName::path(const std::string& suffix, StringMap query) const {
   query["uid"] = uid;
-  return fmt::format("/api/v1/namespaces/{}/{}/{}{}{}", system::url_encode(ns), study ? "studies" : "jobs",
+  if (is_study_kind(kind) && uid.empty()) query["kind"] = kind;
+  return fmt::format("/api/v1/namespaces/{}/{}/{}{}{}", system::url_encode(ns), is_study() ? "studies" : "jobs",
                      system::url_encode(name), suffix, system::query_string(query));
 }
 
@@ -135,7 +140,8 @@ std::vector<JobName> Client::chosen_jobs(const Flags& flags, bool takes_studies)
     throw Error(Code::kBadRequest, "a job's name needs its namespace: use -n, not -A");
   std::vector<JobName> jobs;
   jobs.reserve(named.names.size());
-  for (const auto& name : named.names) jobs.push_back({flags.namespace_or_default(), name, flags.uid, studies});
+  for (const auto& name : named.names)
+    jobs.push_back(JobName::named(named.kind, flags.namespace_or_default(), name, flags.uid));
   if (!jobs.empty()) return jobs;
   for (const Json& job : list_jobs(flags, named.kind)) jobs.push_back(JobName::of(job));
   if (jobs.empty() && !flags.ignore_not_found)

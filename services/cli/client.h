@@ -11,13 +11,15 @@ namespace trainledger::cli {
 struct JobName {
   std::string ns;
   std::string name;
-  std::string uid;  // Empty for the newest of that name.
-  bool study = false;
+  std::string uid;   // Empty for the newest of that name.
+  std::string kind;  // Of a study, or kAnyStudy; empty for a job.
+
+  static JobName named(const std::string& kind, std::string ns, std::string name, std::string uid = "");
+  bool is_study() const { return !kind.empty(); }
 
   std::string path(const std::string& suffix = "", StringMap query = {}) const;
   static JobName of(const Json& view) {
-    return {text(field(view, "namespace")), text(field(view, "name")), text(field(view, "uid")),
-            is_study_kind(kind_of(view))};
+    return named(kind_of(view), text(field(view, "namespace")), text(field(view, "name")), text(field(view, "uid")));
   }
 };
 

@@ -25,6 +25,10 @@ struct Flags {
   std::string certificate_authority;
 
   std::string store;
+  std::string data_directory;
+  std::string advertise;
+  std::string retain_for;
+  std::string retain_size;
   std::string listen = "127.0.0.1:8080";
   double cpus = 0;
   std::string stall_after = "15m";
@@ -65,6 +69,7 @@ struct Flags {
   std::optional<int64_t> attempt;
   std::optional<int64_t> tail;
   bool follow = false;
+  bool erase = false;
 
   std::string sort;
   std::string order;
@@ -103,6 +108,8 @@ int usage(const Flags& flags);
 int render(const Flags& flags);
 int export_log(const Flags& flags);
 int import_log(const Flags& flags);
+int backup(const Flags& flags);
+int restore(const Flags& flags);
 int verify(const Flags& flags);
 int replay(const Flags& flags);
 

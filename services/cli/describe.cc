@@ -49,8 +49,8 @@ std::string describe_summary(const Json& job) {
   if (is_study_kind(kind_of(job))) {
     const Json& objective = job["objective"];
     rows.push_back(
-        {"Objective:", fmt::format("{} the {} of {}{}", show(objective["direction"]), show(objective["strategy"]),
-                                   show(objective["metric"]),
+        {"Objective:", fmt::format("{} {} (each trial's {}){}", show(objective["direction"]), show(objective["metric"]),
+                                   show(objective["strategy"]),
                                    objective["goal"].is_null() ? "" : ", until " + show(objective["goal"]))});
     rows.push_back({"Search:", fmt::format("sampler {}, pruner {}, {} at a time", show(job["sampler"]),
                                            show(job["pruner"]), show(job["parallelTrials"]))});
@@ -180,7 +180,7 @@ int describe(const Flags& flags) {
                                      [](const Json& attempt) { return !attempt["failure"].is_null(); });
     if (failed != attempts.rend() && job["phase"] != "Succeeded") print(describe_attempt_failure(client, job, *failed));
     if (!attempts.empty()) print(describe_attempts(attempts) + describe_pods(job));
-    if (const Json trials = name.study && flags.at.empty() ? newest_trials(client, job, kTrialRows) : Json();
+    if (const Json trials = name.is_study() && flags.at.empty() ? newest_trials(client, job, kTrialRows) : Json();
         !trials.empty()) {
       const auto hidden =
           static_cast<size_t>(std::max<int64_t>(integer(job["counts"]["total"]) - std::ssize(trials), 0));

@@ -9,6 +9,7 @@
 #include "services/model/strings.h"
 #include "services/render/trial.h"
 #include "services/system/files.h"
+#include "storage/open.h"
 
 namespace trainledger::cli {
 namespace {
@@ -82,7 +83,8 @@ Millis read_duration(const std::string& value, const char* flag_name) {
 }
 
 std::string store_path(const Flags& flags) {
-  if (contains(flags.store, "://")) throw Error(Code::kBadRequest, "--store: must be the path of a SQLite file");
+  if (contains(flags.store, "://") && !storage::is_postgres(flags.store))
+    throw Error(Code::kBadRequest, "--store: must be the path of a SQLite file, or a postgresql:// URL");
   return flags.store.empty() ? (system::state_directory() / "ledger.db").string() : flags.store;
 }
 

@@ -71,7 +71,7 @@ int remove(const Flags& flags) {
   for (const auto& [kind, ns, name, uid] : objects_to_delete(client, flags)) {
     try {
       client.call("DELETE", kind == names::kTrainJob || names_studies(kind)
-                                ? JobName{ns, name, uid, names_studies(kind)}.path()
+                                ? JobName::named(kind, ns, name, uid).path()
                                 : fmt::format("/api/v1/resources/{}/{}{}", kind, system::url_encode(name),
                                               system::query_string({{"namespace", ns}})));
       report(kind, name, "deleted");
@@ -89,6 +89,11 @@ int logs(const Flags& flags) {
   const Client client(flags);
   const bool on_terminal = ::isatty(STDOUT_FILENO) == 1;
   for (const JobName& job : client.chosen_jobs(flags)) {
+    if (flags.erase) {
+      client.call("DELETE", job.path("/logs"));
+      report(names::kTrainJob, job.name, "output erased");
+      continue;
+    }
     const StringMap query = {{"pod", flags.pod},
                              {"container", flags.container},
                              {"rank", as_text(flags.rank)},

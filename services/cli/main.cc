@@ -117,13 +117,17 @@ class CommandLine {
         ->needs(listen, manage);
   }
   void with_store(CLI::App& app) {
-    app.add_option("--store", flags_.store, "The SQLite store; default $XDG_STATE_HOME/trainledger/ledger.db");
+    app.add_option("--store", flags_.store,
+                   "A SQLite file or a postgresql:// URL; default $XDG_STATE_HOME/trainledger/ledger.db");
   }
   void with_history(CLI::App& app) {
     app.add_option("--uid", flags_.uid, "An earlier job of the same name");
     app.add_option("--at", flags_.at, "As it was at this position or time");
   }
   void with_running(CLI::App& app) {
+    app.add_option(
+        "--data-dir", flags_.data_directory,
+        "For pods' files, Secrets and certificates; default: beside a SQLite store, else under $XDG_STATE_HOME");
     app.add_option("--cpus", flags_.cpus, "The CPUs that local jobs share; default: all")
         ->check(CLI::Range(0.001, 1e6));
     app.add_option("--stall-after", flags_.stall_after,
@@ -137,6 +141,12 @@ class CommandLine {
     CLI::App& serving = command("serve", "Run the service", "--store ledger.db --listen 127.0.0.1:8080", serve);
     with_store(serving);
     serving.add_option("--listen", flags_.listen, "HOST:PORT; port 0 picks a free one")->capture_default_str();
+    serving.add_option("--advertise", flags_.advertise,
+                       "The URL at which other replicas reach this one; default: that of --listen");
+    serving.add_option("--retain-for", flags_.retain_for,
+                       "Prune deleted jobs and studies this long after their last event; default: never");
+    serving.add_option("--retain-size", flags_.retain_size,
+                       "Prune the oldest deleted ones while the log is larger than this, such as 20Gi");
     with_running(serving);
     serving.add_option("--startup-deadline", flags_.startup_deadline,
                        "Fail a job whose pods have not all started after this long");
@@ -161,8 +171,9 @@ class CommandLine {
         command("run", "Run jobs and studies on this machine, show their progress, and exit with their outcome",
                 "-f job.yaml", run);
     with_files(running)->required();
-    running.add_option("--store", flags_.store,
-                       "The SQLite store; default: a new one under $XDG_STATE_HOME/trainledger/runs");
+    running.add_option(
+        "--store", flags_.store,
+        "A SQLite file or a postgresql:// URL; default: a new one under $XDG_STATE_HOME/trainledger/runs");
     with_namespace(running);
     with_running(running);
   }
@@ -216,6 +227,8 @@ class CommandLine {
     logging.add_option("--attempt", flags_.attempt, "This attempt; default: the last");
     logging.add_option("--tail", flags_.tail, "Begin with this many last lines of each container");
     logging.add_flag("-f,--follow", flags_.follow, "Go on until the job ends");
+    logging.add_flag("--erase", flags_.erase, "Erase all the saved output of a job that has ended, for good")
+        ->excludes("--follow", "--pod", "--rank", "--container", "--attempt", "--tail", "--at");
   }
 
   void add_history_commands() {
@@ -264,6 +277,15 @@ class CommandLine {
     CLI::App& importing = command("import", "Make a new store from an export", "log.jsonl --store new.db", import_log);
     importing.add_option("file,-f,--filename", flags_.input, "An export; default: stdin");
     with_store(importing);
+
+    CLI::App& saving = command("backup", "Copy a store, also one that is in use, into a new file",
+                               "monday.db --store ledger.db", backup);
+    saving.add_option("file", flags_.input, "The file to make")->required();
+    with_store(saving);
+
+    CLI::App& restoring = command("restore", "Make a new store from a backup", "monday.db --store new.db", restore);
+    restoring.add_option("file", flags_.input, "The backup")->required();
+    with_store(restoring);
 
     with_store(command("verify", "Check a store's integrity, and its state against a fresh replay", "--store ledger.db",
                        verify));

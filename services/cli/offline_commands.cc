@@ -1,22 +1,27 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 
 #include "services/cli/inputs.h"
 #include "services/cli/terminal.h"
 #include "services/engine/replay.h"
-#include "services/model/objects.h"
+#include "services/model/strings.h"
 #include "services/render/render.h"
-#include "services/system/crypto.h"
-#include "services/system/files.h"
-#include "storage/sqlite/sqlite_store.h"
+#include "storage/open.h"
 
 // The commands that need no service.
 namespace trainledger::cli {
 namespace {
 
 std::string input_name(const Flags& flags) { return flags.input == "-" ? "stdin" : flags.input; }
+
+std::string shown_store(const Flags& flags) {
+  const std::string location = store_path(flags);
+  return storage::is_postgres(location) ? storage::display_name(location)
+                                        : std::filesystem::absolute(location).string();
+}
 
 std::ifstream open_input(const Flags& flags) {
   std::ifstream input(flags.input == "-" ? "/dev/stdin" : flags.input, std::ios::binary);
@@ -45,7 +50,8 @@ int render(const Flags& flags) {
 }
 
 int export_log(const Flags& flags) {
-  const auto store = storage::open_sqlite(store_path(flags), storage::Access::kRead);
+  const auto store = storage::open(store_path(flags), storage::Access::kRead);
+
   const Position head = store->head().position;
   if (!flags.stream.empty() && store->stream_events(flags.stream, 0, 1).empty())
     throw Error(Code::kNotFound, "the log has no stream " + flags.stream);
@@ -54,38 +60,40 @@ int export_log(const Flags& flags) {
     if (event.position <= head) print(dump(event_json(event)) + "\n");
     return event.position < head;
   });
+  if (!store->stream_events(kStoreStream, head, 1).empty())
+    throw Error(
+        Code::kConflict,
+        "the log was pruned during the export, which is therefore not whole; run it again, or export a `backup`");
   return kDone;
 }
 
-// Into a file beside the store, which gets its name only when it is whole.
 int import_log(const Flags& flags) {
-  const system::Path path = std::filesystem::absolute(store_path(flags));
-  if (std::filesystem::exists(path) && !std::filesystem::is_empty(path)) {
-    throw Error(Code::kConflict, fmt::format("{} exists already; import makes a new store", path.string()));
-  }
   std::ifstream input = open_input(flags);
-  system::make_private_directory(path.parent_path());
-  const std::string draft = path.string() + ".import-" + system::random_hex(4);
-  const auto remove_drafts = [&] {
-    for (const char* suffix : {"", "-wal", "-shm"}) std::filesystem::remove(draft + suffix);
-  };
-  try {
-    const Position count =
-        engine::import_log(input, input_name(flags), *storage::open_sqlite(draft, storage::Access::kWrite));
-    if (std::filesystem::exists(draft + "-wal"))
-      throw Error(Code::kUnavailable, "the new store could not be written in full; is the disk full?");
-    std::filesystem::rename(draft, path);
-    print(fmt::format("imported {} events into {}\n", count, path.string()));
-  } catch (...) {
-    remove_drafts();
-    throw;
-  }
+  Position count = 0;
+  storage::create(store_path(flags),
+                  [&](storage::Store& store) { count = engine::import_log(input, input_name(flags), store); });
+  print(fmt::format("imported {} events into {}\n", count, shown_store(flags)));
+  return kDone;
+}
+
+int backup(const Flags& flags) {
+  if (contains(flags.input, "://"))
+    throw Error(Code::kBadRequest, "a backup is a file; `restore` copies one into PostgreSQL");
+  storage::copy(store_path(flags), flags.input);
+  print(fmt::format("backed up {} to {}\n", shown_store(flags), flags.input));
+  return kDone;
+}
+
+int restore(const Flags& flags) {
+  if (contains(flags.input, "://"))
+    throw Error(Code::kBadRequest, "a backup is a file; `backup` makes one of PostgreSQL");
+  storage::copy(flags.input, store_path(flags));
+  print(fmt::format("restored {} into {}\n", flags.input, shown_store(flags)));
   return kDone;
 }
 
 int verify(const Flags& flags) {
-  const engine::Verification result =
-      engine::verify(*storage::open_sqlite(store_path(flags), storage::Access::kVerify));
+  const engine::Verification result = engine::verify(*storage::open(store_path(flags), storage::Access::kVerify));
   for (const auto& problem : result.problems) tell("error: " + problem);
   if (!result.problems.empty()) {
     tell("the log itself is whole: `export` it and `import` it into a new store to rebuild the rest");

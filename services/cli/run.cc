@@ -9,6 +9,7 @@
 #include "services/cli/study_text.h"
 #include "services/render/render.h"
 #include "services/system/crypto.h"
+#include "storage/open.h"
 
 namespace trainledger::cli {
 namespace {
@@ -32,7 +33,7 @@ std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const
       throw Error(FieldErrors{{"spec.suspend", "a suspended job would never end; use `serve` and `apply` for it"}});
     if (field(job, "spec", "managedBy") == names::kMultiKueue)
       throw Error(FieldErrors{{"spec.managedBy", "this job is not ours to run"}});
-    jobs.push_back({namespace_of(job), name_of(job), "", study});
+    jobs.push_back(JobName::named(kind_of(job), namespace_of(job), name_of(job)));
   });
   if (jobs.empty()) throw Error(Code::kBadRequest, "the files hold no TrainJob, OptimizationJob or Experiment");
   return jobs;
@@ -48,9 +49,11 @@ bool has_live_pods(const Json& job) {
 void retire_finished(const Client& client, const std::vector<JobName>& jobs,
                      const std::vector<render::Document>& documents) {
   for (const JobName& job : jobs) {
-    const Json earlier =
-        client.get((job.study ? "/api/v1/studies" : "/api/v1/jobs") +
-                   system::query_string({{"namespace", job.ns}, {"name", job.name}, {"deleted", "false"}}));
+    const Json earlier = client.get((job.is_study() ? "/api/v1/studies" : "/api/v1/jobs") +
+                                    system::query_string({{"namespace", job.ns},
+                                                          {"name", job.name},
+                                                          {"kind", text_or(job.kind, names::kTrainJob)},
+                                                          {"deleted", "false"}}));
     for (const Json& view : earlier["items"]) {
       const Json spec =
           field(render::find_document(documents, object_key(names::kExperiment, job.ns, job.name)), "spec");
@@ -96,10 +99,16 @@ int run(const Flags& flags) {
   const std::string token = system::random_hex(32);
   std::atomic<bool> failed = false;
   const Service service(own, token, [&](const std::string&) { failed = true; });
+  const std::string store = storage::display_name(own.store);
+  if (!service.leads())
+    throw Error(
+        Code::kConflict,
+        fmt::format("the store {} is in use by another trainledger process; send it your jobs with `trainledger apply`",
+                    store));
   const Client client(service.url(), token);
   retire_finished(client, jobs, render::read_manifests(files, flags.namespace_or_default()));
   client.apply(files, flags.ns, /*dry_run=*/false);
-  tell(fmt::format("recording in {}; while it runs: {}{}", own.store, service.url(), jobs.front().path()));
+  tell(fmt::format("recording in {}; while it runs: {}{}", store, service.url(), jobs.front().path()));
 
   ProgressDisplay display;
   std::vector<Json> views;
@@ -108,8 +117,8 @@ int run(const Flags& flags) {
     bool ended = true;
     for (const JobName& job : jobs) {
       Json view = client.get(job.path());
-      if (job.study) view["trials"] = newest_trials(client, view, kLiveTrials);
-      ended = ended && is_finished(view) && !(job.study ? has_live_trials(client, view) : has_live_pods(view));
+      if (job.is_study()) view["trials"] = newest_trials(client, view, kLiveTrials);
+      ended = ended && is_finished(view) && !(job.is_study() ? has_live_trials(client, view) : has_live_pods(view));
       views.push_back(std::move(view));
     }
     display.show(views);
@@ -120,18 +129,18 @@ int run(const Flags& flags) {
       throw Error(Code::kUnavailable, "interrupted again; the pods are still stopping");
     tell("stopping the jobs");
     for (const Json& view : views) {
-      if (!is_finished(view) || (JobName::of(view).study && has_live_trials(client, view)))
+      if (!is_finished(view) || (JobName::of(view).is_study() && has_live_trials(client, view)))
         client.call("DELETE", JobName::of(view).path());
     }
   }
 
   int status = failed ? kFailed : kDone;
   for (const Json& view : views) {
-    const bool study = JobName::of(view).study;
+    const bool study = JobName::of(view).is_study();
     print((study ? final_table(client, view) : "") + outcome_line(view) + describe_failure(client, view));
     if (view["phase"] != "Succeeded" || (study && view["best"].is_null())) status = kFailed;
   }
-  tell(fmt::format("for its output and history: trainledger serve --store {}", own.store));
+  tell(fmt::format("for its output and history: trainledger serve --store {}", store));
   return status;
 }
 

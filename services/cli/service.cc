@@ -6,21 +6,19 @@
 #include <unistd.h>
 
 #include "services/cli/inputs.h"
-#include "services/engine/rebuild.h"
-#include "services/kubernetes/cluster_platform.h"
 #include "services/local/local_platform.h"
 #include "services/model/strings.h"
-#include "services/render/render.h"
-#include "storage/sqlite/sqlite_store.h"
+#include "storage/open.h"
 
 namespace trainledger::cli {
 namespace {
 
-// Stands in the rendered JobSet; each pod is given the real address when it starts.
-constexpr const char* kLocalProgressUrl = "http://trainledger.local";
+constexpr Millis kRoleCheck = 25;
 
-reduce::FailurePatterns read_patterns(const std::string& file) {
-  return reduce::FailurePatterns(file.empty() ? "" : system::read_user_file(file, render::kMaxManifestBytes), file);
+system::Path data_directory(const Flags& flags, const std::string& location) {
+  if (!flags.data_directory.empty()) return std::filesystem::absolute(flags.data_directory);
+  if (!storage::is_postgres(location)) return location + ".d";
+  return system::state_directory() / fmt::format("postgres-{:016x}", stable_hash(storage::display_name(location)));
 }
 
 std::pair<std::string, uint16_t> read_address(const std::string& address, const char* flag_name) {
@@ -30,48 +28,6 @@ std::pair<std::string, uint16_t> read_address(const std::string& address, const 
   if (!RE2::FullMatch(address, kAddress, &host, &port))
     throw Error(Code::kBadRequest, fmt::format("{}: must be HOST:PORT, such as 127.0.0.1:8080", flag_name));
   return {host.empty() ? "0.0.0.0" : host, port};
-}
-
-std::vector<std::string> read_metric_labels(const std::vector<std::string>& given) {
-  static const RE2 kLabelKey(R"(([a-z0-9.-]{1,253}/)?[A-Za-z0-9][\w.-]{0,62})");
-  std::set<std::string> names;
-  for (const auto& label : given) {
-    if (!RE2::FullMatch(label, kLabelKey))
-      throw Error(Code::kBadRequest,
-                  fmt::format("--metric-label: \"{}\" is not the name of a label", shorten(label, 64)));
-    if (const std::string name = engine::metric_label_name(label); !names.insert(name).second)
-      throw Error(Code::kBadRequest, fmt::format("--metric-label: two of them would both be {}", name));
-  }
-  if (given.size() > telemetry::kMaxMetricLabels)
-    throw Error(Code::kBadRequest, fmt::format("--metric-label: at most {} may be given", telemetry::kMaxMetricLabels));
-  const std::set<std::string> sorted(given.begin(), given.end());
-  return {sorted.begin(), sorted.end()};
-}
-
-bool manages(const Flags& flags, const std::string& kind) {
-  return std::ranges::any_of(flags.manage,
-                             [&](const std::string& given) { return given == "all" || given == lower(kind) + "s"; });
-}
-
-Settings read_settings(const Flags& flags) {
-  const bool wants_cluster = !flags.manage.empty() || !flags.namespaces.empty() || flags.follow_output ||
-                             !flags.tls_listen.empty() || !flags.context.empty();
-  if (wants_cluster && !flags.on_cluster()) {
-    throw Error(Code::kBadRequest,
-                "--manage, --namespace, --context, --follow-output and --tls-listen need --kubeconfig or --in-cluster");
-  }
-  if (flags.on_cluster() && flags.cpus > 0)
-    throw Error(Code::kBadRequest, "--cpus is for local jobs; a cluster has its own scheduler");
-  if (flags.on_cluster() && flags.manage.empty() && !flags.startup_deadline.empty()) {
-    throw Error(Code::kBadRequest, "--startup-deadline needs --manage: an observer fails no job");
-  }
-  const std::set<std::string> namespaces(flags.namespaces.begin(), flags.namespaces.end());
-  if (namespaces.contains("")) throw Error(Code::kBadRequest, "--namespace: must not be empty");
-  return {.progress_url = flags.tls_url.substr(0, flags.tls_url.find_last_not_of('/') + 1),
-          .stall_after = read_duration(flags.stall_after, "--stall-after"),
-          .startup_deadline =
-              flags.startup_deadline.empty() ? 0 : read_duration(flags.startup_deadline, "--startup-deadline"),
-          .namespaces = {namespaces.begin(), namespaces.end()}};
 }
 
 }  // namespace
@@ -84,106 +40,104 @@ std::unique_ptr<kubernetes::Client> connect_to_cluster(const Flags& flags) {
 }
 
 Service::Service(const Flags& flags, const std::string& token, std::function<void(const std::string&)> on_fatal)
-    : on_fatal_(std::move(on_fatal)),
-      patterns_(read_patterns(flags.failure_patterns)),
-      metric_labels_(read_metric_labels(flags.metric_labels)) {
-  const Settings settings = read_settings(flags);
+    : configuration_(flags) {
   if (flags.on_cluster()) client_ = connect_to_cluster(flags);
-  const std::string cluster = client_ ? kubernetes::cluster_origin(*client_) : "";
+  const std::string origin = client_ ? kubernetes::cluster_origin(*client_) : local::local_origin();
 
-  const system::Path path = std::filesystem::weakly_canonical(std::filesystem::absolute(store_path(flags)));
-  const system::Path directory = path.string() + ".d";
-  system::make_private_directory(path.parent_path());
-  store_ = storage::open_sqlite(path, storage::Access::kWrite);
-  engine::rebuild_stale_tables(*store_, metric_labels_);
+  std::string location = store_path(flags);
+  if (!storage::is_postgres(location)) {
+    if (!flags.advertise.empty())
+      throw Error(Code::kBadRequest, "--advertise is for replicas, which need a PostgreSQL store");
+    location = std::filesystem::weakly_canonical(std::filesystem::absolute(location));
+    system::make_private_directory(system::Path(location).parent_path());
+  }
+  if (!flags.advertise.empty() && !flags.advertise.starts_with("http://") && !flags.advertise.starts_with("https://"))
+    throw Error(Code::kBadRequest, "--advertise: must be a URL such as http://10.0.0.7:8080");
+  const system::Path directory = data_directory(flags, location);
+  store_ = storage::open(location, storage::Access::kWrite);
   listen(flags.listen, directory / "last-port");
   if (!flags.tls_listen.empty()) listen_with_tls(flags, directory / "tls");
-  try {
-    client_ ? start_on_cluster(flags, cluster, settings) : start_locally(flags, directory, token, settings);
-    // A cluster has only the runtimes that were applied to it, and wants a token whatever the Host.
-    api_.emplace(api::Backing{*store_, *platform_, loop_ ? &*loop_ : nullptr,
-                              client_ ? render::Runtimes() : render::builtin_runtimes(), metric_labels_},
-                 !client_ && server_->on_loopback());
-    server_->start(*api_);
-    if (tls_server_) tls_server_->start(*api_);
-  } catch (...) {
-    stop();
-    throw;
+  if (client_) {
+    client_->guard_writes([this] { return store_->may_act(); });
+  } else {
+    machine_.emplace(local::Machine{
+        local::Directory(directory), url_, std::filesystem::current_path(),
+        flags.cpus > 0 ? std::llround(flags.cpus * 1000) : int64_t{std::thread::hardware_concurrency()} * 1000,
+        ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)});
   }
+  surroundings_.emplace(Surroundings{configuration_, *store_, origin, client_.get(), machine_ ? &*machine_ : nullptr,
+                                     certificates_ ? &*certificates_ : nullptr, token, server_->on_loopback(),
+                                     std::make_shared<telemetry::RequestCounts>(), std::move(on_fatal)});
+  if (store_->leadership() == nullptr) {
+    role_ = std::make_shared<Role>(*surroundings_, /*leads=*/true);
+  } else {
+    join_replicas(text_or(flags.advertise, url_));
+  }
+  server_->start(*this);
+  if (tls_server_) tls_server_->start(*this);
+}
+
+void Service::join_replicas(const std::string& address) {
+  storage::Leadership& leadership = *store_->leadership();
+  // A store of another origin is only read, and its own service must stay free to lead.
+  if (const std::string owner = engine::origin_of(*store_); !owner.empty() && owner != surroundings_->origin)
+    return take_role(0);
+  leadership.compete(address);
+  // The last leader was this service's own earlier run, whose session the database is about to end.
+  for (int tries = 0; tries < 40 && leadership.our_epoch() == 0 && leadership.leader().address == address; ++tries)
+    kubernetes::sleep_for(100, {});
+  take_role(leadership.our_epoch());
+  follower_ = std::jthread([this](const std::stop_token& stop) { follow_leadership(stop); });
+}
+
+void Service::follow_leadership(const std::stop_token& stop) {
+  for (Millis pause = kRoleCheck; kubernetes::sleep_for(pause, stop);) {
+    pause = kRoleCheck;
+    const int64_t epoch = store_->leadership()->our_epoch();
+    if (epoch == epoch_) continue;
+    try {
+      if (epoch_ != 0) {
+        spdlog::warn("no longer the leader");
+        role()->stop(/*hand_back=*/false);
+        take_role(0);
+      }
+      if (epoch != 0) take_role(epoch);
+    } catch (const Error& error) {
+      spdlog::error("{}", error.what());
+      if (error.code() != Code::kUnavailable) return surroundings_->on_fatal(error.what());
+      pause = kSecond;
+    }
+  }
+}
+
+void Service::take_role(int64_t epoch) {
+  store_->leadership()->write_as(epoch);
+  auto next = std::make_shared<Role>(*surroundings_, /*leads=*/epoch != 0);
+  if (epoch != 0) spdlog::info("leading, in epoch {}", epoch);
+  const std::lock_guard lock(mutex_);
+  role_.swap(next);
+  epoch_ = epoch;
+}
+
+std::shared_ptr<Role> Service::role() const {
+  const std::lock_guard lock(mutex_);
+  return role_;
+}
+
+api::Response Service::handle(const api::Request& request) {
+  const std::shared_ptr<Role> current = role();
+  api::Response response = current->api().handle(request);
+  // A stream may outlast the role that it reads through.
+  if (response.more) response.more = [current, more = std::move(response.more)] { return more(); };
+  return response;
 }
 
 void Service::stop() {
+  follower_ = {};
+  // Hooks, reports and forwarded writes are answered for as long as the hand-back takes.
+  role()->stop(/*hand_back=*/store_->may_act());
   server_->stop();
-  if (cluster_backend_) cluster_backend_->stop();
   if (tls_server_) tls_server_->stop();
-  if (loop_) loop_->stop();
-  advice_.stop();
-}
-
-std::string Service::refusal_for(const std::string& origin) const {
-  const std::string owner = engine::origin_of(*store_);
-  if (owner.empty() || owner == origin) return "";
-  std::string refusal = fmt::format("the store is read-only here: it belongs to {}, and this is {}", owner, origin);
-  spdlog::warn("{}", refusal);
-  return refusal;
-}
-
-void Service::start_engine(engine::Backend& backend, engine::Options options) {
-  options.metric_labels = metric_labels_;
-  if (client_) options.read_template = kubernetes::template_reader(*client_);
-  options.offload = [this](const std::string& key, std::function<engine::Inputs()> work) {
-    advice_.add(key, [this, work = std::move(work)](const std::stop_token&) { loop_->submit(work()); });
-  };
-  engine_.emplace(*store_, clock_, &backend, std::move(options)).commit();
-  loop_.emplace(*engine_, on_fatal_);
-}
-
-void Service::start_locally(const Flags& flags, const system::Path& directory, const std::string& token,
-                            Settings settings) {
-  machine_.emplace(local::Machine{
-      local::Directory(directory), url_, std::filesystem::current_path(),
-      flags.cpus > 0 ? std::llround(flags.cpus * 1000) : int64_t{std::thread::hardware_concurrency()} * 1000,
-      ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)});
-  settings.manage = true;
-  settings.study_kinds = {names::kExperiment, names::kOptimizationJob};
-  settings.progress_url = kLocalProgressUrl;
-  const std::string refusal = refusal_for(local::local_origin());
-  if (refusal.empty())
-    start_engine(local_backend_.emplace(*machine_, patterns_),
-                 {local::local_origin(), std::move(settings), render::builtin_runtimes()});
-  platform_ = std::make_unique<local::LocalPlatform>(*machine_, local::AccessRules{token, server_->on_loopback()},
-                                                     loop_ ? &*loop_ : nullptr, refusal);
-}
-
-void Service::start_on_cluster(const Flags& flags, const std::string& origin, Settings settings) {
-  const Millis access_cache = read_duration(flags.access_cache, "--access-cache");
-  kubernetes::ClusterOptions options{settings.namespaces, flags.follow_output};
-  if (!flags.manage.empty()) {
-    kubernetes::ManagerOptions& manage = options.manage.emplace();
-    manage.train_jobs = manages(flags, names::kTrainJob);
-    for (const char* kind : {names::kExperiment, names::kOptimizationJob}) {
-      if (manages(flags, kind)) manage.study_kinds.emplace_back(kind);
-    }
-    manage.webhook_configuration = flags.webhook_configuration;
-    if (!flags.ttl_after_finished.empty())
-      manage.ttl_after_finished = read_duration(flags.ttl_after_finished, "--ttl-after-finished");
-    if (certificates_) {
-      manage.authority = [this] { return certificates_->current(clock_.now()).authority; };
-      settings.progress_ca = manage.authority();
-    }
-    // The manager changes this once it has seen the cluster. Until then a restart is no change of controller.
-    const Settings last = Json::parse(store_->resources()[engine::kSettingsKey], nullptr, /*allow_exceptions=*/false);
-    settings.manage = last.manage && manage.train_jobs;
-    settings.study_kinds = last.study_kinds;
-  }
-  const std::string refusal = refusal_for(origin);
-  if (refusal.empty()) {
-    start_engine(cluster_backend_.emplace(*client_, *store_, patterns_, std::move(options)),
-                 {origin, std::move(settings)});
-    cluster_backend_->start(*loop_);
-  }
-  platform_ = std::make_unique<kubernetes::ClusterPlatform>(
-      *client_, *store_, cluster_backend_ ? &*cluster_backend_ : nullptr, access_cache, refusal);
 }
 
 void Service::listen(const std::string& address, const system::Path& last_port_file) {
@@ -213,7 +167,7 @@ void Service::listen_with_tls(const Flags& flags, const system::Path& directory)
     certificates_.emplace(system::TlsIdentity{flags.tls_cert, flags.tls_key, flags.tls_ca});
   }
   const auto [host, port] = read_address(flags.tls_listen, "--tls-listen");
-  tls_server_.emplace(host, port, [this] { return certificates_->current(clock_.now()); });
+  tls_server_.emplace(host, port, [this] { return certificates_->current(engine::wall_time()); });
 }
 
 StopSignals::StopSignals() {

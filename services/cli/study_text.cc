@@ -38,7 +38,7 @@ std::vector<Row> trial_rows(const Json& study, const Json& trials) {
 std::string trial_counts(const Json& study) {
   const auto count = [&](const char* phase) { return integer(field(study, "counts", phase)); };
   const Json& budget = field(study, "maxTrials");
-  std::string line = fmt::format("{}{} trials", count("succeeded") + count("failed") + count("pruned"),
+  std::string line = fmt::format("{}{} finished", count("succeeded") + count("failed") + count("pruned"),
                                  budget.is_null() ? "" : "/" + dump(budget));
   for (const char* phase : {"pending", "running", "pruned", "failed"}) {
     if (count(phase) > 0) line += fmt::format(", {} {}", count(phase), phase);

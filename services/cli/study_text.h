@@ -9,7 +9,7 @@ namespace trainledger::cli {
 // With a heading. The best trial has a star.
 std::vector<Row> trial_rows(const Json& study, const Json& trials);
 
-// "3/10 trials, 2 running, 1 pruned"
+// "3/10 finished, 2 running, 1 pruned"
 std::string trial_counts(const Json& study);
 
 // "loss=0.31 (tune-bcdfghjk: lr=0.01 width=64)"; empty without a best trial.

@@ -15,6 +15,10 @@ std::string origin_of(const storage::Store& store) {
   return first.empty() ? "" : text(field(first.front().body, "origin"));
 }
 
+Settings settings_of(const storage::Store& store) {
+  return Json::parse(store.resources()[kSettingsKey], nullptr, /*allow_exceptions=*/false).get<Settings>();
+}
+
 Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Options options)
     : store_(store),
       clock_(clock),
@@ -39,6 +43,7 @@ void Engine::reload() {
   runtimes_revision_ = -1;
   if (position() == 0) router_.append(kStoreStream, EventType::kStoreCreated, {{"origin", options_.origin}});
   change_settings(options_.settings);
+  router_.hold_claimed_orphans();
 }
 
 void Engine::change_settings(const Settings& settings) {
@@ -105,6 +110,7 @@ void Engine::commit() {
     }
     agenda_.plan(stream, std::move(decision), now());
   }
+  router_.forget_claimed_orphans();
 }
 
 void Engine::hand_out_effects(Round& round, Inputs& inputs) {
@@ -129,6 +135,7 @@ void Engine::hand_out_effects(Round& round, Inputs& inputs) {
 }
 
 void Engine::act() {
+  if (!store_.may_act()) return;
   Inputs inputs;
   if (backend_ != nullptr) {
     Round round{now(), ledger_->jobs(), resources()};
@@ -161,7 +168,9 @@ void Engine::settle() {
 }
 
 Millis Engine::next_due() const {
-  return backend_ == nullptr ? 0 : earliest(may_act() ? agenda_.next_due() : 0, backend_->next_round());
+  return backend_ == nullptr || !store_.may_act()
+             ? 0
+             : earliest(may_act() ? agenda_.next_due() : 0, backend_->next_round());
 }
 
 }  // namespace trainledger::engine

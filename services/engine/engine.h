@@ -20,6 +20,9 @@ struct Options {
 // The origin that a store is marked with; empty if it is new.
 std::string origin_of(const storage::Store& store);
 
+// Those that were logged last.
+Settings settings_of(const storage::Store& store);
+
 // The loop's body: inputs become events, events are folded and made durable, and only then acted on.
 // It has no thread, clock or disk of its own, so it runs the same in a simulation.
 class Engine {
@@ -29,6 +32,7 @@ class Engine {
 
   // Staged until the next commit. Inputs after it already see its result.
   void submit(Input input) { router_.submit(std::move(input)); }
+  void append_to_store_stream(EventType type, Json body) { router_.append(kStoreStream, type, std::move(body)); }
   void change_settings(const Settings& settings);
 
   // Records the decisions that the staged events call for, and makes it all durable. After a throw, `reload`.
@@ -65,7 +69,7 @@ class Engine {
   Millis oldest_effect() const { return agenda_.oldest_effect(); }
 
  private:
-  bool may_act() const { return backend_ != nullptr && informed_ && backend_->current(); }
+  bool may_act() const { return backend_ != nullptr && informed_ && backend_->current() && store_.may_act(); }
   void record_decisions(const reduce::Job& job);
   void touch_everything();
   void hand_out_effects(Round& round, Inputs& inputs);

@@ -121,6 +121,15 @@ LoadedJob load_job(const storage::Store& store, const std::string& stream, Momen
   return loaded;
 }
 
+std::vector<std::string> pod_uids_of(const storage::Store& store, const std::string& stream) {
+  std::set<std::string> uids;
+  storage::scan(store, stream, 0, [&](const Event& event) {
+    if (kind_of(event.body).ends_with(names::kPod)) uids.insert(text(field(event.body, "uid")));
+    return true;
+  });
+  return {uids.begin(), uids.end()};
+}
+
 std::string warm_start_of(const storage::Store& store, const Json& study, const render::StudySpec& spec) {
   for (const auto& row :
        store.studies({.ns = namespace_of(study), .name = spec.warm_start, .newest_first = true, .limit = 2})) {

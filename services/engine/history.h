@@ -27,6 +27,9 @@ struct LoadedJob {
 // The job as it was at `moment`: its snapshot, if that is usable, and the events after it.
 LoadedJob load_job(const storage::Store& store, const std::string& stream, Moment moment = {});
 
+// Of every pod that the job ever had.
+std::vector<std::string> pod_uids_of(const storage::Store& store, const std::string& stream);
+
 // The UID of the study that this one takes up: the newest other of that name, if it had the same objective.
 std::string warm_start_of(const storage::Store& store, const Json& study, const render::StudySpec& spec);
 

@@ -2,6 +2,7 @@
 
 #include "services/engine/history.h"
 #include "services/engine/rebuild.h"
+#include "services/engine/retention.h"
 #include "services/engine/usage.h"
 #include "services/reduce/view.h"
 
@@ -22,6 +23,7 @@ Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels)
 }
 
 void Ledger::stage(Event event) {
+  staged_.has_holes = staged_.has_holes || event.position != head_.position + 1;
   head_ = {event.position, event.time};
   const Json& body = event.body;
   const Json& object = field(body, "object");
@@ -32,6 +34,9 @@ void Ledger::stage(Event event) {
   } else if (belongs_to_study(event.type)) {
     studies_.stage(event, staged_);
     ns = studies_.all().at(event.stream).ns();
+  } else if (event.type == EventType::kLogPruned) {
+    add_pruning_rows(event, storage::horizon_of(store_), staged_);
+    for (const auto& stream : staged_.pruned) studies_.mark_pruned(stream);
   } else if (event.type == EventType::kResourceObserved) {
     stage_resource(object_key(object), object);
   } else if (event.type == EventType::kResourceDeleted) {
@@ -60,6 +65,7 @@ void Ledger::stage_job_event(const Event& event) {
   const reduce::History history = reduce::reduce(state, event);
   add_history_rows(event, history, staged_);
   add_usage_rows(state, history.archived_usage, staged_);
+  if (event.type == EventType::kOutputErased) staged_.erased[event.stream] = event.position;
   if (history.usage_changed) usage_changed_.insert(event.stream);
   if (event.position == state.first_position) tallied_.try_emplace(event.stream);
   if (first) streams_by_name_[object_key(state.object)] = event.stream;
@@ -117,6 +123,7 @@ std::map<std::string, reduce::Decision> Ledger::commit() {
 
 const reduce::Job* Ledger::job(const std::string& stream) {
   if (const auto found = jobs_.find(stream); found != jobs_.end()) return &found->second;
+  if (std::ranges::count(staged_.pruned, stream) > 0) return nullptr;
   LoadedJob loaded = load_job(store_, stream);
   if (loaded.job.uid.empty()) return nullptr;
   if (loaded.job.deleted_at == 0) streams_by_name_.emplace(object_key(loaded.job.object), stream);

@@ -56,7 +56,11 @@ bool Loop::wait_for_tasks(std::vector<Task>& tasks) {
 void Loop::turn(std::vector<Task>& tasks) {
   const Millis arrived = tasks.empty() ? wall_time() : tasks.front().queued_at;
   vitals_.busy_since = arrived;
-  if (must_reload_) engine_.reload();
+  if (must_reload_) {
+    engine_.reload();
+    // Something must be written, to show that the store works again before any effect runs.
+    engine_.submit(Cursor{"recovered", std::to_string(wall_time())});
+  }
   must_reload_ = false;
   for (Task& task : tasks) {
     try {

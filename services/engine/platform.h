@@ -67,6 +67,12 @@ class Platform {
     throw Error(Code::kNotFound, "there are no trials here");
   }
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
+  // Throws unless the caller may erase this job's saved output.
+  virtual void authorize_erasure(const Caller& caller, const ObjectRef&) {
+    if (caller.name.empty()) throw Error(Code::kUnauthorized, kWriteNeedsToken);
+  }
+  // Removes what is kept of these pods' output outside the store.
+  virtual void discard_output(const std::vector<std::string>& /*pod_uids*/) {}
   // Checks that `token` may report for this job, and returns the job's UID if the token is bound to one.
   virtual std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) = 0;
 

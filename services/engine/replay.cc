@@ -8,6 +8,7 @@
 #include "services/reduce/study_reduce.h"
 #include "services/reduce/study_view.h"
 #include "services/reduce/view.h"
+#include "storage/holes.h"
 #include "storage/memory_store.h"
 
 namespace trainledger::engine {
@@ -46,7 +47,9 @@ void for_each_record(std::istream& input, const std::string& name, const std::fu
 }
 
 void require_order(const storage::Head& head, const Event& event, bool gapless) {
-  if (gapless ? event.position != head.position + 1 : event.position <= head.position) {
+  constexpr Position kLastPosition = Position{1} << 53U;
+  if (event.position > kLastPosition ||
+      (gapless ? event.position != head.position + 1 : event.position <= head.position)) {
     throw Error(Code::kBadRequest,
                 fmt::format("position {} does not follow position {}", event.position, head.position));
   }
@@ -143,6 +146,9 @@ std::string replay(std::istream& input, const std::string& name, Position until)
 
 Position import_log(std::istream& input, const std::string& name, storage::Store& store) {
   Ledger ledger(store);
+  storage::Holes holes;
+  std::map<Position, int64_t> records_after_holes;
+  int64_t count = 0;
   const auto commit = [&] {
     for (const auto& [stream, decision] : ledger.commit()) {
       if (!decision.live) ledger.release(stream);
@@ -150,16 +156,31 @@ Position import_log(std::istream& input, const std::string& name, storage::Store
   };
   for_each_record(input, name, [&](Json record) {
     Event event = read_event(std::move(record));
-    require_order(ledger.head(), event, /*gapless=*/true);
+    require_order(ledger.head(), event, /*gapless=*/++count == 1);
+    if (event.position != ledger.head().position + 1) records_after_holes[event.position] = count;
+    holes.pass(event.position);
+    if (event.type == EventType::kLogPruned) {
+      holes.explain(event.body);
+      for (const Json& stream : field(event.body, "streams")) {
+        const std::string& uid = text(field(stream, "uid"));
+        if (ledger.route(uid))
+          throw Error(Code::kBadRequest,
+                      fmt::format("stream {} is said to be pruned, but has events", shorten(uid, 64)));
+      }
+    }
     if ((event.position == 1) != (event.type == EventType::kStoreCreated)) {
       throw Error(Code::kBadRequest, "a log has one store.created event, at position 1");
     }
     ledger.stage(std::move(event));
-    if (ledger.head().position % kEventsPerCommit == 0) commit();
+    if (count % kEventsPerCommit == 0) commit();
   });
   if (ledger.head().position == 0) throw Error(Code::kBadRequest, name + ": no events found");
+  if (const auto loss = holes.first_loss()) {
+    throw Error(Code::kBadRequest, fmt::format("{}:{}: position {} does not follow position {}", name,
+                                               records_after_holes[loss->after], loss->after, loss->before));
+  }
   commit();
-  return ledger.head().position;
+  return count;
 }
 
 }  // namespace trainledger::engine

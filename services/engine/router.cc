@@ -26,6 +26,13 @@ bool is_stale(const Observation& seen, const storage::Route& route) {
   return seen.version == route.version ? !seen.deleted : seen.version < route.version && !seen.rewound;
 }
 
+// A pod's last output may still be on its way when the job's is erased.
+bool was_erased(const storage::Store& store, const std::string& stream) {
+  return std::ranges::any_of(store.timeline(stream, storage::kEnd), [](const storage::TimelineRow& row) {
+    return contains(row.entries, R"("reason":"OutputErased")");
+  });
+}
+
 std::string key_prefix(const std::string& kind, const std::string& ns) {
   return kind + "/" + (ns.empty() ? "" : ns + "/");
 }
@@ -61,8 +68,11 @@ void Router::take(Observation seen) {
   const auto route = ledger_->route(seen.uid);
   if (route && is_stale(seen, *route)) return;
   const std::string stream = route ? route->stream : find_stream(seen);
-  if (stream.empty())
-    return (seen.kind == names::kEvent ? orphaned_warnings_ : orphans_).hold(std::move(seen), clock_.now());
+  if (stream.empty()) return hold(std::move(seen));
+  const bool is_child = stream != seen.uid;
+  if (is_child &&
+      (seen.kind == names::kTrial ? ledger_->studies().find(stream) == nullptr : ledger_->job(stream) == nullptr))
+    return;  // Pruned.
 
   ledger_->stage_route(seen.uid,
                        {stream, seen.kind, seen.ns, seen.version, seen.deleted || seen.kind == names::kEvent});
@@ -79,8 +89,19 @@ void Router::take(Observation seen) {
     append(stream, EventType::kObservationMissed, {{"from", created}, {"to", clock_.now()}});
   }
   for (Orphans* orphans : {&orphans_, &orphaned_warnings_}) {
-    for (Observation& child : orphans->claim(seen.uid)) take(std::move(child));
+    for (Observation& child : orphans->claim(seen.uid)) {
+      claimed_.push_back(child);
+      take(std::move(child));
+    }
   }
+}
+
+void Router::hold(Observation seen) {
+  (seen.kind == names::kEvent ? orphaned_warnings_ : orphans_).hold(std::move(seen), clock_.now());
+}
+
+void Router::hold_claimed_orphans() {
+  for (Observation& child : std::exchange(claimed_, {})) take(std::move(child));
 }
 
 std::string Router::find_stream(const Observation& seen) {
@@ -137,6 +158,9 @@ void Router::take(Report report) {
     if (const reduce::Study* study = ledger_->studies().find(report.stream)) take_for_study(*study, std::move(report));
     return;
   }
+  if (report.type == EventType::kOutputSaved && (job->outcome || job->suspended()) &&
+      was_erased(ledger_->store(), job->uid))
+    report.body.erase("text");
   // An effect that is retried with the same result has nothing to add.
   const auto earlier = job->effect_results.find(text(field(report.body, "effect")));
   if (earlier != job->effect_results.end() && field(earlier->second, "code") == field(report.body, "code") &&

@@ -28,6 +28,9 @@ class Router {
   void advance_studies(const Settings& settings, bool informed);
   void forget(const std::string& stream);
   void expire_orphans();
+  // Children that found their owner wait again if the commit fails: their own watch will not repeat them.
+  void hold_claimed_orphans();
+  void forget_claimed_orphans() { claimed_.clear(); }
 
  private:
   void take(Observation seen);
@@ -36,6 +39,7 @@ class Router {
   void take(Cursor cursor);
   void take(const Gap& gap);
 
+  void hold(Observation seen);
   std::string find_stream(const Observation& seen);
   void record(const std::string& stream, const Observation& seen, bool known);
   void record_for_study(const reduce::Study* study, const Observation& seen);
@@ -52,6 +56,7 @@ class Router {
   Millis orphan_wait_;
   Orphans orphans_;
   Orphans orphaned_warnings_;
+  std::vector<Observation> claimed_;
 
   // Services and unhealthy nodes, by object key. They belong to no job, and may bear on several.
   std::map<std::string, Observation> surroundings_;

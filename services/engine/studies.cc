@@ -31,6 +31,7 @@ void Studies::stage(const Event& event, storage::Commit& staged) {
 }
 
 void Studies::prepare_commit(storage::Commit& staged, std::map<std::string, reduce::Decision>& decisions) {
+  pruned_.clear();
   for (const auto& stream : std::exchange(touched_, {})) {
     const reduce::Study& study = studies_.at(stream);
     const reduce::Decision& decision = decisions[stream] = reduce::decide(study);
@@ -45,6 +46,7 @@ void Studies::prepare_commit(storage::Commit& staged, std::map<std::string, redu
 
 const reduce::Study* Studies::find(const std::string& stream) {
   if (const auto found = studies_.find(stream); found != studies_.end()) return &found->second;
+  if (pruned_.contains(stream)) return nullptr;
   LoadedStudy loaded = load_study(store_, stream);
   if (loaded.study.uid.empty()) return nullptr;
   for (const auto& [name, trial] : loaded.study.trials) owners_[{loaded.study.ns(), name}] = stream;

@@ -22,6 +22,8 @@ class Studies {
   const reduce::Study* named(const std::string& kind, const std::string& ns, const std::string& name);
   void touch(const std::string& stream) { touched_.insert(stream); }
   void release(const std::string& stream);
+  // Its events are still in the store, but only until the next commit.
+  void mark_pruned(const std::string& stream) { pruned_.insert(stream); }
 
   // The study in memory that has an unsettled trial of this name; empty if there is none.
   std::string owner_of_trial(const std::string& ns, const std::string& name) const;
@@ -36,6 +38,7 @@ class Studies {
   std::map<std::pair<std::string, std::string>, std::string> owners_;  // By namespace and trial.
   std::set<std::string> touched_;
   std::set<std::string> changed_;
+  std::set<std::string> pruned_;
 };
 
 }  // namespace trainledger::engine

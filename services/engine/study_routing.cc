@@ -5,6 +5,13 @@
 namespace trainledger::engine {
 namespace {
 
+// Whoever may make a Trial must not thereby get hold of another job of that name.
+bool belongs_to(const reduce::Job& job, const reduce::Study& study, const std::string& trial_object = "") {
+  const Json& owners = field(job.object, "metadata", "ownerReferences");
+  return label_of(job.object, names::kStudyLabel) == study.uid || !entry(owners, study.uid, "uid").is_null() ||
+         (!trial_object.empty() && !entry(owners, trial_object, "uid").is_null());
+}
+
 // An answer or result may come twice, or after the study has moved on.
 bool is_still_wanted(const reduce::Study& study, const Report& report) {
   const Json& body = report.body;
@@ -62,7 +69,7 @@ void Router::adopt_as_trial(const reduce::Job& job) {
   if (study == nullptr || job.deleted_at != 0 || job.created_at < study->created_at ||
       study->trials.contains(job.name()))
     return;
-  if (study->managed || !ledger_->store().trials({study->uid, job.name()}).empty()) return;
+  if (!belongs_to(job, *study) || !ledger_->store().trials({study->uid, job.name()}).empty()) return;
   append(study->uid, EventType::kTrialDrawn, reduce::adopted_trial(*study, job));
 }
 
@@ -83,8 +90,7 @@ void Router::follow_trial(const reduce::Study& study, const std::string& name, b
     const reduce::Job* job = trial.job.empty() ? ledger_->job_named(study.ns(), name) : ledger_->job(trial.job);
     if (job == nullptr) job = ledger_->job_named(study.ns(), name, names::kBatchJob);
     // A job that only has the name is left alone; ours is refused for as long as it is there.
-    if (job != nullptr && trial.origin != "observed" && label_of(job->object, names::kStudyLabel) != study.uid)
-      job = nullptr;
+    if (job != nullptr && job->uid != trial.job && !belongs_to(*job, study, trial.object)) job = nullptr;
     auto news = reduce::trial_news(study, trial, job, event_time(), informed);
     if (!news) return;
     append(study.uid, news->type, std::move(news->body));

@@ -49,11 +49,15 @@ JobFacts facts_in(const Json& job_view, const std::vector<std::string>& metric_l
     facts.ending = field(job_view, "reason") == "Deleted" ? "Deleted" : facts.phase;
     if (started != 0) facts.duration = std::max<Millis>(finished - started, 0);
   }
+  const auto millis = [](const Json& hours) {
+    return hours.is_number() ? std::llround(std::clamp(hours.get<double>(), 0.0, 1e9) * kHour) : 0;
+  };
+  facts.gpu_millis = millis(field(job_view, "gpuHours"));
+  facts.lost_gpu_millis = millis(field(job_view, "gpuHoursLost"));
   for (const Json& attempt : field(job_view, "attempts")) {
-    if (field(attempt, "finishedAt").is_null() || !field(attempt, "gpuHours").is_number()) continue;
-    const int64_t millis = std::llround(std::clamp(attempt["gpuHours"].get<double>(), 0.0, 1e9) * kHour);
-    facts.gpu_millis += millis;
-    facts.lost_gpu_millis += field(attempt, "outcome") == "Failed" ? millis : 0;
+    if (!field(attempt, "finishedAt").is_null()) continue;
+    facts.gpu_millis -= millis(field(attempt, "gpuHours"));
+    facts.lost_gpu_millis -= field(attempt, "outcome") == "Failed" ? millis(field(attempt, "gpuHours")) : 0;
   }
   return facts;
 }

@@ -25,7 +25,7 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
   if (snapshot && snapshot->reducer_version == reduce::kReducerVersion && snapshot->state != state)
     wrong.emplace_back("snapshot");
   auto& expected_rows = is_study ? expected.studies : expected.jobs;
-  if (expected_rows.empty()) return wrong;
+  if (expected_rows.empty()) return rows.empty() ? std::vector<std::string>() : wrong;
 
   expected_rows.front().nodes.clear();
   expected_rows.front().failures.clear();
@@ -70,7 +70,9 @@ Verification verify(const storage::Store& store) {
     const auto [position, is_study] = last;
     ++(is_study ? result.studies : result.jobs);
     if (!result.tables_checked) continue;
-    for (const auto& part : wrong_parts(store, stream, is_study, position))
+    const auto parts = wrong_parts(store, stream, is_study, position);
+    if (!parts.empty() && store.stream_events(stream, 0, 1).empty()) continue;  // It was pruned meanwhile.
+    for (const auto& part : parts)
       result.problems.push_back(fmt::format("{} {}: the stored {} differs from a replay of its events",
                                             is_study ? "study" : "job", stream, part));
   }

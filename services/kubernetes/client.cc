@@ -78,6 +78,10 @@ HttpResponse Client::with_retries(const HttpRequest& request, const Attempt& att
     const auto open = connections(ours.http);
     HttpRequest signed_request = request;
     if (!as_caller) signed_request.token = ours.token;
+    // A review only asks, and every replica needs them.
+    const bool writes = !as_caller && request.method != "GET" && !request.target.ends_with("reviews");
+    if (writes && may_write_ && !may_write_())
+      throw Error(Code::kUnavailable, "not sent: another replica may be the leader by now");
     ++requests_;
     HttpResponse response;
     try {

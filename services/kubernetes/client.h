@@ -57,6 +57,9 @@ class Client {
   // Each page of a consistent list.
   void list(HttpRequest request, const std::function<void(Json& page)>& visit, const std::stop_token& stop = {});
 
+  // Asked just before each write of our own, which is not sent if it says no. Set it before any request.
+  void guard_writes(std::function<bool()> may_write) { may_write_ = std::move(may_write); }
+
   uint64_t requests() const { return requests_; }
   uint64_t errors() const { return errors_; }
 
@@ -75,6 +78,7 @@ class Client {
 
   std::unique_ptr<Credentials> credentials_;
   double rate_;
+  std::function<bool()> may_write_;
   std::mutex mutex_;
   std::shared_ptr<const Connections> connections_;
   double next_turn_ = 0;

@@ -129,13 +129,13 @@ void ClusterBackend::keep_time(const std::stop_token& stop) {
   }
 }
 
-void ClusterBackend::stop() {
-  if (threads_.empty()) return;
+void ClusterBackend::stop(bool hand_back) {
+  const bool was_running = !threads_.empty();
   for (auto& thread : threads_) thread.request_stop();
   threads_.clear();
   collector_.stop();
   if (executor_) executor_->stop();
-  if (manager_) manager_->hand_back(*loop_);
+  if (manager_ && hand_back && was_running) manager_->hand_back(*loop_);
 }
 
 engine::Inputs ClusterBackend::advance(const engine::Round& round) {

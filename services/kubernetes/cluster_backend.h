@@ -30,7 +30,7 @@ class ClusterBackend final : public engine::Backend {
 
   void start(engine::Loop& loop);
   // Before the loop is stopped. Leaves the jobs so that the stock controller could go on with them.
-  void stop();
+  void stop(bool hand_back = true);
 
   engine::Inputs advance(const engine::Round& round) override;
   Millis next_round() const override { return 0; }

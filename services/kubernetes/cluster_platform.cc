@@ -211,11 +211,25 @@ std::string ClusterPlatform::authorize_report(const std::string& token, const st
   return "";
 }
 
+void ClusterPlatform::authorize_erasure(const engine::Caller& caller, const engine::ObjectRef& job) {
+  Action action = actions_for(engine::Permission::kReadJob).at(job.kind);
+  action.verb = "delete";
+  if (!access_.allows(caller.identity, action, job.ns))
+    throw Error(Code::kForbidden,
+                fmt::format("{} may not delete {} in namespace {}", caller.name, action.resource, job.ns));
+}
+
+bool ClusterPlatform::is_ours(const std::string& kind, const std::string& ns) const {
+  if (backend_ != nullptr) return backend_->manages(kind) && backend_->watches(ns);
+  if (!refusal_.empty()) return false;
+  const Settings leaders = engine::settings_of(store_);
+  return (is_study_kind(kind) ? std::ranges::count(leaders.study_kinds, kind) > 0 : leaders.manage) &&
+         (ns.empty() || leaders.covers(ns));
+}
+
 Json ClusterPlatform::review(const Json& request, bool mutate) {
   const std::string& kind = kind_of(field(request, "object"));
-  const bool ours =
-      backend_ != nullptr && backend_->manages(kind) && backend_->watches(text(field(request, "namespace")));
-  if (!ours) return {{"allowed", true}};
+  if (!is_ours(kind, text(field(request, "namespace")))) return {{"allowed", true}};
   if (mutate && is_study_kind(kind)) return default_study(request);
   return mutate ? stamp_patches(request, engine::wall_time()) : validate(request, client_, store_);
 }
@@ -223,7 +237,7 @@ Json ClusterPlatform::review(const Json& request, bool mutate) {
 std::optional<engine::OutputChunk> ClusterPlatform::read_output(const engine::Caller& caller,
                                                                 const engine::OutputRequest& request) {
   const reduce::PodRecord& record = request.record;
-  if (backend_ == nullptr || record.gone || record.pod.node.empty()) return std::nullopt;
+  if (!refusal_.empty() || record.gone || record.pod.node.empty()) return std::nullopt;
   try {
     const auto page = read_pod_log(client_, {.ns = request.job.ns(),
                                              .pod = record.pod.name,

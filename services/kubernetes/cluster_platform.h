@@ -8,7 +8,7 @@ namespace trainledger::kubernetes {
 // Kubernetes decides who may do what, and every write goes to the API server as the caller.
 class ClusterPlatform final : public engine::Platform {
  public:
-  // Without a backend the store is read-only, and `refusal` says why.
+  // Without a backend the store is read-only, and `refusal` says why. Without that too, this is a follower.
   ClusterPlatform(Client& client, const storage::Store& store, ClusterBackend* backend, Millis access_cache,
                   std::string refusal = "")
       : client_(client),
@@ -26,6 +26,7 @@ class ClusterPlatform final : public engine::Platform {
   Position stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) override;
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
+  void authorize_erasure(const engine::Caller& caller, const engine::ObjectRef& job) override;
   Json review(const Json& request, bool mutate) override;
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
@@ -34,6 +35,7 @@ class ClusterPlatform final : public engine::Platform {
 
  private:
   ClusterBackend& backend() const;
+  bool is_ours(const std::string& kind, const std::string& ns) const;
   Position patch_job(const engine::Caller& caller, const engine::ObjectRef& job, Json patch);
   Json apply_one(const engine::Caller& caller, const Json& object, bool dry_run, std::string& action);
   // Puts what the API server answered into the log, ahead of the watch.

@@ -115,7 +115,15 @@ Json Executor::change(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
   const std::string path = path_of(effect.api_version, effect.kind, namespace_of(order.job), effect.name);
   if (effect.action == Action::kDelete) {
-    client_.call(deletion_of(path, effect.uid), stop);
+    std::string uid = effect.uid;
+    // One that was never seen is named by its owner.
+    if (uid.empty()) {
+      const Json object = client_.call({.target = path}, stop);
+      if (entry(field(object, "metadata", "ownerReferences"), text(field(effect.body, "owner")), "uid").is_null())
+        return nullptr;
+      uid = uid_of(object);
+    }
+    client_.call(deletion_of(path, uid), stop);
     return nullptr;
   }
   const bool status = effect.action == Action::kUpdateStatus;

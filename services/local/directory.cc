@@ -16,6 +16,17 @@ std::string Directory::safe(const std::string& name) {
   return (name.empty() || name.starts_with('.') ? "_" : "") + system::url_encode(name);
 }
 
+void Directory::remove_output(const std::string& pod_uid) const {
+  std::filesystem::remove_all(pod(pod_uid) / "output");
+}
+
+void Directory::remove_job(const std::string& job_uid, int64_t attempts,
+                           const std::vector<std::string>& pod_uids) const {
+  std::error_code ignored;  // A job may leave files that we may not remove.
+  for (const auto& uid : pod_uids) std::filesystem::remove_all(pod(uid), ignored);
+  for (int64_t attempt = 1; attempt <= attempts; ++attempt) std::filesystem::remove(ports(job_uid, attempt), ignored);
+}
+
 std::optional<StringMap> Directory::secret(const std::string& ns, const std::string& name) const {
   const auto stored = system::read_file(root_ / "secrets" / safe(ns) / safe(name));
   if (!stored) return std::nullopt;

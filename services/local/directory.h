@@ -21,6 +21,10 @@ class Directory {
   }
   Path claim(const std::string& ns, const std::string& name) const { return root_ / "claims" / safe(ns) / safe(name); }
 
+  void remove_output(const std::string& pod_uid) const;
+  // All the files of a job whose history is gone.
+  void remove_job(const std::string& job_uid, int64_t attempts, const std::vector<std::string>& pod_uids) const;
+
   // A Secret's values, decoded.
   std::optional<StringMap> secret(const std::string& ns, const std::string& name) const;
   void save_secret(const std::string& ns, const std::string& name, const StringMap& values) const;

@@ -78,14 +78,20 @@ void place_pods(const reduce::Job& job, const std::string& verdict, Millis now, 
   }
 }
 
-Json finished_batch_job(const reduce::Job& job, Millis now) {
+Json batch_job_status(const reduce::Job& job, bool finished, Millis now) {
+  Json status = Json::object();
+  for (const auto& [uid, record] : job.pods) {
+    if (record.stop_asked_at != 0) continue;
+    Json& count = status[record.live() ? "active" : record.pod.phase == "Succeeded" ? "succeeded" : "failed"];
+    count = integer(count) + 1;
+  }
+  if (!finished) return status;
   const std::optional<Note> failure = batch_jobs(job, now).front().failure;
-  Json object = job.object;
-  object["status"] = {{failure ? "failed" : "succeeded", parallelism_of(replicated_jobs(job.job_set).front())}};
-  object["status"]["conditions"].push_back(
+  status.erase("active");
+  status["conditions"].push_back(
       failure ? make_condition("Failed", true, failure->reason, failure->message, now)
               : make_condition("Complete", true, "CompletionsReached", "the job completed", now));
-  return object;
+  return status;
 }
 
 bool is_on_node(const reduce::PodRecord& record) { return record.live() && !record.pod.node.empty(); }
@@ -153,7 +159,9 @@ bool LocalBackend::control_job_set(const engine::Round& round, const reduce::Job
     inputs.emplace_back(observation_of(pod, job.ns()));
   }
   if (job.is_batch_job()) {
-    if (step.status.contains("terminalState")) observe(finished_batch_job(job, round.now), inputs);
+    Json object = job.object;
+    if (!job.concluded()) object["status"] = batch_job_status(job, step.status.contains("terminalState"), round.now);
+    if (object != job.object) observe(object, inputs);
   } else if (step.remove || !step.status.is_null()) {
     Json job_set = job.job_set;
     if (!step.remove) job_set["status"] = std::move(step.status);

@@ -35,6 +35,9 @@ class LocalPlatform final : public engine::Platform {
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
+  void discard_output(const std::vector<std::string>& pod_uids) override {
+    for (const auto& uid : pod_uids) machine_.directory.remove_output(uid);
+  }
   Millis output_poll_interval() const override { return 200; }
   Health health() override;
 

@@ -81,6 +81,11 @@ Json project_whole(const Json& object, std::initializer_list<std::string_view> p
   kept.update(pick(object, {"apiVersion", "kind"}));
   Json& metadata = kept["metadata"] = pick(field(object, "metadata"), {"name", "namespace", "uid", "creationTimestamp",
                                                                        "deletionTimestamp", "labels", "annotations"});
+  // Whose trial a job is.
+  for (const Json& owner : field(object, "metadata", "ownerReferences")) {
+    if (is_study_kind(kind_of(owner)) || kind_of(owner) == names::kTrial)
+      metadata["ownerReferences"].push_back(pick(owner, {"kind", "uid"}));
+  }
   if (field(metadata, "annotations").is_object()) metadata["annotations"].erase(names::kLastApplied);
   return kept;
 }

@@ -76,7 +76,12 @@ void archive_old_attempts(Job& job) {
   while (job.attempts.size() > kAttemptsWithPods) {
     const Attempt oldest = attempts_of(job).front();
     job.archived_attempts.push_back(attempt_view(job, oldest));
-    if (job.archived_attempts.size() > kArchivedAttempts) job.archived_attempts.erase(0);
+    if (job.archived_attempts.size() > kArchivedAttempts) {
+      const Json& dropped = job.archived_attempts.front();
+      job.dropped_gpu_hours += dropped.value("gpuHours", 0.0);
+      if (field(dropped, "outcome") == "Failed") job.dropped_lost_hours += dropped.value("gpuHours", 0.0);
+      job.archived_attempts.erase(0);
+    }
     std::erase_if(job.pods, [&](const auto& item) { return item.second.attempt == oldest.number; });
     std::erase_if(job.output_cursors,
                   [&](const auto& item) { return !job.pods.contains(item.first.substr(0, item.first.find('/'))); });

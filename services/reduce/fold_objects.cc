@@ -97,6 +97,13 @@ void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
   job.job_set_gone = deleted;
   job.start_in_doubt = job.start_in_doubt && deleted;
   job.job_set_vanished = deleted && flag(field(fold.event.body, "inferred"));
+  // Last seen suspended, it may since have been resumed by a write whose answer was lost, and have ended and expired.
+  if (job.job_set_vanished && job.managed() && job.resumes() > job.resumes_at_job_set &&
+      !field(job.job_set, "spec", "ttlSecondsAfterFinished").is_null())
+    job.start_in_doubt = true;
+  // A sighting from before a resume says nothing about it.
+  if (suspended.is_null() || !is_suspended(job.job_set) || suspended == false)
+    job.resumes_at_job_set = job.resumes() - (is_suspended(job.job_set) && !job.suspended() ? 1 : 0);
   if (job.job_set_restarts() > restarts) {
     fold.warn(0, "Restarted", fmt::format("the JobSet restarts its pods (restart {})", job.job_set_restarts()));
   }

@@ -120,6 +120,9 @@ void fold_pod(const Fold& fold, Pod pod, bool deleted) {
   record.gone = deleted;
   update_times(record, before.live(), fold.event.time);
   record.fault = fault_of(record, fold.event.time);
+  // A JobSet that still seems suspended may not show the template that the pod was made from.
+  if (record.gpu_type.empty() && !record.pod.node.empty() && job.has_job_set() && !is_suspended(job.job_set))
+    record.gpu_type = gpu_type_of(job, record.pod);
   if (added) {
     record.resumes_seen = job.resumes();
     place_in_attempt(job, record);

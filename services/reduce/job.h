@@ -38,6 +38,7 @@ struct PodRecord {
   std::optional<Fault> fault;
   Json saved_output;  // The body of its latest output.saved event.
 
+  std::string gpu_type;      // As the template had it when the pod was placed.
   bool output_read = false;  // To its end, for a trial.
 
   bool live() const { return !gone && !pod.ended(); }
@@ -54,6 +55,7 @@ struct PodRecord {
     visit("fault", self.fault);
     visit("savedOutput", self.saved_output);
     visit("outputRead", self.output_read);
+    visit("gpuType", self.gpu_type);
   }
   bool operator==(const PodRecord&) const = default;
 };
@@ -209,9 +211,10 @@ struct Job {
 
   Json job_set;  // The newest one, kept after it is gone. A batch Job stands for its own.
   bool job_set_gone = false;
-  bool job_set_vanished = false;  // It is gone, and we did not see it go.
-  bool start_in_doubt = false;    // It may have been started, and have ended and expired, while we were away.
-  int64_t earlier_restarts = 0;   // Those of earlier JobSets.
+  bool job_set_vanished = false;   // It is gone, and we did not see it go.
+  bool start_in_doubt = false;     // It may have been started, and have ended and expired, while we were away.
+  int64_t resumes_at_job_set = 0;  // How often the job had been resumed when its JobSet was last seen suspended or not.
+  int64_t earlier_restarts = 0;    // Those of earlier JobSets.
   Json service;
   Millis service_lost_at = 0;
   Json workload;
@@ -220,6 +223,8 @@ struct Job {
   std::vector<AttemptKey> attempts;       // Those whose pods are still in `pods`, oldest first.
   Json archived_attempts;                 // Views of the newest attempts before those.
   int64_t archived_count = 0;
+  double dropped_gpu_hours = 0;  // Of the attempts before those; and the part of it that failed ones held.
+  double dropped_lost_hours = 0;
 
   std::map<std::string, Warning> warnings;  // By object and reason.
   std::map<std::string, NodeProblem> node_problems;
@@ -289,6 +294,7 @@ struct Job {
     visit("jobSetGone", self.job_set_gone);
     visit("jobSetVanished", self.job_set_vanished);
     visit("startInDoubt", self.start_in_doubt);
+    visit("resumesAtJobSet", self.resumes_at_job_set);
     visit("earlierRestarts", self.earlier_restarts);
     visit("service", self.service);
     visit("workload", self.workload);
@@ -296,6 +302,8 @@ struct Job {
     visit("attempts", self.attempts);
     visit("archivedAttempts", self.archived_attempts);
     visit("archivedCount", self.archived_count);
+    visit("droppedGpuHours", self.dropped_gpu_hours);
+    visit("droppedLostHours", self.dropped_lost_hours);
     visit("warnings", self.warnings);
     visit("nodeProblems", self.node_problems);
     visit("effectResults", self.effect_results);

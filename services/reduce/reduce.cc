@@ -91,6 +91,18 @@ void fold_effect_result(const Fold& fold) {
   }
 }
 
+// The store takes the text out of the earlier events too, so a later fold comes to the same state.
+void fold_erasure(const Fold& fold) {
+  for (auto& [uid, record] : fold.job.pods) {
+    if (record.saved_output.is_object()) record.saved_output.erase("text");
+  }
+  for (Json& attempt : fold.job.archived_attempts) {
+    if (field(attempt, "failure").is_object()) attempt["failure"]["lastOutput"] = nullptr;
+  }
+  fold.tell(0, "OutputErased",
+            "its saved output was erased" + (fold.event.actor.empty() ? "" : " by " + fold.event.actor));
+}
+
 void fold_gap(const Fold& fold) {
   // An API server remembers about this much, so after a shorter gap the watch tells what happened.
   constexpr Millis kWatchHistory = 5 * kMinute;
@@ -132,6 +144,8 @@ void fold_event(const Fold& fold) {
         record->second.saved_output = body;
       }
       return;
+    case EventType::kOutputErased:
+      return fold_erasure(fold);
     case EventType::kTimerFired:
       return fold_timer(fold);
     case EventType::kEffectDone:

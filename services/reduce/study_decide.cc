@@ -78,7 +78,7 @@ class Decider {
         const Json job = job_of(trial);
         // Katib's own batch Job cannot be seen or measured, so it makes way for ours.
         if (trial.origin == "observed" && trial.refusal.reason == "AlreadyExists")
-          want(Action::kDelete, kind_of(job), trial.name, "");
+          want(Action::kDelete, kind_of(job), trial.name, "", {{"owner", trial.object}});
         want(Action::kCreate, kind_of(job), trial.name, "", job);
       }
     } catch (const Error&) {

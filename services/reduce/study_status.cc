@@ -192,6 +192,10 @@ Trial trial_in(const Study& study, const Json& object) {
 
 std::optional<Note> blocker_of(const Study& study) {
   if (!study.parked.empty()) return Note{"Parked", study.parked, study.time};
+  if (is_terminating(study.object)) {
+    return Note{"Terminating", "it is being deleted, and waits for its finalizers to be removed",
+                time_of(field(study.object, "metadata", "deletionTimestamp"))};
+  }
   const Trial* first = nullptr;
   for (const auto& [name, trial] : study.trials) {
     if (trial.finished()) continue;

@@ -16,15 +16,6 @@ constexpr std::array kGpuLabels = {
     "nvidia.com/gpu.product",        "cloud.google.com/gke-accelerator", "karpenter.k8s.aws/instance-gpu-name",
     "k8s.amazonaws.com/accelerator", "amd.com/gpu.product-name",         "accelerator"};
 
-std::string gpu_type_of(const Job& job, const Pod& pod) {
-  if (pod.gpus == 0) return "";
-  const Json& selector = field(pod_spec(entry(replicated_jobs(job.job_set), pod.replicated_job)), "nodeSelector");
-  for (const char* label : kGpuLabels) {
-    if (const std::string& type = text(field(selector, label)); !type.empty()) return type;
-  }
-  return pod.gpu_resource;
-}
-
 // When the last of the trainer's ranks first started.
 Millis all_started_at(const Job& job, const Attempt& attempt) {
   std::map<std::tuple<std::string, int64_t, int64_t>, Millis> first_starts;
@@ -70,7 +61,7 @@ std::vector<UseSpan> spans_of(const Job& job, const Attempt& attempt) {
   for (const PodRecord* record : attempt.pods) {
     const Pod& pod = record->pod;
     if (pod.node.empty()) continue;
-    const std::string gpu_type = gpu_type_of(job, pod);
+    const std::string gpu_type = record->gpu_type.empty() ? gpu_type_of(job, pod) : record->gpu_type;
     const Millis end = record->live() ? kNever : record->ended_at;
     for (Millis from = pod.scheduled_at; from < end;) {
       const auto next = classes.upper_bound(from);
@@ -92,6 +83,15 @@ std::vector<UseSpan> spans_of(const Job& job, const Attempt& attempt) {
 }
 
 }  // namespace
+
+std::string gpu_type_of(const Job& job, const Pod& pod) {
+  if (pod.gpus == 0) return "";
+  const Json& selector = field(pod_spec(entry(replicated_jobs(job.job_set), pod.replicated_job)), "nodeSelector");
+  for (const char* label : kGpuLabels) {
+    if (const std::string& type = text(field(selector, label)); !type.empty()) return type;
+  }
+  return pod.gpu_resource;
+}
 
 std::vector<AttemptUsage> usage_of(const Job& job) {
   std::vector<AttemptUsage> usage;

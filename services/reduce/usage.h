@@ -22,6 +22,9 @@ struct AttemptUsage {
   std::vector<UseSpan> spans;
 };
 
+// By the JobSet's present template, which a queue changes at each admission.
+std::string gpu_type_of(const Job& job, const Pod& pod);
+
 // Of the attempts whose pods the job still has, oldest first.
 std::vector<AttemptUsage> usage_of(const Job& job);
 

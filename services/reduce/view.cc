@@ -17,7 +17,7 @@ Json study_reference(const Job& job) {
   return uid.empty() ? Json() : Json{{"name", job.study_name()}, {"uid", uid}};
 }
 
-double rounded_hours(double hours) { return std::round(hours * 1e6) / 1e6; }
+double rounded_hours(double hours) { return std::round(hours * 1e9) / 1e9; }
 
 Json pod_view(const PodRecord& record) {
   const Pod& pod = record.pod;
@@ -151,7 +151,7 @@ Json job_view(const Job& job) {
   for (const auto& [uid, record] : job.pods)
     gpus_held += record.live() && !record.pod.node.empty() ? record.pod.gpus : 0;
   Millis started = 0;
-  double gpu_hours = 0, lost_hours = 0;
+  double gpu_hours = job.dropped_gpu_hours, lost_hours = job.dropped_lost_hours;
   for (const Json& attempt : attempts) {
     started = earliest(started, time_of(field(attempt, "startedAt")));
     gpu_hours += attempt.value("gpuHours", 0.0);

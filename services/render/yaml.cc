@@ -230,14 +230,14 @@ std::string prepare(std::string_view input, const std::string& file) {
   }
   std::string prepared;
   for (int number = 1; !input.empty(); ++number) {
-    std::string_view line = input.substr(0, input.find('\n'));
-    input.remove_prefix(std::min(line.size() + 1, input.size()));
+    std::string_view line = input.substr(0, input.find_first_of("\r\n"));
+    input.remove_prefix(std::min(line.size() + (input.substr(line.size()).starts_with("\r\n") ? 2 : 1), input.size()));
     if (contains(line, {"\0", 1}) || to_utf8(line) != line) {
       throw Error(Code::kBadRequest, fmt::format("{}:{}: not UTF-8 text; save the file as UTF-8", file, number));
     }
     // Files that were joined with `cat` keep a byte order mark each.
     if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-    if (line.ends_with('\r')) line.remove_suffix(1);
+
     prepared.append(line).push_back('\n');
   }
   if (Json::accept(prepared)) prepared = join_surrogate_pairs(prepared);

@@ -148,6 +148,7 @@ HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<
       response.retry_after = std::clamp<int64_t>(parse_integer(header->second).value_or(0), 0, 600) * kSecond;
     }
     reply.headers().match("WWW-Authenticate", response.challenge);
+    reply.headers().match("Trainledger-Position", response.position);
     std::string block(kReadBytes, '\0');
     for (size_t count = 0;
          response.ok() ? receive({block.data(), count}) : response.body.append(block, 0, count).size() < kReadBytes;) {

@@ -38,6 +38,7 @@ struct HttpResponse {
   std::string body;
   Millis retry_after = 0;
   std::string challenge;  // WWW-Authenticate.
+  std::string position;   // Trainledger-Position.
 
   bool ok() const { return status / 100 == 2; }
   // Throws the error that a failed response stands for, with the message of its Status object.

@@ -27,7 +27,7 @@ class Exposition {
   std::map<std::string, prometheus::MetricFamily> families_;
 };
 
-// Returns how many of the jobs in scope have not finished.
+// Returns how many of the jobs in scope are pending or running.
 int64_t add_tallies(const Scrape& request, Exposition& out);
 void add_job_series(const Scrape& request, int64_t unfinished, Exposition& out);
 void add_study_series(const Scrape& request, Exposition& out);

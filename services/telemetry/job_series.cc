@@ -56,25 +56,29 @@ void add_job(const Scrape& request, const storage::JobRow& row, Value job, Expos
 void add_job_series(const Scrape& request, int64_t unfinished, Exposition& out) {
   simdjson::dom::parser parser;
   std::set<std::string> exported;  // Two of one name would be the same series.
-  int64_t omitted = unfinished;
   const auto add = [&](const storage::JobRow& row, Value job) {
-    if (!exported.insert(object_key(row.kind, row.ns, row.name)).second) return;
-    omitted -= row.phase == "Pending" || row.phase == "Running" ? 1 : 0;
-    add_job(request, row, job, out);
+    if (exported.insert(object_key(row.kind, row.ns, row.name)).second) add_job(request, row, job, out);
   };
   storage::JobQuery query{
       .scope = request.jobs, .deleted = false, .live_only = true, .newest_first = true, .limit = kMaxJobSeries};
-  for (const auto& row : request.store.jobs(query)) add(row, parser.parse(row.view));
+  const auto live = request.store.jobs(query);
+  for (const auto& row : live) add(row, parser.parse(row.view));
+  size_t omitted = 0;
+  if (live.size() == kMaxJobSeries) {
+    // A caller who may see only some jobs learns of no others.
+    const size_t all = request.jobs.everything ? request.store.live_streams().size() : static_cast<size_t>(unfinished);
+    omitted = all - std::min(all, kMaxJobSeries);
+  }
 
   query.live_only = false;
   query.changed_since = request.now - kJobSeriesLife;
-  for (const auto& row : exported.size() < kMaxJobSeries ? request.store.jobs(query) : std::vector<storage::JobRow>()) {
-    if (exported.size() >= kMaxJobSeries) continue;
+  for (const auto& row : request.store.jobs(query)) {
     const Value job = parser.parse(row.view);
-    const Millis ended = parse_time(text_of(job[row.phase == "Suspended" ? "since" : "finishedAt"])).value_or(0);
-    if (ended >= query.changed_since) add(row, job);
+    if (parse_time(text_of(job[row.phase == "Suspended" ? "since" : "finishedAt"])).value_or(0) < query.changed_since)
+      continue;
+    exported.size() < kMaxJobSeries ? add(row, job) : void(++omitted);
   }
-  out.add_cap("jobs", kMaxJobSeries, static_cast<size_t>(std::max<int64_t>(omitted, 0)));
+  out.add_cap("jobs", kMaxJobSeries, omitted);
 }
 
 }  // namespace trainledger::telemetry

@@ -28,7 +28,13 @@ void add_service(const Scrape& request, Exposition& out) {
     out.add("store_capacity_bytes", "The size of the store's disk.", {}, static_cast<double>(room->capacity_bytes));
   }
   out.add("ready", "1 if the service is up to date with where its jobs run.", {}, request.health.ready ? 1 : 0);
-  out.add("leader", "1 if this is the process that writes the log.", {}, request.vitals != nullptr ? 1 : 0);
+  out.add("leader", "1 if this is the process that writes the log.", {},
+          request.vitals != nullptr && request.store.may_act() ? 1 : 0);
+  if (const storage::Leadership* leadership = request.store.leadership())
+    out.add("leader_epoch", "Rises by one with each change of leaders.", {},
+            static_cast<double>(leadership->leader().epoch));
+  out.add("log_size_bytes", "The size of the events' bodies, which --retain-size limits.", {},
+          static_cast<double>(request.store.log_bytes()));
   for (const auto& measure : request.health.measures)
     out.add(measure.name, measure.help.c_str(), measure.labels, measure.value);
   if (request.vitals != nullptr) add_vitals(*request.vitals, request.now, out);

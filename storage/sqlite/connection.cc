@@ -7,12 +7,23 @@
 
 namespace trainledger::storage::sqlite {
 
-int64_t Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
+namespace {
 
-std::string_view Row::view(int column) const {
-  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
-  return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
-}
+class CurrentRow final : public Row {
+ public:
+  explicit CurrentRow(sqlite3_stmt* statement) : statement_(statement) {}
+
+  int64_t integer(int column) const override { return sqlite3_column_int64(statement_, column); }
+  std::string_view view(int column) const override {
+    const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+    return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+  }
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
+}  // namespace
 
 Connection::Connection(std::string path, bool writable) : path_(std::move(path)), database_(nullptr, sqlite3_close_v2) {
   sqlite3* database = nullptr;
@@ -51,17 +62,8 @@ void Connection::query(const std::string& sql, const std::vector<Value>& values,
   }
   for (int result = sqlite3_step(statement.get()); result != SQLITE_DONE; result = sqlite3_step(statement.get())) {
     if (result != SQLITE_ROW) check(result);
-    if (!visit(Row(statement.get()))) break;
+    if (!visit(CurrentRow(statement.get()))) break;
   }
-}
-
-int64_t Connection::integer(const std::string& sql) {
-  int64_t value = 0;
-  query(sql, {}, [&](const Row& row) {
-    value = row.integer(0);
-    return false;
-  });
-  return value;
 }
 
 void Connection::transaction(const char* begin, const std::function<void()>& work) {
@@ -74,12 +76,6 @@ void Connection::transaction(const char* begin, const std::function<void()>& wor
     sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;
   }
-}
-
-void Connection::damaged(const std::string& detail) const {
-  throw Error(Code::kInternal,
-              fmt::format("the store {} is damaged: {}; restore a backup, or import an export into a new store", path_,
-                          detail));
 }
 
 void Connection::check(int result) const {

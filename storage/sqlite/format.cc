@@ -1,7 +1,6 @@
 #include "storage/sqlite/format.h"
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include "services/model/embedded.h"
 #include "services/model/error.h"
@@ -10,13 +9,6 @@ namespace trainledger::storage::sqlite {
 namespace {
 
 constexpr int64_t kApplicationId = 0x544C4447;  // "TLDG"
-
-void check_checksum(const Connection& connection, const Row& row) {
-  const int64_t sum =
-      checksum({row.integer(0), row.integer(1), row.view(2), row.view(3), row.integer(4), row.view(5), row.view(6)});
-  if (sum != row.integer(7))
-    connection.damaged(fmt::format("the event at position {} does not match its checksum", row.integer(0)));
-}
 
 }  // namespace
 
@@ -51,48 +43,13 @@ void migrate(Connection& connection) {
 
 void check_integrity(Connection& connection) {
   connection.transaction("BEGIN", [&] {
+    // The log first: it can name the event.
+    sql::check_log(connection);
     connection.query("PRAGMA integrity_check(1)", {}, [&](const Row& row) {
       if (row.view(0) != "ok") connection.damaged(row.text(0));
       return true;
     });
-    Position last = 0;
-    connection.query(fmt::format("SELECT {} FROM events ORDER BY position", kEventColumns), {}, [&](const Row& row) {
-      if (row.integer(0) != ++last) connection.damaged(fmt::format("the event at position {} is missing", last));
-      check_checksum(connection, row);
-      parse_event_type(row.view(3), row.integer(4));
-      return true;
-    });
-    const Position head = connection.integer("SELECT position FROM head");
-    if (head != last) connection.damaged(fmt::format("the log should end at position {}, but ends at {}", head, last));
   });
-}
-
-// Each column as text, followed by a line feed.
-int64_t checksum(std::initializer_list<Value> columns) {
-  uLong sum = 0;
-  const auto add = [&](std::string_view bytes) {
-    if (!bytes.empty()) sum = crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  };
-  for (const Value& column : columns) {
-    if (const auto* text = std::get_if<std::string_view>(&column)) {
-      add(*text);
-    } else {
-      add(std::to_string(std::get<int64_t>(column)));
-    }
-    add("\n");
-  }
-  return static_cast<int64_t>(sum);
-}
-
-Event read_event_row(const Connection& connection, const Row& row) {
-  check_checksum(connection, row);
-  return {.position = row.integer(0),
-          .time = row.integer(1),
-          .stream = row.text(2),
-          .type = parse_event_type(row.view(3), row.integer(4)),
-          .version = static_cast<int>(row.integer(4)),
-          .actor = row.text(5),
-          .body = parse_json(row.view(6), "a stored event")};
 }
 
 }  // namespace trainledger::storage::sqlite

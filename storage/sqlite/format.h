@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/model/event.h"
+#include "storage/sql/log_rows.h"
 #include "storage/sqlite/connection.h"
 
 // What makes a SQLite file a store: its mark, its version and its checksums.
@@ -15,11 +15,8 @@ void migrate(Connection& connection);
 // Reads the whole file: SQLite's own structure, then every checksum and position of the log.
 void check_integrity(Connection& connection);
 
-int64_t checksum(std::initializer_list<Value> columns);
-
-inline constexpr const char* kEventColumns = "position, time, stream, type, version, actor, body, checksum";
-
-// From a row of kEventColumns. Throws if its checksum is wrong.
-Event read_event_row(const Connection& connection, const Row& row);
+using sql::checksum;
+using sql::kEventColumns;
+using sql::read_event_row;
 
 }  // namespace trainledger::storage::sqlite

@@ -18,4 +18,7 @@ inline constexpr int64_t kFullCheckBytes = int64_t{64} << 20U;
 // A store that is in use, from a newer release or damaged is refused, and left as it was.
 std::unique_ptr<Store> open_sqlite(const std::string& path, Access access);
 
+// One state of a store, in whatever format it has, into a file that is empty or missing. A writer may be at work.
+void copy_sqlite_file(const std::string& from, const std::string& to);
+
 }  // namespace trainledger::storage

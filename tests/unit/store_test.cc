@@ -1,9 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "storage/memory_store.h"
+#include "storage/open.h"
+#include "storage/postgres/connection.h"
 #include "storage/sqlite/connection.h"
-#include "storage/sqlite/sqlite_store.h"
-#include "tests/support/fixtures.h"
+#include "tests/support/postgres.h"
 
 namespace trainledger::test {
 namespace {
@@ -23,6 +24,13 @@ Event event(Position position, const std::string& stream = "a") {
           {{"name", "'); DROP TABLE events; -- é"}}};
 }
 
+std::unique_ptr<storage::Store> replica_of(const PostgresServer& server, const std::string& address) {
+  auto store = storage::open(server.url(), Access::kWrite);
+  store->leadership()->compete(address);
+  store->leadership()->write_as(store->leadership()->our_epoch());
+  return store;
+}
+
 // One suite for every kind of store.
 class EveryStore : public testing::TestWithParam<std::string> {
  protected:
@@ -33,13 +41,98 @@ class EveryStore : public testing::TestWithParam<std::string> {
   }
 
   TemporaryDirectory directory_;
-  std::unique_ptr<storage::Store> store_ = GetParam() == "Memory"
-                                               ? std::make_unique<storage::MemoryStore>()
-                                               : storage::open_sqlite(directory_ / "store.db", Access::kWrite);
+  std::optional<PostgresServer> server_;
+  std::unique_ptr<storage::Store> store_ = GetParam() == "Memory" ? std::make_unique<storage::MemoryStore>()
+                                           : GetParam() == "Sqlite"
+                                               ? storage::open(directory_ / "store.db", Access::kWrite)
+                                               : replica_of(server_.emplace(), "here");
 };
 
-INSTANTIATE_TEST_SUITE_P(Stores, EveryStore, testing::Values("Memory", "Sqlite"),
+INSTANTIATE_TEST_SUITE_P(Stores, EveryStore, testing::Values("Memory", "Sqlite", "Postgres"),
                          [](const auto& test) { return test.param; });
+
+TEST_P(EveryStore, KeepsTrialsUsageAndTallies) {
+  const std::string odd("\0\x01z", 3);
+  store_->append({.trials = {{"s", 2, odd, 5, "{}"}, {"s", 1, "one", 4, "{}"}},
+                  .usage = {{"a", 1, "one", "Job", 1, 10, 20, "{}"}, {"a", 2, "one", "Job", 1, 30, 40, "{}"}},
+                  .tallies = {{odd, 2}}});
+  store_->append({.trials = {{"s", 1, "one", 6, "[]"}}, .tallies = {{odd, -5}}});
+  EXPECT_THAT(store_->trials({"s"}),
+              ElementsAre(storage::TrialRow{"s", 1, "one", 6, "[]"}, storage::TrialRow{"s", 2, odd, 5, "{}"}));
+  EXPECT_EQ(store_->trials({.study = "s", .changed_after = 5}).size(), 1U);
+  EXPECT_EQ(store_->trials({"s", odd}).at(0).number, 2);
+  EXPECT_EQ(store_->tallies().at(odd), -3);
+
+  const auto attempts = [&](const storage::UsageQuery& query) {
+    std::vector<int64_t> found;
+    store_->usage(query, [&](const storage::UsageRow& row) { found.push_back(row.attempt); });
+    return found;
+  };
+  EXPECT_THAT(attempts({.since = 21}), ElementsAre(2));
+  EXPECT_THAT(attempts({.scope = storage::Scope({{"Job/", 0}}), .until = 30}), ElementsAre(1));
+  EXPECT_THAT(attempts({.scope = storage::Scope({{"TrainJob/one", 0}})}), IsEmpty());
+  store_->append({.usage = {{"a", 1, "one", "Job", 1, 10, 50, "{}"}}});
+  EXPECT_THAT(attempts({}), ElementsAre(1));
+}
+
+TEST_P(EveryStore, PrunesAStreamButKeepsItsUsageAndItsOwnRoute) {
+  store_->append({.events = {event(1), event(2, "b"), event(3)},
+                  .jobs = {{.stream = "a", .first_position = 1, .nodes = {"gpu"}}},
+                  .timeline = {{"a", 1, "[]"}},
+                  .routes = {{"a", {"a"}}, {"pod", {"a"}}},
+                  .usage = {{"a", 1}}});
+  const int64_t bytes = store_->log_bytes();
+  store_->append({.events = {event(4, "b")}, .pruned = {"a"}});
+  EXPECT_THAT(store_->events(0, 9), ElementsAre(event(2, "b"), event(4, "b")));
+  EXPECT_EQ(store_->log_bytes(), bytes * 2 / 3);
+  EXPECT_THAT(streams({}), IsEmpty());
+  EXPECT_THAT(store_->timeline("a", storage::kEnd), IsEmpty());
+  EXPECT_TRUE(store_->route("a") && !store_->route("pod"));
+  int rows = 0;
+  store_->usage({}, [&](const storage::UsageRow&) { ++rows; });
+  EXPECT_EQ(rows, 1);
+}
+
+TEST_P(EveryStore, ErasesOnlyTheOutputThatCameBefore) {
+  std::vector<Event> saved = {event(1), event(2, "b"), event(3)};
+  for (Event& one : saved) {
+    one.type = EventType::kOutputSaved;
+    one.body["text"] = "secret";
+  }
+  store_->append({.events = saved, .snapshots = {{"a", 1, 1, "secret"}}});
+  store_->append({.erased = {{"a", 3}}});
+  saved[0].body.erase("text");
+  EXPECT_EQ(store_->events(0, 9), saved);
+  EXPECT_FALSE(store_->snapshot("a"));
+}
+
+TEST(Postgres, TakesACommitThatIsLongerThanItsPipelineWholeOrNotAtAll) {
+  const PostgresServer server;
+  const auto store = replica_of(server, "here");
+  storage::Commit commit;
+  for (Position position = 1; position <= 3000; ++position) commit.events.push_back(event(position));
+  commit.timeline = {{"a", 1, "[]"}, {"a", 1, "[]"}};
+  EXPECT_THAT(refusal([&] { store->append(commit); }), HasSubstr("duplicate key"));
+  EXPECT_EQ(store->head().position, 0);
+  commit.timeline.pop_back();
+  store->append(commit);
+  EXPECT_EQ(store->events(2990, 99).size(), 10U);
+}
+
+TEST(Postgres, RefusesTheAppendsOfAFollowerAndOfAnEarlierLeader) {
+  const PostgresServer server;
+  const auto first = replica_of(server, "first");
+  const auto second = replica_of(server, "second");
+  first->append({.events = {event(1)}});
+  EXPECT_EQ(second->leadership()->leader().address, "first");
+  EXPECT_THAT(refusal([&] { second->append({.events = {event(2)}}); }), HasSubstr("refused"));
+
+  // As a takeover does it, before the first has noticed.
+  storage::postgres::Connection(server.url(), "test").run_script("UPDATE head SET epoch = epoch + 1");
+  EXPECT_THAT(refusal([&] { first->append({.events = {event(2)}}); }),
+              HasSubstr("it is of epoch 1, and the log is at epoch 2"));
+  EXPECT_EQ(second->head().position, 1);
+}
 
 TEST_P(EveryStore, ReadsBackTheLogWholeAndByStream) {
   store_->append({.events = {event(1), event(2, "b"), event(3)}, .cursors = {{"pods", "7"}}});

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <mutex>
+
+#include "api/http_server.h"
+#include "services/system/http_client.h"
+#include "storage/store.h"
+
+namespace trainledger::api {
+
+// Passes a follower's writes on to the leader, with the caller's own token. Thread-safe.
+class Forwarder {
+ public:
+  explicit Forwarder(const storage::Leadership& leadership) : leadership_(leadership) {}
+
+  Response forward(const Request& request, const std::string& token);
+
+ private:
+  const storage::Leadership& leadership_;
+  std::mutex mutex_;
+  std::string address_;
+  std::optional<system::HttpClient> client_;
+};
+
+}  // namespace trainledger::api

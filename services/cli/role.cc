@@ -1,0 +1,114 @@
+#include "services/cli/role.h"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include "services/engine/rebuild.h"
+#include "services/kubernetes/cluster_platform.h"
+#include "services/local/local_platform.h"
+
+namespace trainledger::cli {
+namespace {
+
+// Stands in the rendered JobSet; each pod is given the real address when it starts.
+constexpr const char* kLocalProgressUrl = "http://trainledger.local";
+
+// Why the store must not be written from here; empty if it may.
+std::string refusal_for(const Surroundings& surroundings) {
+  const std::string owner = engine::origin_of(surroundings.store);
+  if (owner.empty() || owner == surroundings.origin) return "";
+  std::string refusal =
+      fmt::format("the store is read-only here: it belongs to {}, and this is {}", owner, surroundings.origin);
+  spdlog::warn("{}", refusal);
+  return refusal;
+}
+
+}  // namespace
+
+Role::Role(const Surroundings& surroundings, bool leads) : surroundings_(surroundings) {
+  const Configuration& configuration = surroundings.configuration;
+  storage::Store& store = surroundings.store;
+  const std::string refusal = refusal_for(surroundings);
+  const bool runs = leads && refusal.empty();
+  try {
+    if (leads) engine::rebuild_stale_tables(store, configuration.metric_labels);
+    surroundings.client != nullptr ? start_on_cluster(runs, refusal) : start_locally(runs, refusal);
+  } catch (...) {
+    stop(/*hand_back=*/false);
+    throw;
+  }
+  if (runs && (configuration.retention.age || configuration.retention.log_bytes)) {
+    retention_.emplace(store, *loop_, configuration.retention,
+                       [machine = surroundings.machine](const engine::Prunable& job) {
+                         if (machine != nullptr)
+                           machine->directory.remove_job(job.row.stream, std::ssize(job.usage), job.pods);
+                       });
+  }
+  // A cluster has only the runtimes that were applied to it, and wants a token whatever the Host.
+  const bool local = surroundings.client == nullptr;
+  api_.emplace(
+      api::Backing{store, *platform_, loop_ ? &*loop_ : nullptr,
+                   local ? render::builtin_runtimes() : render::Runtimes(), configuration.metric_labels,
+                   surroundings.requests,
+                   leads || !refusal.empty() ? nullptr : std::make_shared<api::Forwarder>(*store.leadership())},
+      local && surroundings.on_loopback);
+}
+
+void Role::stop(bool hand_back) {
+  retention_.reset();
+  if (cluster_backend_) cluster_backend_->stop(hand_back);
+  if (loop_) loop_->stop();
+  advice_.stop();
+}
+
+void Role::start_engine(engine::Backend& backend, engine::Options options) {
+  options.metric_labels = surroundings_.configuration.metric_labels;
+  options.offload = [this](const std::string& key, std::function<engine::Inputs()> work) {
+    advice_.add(key, [this, work = std::move(work)](const std::stop_token&) { loop_->submit(work()); });
+  };
+  engine_.emplace(surroundings_.store, clock_, &backend, std::move(options)).commit();
+  loop_.emplace(*engine_, surroundings_.on_fatal);
+}
+
+void Role::start_locally(bool runs, const std::string& refusal) {
+  Settings settings = surroundings_.configuration.settings;
+  settings.manage = true;
+  settings.study_kinds = {names::kExperiment, names::kOptimizationJob};
+  settings.progress_url = kLocalProgressUrl;
+  if (runs) {
+    start_engine(local_backend_.emplace(*surroundings_.machine, surroundings_.configuration.patterns),
+                 {surroundings_.origin, std::move(settings), render::builtin_runtimes()});
+  }
+  platform_ = std::make_unique<local::LocalPlatform>(*surroundings_.machine,
+                                                     local::AccessRules{surroundings_.token, surroundings_.on_loopback},
+                                                     loop_ ? &*loop_ : nullptr, refusal);
+}
+
+void Role::start_on_cluster(bool runs, const std::string& refusal) {
+  const Configuration& configuration = surroundings_.configuration;
+  kubernetes::Client& client = *surroundings_.client;
+  Settings settings = configuration.settings;
+  kubernetes::ClusterOptions options = configuration.cluster;
+  if (options.manage) {
+    if (surroundings_.certificates != nullptr) {
+      options.manage->authority = [this] { return surroundings_.certificates->current(clock_.now()).authority; };
+      settings.progress_ca = options.manage->authority();
+    }
+    // The manager changes these once it has seen the cluster. Until then a restart is no change of controller.
+    const Settings last = engine::settings_of(surroundings_.store);
+    settings.manage = last.manage && options.manage->train_jobs;
+    settings.study_kinds = last.study_kinds;
+  }
+  if (runs) {
+    start_engine(cluster_backend_.emplace(client, surroundings_.store, configuration.patterns, std::move(options)),
+                 {.origin = surroundings_.origin,
+                  .settings = std::move(settings),
+                  .read_template = kubernetes::template_reader(client)});
+    cluster_backend_->start(*loop_);
+  }
+  platform_ = std::make_unique<kubernetes::ClusterPlatform>(client, surroundings_.store,
+                                                            cluster_backend_ ? &*cluster_backend_ : nullptr,
+                                                            configuration.access_cache, refusal);
+}
+
+}  // namespace trainledger::cli

@@ -1,0 +1,28 @@
+#include "storage/holes.h"
+
+namespace trainledger::storage {
+
+void Holes::pass(Position position) {
+  if (position > last_ + 1) missing_.emplace_back(last_ + 1, position - 1);
+  last_ = position;
+}
+
+void Holes::explain(const Json& body_of_log_pruned) {
+  for (const Json& hole : field(body_of_log_pruned, "holes")) {
+    if (hole.is_array() && hole.size() == 2) explained_[integer(hole[0])] = integer(hole[1]);
+  }
+}
+
+std::optional<Holes::Loss> Holes::first_loss() const {
+  for (const auto& [first, last] : missing_) {
+    for (Position next = first; next <= last;) {
+      const auto found = explained_.find(next);
+      if (found == explained_.end() || found->second < next || found->second > last)
+        return Loss{next, first - 1, last + 1};
+      next = found->second + 1;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace trainledger::storage

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "storage/sqlite/sqlite_store.h"
+
+// A store by its location: the path of a SQLite file, or a postgresql:// URL.
+namespace trainledger::storage {
+
+bool is_postgres(std::string_view location);
+
+// The location without any password.
+std::string display_name(const std::string& location);
+
+std::unique_ptr<Store> open(const std::string& location, Access access);
+
+// Makes a new store, which appears only if `fill` returns.
+void create(const std::string& location, const std::function<void(Store&)>& fill);
+
+// Makes a new store of one state of another, whose log is checked on the way. Its writer may be at work.
+void copy(const std::string& from, const std::string& to);
+
+}  // namespace trainledger::storage

@@ -1,0 +1,142 @@
+#include "storage/postgres/postgres_store.h"
+
+#include <fmt/core.h>
+
+#include "services/model/embedded.h"
+#include "services/model/error.h"
+#include "storage/postgres/lease.h"
+#include "storage/sql/log_rows.h"
+#include "storage/sql/sql_store.h"
+
+namespace trainledger::storage {
+namespace {
+
+using postgres::Connection;
+
+constexpr sql::Dialect kDialect{.begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+                                .body_bytes = "octet_length(body)",
+                                .scope_entries = "json_each_text(?::json)",
+                                .idle_readers = 8};
+
+bool has_table(Connection& db, std::string_view name) {
+  return db.integer("SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?", {name}) > 0;
+}
+
+// 0 where there is no store.
+int64_t format_of(Connection& db) {
+  if (!has_table(db, "trainledger_format")) return 0;
+  const int64_t version = db.integer("SELECT version FROM trainledger_format");
+  const auto known = std::ssize(embedded::postgres_migrations());
+  if (version > known) {
+    throw Error(
+        Code::kConflict,
+        fmt::format(
+            "the store {} was written by a newer release (format {}; this one knows up to {}); upgrade trainledger",
+            db.store_name(), version, known));
+  }
+  if (version < 1) db.damaged("it has no format version");
+  return version;
+}
+
+// Within a transaction.
+void migrate(Connection& db) {
+  db.run_script("SET LOCAL lock_timeout = 0");
+  db.integer("SELECT 1 FROM pg_advisory_xact_lock(1414284360, hashtext(current_schema()))");
+  const auto migrations = embedded::postgres_migrations();
+  const int64_t found = format_of(db);
+  if (found == 0 && (has_table(db, "events") || has_table(db, "jobs"))) {
+    throw Error(Code::kBadRequest,
+                fmt::format("{} has tables, but is not a trainledger store; give it a database or schema of its own",
+                            db.store_name()));
+  }
+  for (int64_t version = found; version < std::ssize(migrations); ++version) {
+    db.run_script(std::string(migrations[version].content));
+    db.run("UPDATE trainledger_format SET version = ?", {version + 1});
+  }
+}
+
+class PostgresStore final : public sql::SqlStore {
+ public:
+  PostgresStore(std::string url, Access access)
+      : SqlStore(kDialect), url_(std::move(url)), writer_(url_, postgres::kWriterRole) {
+    if (access == Access::kWrite) {
+      writer_.transaction("BEGIN", [&] { migrate(writer_); });
+      lease_ = std::make_unique<postgres::Lease>(url_);
+      return;
+    }
+    if (format_of(writer_) == 0)
+      throw Error(Code::kBadRequest, fmt::format("there is no store at {}", writer_.store_name()));
+    if (access == Access::kVerify) writer_.transaction(kDialect.begin_snapshot, [&] { sql::check_log(writer_); });
+    writer_.close();
+  }
+
+  int64_t size_bytes() const override {
+    return reader()->integer(
+        "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND relnamespace = (SELECT "
+        "oid FROM pg_namespace WHERE nspname = current_schema())");
+  }
+  Leadership* leadership() const override { return lease_.get(); }
+  bool may_act() const override { return lease_ && lease_->is_fresh(); }
+
+ private:
+  std::unique_ptr<sql::Connection> connect_to_read() const override {
+    return std::make_unique<Connection>(url_, "trainledger reader");
+  }
+
+  void write(const std::function<void(sql::Connection&)>& work) override {
+    if (!lease_)
+      throw Error(Code::kForbidden, fmt::format("the store {} is open for reading only", writer_.store_name()));
+    writer_.transaction("BEGIN", [&] {
+      // The row stays locked until the commit, so a new term begins either before this append or after it.
+      const int64_t current = writer_.integer("SELECT epoch FROM head FOR UPDATE");
+      if (current == 0 || current != lease_->writing_epoch()) {
+        throw Error(Code::kUnavailable,
+                    fmt::format("the append was refused: it is of epoch {}, and the log is at epoch {}",
+                                lease_->writing_epoch(), current));
+      }
+      work(writer_);
+    });
+  }
+
+  std::string url_;
+  Connection writer_;
+  std::unique_ptr<postgres::Lease> lease_;
+};
+
+// Reads and writes within the one transaction that it is given.
+class FillingStore final : public sql::SqlStore {
+ public:
+  explicit FillingStore(Connection& db) : SqlStore(kDialect), db_(db) {}
+  int64_t size_bytes() const override { return 0; }
+
+ private:
+  std::unique_ptr<sql::Connection> connect_to_read() const override { return nullptr; }
+  std::shared_ptr<sql::Connection> reader() const override {
+    return {&db_, [](sql::Connection*) {}};
+  }
+  void write(const std::function<void(sql::Connection&)>& work) override { work(db_); }
+
+  Connection& db_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_postgres(const std::string& url, Access access) {
+  return std::make_unique<PostgresStore>(url, access);
+}
+
+void fill_postgres(const std::string& url, const std::function<void(Store&)>& fill) {
+  Connection db(url, "trainledger import", /*keeps_session=*/true);
+  if (db.integer(postgres::kTryLeaderLock) == 0)
+    throw Error(Code::kConflict, fmt::format("the store {} is in use by another trainledger process", db.store_name()));
+  db.transaction("BEGIN", [&] {
+    migrate(db);
+    FillingStore store(db);
+    if (store.head().position != 0)
+      throw Error(Code::kConflict,
+                  fmt::format("{} has a log already; an empty database or schema is needed", db.store_name()));
+    fill(store);
+  });
+}
+
+}  // namespace trainledger::storage

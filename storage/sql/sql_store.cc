@@ -1,0 +1,296 @@
+#include "storage/sql/sql_store.h"
+
+#include <fmt/core.h>
+
+#include "storage/sql/log_rows.h"
+
+namespace trainledger::storage::sql {
+namespace {
+
+// A WHERE clause that grows with the filters that are set.
+struct Filter {
+  std::string sql = " WHERE 1 = 1";
+  std::vector<Value> values;
+  std::string scope_json;
+
+  void add(std::string_view clause, std::initializer_list<Value> arguments = {}) {
+    sql.append(" AND ").append(clause);
+    values.insert(values.end(), arguments);
+  }
+  void add_if_set(std::string_view clause, const std::string& value) {
+    if (!value.empty()) add(clause, {value});
+  }
+  void add_scope(const Scope& scope, const Dialect& dialect) {
+    if (scope.everything) return;
+    scope_json = dump(scope.namespaces);
+    add(fmt::format("EXISTS (SELECT 1 FROM {} WHERE key IN (namespace, kind || '/' || namespace, kind || '/') AND "
+                    "CAST(value AS BIGINT) <= created_at)",
+                    dialect.scope_entries),
+        {scope_json});
+  }
+};
+
+template <class T>
+std::vector<T> select(Connection& db, const std::string& sql, const std::vector<Value>& values,
+                      const std::function<T(const Row&)>& read) {
+  std::vector<T> rows;
+  db.query(sql, values, [&](const Row& row) {
+    rows.push_back(read(row));
+    return true;
+  });
+  return rows;
+}
+
+std::vector<std::string> select_text(Connection& db, const std::string& sql, const std::vector<Value>& values = {}) {
+  return select<std::string>(db, sql, values, [](const Row& row) { return row.text(0); });
+}
+
+StringMap select_map(Connection& db, const std::string& sql) {
+  StringMap pairs;
+  db.query(sql, {}, [&](const Row& row) { return pairs.emplace(row.text(0), row.text(1)).second; });
+  return pairs;
+}
+
+std::vector<Event> select_events(Connection& db, std::string_view where, std::vector<Value> values, size_t limit) {
+  constexpr size_t kPageBytes = size_t{1} << 20U;
+  size_t bytes = 0;
+  std::vector<Event> page;
+  values.emplace_back(static_cast<int64_t>(std::min<size_t>(limit, INT32_MAX)));
+  db.query(fmt::format("SELECT {} FROM events WHERE {} ORDER BY position LIMIT ?", kEventColumns, where), values,
+           [&](const Row& row) {
+             page.push_back(read_event_row(db, row));
+             bytes += row.view(6).size();
+             return bytes < kPageBytes;
+           });
+  return page;
+}
+
+std::vector<JobCount> count_rows(Connection& db, const std::string& table) {
+  return select<JobCount>(
+      db,
+      "SELECT namespace, kind, phase, count(*) FROM " + table + " WHERE deleted = 0 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
+      {}, [](const Row& row) { return JobCount{row.text(0), row.text(1), row.text(2), row.integer(3)}; });
+}
+
+void add_job_filters(Filter& filter, std::string_view table, const JobQuery& query) {
+  filter.add_if_set("stream = ?", query.uid);
+  filter.add_if_set("namespace = ?", query.ns);
+  filter.add_if_set("name = ?", query.name);
+  filter.add_if_set("kind = ?", query.kind);
+  filter.add_if_set("phase = ?", query.phase);
+  filter.add_if_set("runtime = ?", query.runtime);
+  filter.add_if_set("first_position IN (SELECT job FROM job_nodes WHERE node = ?)", query.node);
+  if (query.deleted) filter.add("+deleted = ?", {int64_t{*query.deleted}});
+  if (query.live_only) filter.add("live = 1");
+  if (query.changed_since != 0)
+    filter.add(
+        fmt::format("first_position IN (SELECT first_position FROM {} WHERE live = 0 AND changed_at >= ?)", table),
+        {query.changed_since});
+  if (query.since != 0) filter.add("created_at >= ?", {query.since});
+  if (query.until != 0) filter.add("created_at < ?", {query.until});
+}
+
+}  // namespace
+
+std::shared_ptr<Connection> SqlStore::reader() const {
+  std::unique_ptr<Connection> connection;
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    connection = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (!connection) connection = connect_to_read();
+  return {connection.release(), [this](Connection* used) {
+            std::unique_ptr<Connection> returned(used);
+            const std::lock_guard lock(mutex_);
+            if (idle_.size() < dialect_.idle_readers) idle_.push_back(std::move(returned));
+          }};
+}
+
+void SqlStore::close_readers() {
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+}
+
+Head SqlStore::head() const {
+  const auto rows = select<Head>(*reader(), "SELECT position, time FROM head", {},
+                                 [](const Row& row) { return Head{row.integer(0), row.integer(1)}; });
+  return rows.empty() ? Head{} : rows.front();
+}
+
+int64_t SqlStore::log_bytes() const { return reader()->integer("SELECT bytes FROM head"); }
+
+std::vector<Event> SqlStore::events(Position after, size_t limit) const {
+  return select_events(*reader(), "position > ?", {after}, limit);
+}
+
+std::vector<Event> SqlStore::stream_events(const std::string& stream, Position after, size_t limit) const {
+  return select_events(*reader(), "stream = ? AND position > ?", {stream, after}, limit);
+}
+
+// A snapshot only saves time, so one that fails its checksum is passed over.
+std::optional<Snapshot> SqlStore::snapshot(const std::string& stream) const {
+  std::optional<Snapshot> found;
+  reader()->query("SELECT position, reducer_version, state, checksum FROM snapshots WHERE stream = ?", {stream},
+                  [&](const Row& row) {
+                    if (checksum({stream, row.integer(0), row.view(2)}) == row.integer(3))
+                      found = {stream, row.integer(0), static_cast<int>(row.integer(1)), row.text(2)};
+                    return false;
+                  });
+  return found;
+}
+
+std::optional<Route> SqlStore::route(const std::string& uid) const {
+  const auto rows = select<Route>(
+      *reader(), "SELECT stream, kind, namespace, version, gone FROM routes WHERE uid = ?", {uid},
+      [](const Row& row) { return Route{row.text(0), row.text(1), row.text(2), row.integer(3), row.integer(4) != 0}; });
+  return rows.empty() ? std::nullopt : std::optional(rows.front());
+}
+
+std::vector<std::string> SqlStore::present_uids(const std::string& kind, const std::string& ns) const {
+  Filter filter;
+  filter.add("gone = 0 AND kind = ?", {kind});
+  filter.add_if_set("namespace = ?", ns);
+  return select_text(*reader(), "SELECT uid FROM routes" + filter.sql + " ORDER BY uid", filter.values);
+}
+
+StringMap SqlStore::resources() const { return select_map(*reader(), "SELECT key, object FROM resources"); }
+
+StringMap SqlStore::cursors() const { return select_map(*reader(), "SELECT name, value FROM cursors"); }
+
+std::vector<std::string> SqlStore::live_streams() const {
+  return select_text(*reader(), "SELECT stream FROM jobs WHERE live = 1 ORDER BY created_at, first_position");
+}
+
+std::vector<JobRow> SqlStore::jobs(const JobQuery& query) const { return select_rows("jobs", query); }
+
+std::vector<StudyRow> SqlStore::studies(const JobQuery& query) const { return select_rows("studies", query); }
+
+// Labels are matched here, so with a selector the database is asked page by page.
+std::vector<JobRow> SqlStore::select_rows(std::string_view table, const JobQuery& query) const {
+  constexpr size_t kPage = 2000;
+  std::vector<JobRow> rows;
+  auto after = query.after;
+  for (size_t wanted = 0, read = 0; read == wanted && rows.size() < query.limit;) {
+    Filter filter;
+    filter.add_scope(query.scope, dialect_);
+    add_job_filters(filter, table, query);
+    if (after)
+      filter.add(fmt::format("(created_at, first_position) {} (?, ?)", query.newest_first ? "<" : ">"),
+                 {after->first, after->second});
+    wanted = query.selector.empty() ? std::min<size_t>(query.limit, INT32_MAX) : kPage;
+    read = 0;
+    filter.values.emplace_back(static_cast<int64_t>(wanted));
+    const std::string sql = fmt::format(
+        "SELECT stream, first_position, created_at, kind, namespace, name, phase, runtime, labels, deleted, live, "
+        "view, changed_at "
+        "FROM {0}{1} ORDER BY created_at {2}, first_position {2} LIMIT ?",
+        table, filter.sql, query.newest_first ? "DESC" : "ASC");
+    reader()->query(sql, filter.values, [&](const Row& row) {
+      ++read;
+      after = {row.integer(2), row.integer(1)};
+      StringMap labels = string_map(Json::parse(row.view(8), nullptr, /*allow_exceptions=*/false));
+      if (query.selector.matches(labels)) {
+        rows.push_back({row.text(0),
+                        row.integer(1),
+                        row.integer(2),
+                        row.text(3),
+                        row.text(4),
+                        row.text(5),
+                        row.text(6),
+                        row.text(7),
+                        std::move(labels),
+                        row.integer(9) != 0,
+                        row.integer(10) != 0,
+                        row.text(11),
+                        {},
+                        {},
+                        row.integer(12)});
+      }
+      return rows.size() < query.limit;
+    });
+  }
+  return rows;
+}
+
+std::vector<JobCount> SqlStore::job_counts() const { return count_rows(*reader(), "jobs"); }
+
+std::vector<JobCount> SqlStore::study_counts() const { return count_rows(*reader(), "studies"); }
+
+// The tallies and the usage ledger outlast pruned jobs, and so must the right to see them.
+std::vector<std::string> SqlStore::namespaces() const {
+  return select_text(*reader(),
+                     "SELECT DISTINCT namespace FROM jobs UNION SELECT namespace FROM studies UNION SELECT DISTINCT "
+                     "namespace FROM usage ORDER BY 1");
+}
+
+std::vector<FailureRow> SqlStore::failures(const FailureQuery& query) const {
+  Filter filter;
+  filter.add_scope(query.scope, dialect_);
+  filter.add_if_set("node = ?", query.node);
+  filter.add("time >= ?", {query.since});
+  filter.values.emplace_back(static_cast<int64_t>(query.limit));
+  return select<FailureRow>(*reader(),
+                            "SELECT stream, attempt, namespace, name, created_at, node, class, reason, time FROM "
+                            "failures JOIN jobs ON job = first_position" +
+                                filter.sql + " ORDER BY time DESC, stream, attempt LIMIT ?",
+                            filter.values, [](const Row& row) {
+                              return FailureRow{row.text(0), row.integer(1), row.text(2), row.text(3),   row.integer(4),
+                                                row.text(5), row.text(6),    row.text(7), row.integer(8)};
+                            });
+}
+
+std::vector<TimelineRow> SqlStore::timeline(const std::string& stream, Position until) const {
+  return select<TimelineRow>(
+      *reader(), "SELECT position, entries FROM timeline WHERE stream = ? AND position <= ? ORDER BY position",
+      {stream, until}, [&](const Row& row) { return TimelineRow{stream, row.integer(0), row.text(1)}; });
+}
+
+std::vector<CurveRow> SqlStore::curves(const std::string& stream, const std::string& name, Position until) const {
+  Filter filter;
+  filter.add("stream = ? AND position <= ?", {stream, until});
+  filter.add_if_set("name = ?", name);
+  return select<CurveRow>(
+      *reader(), "SELECT name, source, position, points FROM curves" + filter.sql + " ORDER BY name, source, position",
+      filter.values,
+      [&](const Row& row) { return CurveRow{stream, row.text(0), row.text(1), row.integer(2), row.text(3)}; });
+}
+
+std::vector<TrialRow> SqlStore::trials(const TrialQuery& query) const {
+  Filter filter;
+  filter.add("study = ?", {query.study});
+  filter.add_if_set("name = ?", query.name);
+  if (query.changed_after != 0) filter.add("position > ?", {query.changed_after});
+  if (query.above_number != 0) filter.add("number > ?", {query.above_number});
+  // The plus keeps the planner from walking every trial for the sake of their order.
+  const bool narrow = query.changed_after != 0 || !query.name.empty();
+  return select<TrialRow>(*reader(),
+                          "SELECT number, name, position, view FROM trials" + filter.sql +
+                              (narrow ? " ORDER BY +number" : " ORDER BY number"),
+                          filter.values, [&](const Row& row) {
+                            return TrialRow{query.study, row.integer(0), row.text(1), row.integer(2), row.text(3)};
+                          });
+}
+
+void SqlStore::usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const {
+  Filter filter;
+  filter.add_scope(query.scope, dialect_);
+  filter.add_if_set("namespace = ?", query.ns);
+  filter.add_if_set("stream = ?", query.stream);
+  filter.add("ended >= ? AND began < ?", {query.since, query.until});
+  reader()->query("SELECT stream, attempt, namespace, kind, created_at, began, ended, record FROM usage" + filter.sql +
+                      " ORDER BY stream, attempt",
+                  filter.values, [&](const Row& row) {
+                    visit({row.text(0), row.integer(1), row.text(2), row.text(3), row.integer(4), row.integer(5),
+                           row.integer(6), row.text(7)});
+                    return true;
+                  });
+}
+
+std::map<std::string, int64_t> SqlStore::tallies() const {
+  std::map<std::string, int64_t> sums;
+  reader()->query("SELECT key, value FROM tallies", {},
+                  [&](const Row& row) { return sums.emplace(row.text(0), row.integer(1)).second; });
+  return sums;
+}
+
+}  // namespace trainledger::storage::sql

@@ -1,0 +1,181 @@
+#include <fmt/core.h>
+
+#include "services/model/error.h"
+#include "storage/sql/log_rows.h"
+#include "storage/sql/sql_store.h"
+
+namespace trainledger::storage::sql {
+namespace {
+
+// A table and the types of its columns: i for an integer, t for text.
+struct Table {
+  const char* name;
+  std::string_view columns;
+};
+
+constexpr std::array kTables = {
+    Table{"events", "iittitti"},       Table{"cursors", "tt"},   Table{"snapshots", "tiiti"},
+    Table{"routes", "ttttii"},         Table{"resources", "tt"}, Table{"jobs", "ititttttiitti"},
+    Table{"studies", "ititttttiitti"}, Table{"job_nodes", "ti"}, Table{"failures", "iittti"},
+    Table{"timeline", "tit"},          Table{"curves", "tttit"}, Table{"trials", "titit"},
+    Table{"usage", "tittiiit"},        Table{"tallies", "ti"}};
+
+int64_t checksum_of(const Event& event, const std::string& body) {
+  return checksum({event.position, event.time, event.stream, std::string_view(name_of(event.type)), event.version,
+                   event.actor, body});
+}
+
+void write_events(Connection& db, const Commit& commit) {
+  if (commit.events.empty()) return;
+  require_order(db.integer("SELECT position FROM head"), commit);
+  size_t bytes = 0;
+  for (const Event& event : commit.events) {
+    const std::string body = dump(event.body);
+    bytes += body.size();
+    db.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+           {event.position, event.time, event.stream, std::string_view(name_of(event.type)), event.version, event.actor,
+            body, checksum_of(event, body)});
+  }
+  db.run("UPDATE head SET position = ?, time = ?, bytes = bytes + ?",
+         {commit.events.back().position, commit.events.back().time, static_cast<int64_t>(bytes)});
+}
+
+void write_row(Connection& db, const std::string& table, const JobRow& row) {
+  db.run(
+      "INSERT INTO " + table +
+          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (first_position) DO UPDATE SET "
+          "changed_at = excluded.changed_at, phase = excluded.phase, deleted = excluded.deleted, live = excluded.live, "
+          "labels = excluded.labels, view = excluded.view",
+      {row.first_position, row.stream, row.created_at, row.kind, row.ns, row.name, row.phase, row.runtime,
+       int64_t{row.deleted}, int64_t{row.live}, dump(row.labels), row.view, row.changed_at});
+}
+
+void write_job(Connection& db, const JobRow& job) {
+  write_row(db, "jobs", job);
+  for (const auto& node : job.nodes)
+    db.run("INSERT INTO job_nodes VALUES (?, ?) ON CONFLICT DO NOTHING", {node, job.first_position});
+  db.run("DELETE FROM failures WHERE job = ?", {job.first_position});
+  for (const auto& row : job.failures)
+    db.run("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)",
+           {job.first_position, row.attempt, row.node, row.failure_class, row.reason, row.time});
+}
+
+void write_history(Connection& db, const Commit& commit) {
+  for (const auto& stream : commit.cleared) {
+    db.run("DELETE FROM timeline WHERE stream = ?", {stream});
+    db.run("DELETE FROM curves WHERE stream = ?", {stream});
+  }
+  for (const auto& row : commit.timeline)
+    db.run("INSERT INTO timeline VALUES (?, ?, ?)", {row.stream, row.position, row.entries});
+  for (const auto& row : commit.curves)
+    db.run("INSERT INTO curves VALUES (?, ?, ?, ?, ?)", {row.stream, row.name, row.source, row.position, row.points});
+  for (const auto& row : commit.trials) {
+    db.run(
+        "INSERT INTO trials VALUES (?, ?, ?, ?, ?) ON CONFLICT (study, number) DO UPDATE SET position = "
+        "excluded.position, view = excluded.view",
+        {row.study, row.number, row.name, row.position, row.view});
+  }
+  for (const auto& row : commit.usage) {
+    db.run("DELETE FROM usage WHERE stream = ? AND attempt >= ?", {row.stream, row.attempt});
+    db.run("INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+           {row.stream, row.attempt, row.ns, row.kind, row.created_at, row.began, row.ended, row.record});
+  }
+  if (commit.clears_tallies) db.run("DELETE FROM tallies");
+  for (const auto& [key, amount] : commit.tallies)
+    db.run("INSERT INTO tallies VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = tallies.value + excluded.value",
+           {key, amount});
+}
+
+void write_state(Connection& db, const Commit& commit) {
+  for (const auto& job : commit.jobs) write_job(db, job);
+  for (const auto& study : commit.studies) write_row(db, "studies", study);
+  for (const auto& row : commit.snapshots) {
+    db.run("DELETE FROM snapshots WHERE stream = ?", {row.stream});
+    db.run("INSERT INTO snapshots VALUES (?, ?, ?, ?, ?)",
+           {row.stream, row.position, row.reducer_version, row.state, checksum({row.stream, row.position, row.state})});
+  }
+  for (const auto& [uid, row] : commit.routes) {
+    db.run(
+        "INSERT INTO routes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (uid) DO UPDATE SET version = excluded.version, gone "
+        "= excluded.gone",
+        {uid, row.stream, row.kind, row.ns, row.version, int64_t{row.gone}});
+  }
+  for (const auto& [key, object] : commit.resources) {
+    db.run("DELETE FROM resources WHERE key = ?", {key});
+    if (!object.empty()) db.run("INSERT INTO resources VALUES (?, ?)", {key, object});
+  }
+  for (const auto& [name, value] : commit.cursors)
+    db.run("INSERT INTO cursors VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", {name, value});
+}
+
+void erase_output(Connection& db, const std::string& stream, Position before) {
+  std::vector<Event> saved;
+  db.query(fmt::format("SELECT {} FROM events WHERE stream = ? AND position < ? AND type = ?", kEventColumns),
+           {stream, before, std::string_view(name_of(EventType::kOutputSaved))}, [&](const Row& row) {
+             saved.push_back(read_event_row(db, row));
+             return true;
+           });
+  for (Event& event : saved) {
+    const size_t size = dump(event.body).size();
+    event.body.erase("text");
+    const std::string body = dump(event.body);
+    db.run("UPDATE events SET body = ?, checksum = ? WHERE position = ?",
+           {body, checksum_of(event, body), event.position});
+    db.run("UPDATE head SET bytes = bytes - ?", {static_cast<int64_t>(size - body.size())});
+  }
+  db.run("DELETE FROM snapshots WHERE stream = ?", {stream});
+}
+
+void prune(Connection& db, const Dialect& dialect, const std::string& stream) {
+  db.run(fmt::format("UPDATE head SET bytes = bytes - (SELECT coalesce(sum({}), 0) FROM events WHERE stream = ?)",
+                     dialect.body_bytes),
+         {stream});
+  for (const char* table : {"job_nodes", "failures"})
+    db.run(fmt::format("DELETE FROM {} WHERE job IN (SELECT first_position FROM jobs WHERE stream = ?)", table),
+           {stream});
+  for (const char* table : {"events", "snapshots", "jobs", "studies", "timeline", "curves"})
+    db.run(fmt::format("DELETE FROM {} WHERE stream = ?", table), {stream});
+  db.run("DELETE FROM trials WHERE study = ?", {stream});
+  db.run("DELETE FROM routes WHERE stream = ? AND uid <> stream", {stream});
+}
+
+void copy_table(Connection& from, Connection& to, const Table& table) {
+  std::string insert = fmt::format("INSERT INTO {} VALUES (?", table.name);
+  for (size_t i = 1; i < table.columns.size(); ++i) insert += ", ?";
+  insert += ")";
+  from.query(fmt::format("SELECT * FROM {}", table.name), {}, [&](const Row& row) {
+    std::vector<Value> values;
+    for (int i = 0; i < std::ssize(table.columns); ++i)
+      values.push_back(table.columns[i] == 'i' ? Value(row.integer(i)) : Value(row.view(i)));
+    to.run(insert, values);
+    return true;
+  });
+}
+
+}  // namespace
+
+void SqlStore::append(const Commit& commit) {
+  write([&](Connection& db) {
+    write_events(db, commit);
+    for (const auto& [stream, before] : commit.erased) erase_output(db, stream, before);
+    write_state(db, commit);
+    write_history(db, commit);
+    for (const auto& stream : commit.pruned) prune(db, dialect_, stream);
+  });
+}
+
+void SqlStore::copy_from(const SqlStore& source) {
+  const auto from = source.reader();
+  from->transaction(source.dialect_.begin_snapshot, [&] {
+    check_log(*from);
+    write([&](Connection& to) {
+      for (const Table& table : kTables) copy_table(*from, to, table);
+      from->query("SELECT position, time, bytes FROM head", {}, [&](const Row& row) {
+        to.run("UPDATE head SET position = ?, time = ?, bytes = ?", {row.integer(0), row.integer(1), row.integer(2)});
+        return true;
+      });
+    });
+  });
+}
+
+}  // namespace trainledger::storage::sql

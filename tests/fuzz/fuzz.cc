@@ -1,0 +1,104 @@
+#include <spdlog/spdlog.h>
+
+#include <sstream>
+
+#include "services/engine/replay.h"
+#include "services/model/json_path.h"
+#include "services/model/mask.h"
+#include "services/model/objects.h"
+#include "services/model/quantity.h"
+#include "services/model/strings.h"
+#include "services/render/manifest.h"
+#include "services/render/render.h"
+#include "services/render/trial.h"
+#include "storage/memory_store.h"
+
+// One program for every target; $TRAINLEDGER_FUZZ_TARGET names it. Refusing an input with an Error is right, unless the
+// error blames us. Any other exception, and any broken `expect`, is a finding.
+namespace trainledger::fuzz {
+namespace {
+
+void expect(bool holds, const char* what) {
+  if (!holds) throw std::logic_error(what);
+}
+
+void manifests(const std::string& input) {
+  const auto documents = render::read_manifests({{"input", input}}, "default");
+  const auto runtimes = render::runtimes_with(render::builtin_runtimes(), documents);
+  for (const auto& document : documents) {
+    Json job = document.value;
+    if (is_study_kind(kind_of(job)) && !render::template_source(job)) {
+      const render::StudySpec spec = render::read_study(job);
+      expect(spec.errors.empty(), "an admitted study is valid");
+      job = render::sample_trial_job(job, spec);
+    }
+    if (kind_of(job) == names::kTrainJob) dump(masked(render::render_job(job, render::runtime_for(job, runtimes))));
+  }
+}
+
+void quantities(const std::string& input) {
+  if (const auto amount = parse_quantity(input)) {
+    for (const bool binary : {false, true})
+      expect(parse_quantity(format_quantity(*amount, binary)) == amount, "a quantity survives its spelling");
+  }
+  if (const auto time = parse_time(input)) format_time(*time);
+  if (const auto duration = parse_duration(input)) format_duration(*duration);
+}
+
+// Labels' selectors, and the paths that select in a trial's job.
+void selectors(const std::string& input) {
+  static const Json kJob =
+      Json::parse(R"({"status": {"succeeded": 1, "conditions": [{"type": "Complete", "status": "True"}]}})");
+  input.starts_with("status") ? path_matches(kJob, input) : Selector(input).matches({{"team", "vision"}});
+}
+
+// The first line is a trial's filter.
+void metric_lines(const std::string& input) {
+  MeasureRule rule{.objective = "loss", .first_mark = 1, .mark_factor = 3, .in_steps = true};
+  if (const std::string filter = input.substr(0, std::min<size_t>(input.find('\n'), 100)); filter_fault(filter).empty())
+    rule.filters = {filter};
+  Measurement measurement;
+  for (const OutputReader& reader : {OutputReader(), OutputReader(rule)}) {
+    for (const Sample& sample : reader.read(input)) {
+      for (const auto& [name, value] : sample.metrics)
+        expect(name.size() <= kMaxMetricTextBytes && value.size() <= kMaxMetricTextBytes,
+               "a metric is within the limits");
+      measurement.add(rule, sample);
+    }
+  }
+  expect(Json::parse(dump(measurement)).get<Measurement>().marks == measurement.marks, "marks survive a snapshot");
+  mask_text(to_utf8(input));
+}
+
+void watch_streams(const std::string& input) {
+  std::istringstream stream(input);
+  expect(Json::accept(engine::replay(stream, "input")), "a replay prints JSON");
+}
+
+void imports(const std::string& input) {
+  std::istringstream stream(input);
+  storage::MemoryStore store;
+  engine::import_log(stream, "input", store);
+  engine::verify(store);
+}
+
+}  // namespace
+}  // namespace trainledger::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace trainledger;
+  static const auto kTarget = [] {
+    spdlog::set_level(spdlog::level::off);
+    const std::map<std::string, void (*)(const std::string&)> targets = {
+        {"manifests", fuzz::manifests},       {"quantities", fuzz::quantities},       {"selectors", fuzz::selectors},
+        {"metric_lines", fuzz::metric_lines}, {"watch_streams", fuzz::watch_streams}, {"imports", fuzz::imports}};
+    const char* name = std::getenv("TRAINLEDGER_FUZZ_TARGET");
+    return targets.at(name == nullptr ? "" : name);
+  }();
+  try {
+    kTarget({data, data + size});
+  } catch (const Error& error) {
+    if (error.code() == Code::kInternal) throw;
+  }
+  return 0;
+}

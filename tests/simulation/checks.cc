@@ -1,0 +1,133 @@
+#include "tests/simulation/checks.h"
+
+#include <fmt/core.h>
+
+#include "services/engine/history.h"
+#include "services/engine/replay.h"
+#include "services/model/strings.h"
+#include "services/reduce/study_status.h"
+
+namespace trainledger::simulation {
+namespace {
+
+void require(bool holds, const Json& subject, std::string_view complaint) {
+  if (!holds)
+    throw Violation(fmt::format("{} {} ({}): {}", kind_of(subject), name_of(subject), uid_of(subject), complaint));
+}
+
+void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
+  const auto rows = store.jobs({.uid = uid_of(job), .deleted = false});
+  require(!rows.empty(), job, "the log does not have it");
+  const Json view = Json::parse(rows[0].view);
+  const std::string said = !condition(job, "Complete").is_null() ? "Succeeded"
+                           : !condition(job, "Failed").is_null() ? "Failed"
+                           : is_suspended(job)                   ? "Suspended"
+                                                                 : "unfinished";
+  require(rows[0].phase == said, job,
+          fmt::format("it is {} in the cluster, and {} ({}) in the log", said, rows[0].phase, text(view["reason"])));
+  const auto& endings = cluster.endings_of(uid_of(job));
+  const auto ended = [&](bool how) {
+    return std::ranges::any_of(endings, [&](const auto& item) { return item.second == how; });
+  };
+  require(said != "Succeeded" || ended(true), job, "it is said to have succeeded, but no run of it did");
+  const bool has_excuse = ended(false) || view["reason"] == "DeadlineExceeded" || view["reason"] == "JobSetLost";
+  require(said != "Failed" || has_excuse, job, "it failed for no reason: " + text(view["message"]));
+}
+
+void check_study(const Json& object, const storage::Store& store, Cluster& cluster) {
+  const auto ending = reduce::ending_in(object);
+  const auto rows = store.studies({.uid = uid_of(object), .deleted = false});
+  require(!rows.empty(), object, "the log does not have it");
+  const Json view = Json::parse(rows[0].view);
+  require(ending && !rows[0].live && view["reason"] == ending->note.reason, object,
+          "it has not come to rest: " + text(view["message"]));
+
+  std::set<Json> assignments;
+  Json best;
+  const auto trials = store.trials({uid_of(object)});
+  for (const auto& row : trials) {
+    const Json trial = Json::parse(row.view);
+    require(assignments.insert(trial["parameters"]).second, object, "two trials have the same assignment");
+    require(!trial["finishedAt"].is_null(), object, row.name + " has not finished");
+    if (trial["objective"].is_number() && (best.is_null() || trial["objective"] < best)) best = trial["objective"];
+    require(trial["reason"] != "MetricsUnavailable" || store.curves(text(trial["job"]), "loss", storage::kEnd).empty(),
+            object, row.name + " lost its metrics");
+    const Json* mirror = cluster.find(names::kTrial, row.name);
+    require(mirror == nullptr || !field(*mirror, "status", "completionTime").is_null(), object,
+            "Trial " + row.name + " is not finished");
+  }
+  require(field(view, "best", "objective") == best, object, "its best is not that of its trials");
+  const int64_t budget = integer(view["maxTrials"]);
+  const bool spent =
+      ending->note.reason == "ExperimentMaxTrialsReached" || ending->note.reason == "OptimizationJobCompleted";
+  require(spent ? std::ssize(trials) == budget : std::ssize(trials) <= budget, object,
+          fmt::format("it has {} trials of {}", trials.size(), budget));
+  require(kind_of(object) != names::kExperiment || field(object, "status", "trials") == trials.size(), object,
+          "its status counts other trials than the log");
+}
+
+}  // namespace
+
+void check_creation(const Json& object, const storage::Store& store, Cluster& cluster) {
+  const std::string& owner = owner_of(object);
+  if (kind_of(object) == names::kJobSet) {
+    // A JobSet whose job is gone goes too, before it runs.
+    const Json* job = cluster.find(names::kTrainJob, name_of(object));
+    if (job == nullptr || uid_of(*job) != owner) return;
+    for (const auto& [job_set, succeeded] : cluster.endings_of(owner))
+      require(!store.route(job_set), *job,
+              fmt::format("it is run again, although its logged JobSet {} has ended", job_set));
+    for (const auto& row : store.jobs({.uid = owner}))
+      require(row.phase != "Succeeded" && (row.phase != "Failed" || contains(row.view, "DeadlineExceeded")), *job,
+              "it is run again, although it has " + row.phase);
+  } else if (is_job_kind(kind_of(object))) {
+    for (const auto& row : store.trials({owner, name_of(object)})) {
+      const Json trial = Json::parse(row.view);
+      require(trial["objective"].is_null(), object, "the trial is run again, although it has its result");
+    }
+  }
+}
+
+void check_convergence(const storage::Store& store, Cluster& cluster) {
+  std::set<std::string> uids;
+  for (const auto& [key, object] : cluster.objects()) {
+    uids.insert(uid_of(object));
+    if (is_job_kind(kind_of(object))) check_job(object, store, cluster);
+    if (is_study_kind(kind_of(object))) check_study(object, store, cluster);
+    require(kind_of(object) != names::kPod || field(object, "status", "phase") != "Running", object, "it still runs");
+  }
+  const storage::JobQuery present{.deleted = false, .limit = SIZE_MAX};
+  for (const auto& rows : {store.jobs(present), store.studies(present)}) {
+    for (const auto& row : rows) {
+      if (!uids.contains(row.stream))
+        throw Violation(fmt::format("the log has not noticed that {} is gone", row.stream));
+    }
+  }
+}
+
+void check_replay(const storage::Store& store, const engine::Engine& engine) {
+  for (const auto& problem : engine::verify(store).problems) throw Violation(problem);
+  for (const auto& [stream, job] : engine.jobs())
+    require(job == engine::load_job(store, stream).job, job.object, "in memory it differs from its replay");
+  for (const auto& [stream, study] : engine.studies())
+    require(reduce::save(study) == reduce::save(engine::load_study(store, stream).study), study.object,
+            "in memory it differs from its replay");
+  int64_t counted = 0;
+  for (const auto& [key, value] : store.tallies()) counted += engine::read_tally_key(key).metric == "jobs" ? value : 0;
+  if (counted != std::ssize(store.jobs({.deleted = false, .limit = SIZE_MAX})))
+    throw Violation(fmt::format("the tallies count {} jobs", counted));
+}
+
+void check_acknowledged(const storage::Store& store, const std::map<int64_t, std::string>& reports) {
+  for (const auto& [step, stream] : reports) {
+    const auto events = store.stream_events(stream, 0, SIZE_MAX);
+    const auto copies = std::ranges::count(events, Json(step), [](const Event& event) {
+      return field(event.body, "trainerStatus", "estimatedRemainingSeconds");
+    });
+    const bool pruned = events.empty() && store.route(stream);
+    if (copies != 1 && !pruned)
+      throw Violation(fmt::format("an acknowledged report of {} is in the log {} times", stream, copies));
+  }
+}
+
+}  // namespace trainledger::simulation

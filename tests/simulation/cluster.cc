@@ -1,0 +1,150 @@
+#include "tests/simulation/cluster.h"
+
+#include <fmt/core.h>
+
+#include "services/model/objects.h"
+
+namespace trainledger::simulation {
+namespace {
+
+std::string key_of(const Json& object) { return kind_of(object) + "/" + name_of(object); }
+
+const Json& ending_of(const Json& runner) {
+  for (const char* type : {"Completed", "Complete"}) {
+    if (const Json& found = condition(runner, type); !found.is_null()) return found;
+  }
+  return condition(runner, "Failed");
+}
+
+}  // namespace
+
+void Cluster::record(Json& object, bool deleted) {
+  object["metadata"]["resourceVersion"] = std::to_string(++version_);
+  if (auto seen = observation_of(object, deleted)) history_[seen->kind][version_] = std::move(*seen);
+  if (!deleted && (kind_of(object) == names::kJobSet || kind_of(object) == names::kBatchJob))
+    runs_.try_emplace(key_of(object));
+}
+
+Json Cluster::create(Json object) {
+  if (objects_.contains(key_of(object))) return nullptr;
+  object["metadata"]["uid"] = fmt::format("{}-{}", kind_of(object), version_ + 1);
+  object["metadata"]["creationTimestamp"] = format_time(now_);
+  present_uids_.insert(uid_of(object));
+  if (const std::string& owner = owner_of(object); !owner.empty()) {
+    dependents_[owner].insert(key_of(object));
+    if (!present_uids_.contains(owner)) gone_owners_.insert(owner);
+  }
+  return update(std::move(object));
+}
+
+const Json* Cluster::find(const std::string& kind, const std::string& name) const {
+  const auto found = objects_.find(kind + "/" + name);
+  return found == objects_.end() ? nullptr : &found->second;
+}
+
+Json Cluster::update(Json object) {
+  record(object, /*deleted=*/false);
+  return objects_[key_of(object)] = object;
+}
+
+void Cluster::remove(const std::string& kind, const std::string& name) {
+  const auto removed = objects_.extract(kind + "/" + name);
+  if (!removed) return;
+  runs_.erase(removed.key());
+  present_uids_.erase(uid_of(removed.mapped()));
+  gone_owners_.insert(uid_of(removed.mapped()));
+  record(removed.mapped(), /*deleted=*/true);
+}
+
+bool Cluster::is_busy() const {
+  return !gone_owners_.empty() ||
+         std::ranges::any_of(runs_, [&](const auto& item) { return ending_of(objects_.at(item.first)).is_null(); });
+}
+
+void Cluster::tick(bool faults, Millis duration) {
+  now_ += duration;
+  collect_garbage();
+  for (auto next = runs_.begin(); next != runs_.end();) {
+    const std::string key = (next++)->first;
+    if (!control(objects_.at(key), runs_.at(key), faults)) runs_.erase(key);
+  }
+}
+
+void Cluster::collect_garbage() {
+  for (const auto& owner : std::exchange(gone_owners_, {})) {
+    for (const auto& key : std::exchange(dependents_[owner], {})) {
+      const auto found = objects_.find(key);
+      if (found == objects_.end() || owner_of(found->second) != owner) continue;
+      const Json object = found->second;
+      remove(kind_of(object), name_of(object));
+    }
+    dependents_.erase(owner);
+  }
+}
+
+bool Cluster::control(Json runner, Run& run, bool faults) {
+  if (const Json& ending = ending_of(runner); !ending.is_null()) {
+    const int64_t ttl = integer(field(runner, "spec", "ttlSecondsAfterFinished"), -1);
+    if (ttl >= 0 && now_ >= time_of(ending["lastTransitionTime"]) + ttl * kSecond)
+      remove(kind_of(runner), name_of(runner));
+    return ttl >= 0 && objects_.contains(key_of(runner));
+  }
+  if (is_suspended(runner)) {
+    remove(names::kPod, run.pod);
+    return false;
+  }
+  const Json* pod = find(names::kPod, run.pod);
+  if (pod == nullptr) {
+    start_pod(runner, run);
+  } else if (const std::string& phase = text(field(*pod, "status", "phase")); phase == "Running") {
+    run_pod(*pod, run, faults);
+  } else {
+    finish(std::move(runner), phase == "Succeeded");
+  }
+  return true;
+}
+
+void Cluster::start_pod(const Json& runner, Run& run) {
+  run = {fmt::format("{}-{}", name_of(runner), version_), 1 + dice_.below(3)};
+  Json labels = {{names::kTrialLabel, name_of(runner)}};
+  if (kind_of(runner) == names::kJobSet)
+    labels = {
+        {names::kJobSetUidLabel, uid_of(runner)}, {names::kReplicatedJobLabel, "node"}, {names::kCompletionIndex, "0"}};
+  Json pod = {{"kind", names::kPod}, {"metadata", {{"name", run.pod}, {"namespace", "default"}, {"labels", labels}}}};
+  pod["metadata"]["ownerReferences"].push_back(owner_reference(runner));
+  pod["spec"]["nodeName"] = "gpu-0";
+  pod["spec"]["containers"].push_back({{"name", "node"}, {"resources", {{"requests", {{"nvidia.com/gpu", "1"}}}}}});
+  pod["status"]["phase"] = "Running";
+  pod["status"]["containerStatuses"].push_back(
+      {{"name", "node"}, {"state", {{"running", {{"startedAt", format_time(now_)}}}}}});
+  create(std::move(pod));
+}
+
+void Cluster::run_pod(Json pod, Run& run, bool faults) {
+  output_[uid_of(pod)].push_back(static_cast<double>(dice_.below(1000)) / 1000);
+  if (--run.seconds_left > 0) return;
+  const bool fails = faults && dice_.percent(20);
+  Json& status = pod["status"];
+  Json& state = status["containerStatuses"][0]["state"];
+  state = {{"terminated",
+            {{"exitCode", fails ? 1 : 0},
+             {"reason", fails ? "Error" : "Completed"},
+             {"startedAt", state["running"]["startedAt"]},
+             {"finishedAt", format_time(now_)}}}};
+  status["phase"] = fails ? "Failed" : "Succeeded";
+  if (fails && dice_.percent(50)) status["reason"] = "Evicted";
+  update(std::move(pod));
+}
+
+void Cluster::finish(Json runner, bool succeeded) {
+  const bool job_set = kind_of(runner) == names::kJobSet;
+  endings_[job_set ? owner_of(runner) : uid_of(runner)][uid_of(runner)] = succeeded;
+  runner["status"]["conditions"].push_back(make_condition(!succeeded ? "Failed"
+                                                          : job_set  ? "Completed"
+                                                                     : "Complete",
+                                                          true, succeeded ? "AllJobsCompleted" : "FailedJobs",
+                                                          "it ended", now_));
+  update(std::move(runner));
+}
+
+}  // namespace trainledger::simulation
