@@ -43,7 +43,8 @@ class StockExperiment:
         trial = self.kube.create(resource("Trial", name, self.namespace, metadata=metadata, spec=trial_spec))
         job["metadata"]["ownerReferences"] = owned_by(trial)
         if job["kind"] == "Job":
-            # Katib's hook adds these to the pods.
+            # Katib's hook labels only the pods. A Job with no label of its own would be given its template's.
+            job["metadata"]["labels"] = {"example.com/made-by": "katib"}
             job["spec"]["template"]["metadata"] = {"labels": {EXPERIMENT_LABEL: self.name, TRIAL_LABEL: name}}
         self.kube.create(job)
         return self.kube.set_status(trial, **history("Trial"))
