@@ -42,11 +42,11 @@ groups:
         annotations:
           summary: Study {{ $labels.study }} in {{ $labels.namespace }} is stuck
 
-      # The counters live in the store, so highest less lowest is exact even if the pod was replaced in between.
+      # The counters live in the store, so present less lowest is exact even if the pod was replaced in between.
       - record: trainledger:jobs_finished:increase1h
         expr: |
           sum without (kind, runtime) (
-            max without (instance, pod) (max_over_time(trainledger_jobs_finished_total[1h]))
+            max without (instance, pod) (trainledger_jobs_finished_total)
             - min without (instance, pod) (min_over_time(trainledger_jobs_finished_total[1h]))
           )
 

@@ -105,6 +105,8 @@ tests:
       # Too few, unless the replicas were added up.
       - {series: 'trainledger_jobs_finished_total{pod="a", namespace="ml", label_team="few", phase="Failed"}', values: 0 4x90}
       - {series: 'trainledger_jobs_finished_total{pod="b", namespace="ml", label_team="few", phase="Failed"}', values: 0 4x90}
+      # A rebuild no longer finds the jobs that were pruned.
+      - {series: 'trainledger_jobs_finished_total{pod="a", namespace="ml", label_team="pruned", phase="Failed"}', values: 50x3 2x90}
       # Many, among more that succeed.
       - {series: 'trainledger_jobs_finished_total{pod="a", namespace="ml", label_team="busy", phase="Failed"}', values: 0+1x90}
       - {series: 'trainledger_jobs_finished_total{pod="a", namespace="ml", label_team="busy", phase="Succeeded"}', values: 0+2x90}

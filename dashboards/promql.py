@@ -11,8 +11,7 @@ def merged(expression: str) -> str:
 
 def growth(counter: str, window: str) -> str:
     """For the counters that live in the store: unlike increase(), it is exact, and spans a replaced pod."""
-    highest = merged(f"max_over_time({counter}[{window}])")
-    return f"{highest} - min without (instance, pod) (min_over_time({counter}[{window}]))"
+    return f"{merged(counter)} - min without (instance, pod) (min_over_time({counter}[{window}]))"
 
 
 def quantile(share: float, buckets: str, by: str = "le") -> str:

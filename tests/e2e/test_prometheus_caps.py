@@ -82,14 +82,18 @@ def test_many_studies_and_their_trials_are_capped(service: Service) -> None:
     """The trials are suspended, so nothing runs."""
     held = partial(train_job, spec={"suspend": True})
     sizes = [1] * 82 + [50] * 20
-    for number, size in enumerate(sizes):
-        service.api.apply(experiment(name=f"tune-{number}", shape=held, trials=size, parallel=size))
-    eventually(
-        lambda: Scrape(service.api.request("GET", "/metrics").text).by("phase", "jobs").get("Suspended"),
-        lambda count: count == sum(sizes),
+    names = [f"tune-{number}" for number in range(len(sizes))]
+    service.api.apply(
+        *(
+            experiment(name=name, shape=held, trials=size, parallel=size)
+            for name, size in zip(names, sizes, strict=True)
+        )
     )
+    # Polling leaves the text unparsed, which would take the CPU from the service.
+    all_held = re.compile(rf'^trainledger_jobs{{.*phase="Suspended".*}} {sum(sizes)}$', re.MULTILINE)
+    eventually(lambda: all_held.search(service.api.request("GET", "/metrics").text))
     samples = scrape(service.api)
-    assert samples.by("study", "study_trials") == {f"tune-{number}": sizes[number] for number in range(2, 102)}
+    assert samples.by("study", "study_trials") == dict(zip(names[2:], sizes[2:], strict=True))
     assert sum(samples.by("phase", "studies").values()) == 102
     assert len(samples.find("trial_parameter")) == 1000
     assert samples.by("of", "series_omitted") == {"jobs": 82, "studies": 2, "trials": 80}
