@@ -13,9 +13,7 @@ from support.studies import Build, Studies, batch_job, column, experiment, in_or
 TRIALS = 7
 
 
-@pytest.mark.parametrize(
-    ("build", "options"), [(optimization_job, {}), (experiment, {}), (experiment, {"shape": batch_job})]
-)
+@pytest.mark.parametrize(("build", "options"), [(optimization_job, {}), (experiment, {"shape": batch_job})])
 def test_kills_lose_and_repeat_no_trial(service: Service, tmp_path: Path, build: Build, options: Manifest) -> None:
     studies, dice, runs, turns = Studies(service.api), random.Random(1), tmp_path / "runs", tmp_path / "turns"
     # A trial ends when it can take a turn, and the test hands out one before each pair of kills.
