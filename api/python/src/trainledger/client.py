@@ -1,0 +1,395 @@
+"""The client of a trainledger service."""
+
+import json
+import os
+import re
+import secrets
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
+from urllib.parse import quote
+
+from .bar import Bar
+from .errors import Forbidden, JobFailed, NotFound, StudyFailed, Unavailable, Unreachable, WaitTimeout
+from .frames import trials_frame
+from .functions import function_command
+from .manifests import Manifests, files_of, train_job
+from .transport import Transport, is_loopback, state_directory
+from .views import STUDY_KINDS, Applied, Identity, Job, Phase, Point, Study, TimelineEntry, Trial, TrialPhase
+
+if TYPE_CHECKING:
+    import pandas
+
+# A name in the client's namespace, or what the client gave back for an object.
+Target = str | Identity
+
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 1.0
+_OUTAGE_SECONDS = 300
+
+
+class Client:
+    """Talks to `server`, else to TRAINLEDGER_SERVER, else to a local service that it starts on `store`.
+
+    The token is `token`, else what `token_file` holds at each request, else TRAINLEDGER_TOKEN, else for a server on
+    loopback the one that `trainledger serve` made.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        namespace: str = "default",
+        token: str | None = None,
+        token_file: str | os.PathLike[str] | None = None,
+        certificate_authority: str | os.PathLike[str] | None = None,
+        store: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if server and store:
+            raise ValueError("give a server to talk to or a store to start one on, not both")
+        self.namespace = namespace
+        self.store: Path | None = None
+        self._release: Callable[[], None] | None = None
+        server = server or (None if store else os.environ.get("TRAINLEDGER_SERVER"))
+        if not server:
+            from .local import LocalService, default_store  # Only a local service needs Linux.
+
+            local = LocalService(Path(store) if store else default_store())
+            self.store, self._release = local.store, local.release
+            server, token, token_file = local.url, None, local.token_file
+        if not token and not token_file:
+            token = os.environ.get("TRAINLEDGER_TOKEN")
+            if is_loopback(server) and (state_directory() / "token").exists():
+                token_file = state_directory() / "token"
+        self.transport = Transport(
+            server,
+            token,
+            Path(token_file) if token_file else None,
+            Path(certificate_authority) if certificate_authority else None,
+        )
+        self.server = self.transport.url
+
+    def __repr__(self) -> str:
+        return f"Client({self.server!r}, namespace={self.namespace!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Lets go of a local service before the process ends. Jobs go on."""
+        self.transport.close()
+        if release := self._release:
+            self._release = None
+            release()
+
+    @cached_property
+    def is_local(self) -> bool:
+        """Whether jobs run as processes of this machine."""
+        return is_loopback(self.server) and self.transport.get("/api/v1/session")["realm"] == "trainledger"
+
+    @property
+    def python(self) -> str:
+        """The interpreter for a job's command: this one if jobs run here, else the image's."""
+        return sys.executable if self.is_local else "python"
+
+    def apply(self, manifests: Manifests, *, dry_run: bool = False) -> list[Applied]:
+        """Creates or updates objects, given as a dictionary, YAML text, a file, a directory, or a list of those."""
+        answer = self.transport.request(
+            "POST",
+            "/api/v1/apply",
+            {"namespace": self.namespace, "dryRun": dry_run},
+            body=json.dumps({"files": list(files_of(manifests))}).encode(),
+            content_type="application/vnd.trainledger.files+json",
+        ).json()
+        for warning in answer["warnings"]:
+            warnings.warn(warning, stacklevel=2)
+        return cast(list[Applied], answer["items"])
+
+    def train(
+        self,
+        function: Callable[..., object],
+        arguments: Mapping[str, object] | None = None,
+        *,
+        name: str | None = None,
+        runtime: str = "plain",
+        num_nodes: int | None = None,
+        processes_per_node: int | None = None,
+        image: str | None = None,
+        env: Mapping[str, object] | None = None,
+        resources: Mapping[str, Any] | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Job:
+        """Starts a TrainJob that calls `function(**arguments)` on each node, under torchrun on a Torch runtime."""
+        command = function_command(function, arguments, python=self.python, torchrun=self.uses_torchrun(runtime))
+        stem = re.sub(r"[^a-z0-9]+", "-", function.__name__.lower())[:24].strip("-").lstrip("0123456789-")
+        manifest = train_job(
+            name or f"{stem or 'train'}-{secrets.token_hex(3)}",
+            runtime,
+            command=command,
+            image=image,
+            num_nodes=num_nodes,
+            processes_per_node=processes_per_node,
+            env=env,
+            resources=resources,
+            labels=labels,
+        )
+        return self.job(self.apply(manifest)[0])
+
+    def uses_torchrun(self, runtime: str) -> bool:
+        """Whether that ClusterTrainingRuntime has a Torch policy."""
+        return any(
+            item["kind"] == "ClusterTrainingRuntime"
+            and item["metadata"]["name"] == runtime
+            and "torch" in item["spec"].get("mlPolicy", {})
+            for item in self.runtimes()
+        )
+
+    def runtimes(self) -> list[dict[str, Any]]:
+        return list(self.transport.get("/api/v1/runtimes", {"namespace": self.namespace})["items"])
+
+    def job(self, job: Target, *, at: int | datetime | None = None) -> Job:
+        """The newest job of that name, deleted or not; with `at`, as it was at that position or time."""
+        return cast(Job, self._get("jobs", job, at=_moment(at)))
+
+    def study(self, study: Target, *, at: int | datetime | None = None) -> Study:
+        return cast(Study, self._get("studies", study, at=_moment(at)))
+
+    def get(self, target: Target) -> Job | Study:
+        """The job or the study; the newer one if a name means both."""
+        if not isinstance(target, str):
+            return self.study(target) if target["kind"] in STUDY_KINDS else self.job(target)
+        found: list[Job | Study] = []
+        with suppress(NotFound):
+            found.append(self.job(target))
+        try:
+            found.append(self.study(target))
+        except NotFound:
+            pass
+        except Forbidden:
+            if not found:
+                raise
+        if not found:
+            raise NotFound(f"there is no job or study {self.namespace}/{target}", 404)
+        return max(found, key=lambda view: view["createdAt"])
+
+    def jobs(
+        self,
+        *,
+        name: str | None = None,
+        kind: str | None = None,
+        phase: Phase | None = None,
+        selector: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        deleted: bool | None = False,
+        all_namespaces: bool = False,
+        limit: int | None = None,
+    ) -> list[Job]:
+        """Newest first. `deleted=None` gives the whole history."""
+        return self._list("jobs", name, kind, phase, selector, since, until, deleted, all_namespaces, limit)
+
+    def studies(
+        self,
+        *,
+        name: str | None = None,
+        kind: str | None = None,
+        phase: Phase | None = None,
+        selector: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        deleted: bool | None = False,
+        all_namespaces: bool = False,
+        limit: int | None = None,
+    ) -> list[Study]:
+        """Newest first. `deleted=None` gives the whole history."""
+        return self._list("studies", name, kind, phase, selector, since, until, deleted, all_namespaces, limit)
+
+    @overload
+    def wait(  # type: ignore[overload-overlap]
+        self, target: Job, *, timeout: float | None = None, progress: bool | None = None, check: bool = True
+    ) -> Job: ...
+    @overload
+    def wait(  # type: ignore[overload-overlap]
+        self, target: Study, *, timeout: float | None = None, progress: bool | None = None, check: bool = True
+    ) -> Study: ...
+    @overload
+    def wait(
+        self, target: Target, *, timeout: float | None = None, progress: bool | None = None, check: bool = True
+    ) -> Job | Study: ...
+    def wait(
+        self, target: Target, *, timeout: float | None = None, progress: bool | None = None, check: bool = True
+    ) -> Job | Study:
+        """Waits for a job or study to end, and raises JobFailed or StudyFailed unless `check` is off.
+
+        The bar shows in a terminal or notebook, unless `progress` says otherwise. Neither a timeout, in seconds, nor
+        Ctrl-C stops the job.
+        """
+        started = answered = time.monotonic()
+        pause = _FIRST_PAUSE_SECONDS
+        view = self.get(target)
+        with closing(Bar(view["name"], progress)) as bar:
+            bar.show(view)
+            while view["phase"] not in ("Succeeded", "Failed"):
+                if timeout is not None and time.monotonic() - started >= timeout:
+                    raise WaitTimeout(
+                        f"{view['kind']} {view['namespace']}/{view['name']} is still {view['phase']} "
+                        f"after {timeout:g} s: {view['message'] or view['reason']}"
+                    )
+                time.sleep(pause)
+                pause = min(pause * 1.2, _LONGEST_PAUSE_SECONDS)
+                try:
+                    view, answered = self.get(view), time.monotonic()
+                except (Unreachable, Unavailable):
+                    # Jobs outlive a restart of the service, and so does a wait.
+                    if time.monotonic() - answered > _OUTAGE_SECONDS:
+                        raise
+                bar.show(view)
+        if check and view["phase"] == "Failed":
+            raise StudyFailed(cast(Study, view)) if view["kind"] in STUDY_KINDS else JobFailed(cast(Job, view))
+        return view
+
+    def logs(
+        self,
+        job: Target,
+        *,
+        rank: int | None = None,
+        pod: str | None = None,
+        container: str | None = None,
+        attempt: int | None = None,
+        tail: int | None = None,
+    ) -> str:
+        """The output so far, by default of all pods of the last attempt."""
+        path, query = self._address("jobs", job)
+        query |= {"rank": rank, "pod": pod, "container": container, "attempt": attempt, "tail": tail}
+        return self.transport.request("GET", path + "/logs", query).text
+
+    def follow_logs(
+        self,
+        job: Target,
+        *,
+        rank: int | None = None,
+        pod: str | None = None,
+        container: str | None = None,
+        tail: int | None = None,
+    ) -> Iterator[str]:
+        """Lines without their newline, as they are written, until the job ends."""
+        path, query = self._address("jobs", job)
+        query |= {"rank": rank, "pod": pod, "container": container, "tail": tail, "follow": True}
+        rest = ""
+        for chunk in self.transport.chunks(path + "/logs", query):
+            *lines, rest = (rest + chunk).split("\n")
+            yield from lines
+        if rest:
+            yield rest
+
+    def history(self, target: Target) -> list[TimelineEntry]:
+        """What happened to a job or study, in order."""
+        view = self.get(target)
+        return list(self._get(_collection(view), view, "/timeline")["items"])
+
+    def curves(
+        self, job: Target, metric: str | None = None, *, source: str | None = None, points: int | None = None
+    ) -> dict[str, list[Point]]:
+        """A job's or a trial's samples by metric, one source after the other; `points` thins each source's."""
+        curves: dict[str, list[Point]] = {}
+        for series in self._get("jobs", job, "/metrics", metric=metric, points=points)["series"]:
+            if source in (None, series["source"]):
+                curves.setdefault(series["name"], []).extend(_points(series))
+        return curves
+
+    def trials(self, study: Target, *, phase: TrialPhase | None = None, sort: str = "number") -> list[Trial]:
+        """`sort="objective"` puts the best first."""
+        path, query = self._address("studies", study)
+        return list(self.transport.items(path + "/trials", query | {"phase": phase, "sort": sort}))
+
+    def trials_frame(self, study: Target) -> "pandas.DataFrame":
+        """A row for each trial, with a column for each parameter and each metric's latest value."""
+        view = self.study(study)
+        return trials_frame(view, self.trials(view))
+
+    def suspend(self, job: Target) -> None:
+        """Stops the job's pods until it is resumed."""
+        path, query = self._address("jobs", job)
+        self.transport.request("POST", path + "/suspend", query)
+
+    def resume(self, job: Target) -> None:
+        path, query = self._address("jobs", job)
+        self.transport.request("POST", path + "/resume", query)
+
+    def delete(self, target: Target) -> None:
+        """Stops and deletes a job, whose history stays, a study likewise, or anything else that apply() gave back."""
+        found = self.get(target) if isinstance(target, str) else target
+        if found["kind"] in ("ClusterTrainingRuntime", "TrainingRuntime", "ConfigMap", "Secret"):
+            path = f"/api/v1/resources/{found['kind']}/{_segment(found['name'])}"
+            self.transport.request("DELETE", path, {"namespace": found["namespace"] or None})
+        else:
+            self.transport.request("DELETE", *self._address(_collection(found), found))
+
+    def _address(self, collection: str, target: Target) -> tuple[str, dict[str, object]]:
+        if isinstance(target, str):
+            return f"/api/v1/namespaces/{_segment(self.namespace)}/{collection}/{_segment(target)}", {}
+        if not isinstance(target, Mapping) or not target.keys() >= Identity.__required_keys__:
+            raise TypeError(f"expected a name, or one job or study as the client gave it, not {target!r:.100}")
+        path = f"/api/v1/namespaces/{_segment(target['namespace'])}/{collection}/{_segment(target['name'])}"
+        return path, {"uid": target["uid"]}
+
+    def _get(self, collection: str, target: Target, suffix: str = "", **more: object) -> Any:
+        path, query = self._address(collection, target)
+        return self.transport.get(path + suffix, query | more)
+
+    def _list(
+        self,
+        collection: Literal["jobs", "studies"],
+        name: str | None,
+        kind: str | None,
+        phase: Phase | None,
+        selector: str | None,
+        since: datetime | None,
+        until: datetime | None,
+        deleted: bool | None,
+        all_namespaces: bool,
+        limit: int | None,
+    ) -> list[Any]:
+        query = {
+            "namespace": None if all_namespaces else self.namespace,
+            "name": name,
+            "kind": kind,
+            "phase": phase,
+            "labelSelector": selector,
+            "since": _moment(since),
+            "until": _moment(until),
+            "deleted": deleted,
+            "order": "newest",
+        }
+        return list(islice(self.transport.items(f"/api/v1/{collection}", query), limit))
+
+
+def _collection(target: Identity) -> str:
+    return "studies" if target["kind"] in STUDY_KINDS else "jobs"
+
+
+def _segment(name: str) -> str:
+    if name in ("", ".", ".."):
+        raise ValueError(f"{name!r} is not a name")
+    return quote(name, safe="")
+
+
+def _moment(at: int | datetime | None) -> int | str | None:
+    return at.astimezone().isoformat() if isinstance(at, datetime) else at
+
+
+def _points(series: Mapping[str, Any]) -> Iterator[Point]:
+    for point in series["points"]:
+        # Other reporters may send any text as a value.
+        with suppress(ValueError):
+            yield Point(point["step"], float(point["value"]), point["time"], point["attempt"], series["source"])

@@ -1,0 +1,112 @@
+"""What the REST API answers with. These are plain dictionaries; api/openapi.yaml describes each field."""
+
+from typing import Any, Literal, NamedTuple, TypedDict
+
+Phase = Literal["Pending", "Running", "Suspended", "Succeeded", "Failed"]
+TrialPhase = Literal["Pending", "Running", "Succeeded", "Failed", "Pruned"]
+
+STUDY_KINDS = ("Experiment", "OptimizationJob")
+
+
+class Identity(TypedDict):
+    """Names one object, even after another has taken its name."""
+
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+
+class Applied(Identity):
+    action: Literal["created", "configured", "unchanged"]
+
+
+class Progress(TypedDict):
+    percentage: int | None
+    estimatedRemainingSeconds: int | None
+    step: int | None
+    metrics: dict[str, str]
+    samples: int
+    updatedAt: str | None
+
+
+class _Run(Identity):
+    labels: dict[str, str]
+    submitter: str | None
+    managed: bool
+    phase: Phase
+    reason: str
+    message: str
+    since: str | None
+    stuck: bool
+    deleted: bool
+    deletedAt: str | None
+    createdAt: str
+    startedAt: str | None
+    finishedAt: str | None
+    position: int
+
+
+class Job(_Run):
+    runtime: str
+    culprit: dict[str, Any] | None
+    failure: dict[str, Any] | None
+    warnings: list[str]
+    progress: Progress
+    restarts: int
+    gpuHours: float
+    gpuHoursLost: float
+    gpusHeld: int
+    attempts: list[dict[str, Any]]
+    pods: list[dict[str, Any]]
+    study: dict[str, str] | None
+
+
+class Trial(TypedDict):
+    number: int
+    name: str
+    phase: TrialPhase
+    reason: str
+    message: str
+    parameters: dict[str, str]
+    objective: float | None
+    metrics: dict[str, dict[str, str | None]]
+    job: str | None
+    runs: int
+    origin: str
+    marks: list[dict[str, float | None]]
+    createdAt: str
+    startedAt: str | None
+    finishedAt: str | None
+    durationSeconds: float | None
+
+
+class Study(_Run):
+    objective: dict[str, Any]
+    sampler: str
+    pruner: str | None
+    parameters: list[dict[str, Any]]
+    maxTrials: int | None
+    parallelTrials: int
+    maxFailedTrials: int | None
+    warmStart: str | None
+    counts: dict[str, int]
+    best: Trial | None
+
+
+class TimelineEntry(TypedDict):
+    position: int
+    time: str
+    type: Literal["Normal", "Warning"]
+    reason: str
+    message: str
+
+
+class Point(NamedTuple):
+    """One sample of a curve."""
+
+    step: int | None
+    value: float
+    time: str
+    attempt: int
+    source: str
