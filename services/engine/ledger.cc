@@ -68,7 +68,12 @@ void Ledger::stage_job_event(const Event& event) {
   if (event.type == EventType::kOutputErased) staged_.erased[event.stream] = event.position;
   if (history.usage_changed) usage_changed_.insert(event.stream);
   if (event.position == state.first_position) tallied_.try_emplace(event.stream);
-  if (first) streams_by_name_[object_key(state.object)] = event.stream;
+  if (first) {
+    // An earlier holder of the name may be seen late, and must not hide the one that has it now.
+    std::string& holder = streams_by_name_[object_key(state.object)];
+    if (const auto other = jobs_.find(holder); other == jobs_.end() || other->second.deleted_at != 0)
+      holder = event.stream;
+  }
   work_since_snapshot_[event.stream] += 1 + static_cast<int64_t>(history.points.size() / kSamplesPerEvent);
   touched_.insert(event.stream);
   changed_.insert(event.stream);

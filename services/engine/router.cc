@@ -107,7 +107,13 @@ void Router::hold_claimed_orphans() {
 std::string Router::find_stream(const Observation& seen) {
   // A name has one holder at a time, so the one before must have been deleted.
   const auto succeed = [&](const auto* earlier) {
-    if (earlier != nullptr && earlier->created_at <= created_at(seen.object)) {
+    // Creation times are in whole seconds, so within one the versions decide.
+    const auto is_older = [&] {
+      const int64_t version = ledger_->route(earlier->uid).value_or(storage::Route{}).version;
+      return std::pair(earlier->created_at, seen.rewound || seen.version == 0 ? 0 : version) <=
+             std::pair(created_at(seen.object), seen.version);
+    };
+    if (earlier != nullptr && is_older()) {
       take(Observation{
           .kind = seen.kind, .ns = seen.ns, .name = seen.name, .uid = earlier->uid, .deleted = true, .inferred = true});
     }

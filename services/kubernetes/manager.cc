@@ -91,7 +91,8 @@ void Manager::decide(engine::Loop& loop, const std::stop_token& stop) {
   if (holder.empty() && !managing_ && options_.train_jobs) take_over(loop, stop);
   const std::string hindrance = decide_on_studies(loop, !holder.empty(), stop);
   set_note(holder.empty() ? hindrance
-                          : "only observing: another controller holds the Lease " + std::string(names::kTrainerGroup));
+                          : fmt::format("only observing{}: another controller holds the Lease {}",
+                                        study_kinds().empty() ? "" : " all but Experiments", names::kTrainerGroup));
   const bool was_decided = decided();
   decided_at_ = engine::wall_time();
   if (!was_decided) loop.submit({});  // Wakes the engine, which has been waiting for this.

@@ -88,7 +88,7 @@ class Decider {
 
   // Clients read them back, and without the admission hook nobody else has filled them in.
   void store_defaults() {
-    if (study_.outcome || !study_.is_experiment()) return;
+    if (!study_.is_experiment()) return;
     const Json patch = Json::diff(field(study_.object, "spec"), field(study_.defaulted, "spec"), "/spec");
     if (!patch.empty()) decision_.effects.push_back(effect_on(Action::kUpdate, study_.object, patch));
   }

@@ -128,11 +128,14 @@ class Reader {
 
   // The output of a pod that has ended is always read to its end, or given up on; so only pods' news has a deadline.
   bool awaits_pods(const Job& job) const {
-    if (!job.rule || job.deleted_at != 0) return false;
+    if (!job.rule) return false;
+    const bool overdue = now_ >= next_.job_ended_at + kPodNewsWait;
     for (const auto& [uid, record] : job.pods) {
-      if (!record.live() && !record.gone && !record.output_read && !primary_container(job, record).empty()) return true;
+      // Of a pod that is gone, a read may still be under way.
+      if (!record.live() && !(record.gone && overdue) && !record.output_read && !primary_container(job, record).empty())
+        return true;
     }
-    if (now_ >= next_.job_ended_at + kPodNewsWait) return false;
+    if (overdue) return false;
     const bool failed = job.outcome && !job.outcome->succeeded;
     if (!failed && (job.rule->ignores_output || (job.rule->reports_first && job.reported.reports > 0))) return false;
     if (job.pods.empty()) return job.outcome && job.outcome->from_job_set;
