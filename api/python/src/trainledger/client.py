@@ -215,11 +215,11 @@ class Client:
         return self._list("studies", name, kind, phase, selector, since, until, deleted, all_namespaces, limit)
 
     @overload
-    def wait(  # type: ignore[overload-overlap]
+    def wait(
         self, target: Job, *, timeout: float | None = None, progress: bool | None = None, check: bool = True
     ) -> Job: ...
     @overload
-    def wait(  # type: ignore[overload-overlap]
+    def wait(
         self, target: Study, *, timeout: float | None = None, progress: bool | None = None, check: bool = True
     ) -> Study: ...
     @overload

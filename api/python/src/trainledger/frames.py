@@ -1,6 +1,6 @@
 """Trials as a pandas DataFrame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .views import Study, Trial
@@ -29,7 +29,7 @@ def trials_frame(study: Study, trials: Sequence[Trial]) -> "pandas.DataFrame":
 def _row(trial: Trial, types: Mapping[str, str]) -> dict[str, Any]:
     row: dict[str, Any] = dict(trial)
     for name, text in trial["parameters"].items():
-        row[f"parameters.{name}"] = {"int": int, "double": float, "discrete": _number}.get(types[name], str)(text)
+        row[f"parameters.{name}"] = _READERS.get(types[name], str)(text)
     for name, values in trial["metrics"].items():
         row[f"metrics.{name}"] = _number(values["latest"] or "")
     return row
@@ -40,3 +40,6 @@ def _number(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
+
+
+_READERS: dict[str, Callable[[str], object]] = {"int": int, "double": float, "discrete": _number}

@@ -72,7 +72,3 @@ def main(binary: str, store: str) -> None:
     print(url, flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     keep(process, Transport(url), directory)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -16,6 +16,9 @@ from pathlib import Path
 from .errors import LocalServiceError
 from .transport import state_directory
 
+# The keeper finds the package wherever the caller did, with no variable that jobs would inherit.
+_KEEPER = "import sys; sys.path[:] = sys.argv[3:]; from trainledger.keeper import main; main(*sys.argv[1:3])"
+
 
 def default_store() -> Path:
     """One for each working directory, since that is where a service's jobs look for files."""
@@ -74,7 +77,7 @@ class LocalService:
         return str(service["url"]) if os.fsencode(self.store) in arguments else None
 
     def _start(self) -> str:
-        command = [sys.executable, "-P", "-m", "trainledger.keeper", find_binary(), self.store]
+        command = [sys.executable, "-P", "-c", _KEEPER, find_binary(), str(self.store), *map(str, sys.path)]
         log = self._directory / "serve.log"
         with log.open("w") as errors:
             # In a session of its own, so that Ctrl-C in a terminal or notebook does not reach it.
