@@ -7,3 +7,5 @@ dependencies:
   - {name: trainjob-crds, version: 0.1.0, condition: crds.install}
   - {name: experiment-crds, version: 0.1.0, condition: crds.experiments}
   - {name: optimizationjob-crds, version: 0.1.0, condition: crds.optimizationJobs}
+  - {name: pytorchjob-crds, version: 0.1.0, condition: crds.pytorchJobs}
+  - {name: jaxjob-crds, version: 0.1.0, condition: crds.jaxJobs}

@@ -5,8 +5,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The kinds to be the controller of: trainjobs, experiments, optimizationjobs. The others are only observed, and so is
-# one of these while its own controller is there. Run `trainledger preflight` first.
+# The kinds to be the controller of: trainjobs, pytorchjobs, jaxjobs, experiments, optimizationjobs. The others are
+# only observed, and so is one of these while its own controller is there. Run `trainledger preflight` first.
 manage: []
 # [] is the whole cluster. Otherwise jobs are seen, and rights over them granted, in these namespaces alone.
 namespaces: []
@@ -18,10 +18,12 @@ stallAfter: 15m
 # Further output patterns that class a failure, e.g. {name: link-down, class: infrastructure, pattern: "link is down"}.
 failurePatterns: []
 
-# When managing trainjobs: fail a job that has not started after this long, e.g. 30m.
+# When managing jobs of any kind: fail one that has not started after this long, e.g. 30m.
 startupDeadline: ""
 # When managing trainjobs: delete a TrainJob this long after it finished, e.g. 24h. Its history stays.
 ttlAfterFinished: ""
+# When managing pytorchjobs or jaxjobs: give each a PodGroup. volcano, or the name of a scheduler with coscheduling.
+gangScheduler: ""
 
 webhooks:
   # When managing: refuse an invalid job or study when it is applied. Otherwise it fails afterwards, with the same message.
@@ -41,6 +43,10 @@ crds:
   experiments: false
   # OptimizationJob: deploy/crds/studies/optimizationjobs.yaml
   optimizationJobs: false
+  # PyTorchJob: deploy/crds/legacy/pytorchjobs.yaml
+  pytorchJobs: false
+  # JAXJob: deploy/crds/legacy/jaxjobs.yaml
+  jaxJobs: false
 
 runtimes:
   # The built-in ClusterTrainingRuntimes. Several have the same names as Kubeflow's.

@@ -1,3 +1,8 @@
+{{/* The managed kinds of kubeflow.org/v1, separated by commas. */}}
+{{- define "trainledger.legacyKinds" -}}
+{{ without .Values.manage "trainjobs" "experiments" "optimizationjobs" | join ", " }}
+{{- end }}
+
 {{- define "trainledger.clusterRules" -}}
 - {apiGroups: [trainer.kubeflow.org], resources: [clustertrainingruntimes], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
@@ -8,7 +13,7 @@
 - {apiGroups: [trainer.kubeflow.org], resources: [clustertrainingruntimes], verbs: [get]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
 {{- end }}
-{{- if without .Values.manage "experiments" }}
+{{- if or (has "trainjobs" .Values.manage) (has "optimizationjobs" .Values.manage) }}
 # Kubeflow's controller may hold its Lease in any namespace.
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [trainer.kubeflow.org], verbs: [list]}
 {{- end }}
@@ -18,6 +23,17 @@
   resources: [mutatingwebhookconfigurations]
   resourceNames: [katib.kubeflow.org]
   verbs: [get]
+{{- end }}
+{{- if include "trainledger.legacyKinds" . }}
+# While the first exists or the second is held, PyTorchJobs and JAXJobs are the training operator's.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [validator.training-operator.kubeflow.org]
+  verbs: [get]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [1ca428e5.training-operator.kubeflow.org]
+  verbs: [list]
 {{- end }}
 {{- if and .Values.manage .Values.webhooks.enabled }}
 - apiGroups: [admissionregistration.k8s.io]
@@ -30,7 +46,7 @@
 {{/* Some clusters ask for `update` on an owner's finalizers before a reference to it may block deletion. */}}
 {{- define "trainledger.namespacedRules" -}}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs, trainingruntimes, optimizationjobs], verbs: [list, watch]}
-- {apiGroups: [kubeflow.org], resources: [experiments, trials], verbs: [list, watch]}
+- {apiGroups: [kubeflow.org], resources: [pytorchjobs, jaxjobs, experiments, trials], verbs: [list, watch]}
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
@@ -43,17 +59,30 @@
 - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status], verbs: [patch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/finalizers], verbs: [update]}
-- {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, create, patch, delete]}
-- {apiGroups: [jobset.x-k8s.io], resources: [jobsets/finalizers], verbs: [update]}
 # MPI's key pair is written once and never read back.
-- {apiGroups: [""], resources: [services, secrets], verbs: [create]}
-- {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
-- {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, create, patch]}
+- {apiGroups: [""], resources: [secrets], verbs: [create]}
 {{- if .Values.ttlAfterFinished }}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [delete]}
 {{- end }}
 {{- end }}
-{{- if without .Values.manage "trainjobs" }}
+{{- range without .Values.manage "trainjobs" "experiments" "optimizationjobs" }}
+# A job is patched to give it a runPolicy, and deleted for its own TTL.
+- {apiGroups: [kubeflow.org], resources: [{{ . }}], verbs: [patch, delete]}
+- {apiGroups: [kubeflow.org], resources: [{{ . }}/status], verbs: [patch]}
+- {apiGroups: [kubeflow.org], resources: [{{ . }}/finalizers], verbs: [update]}
+{{- end }}
+{{- if include "trainledger.legacyKinds" . }}
+# Workers are labelled with their index, and pods that the training operator left are stopped.
+- {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
+{{- end }}
+{{- if without .Values.manage "experiments" "optimizationjobs" }}
+- {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, create, patch, delete]}
+- {apiGroups: [jobset.x-k8s.io], resources: [jobsets/finalizers], verbs: [update]}
+- {apiGroups: [""], resources: [services], verbs: [create]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
+- {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, create, patch]}
+{{- end }}
+{{- if or (has "experiments" .Values.manage) (has "optimizationjobs" .Values.manage) }}
 # The trials of either kind of study.
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, create, patch, delete]}
 {{- end }}
@@ -63,6 +92,7 @@
 - {apiGroups: [kubeflow.org], resources: [experiments/finalizers], verbs: [update]}
 - {apiGroups: [kubeflow.org], resources: [trials], verbs: [get, create]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, create, patch, delete]}
+- {apiGroups: [kubeflow.org], resources: [pytorchjobs, jaxjobs], verbs: [get, create, patch, delete]}
 # A trial template may be in one.
 - {apiGroups: [""], resources: [configmaps], verbs: [get]}
 {{- end }}

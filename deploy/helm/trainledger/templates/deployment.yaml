@@ -100,10 +100,17 @@ spec:
             - --webhook-configuration={{ include "trainledger.clusterName" . }}
             {{- end }}
             {{- end }}
-            {{- if has "trainjobs" .Values.manage }}
+            {{- if without .Values.manage "experiments" "optimizationjobs" }}
             {{- with .Values.startupDeadline }}
             - --startup-deadline={{ . }}
             {{- end }}
+            {{- end }}
+            {{- if include "trainledger.legacyKinds" . }}
+            {{- with .Values.gangScheduler }}
+            - --gang-scheduler={{ . }}
+            {{- end }}
+            {{- end }}
+            {{- if has "trainjobs" .Values.manage }}
             {{- with .Values.ttlAfterFinished }}
             - --ttl-after-finished={{ . }}
             {{- end }}

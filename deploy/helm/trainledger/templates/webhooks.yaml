@@ -13,9 +13,10 @@ clientConfig:
     port: 8443
     path: /admission/{{ .verb }}
 rules:
-  {{- range .root.Values.manage }}
-  - apiGroups: [{{ eq . "experiments" | ternary "kubeflow.org" "trainer.kubeflow.org" }}]
-    apiVersions: [{{ eq . "experiments" | ternary "v1beta1" "v1alpha1" }}]
+  {{- $versions := dict "experiments" "v1beta1" "pytorchjobs" "v1" "jaxjobs" "v1" }}
+  {{- range .kinds }}
+  - apiGroups: [{{ hasKey $versions . | ternary "kubeflow.org" "trainer.kubeflow.org" }}]
+    apiVersions: [{{ get $versions . | default "v1alpha1" }}]
     operations: [CREATE, UPDATE]
     {{- if and (eq . "trainjobs") (eq $.verb "validate") }}
     resources: [trainjobs, trainingruntimes, clustertrainingruntimes]
@@ -35,11 +36,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {{- include "trainledger.clusterMetadata" . | nindent 2 }}
 webhooks:
-  - {{ include "trainledger.hook" (dict "root" . "verb" "validate") | indent 4 | trim }}
+  - {{ include "trainledger.hook" (dict "root" . "verb" "validate" "kinds" .Values.manage) | indent 4 | trim }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {{- include "trainledger.clusterMetadata" . | nindent 2 }}
 webhooks:
-  - {{ include "trainledger.hook" (dict "root" . "verb" "mutate") | indent 4 | trim }}
+  {{- $mutated := without .Values.manage "pytorchjobs" "jaxjobs" }}
+  - {{ include "trainledger.hook" (dict "root" . "verb" "mutate" "kinds" $mutated) | indent 4 | trim }}
 {{- end }}
