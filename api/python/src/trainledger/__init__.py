@@ -18,22 +18,34 @@ from .errors import (
     WaitTimeout,
 )
 from .reporting import report
+from .tuning import S3, HubDataset, LanguageModel, NoResult, Tuning, Volume, choice, integer, loguniform, tune, uniform
 
 __all__ = [
+    "S3",
     "ApiError",
     "BadRequest",
     "Client",
     "Conflict",
     "Forbidden",
+    "HubDataset",
     "Invalid",
     "JobFailed",
+    "LanguageModel",
     "LocalServiceError",
+    "NoResult",
     "NotFound",
     "StudyFailed",
     "TrainledgerError",
+    "Tuning",
     "Unauthorized",
     "Unavailable",
     "Unreachable",
+    "Volume",
     "WaitTimeout",
+    "choice",
+    "integer",
+    "loguniform",
     "report",
+    "tune",
+    "uniform",
 ]

@@ -1,0 +1,97 @@
+"""A study that tune() made, and what came of it."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from ..client import Client, Target
+from ..errors import StudyFailed, TrainledgerError
+from ..llm.layout import SAVED, adapter_directory, trial_directory
+from ..views import Study, Trial
+from .labels import value_of
+
+
+class NoResult(TrainledgerError):
+    """The study has no best trial, or the trial no adapter."""
+
+
+class Tuning:
+    """`Tuning(name)` gives an earlier study. `study` is as of the last wait or refresh."""
+
+    def __init__(self, study: Target, client: Client | None = None) -> None:
+        self.client = client or Client()
+        self.study: Study = self.client.study(study)
+        self.name = self.study["name"]
+
+    def __repr__(self) -> str:
+        return f"<Tuning {self.name}: {self.study['phase']}, {self.study['counts']['total']} trials>"
+
+    def refresh(self) -> Self:
+        self.study = self.client.study(self.study)
+        return self
+
+    def wait(self, *, timeout: float | None = None, progress: bool | None = None) -> Self:
+        """Raises StudyFailed, or NoResult if no trial had an objective; either says why the first trial failed."""
+        self.study = self.client.wait(self.study, timeout=timeout, progress=progress, check=False)
+        if self.study["phase"] == "Failed":
+            error = StudyFailed(self.study)
+            if failure := self._first_failure():
+                error.add_note(failure)
+            raise error
+        if self.study["best"] is None:
+            raise self._no_best()
+        return self
+
+    def trials(self) -> list[Trial]:
+        return self.client.trials(self.study)
+
+    @property
+    def best(self) -> Trial:
+        if (best := self.study["best"]) is None:
+            raise self._no_best()
+        return best
+
+    @property
+    def best_parameters(self) -> dict[str, Any]:
+        return self.parameters(self.best)
+
+    def parameters(self, trial: Trial) -> dict[str, Any]:
+        """The trial's parameters as values instead of text."""
+        floats = {item["name"] for item in self.study["parameters"] if item["type"] == "double"}
+        return {name: float(text) if name in floats else value_of(text) for name, text in trial["parameters"].items()}
+
+    def adapter(self, trial: Trial | None = None, *, volume: str | os.PathLike[str] | None = None) -> Path:
+        """The folder of the best trial's adapter, or of another's. On a cluster, say where its volume is mounted."""
+        name = (trial or self.best)["name"]
+        if volume is not None:
+            path = adapter_directory(trial_directory(Path(volume) / self.name, name))
+        elif not self.client.is_local:
+            inside = adapter_directory(trial_directory(Path(self.name), name))
+            raise NoResult(f"the adapter is {inside} on the study's volume; mount that, and give its path as volume=")
+        else:
+            lines = [line for line in self.client.logs(name, rank=0, tail=200).splitlines() if SAVED in line]
+            if not lines:
+                raise NoResult(f"trial {name} has saved no adapter")
+            path = Path(lines[-1].partition(SAVED)[2])
+        if not path.is_dir():
+            raise NoResult(f"there is no adapter in {path}")
+        return path
+
+    def load_best(self, *, volume: str | os.PathLike[str] | None = None, **options: Any) -> tuple[Any, Any]:
+        """The model with the best trial's adapter, and its tokenizer. `options` go to `from_pretrained`."""
+        path = self.adapter(volume=volume)
+        from ..llm.adapter import load_adapter
+
+        fetched = path.parents[2] / "model"
+        return load_adapter(path, fetched if fetched.is_dir() else None, **options)
+
+    def _no_best(self) -> NoResult:
+        return NoResult(f"no trial of study {self.name} has an objective. {self._first_failure()}".strip())
+
+    def _first_failure(self) -> str:
+        for trial in self.client.trials(self.study, phase="Failed"):
+            failure = self.client.job(trial["name"])["failure"] if trial["job"] else None
+            output = (failure or {}).get("lastOutput")
+            told = f"Trial {trial['name']} failed ({trial['reason']}): {trial['message']}"
+            return told + (f"\nIts last output:\n{output.rstrip()}" if output else "")
+        return ""
