@@ -1,12 +1,12 @@
 """The client of a trainledger service."""
 
 import json
+import logging
 import os
 import re
 import secrets
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
@@ -33,6 +33,7 @@ Target = str | Identity
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
 _OUTAGE_SECONDS = 300
+_RESOURCE_KINDS = ("ClusterTrainingRuntime", "TrainingRuntime", "ConfigMap", "Secret", "PersistentVolumeClaim")
 
 
 class Client:
@@ -56,6 +57,7 @@ class Client:
             raise ValueError("give a server to talk to or a store to start one on, not both")
         self.namespace = namespace
         self.store: Path | None = None
+        self._warned: set[str] = set()
         self._release: Callable[[], None] | None = None
         server = server or (None if store else os.environ.get("TRAINLEDGER_SERVER"))
         if not server:
@@ -112,7 +114,9 @@ class Client:
             content_type="application/vnd.trainledger.files+json",
         ).json()
         for warning in answer["warnings"]:
-            warnings.warn(warning, stacklevel=2)
+            if warning not in self._warned:
+                self._warned.add(warning)
+                logging.getLogger(__package__).warning("trainledger: %s", warning)
         return cast(list[Applied], answer["items"])
 
     def train(
@@ -167,7 +171,7 @@ class Client:
     def get(self, target: Target) -> Job | Study:
         """The job or the study; the newer one if a name means both."""
         if not isinstance(target, str):
-            return self.study(target) if target["kind"] in STUDY_KINDS else self.job(target)
+            return cast(Job | Study, self._get(_collection(target), target))
         found: list[Job | Study] = []
         with suppress(NotFound):
             found.append(self.job(target))
@@ -328,8 +332,8 @@ class Client:
 
     def delete(self, target: Target) -> None:
         """Stops and deletes a job, whose history stays, a study likewise, or anything else that apply() gave back."""
-        found = self.get(target) if isinstance(target, str) else target
-        if found["kind"] in ("ClusterTrainingRuntime", "TrainingRuntime", "ConfigMap", "Secret"):
+        found = self.get(target) if isinstance(target, str) else _checked(target)
+        if found["kind"] in _RESOURCE_KINDS:
             path = f"/api/v1/resources/{found['kind']}/{_segment(found['name'])}"
             self.transport.request("DELETE", path, {"namespace": found["namespace"] or None})
         else:
@@ -338,8 +342,7 @@ class Client:
     def _address(self, collection: str, target: Target) -> tuple[str, dict[str, object]]:
         if isinstance(target, str):
             return f"/api/v1/namespaces/{_segment(self.namespace)}/{collection}/{_segment(target)}", {}
-        if not isinstance(target, Mapping) or not target.keys() >= Identity.__required_keys__:
-            raise TypeError(f"expected a name, or one job or study as the client gave it, not {target!r:.100}")
+        target = _checked(target)
         path = f"/api/v1/namespaces/{_segment(target['namespace'])}/{collection}/{_segment(target['name'])}"
         return path, {"uid": target["uid"]}
 
@@ -374,8 +377,14 @@ class Client:
         return list(islice(self.transport.items(f"/api/v1/{collection}", query), limit))
 
 
+def _checked(target: Identity) -> Identity:
+    if not isinstance(target, Mapping) or not target.keys() >= Identity.__required_keys__:
+        raise TypeError(f"expected a name, or one job or study as the client gave it, not {target!r:.100}")
+    return target
+
+
 def _collection(target: Identity) -> str:
-    return "studies" if target["kind"] in STUDY_KINDS else "jobs"
+    return "studies" if _checked(target)["kind"] in STUDY_KINDS else "jobs"
 
 
 def _segment(name: str) -> str:

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+from transformers.trainer_callback import CallbackHandler
 
 from .reporting import report
 
 
 class ReportCallback(TrainerCallback):  # type: ignore[misc]
     """Reports every logged number in full, from the first process: losses, evaluation metrics and the summary."""
+
+    def on_init_end(self, *args: Any, **kwargs: Any) -> None:
+        _displace_kubeflow_callback()
+
+    def on_train_begin(self, *args: Any, **kwargs: Any) -> None:
+        _displace_kubeflow_callback()  # For one that came through Trainer.add_callback().
 
     def on_log(
         self,
@@ -26,3 +34,14 @@ class ReportCallback(TrainerCallback):  # type: ignore[misc]
             numbers = {name: value for name, value in (logs or {}).items() if isinstance(value, Real)}
             # An evaluation without training has no steps to count towards.
             report(numbers, step=state.global_step, total_steps=state.max_steps or None)
+
+
+def _displace_kubeflow_callback() -> None:
+    """Inside a job, Transformers 5 adds a reporter that repeats old values without their step, and has no switch.
+
+    A callback is not given its Trainer's list of callbacks, so that is found among the callers.
+    """
+    for caller in inspect.stack(context=0):
+        if isinstance(handler := caller.frame.f_locals.get("self"), CallbackHandler):
+            handler.callbacks = [other for other in handler.callbacks if type(other).__name__ != "KubeflowCallback"]
+            return

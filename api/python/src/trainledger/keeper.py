@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import secrets
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from .errors import TrainledgerError
 from .local import service_directory
-from .transport import Transport
+from .transport import Transport, state_directory
 
 _PAUSE_SECONDS = 1
 _RECENT_JOBS = 100
@@ -50,25 +49,21 @@ def main(binary: str, store: str) -> None:
     if os.fork():
         os._exit(0)
     directory = service_directory(Path(store))
-    token_file = directory / "token"
-    if not token_file.exists():
-        token_file.write_text(secrets.token_hex(32))
+    # The service takes the user's token file, which the command line and other processes know too.
+    os.environ.pop("TRAINLEDGER_TOKEN", None)
+    # A manifest's `python` is then the caller's, even if its environment was never activated.
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     process = subprocess.Popen(
         [binary, "serve", "--store", store, "--listen", "127.0.0.1:0"],
         stdout=subprocess.PIPE,
         text=True,
-        env=os.environ
-        | {
-            "TRAINLEDGER_TOKEN": token_file.read_text(),
-            # A manifest's `python` is then the caller's, even if its environment was never activated.
-            "PATH": os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]),
-        },
     )
     assert process.stdout
     url = process.stdout.readline().strip()
     if not url:
         sys.exit(f"{binary} exited with status {process.wait()}")
-    (directory / "service.json").write_text(json.dumps({"pid": process.pid, "url": url}))
+    service = {"pid": process.pid, "url": url, "tokenFile": str(state_directory() / "token")}
+    (directory / "service.json").write_text(json.dumps(service))
     print(url, flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     keep(process, Transport(url), directory)

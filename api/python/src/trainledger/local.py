@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from .errors import LocalServiceError
 from .transport import state_directory
@@ -49,7 +50,6 @@ class LocalService:
     def __init__(self, store: Path) -> None:
         self.store = store.expanduser().resolve()
         self._directory = service_directory(self.store)
-        self.token_file = self._directory / "token"
         try:
             self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._hold = os.open(self._directory / "users.lock", os.O_RDWR | os.O_CREAT, 0o600)
@@ -59,7 +59,9 @@ class LocalService:
             fcntl.flock(self._hold, fcntl.LOCK_SH)
             with (self._directory / "start.lock").open("w") as starting:
                 fcntl.flock(starting, fcntl.LOCK_EX)
-                self.url = self._running_url() or self._start()
+                service = self._running() or self._start()
+            self.url: str = service["url"]
+            self.token_file = Path(service["tokenFile"])
         except BaseException:
             self.release()
             raise
@@ -67,16 +69,16 @@ class LocalService:
     def release(self) -> None:
         os.close(self._hold)
 
-    def _running_url(self) -> str | None:
+    def _running(self) -> Any:
         try:
             service = json.loads((self._directory / "service.json").read_text())
             arguments = Path(f"/proc/{service['pid']}/cmdline").read_bytes().split(b"\0")
         except (OSError, ValueError):
             return None
         # The process id may have been given to another program since.
-        return str(service["url"]) if os.fsencode(self.store) in arguments else None
+        return service if os.fsencode(self.store) in arguments else None
 
-    def _start(self) -> str:
+    def _start(self) -> Any:
         command = [sys.executable, "-P", "-c", _KEEPER, find_binary(), str(self.store), *map(str, sys.path)]
         log = self._directory / "serve.log"
         with log.open("w") as errors:
@@ -84,6 +86,6 @@ class LocalService:
             started = subprocess.run(
                 command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, start_new_session=True
             )
-        if url := started.stdout.decode().strip():
-            return url
+        if started.stdout and (service := self._running()):
+            return service
         raise LocalServiceError(f"the local service did not start: {log.read_text(errors='replace').strip()}")

@@ -60,7 +60,9 @@ def _numbers(given: Mapping[str, Any]) -> _Sample:
             _warn(f"only the first {_MAX_METRICS} metrics of a report are kept")
         else:
             try:
-                sample[name] = int(value) if name in ("step", "total_steps") or type(value) is int else float(value)
+                number = float(value)
+                is_count = name in ("step", "total_steps") or type(value) is int
+                sample[name] = int(number) if is_count and abs(number) < 2**53 else number
             except Exception:
                 _warn(f"the metric {name!r} is left out: this {type(value).__name__} is not one number")
     return sample

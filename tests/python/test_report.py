@@ -1,0 +1,148 @@
+"""report() in real jobs, with a service that answers, is away, or refuses."""
+
+import json
+import math
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+from e2e.support.processes import eventually, tools
+from trainledger import Client, report
+
+from . import scripts
+
+
+def test_every_report_of_a_burst_is_kept_in_full_even_without_a_clean_exit(client):
+    def burst():
+        for step in range(1, 51):
+            report({"train/loss": 1 / (step + 2)}, step=step, total_steps=100)
+        report(norm=math.nan, scale=-math.inf)
+        os.kill(os.getpid(), 9)
+
+    job = client.wait(client.train(burst), check=False)
+    curves = client.curves(job, source="report")
+    assert [(point.step, point.value) for point in curves["train/loss"]] == [(n, 1 / (n + 2)) for n in range(1, 51)]
+    assert math.isnan(curves["norm"][0].value) and curves["scale"][0].value == -math.inf
+    assert job["progress"]["percentage"] == 50
+
+
+def test_bad_values_are_left_out_with_one_warning(client):
+    def careless():
+        for _ in range(2):
+            report({"good": 1.5, "list": [1, 2], "word": "high", "x" * 65: 1, 7: 1, "none": None}, step="last")
+        report(["no mapping"])
+        report({f"m{number}": number for number in range(300)})
+        report(large=10**100)
+
+    job = client.wait(client.train(careless))
+    curves, output = client.curves(job, source="report"), client.logs(job)
+    assert [point.value for point in curves.pop("good")] == [1.5, 1.5]
+    assert curves.pop("large")[0].value == 1e100
+    assert set(curves) == {f"m{number}" for number in range(256)}
+    assert output.count("the metric 'list' is left out") == 1
+    assert "a report was dropped" in output
+
+
+def test_reports_made_while_the_service_is_away_arrive_in_order(own_service, tmp_path):
+    def outlast(folder):
+        report(loss=1, step=1)
+        while not (folder / "away").exists():
+            time.sleep(0.05)
+        for step in (2, 3, 4):
+            report(loss=step, step=step)
+        (folder / "trained").touch()
+
+    client = Client(own_service.url, token=own_service.token)
+    job = client.train(outlast, {"folder": tmp_path})
+    eventually(lambda: client.curves(job))
+    own_service.kill()
+    (tmp_path / "away").touch()
+    eventually((tmp_path / "trained").exists)
+    own_service.start()
+    client.wait(job)
+    assert [(point.source, point.step) for point in client.curves(job)["loss"]] == [("report", n) for n in (1, 2, 3, 4)]
+
+
+def test_a_refused_report_reaches_the_curves_through_the_output(client, tmp_path):
+    def refused(token):
+        os.environ["KUBEFLOW_TRAINER_SERVER_TOKEN"] = str(token)
+        print("a progress bar without a newline", end="", file=sys.stderr)
+        report(loss=0.5)
+        print("and another", end="", file=sys.stderr)
+        report(loss=0.25)
+        token.unlink()
+        report(loss=0.125)
+
+    (tmp_path / "token").write_text("wrong")
+    job = client.wait(client.train(refused, {"token": tmp_path / "token"}))
+    assert [point.value for point in client.curves(job, source="node-0-0")["loss"]] == [0.5, 0.25, 0.125]
+    assert "the service refused it: 401" in client.logs(job)
+
+
+@pytest.mark.parametrize("hangs", [False, True])
+def test_what_is_never_delivered_is_printed_at_exit(tmp_path, hangs):
+    (tmp_path / "token").write_text("unused")
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if hangs:
+            server.listen()
+        output = scripts.run(
+            tmp_path,
+            """
+            from trainledger import report, reporting
+            reporting._REQUEST_SECONDS = reporting._PATIENCE_AT_EXIT_SECONDS = 0.2
+            for step in range(3):
+                report(step=step, loss=0.5)
+            print("trained")
+            """,
+            KUBEFLOW_TRAINER_SERVER_URL=f"http://127.0.0.1:{server.getsockname()[1]}/status",
+            KUBEFLOW_TRAINER_SERVER_TOKEN=str(tmp_path / "token"),
+        )
+    _, after = output.split("trained\n")
+    assert [json.loads(line)["step"] for line in after.split("\n") if line.startswith("{")] == [0, 1, 2]
+
+
+def test_outside_a_job_a_report_is_a_line(capsys):
+    report(loss=0.1 + 0.2, step=3)
+    assert json.loads(capsys.readouterr().out) == {"step": 3, "loss": 0.30000000000000004}
+
+
+def test_a_closed_output_does_not_break_the_training(monkeypatch, tmp_path):
+    with (tmp_path / "output").open("w") as closed:
+        monkeypatch.setattr(sys, "stdout", closed)
+        monkeypatch.setattr(sys, "stderr", closed)
+    report(loss=1, bad=[1, 2])
+    assert (tmp_path / "output").read_text() == ""
+
+
+def test_the_callback_reports_all_that_a_trainer_logs(client, monkeypatch, tmp_path):
+    def fit(folder):
+        import torch
+        from trainledger.huggingface import ReportCallback
+        from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
+
+        model = GPT2LMHeadModel(GPT2Config(vocab_size=16, n_positions=8, n_embd=8, n_layer=1, n_head=1))
+        rows = [{"input_ids": torch.arange(8), "labels": torch.arange(8)}] * 8
+        arguments = TrainingArguments(
+            str(folder), max_steps=4, logging_steps=1, eval_strategy="steps", eval_steps=2, use_cpu=True
+        )
+        trainer = Trainer(model, arguments, train_dataset=rows, eval_dataset=rows, callbacks=[ReportCallback()])
+        trainer.train()
+        (folder / "history.json").write_text(json.dumps(trainer.state.log_history))
+
+    monkeypatch.setattr(sys, "executable", str(tools("llm") / "python"))
+    job = client.wait(client.train(fit, {"folder": tmp_path}, env={"HF_HUB_OFFLINE": 1, "OMP_NUM_THREADS": 1}))
+    history, curves = json.loads((tmp_path / "history.json").read_text()), client.curves(job, source="report")
+    for name, steps in {"loss": [1, 2, 3, 4], "learning_rate": [1, 2, 3, 4], "eval_loss": [2, 4]}.items():
+        logged = [entry[name] for entry in history if name in entry]
+        assert [(point.step, point.value) for point in curves[name]] == list(zip(steps, logged, strict=True))
+    assert [point.value for point in curves["progressPercentage"]][:2] == [25, 50]
+
+
+def test_importing_the_package_loads_no_heavy_library():
+    heavy = "{'kfp', 'numpy', 'pandas', 'torch', 'transformers'}"
+    program = f"import sys, trainledger; print({heavy} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=scripts.SOURCE, text=True) == "set()\n"
