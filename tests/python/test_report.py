@@ -92,7 +92,9 @@ def test_what_is_never_delivered_is_printed_at_exit(tmp_path, hangs):
         output = scripts.run(
             tmp_path,
             """
+            import atexit
             from trainledger import report, reporting
+            atexit.register(report, step=3, loss=0.5)
             reporting._REQUEST_SECONDS = reporting._PATIENCE_AT_EXIT_SECONDS = 0.2
             for step in range(3):
                 report(step=step, loss=0.5)
@@ -102,7 +104,7 @@ def test_what_is_never_delivered_is_printed_at_exit(tmp_path, hangs):
             KUBEFLOW_TRAINER_SERVER_TOKEN=str(tmp_path / "token"),
         )
     _, after = output.split("trained\n")
-    assert [json.loads(line)["step"] for line in after.split("\n") if line.startswith("{")] == [0, 1, 2]
+    assert [json.loads(line)["step"] for line in after.split("\n") if line.startswith("{")] == [0, 1, 2, 3]
 
 
 def test_outside_a_job_a_report_is_a_line(capsys):

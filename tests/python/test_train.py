@@ -160,6 +160,11 @@ def test_what_cannot_be_sent_is_refused_before_any_job_exists(client):
     async def coroutine():
         pass
 
+    rate = 0.1
+
+    def defaulted(step=rate):
+        pass
+
     typed_in = {}
     exec("def unseen(): pass", typed_in)
     for function, arguments, why in [
@@ -168,6 +173,8 @@ def test_what_cannot_be_sent_is_refused_before_any_job_exists(client):
         (Box(1).area, {}, "written with def"),
         (coroutine, {}, "runs nothing"),
         (typed_in["unseen"], {}, "no source"),
+        (defaulted, {}, "header uses the local 'rate'"),
+        (functools.cache(square), {"number": 1}, "wrapped after its def"),
         (locks, {}, "uses 'LOCK', and a lock is not plain data"),
         (square, {"numbr": 1}, "do not suit square: .*'numb"),
         (square, {"number": [object()]}, "object is not plain data"),

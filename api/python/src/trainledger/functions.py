@@ -16,9 +16,11 @@ _WORD_BYTES = 100_000
 _MAX_BYTES = 400_000
 
 # Unpacks the files and runs the program from one, so that tracebacks show source and multiprocessing can import it.
+# A local pod does so in its own directory, since one that is stopped would litter the machine's /tmp.
 _UNPACK = """\
 import atexit, base64, json, os, runpy, shutil, sys, tempfile, zlib
-folder, owner = tempfile.mkdtemp(prefix="trainledger-"), os.getpid()
+parent = os.getcwd() if "TRAINLEDGER_LAUNCH_DIR" in os.environ else None
+folder, owner = tempfile.mkdtemp(prefix=".trainledger-", dir=parent), os.getpid()
 atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, True))
 os.mkdir(os.path.join(folder, "trainledger"))
 for name, text in json.loads(zlib.decompress(base64.urlsafe_b64decode("".join(sys.argv[1:])))).items():

@@ -88,6 +88,9 @@ class _Reporter:
             if self._retrying:
                 return
             self._retrying = True
+        if not threading.main_thread().is_alive():
+            self._retry()  # Python is exiting, and would not wait for a new thread.
+            return
         try:
             # No daemon: Python waits for it at exit, even in a multiprocessing child, where atexit does not run.
             threading.Thread(target=self._retry, name="trainledger-report", daemon=False).start()

@@ -1,6 +1,7 @@
 """Writes a Python function, what it refers to and plain values as the source of a program."""
 
 import ast
+import builtins
 import inspect
 import math
 import symtable
@@ -76,7 +77,7 @@ class _Program:
         elif user and (origin := _library_origin(value)):
             self.statements.append(f"from {origin[0]} import {origin[1]} as {name}")
         elif inspect.isclass(value) or inspect.isfunction(inspect.unwrap(value)):
-            self._define(name, inspect.unwrap(value))
+            self._define(name, inspect.unwrap(value), wrapped=hasattr(value, "__wrapped__"))
         else:
             try:
                 self.statements.append(f"{name} = {literal(value)}")
@@ -85,21 +86,27 @@ class _Program:
                     f"{user} cannot be sent to a job: it uses {name!r}, and {error}; make it inside the function"
                 ) from None
 
-    def _define(self, name: str, value: Any) -> None:
+    def _define(self, name: str, value: Any, wrapped: bool) -> None:
         if value.__name__ == "<lambda>":
             raise TypeError(f"{name} cannot be sent to a job: write it with def, not as a lambda")
         try:
             text = inspect.getsource(value)
         except (OSError, TypeError):
             raise TypeError(f"{name} cannot be sent to a job: Python has no source for it; put it in a file") from None
+        if wrapped and not text.lstrip().startswith("@"):
+            raise TypeError(f"{name} cannot be sent to a job: it was wrapped after its def; use a decorator")
         if text[0].isspace():
             text = "if True:\n" + text  # Taking the indentation away would change strings of several lines.
         scope = _scope_of(value)
         try:
-            used = sorted(set(_global_names(symtable.symtable(PREAMBLE + text, name, "exec"))))
+            table = symtable.symtable(PREAMBLE + text, name, "exec")
         except SyntaxError as error:
             raise TypeError(f"{name} cannot be sent to a job: {error.msg}") from None
-        for other in used:
+        for symbol in table.get_symbols():
+            # Defaults and decorators may name an outer function's variables, of which Python keeps no record.
+            if not symbol.is_local() and symbol.get_name() not in scope.keys() | vars(builtins).keys():
+                raise TypeError(f"{name} cannot be sent to a job: its header uses the local {symbol.get_name()!r}")
+        for other in sorted(set(_global_names(table))):
             if other in scope and other != value.__name__ and not other.startswith("__"):
                 self.bind(other, scope[other], name)
         self.statements += [f"__import__({module!r})" for module in sorted(set(_submodules(text, scope)))]
