@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import datasets
+import numpy
 
 from .errors import BadInput
 
@@ -44,5 +45,5 @@ def load_splits(directory: Path, text_column: str, columns: Sequence[str], eval_
         raise BadInput("the data set has one example, so none can be held out for evaluation")
     held_out = min(max(1, round(len(train) * eval_fraction)), len(train) - 1)
     # The seed is not the trial's: all trials must be judged on the same examples.
-    parts = train.train_test_split(test_size=held_out, seed=0, keep_in_memory=True)
-    return parts["train"], parts["test"]
+    order = numpy.random.default_rng(0).permutation(len(train))
+    return train.select(order[held_out:], keep_in_memory=True), train.select(order[:held_out], keep_in_memory=True)

@@ -96,7 +96,7 @@ def _encode(tokenizer: Any, texts: list[str], max_length: int) -> Any:
 
 def _classes(splits: Sequence[Any], column: str, count: int | None) -> tuple[list[str], dict[Any, int]]:
     """The names of the classes, and the class of each value in the column."""
-    values = {value for split in splits for value in split.unique(column)}
+    values = {value for split in splits for value in split[column]}
     feature = splits[0].features[column]
     if all(isinstance(value, str | bool) for value in values):
         class_of = {value: index for index, value in enumerate(sorted(values))}

@@ -51,10 +51,14 @@ class LanguageModel:
 
 
 def language_model_plan(target: LanguageModel, setting: Setting) -> Plan:
+    if setting.objective in ("eval_accuracy", "eval_f1") and target.task != "classification":
+        raise ValueError(f"the objective {setting.objective} needs task='classification'")
     training, training_spaces = separate(_training_defaults(setting) | fields_of(target.training, "training"))
     lora, lora_spaces = separate(fields_of(target.lora, "lora"))
     if both := training_spaces.keys() & lora_spaces.keys():
         raise ValueError(f"{min(both)} is searched in both training and lora")
+    if training.get("push_to_hub"):
+        raise ValueError("push_to_hub would have all trials write to one repository; push what load_best() gives")
     plan = Plan([], training_spaces | lora_spaces)
     if token := _token(target.token, training.pop("hub_token", None)):
         plan.secrets["HF_TOKEN"] = token

@@ -1,14 +1,16 @@
 """A study that tune() made, and what came of it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from ..client import Client, Target
-from ..errors import StudyFailed, TrainledgerError
+from ..errors import NotFound, StudyFailed, TrainledgerError
 from ..llm.layout import SAVED, adapter_directory, trial_directory
 from ..views import Study, Trial
 from .labels import value_of
+from .plan import companion_name
 
 
 class NoResult(TrainledgerError):
@@ -84,6 +86,14 @@ class Tuning:
 
         fetched = path.parents[2] / "model"
         return load_adapter(path, fetched if fetched.is_dir() else None, **options)
+
+    def delete(self) -> None:
+        """Deletes the study and the Secret, ConfigMap and volume made for it, adapters included. Its history stays."""
+        self.client.delete(self.study)
+        name, namespace = companion_name(self.name), self.study["namespace"]
+        for kind in ("Secret", "ConfigMap", "PersistentVolumeClaim"):
+            with suppress(NotFound):
+                self.client.delete({"kind": kind, "namespace": namespace, "name": name, "uid": ""})
 
     def _no_best(self) -> NoResult:
         return NoResult(f"no trial of study {self.name} has an objective. {self._first_failure()}".strip())

@@ -1,7 +1,9 @@
 """tune(), which makes a Katib Experiment of a function or a language model."""
 
+import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from secrets import token_hex
 from typing import Any, Literal
 
@@ -123,9 +125,26 @@ def tune(
         "metadata": {"name": setting.study, "annotations": _annotations(seed, first_trials)},
         "spec": without_empty(spec),
     }
-    applied = client.apply([*_companions(plan, setting), experiment])
+    with _without_needless_warnings(image):
+        applied = client.apply([*_companions(plan, setting), experiment])
     tuning = Tuning(next(item for item in applied if item["kind"] == "Experiment"), client)
     return tuning.wait() if wait else tuning
+
+
+@contextmanager
+def _without_needless_warnings(image: str | None) -> Iterator[None]:
+    """A local service warns of the runtime's image and of our volumes, though the caller has named neither."""
+
+    def is_needed(record: logging.LogRecord) -> bool:
+        text = record.getMessage()
+        return "volume trainledger-" not in text and (image is not None or "images are not pulled" not in text)
+
+    logger = logging.getLogger("trainledger")
+    logger.addFilter(is_needed)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_needed)
 
 
 def _check_counts(**counts: int) -> None:

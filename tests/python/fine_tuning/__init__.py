@@ -1,0 +1,1 @@
+"""Support for the tests of fine-tuning, here and in tests/cluster."""
