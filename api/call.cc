@@ -40,6 +40,11 @@ std::string Call::choice(const std::string& name, const std::vector<std::string>
   return value;
 }
 
+std::string Call::kind(bool of_study) const {
+  return choice("kind", of_study ? std::vector<std::string>{names::kExperiment, names::kOptimizationJob}
+                                 : std::vector<std::string>(kJobKinds.begin(), kJobKinds.end()));
+}
+
 std::optional<int64_t> Call::number(const std::string& name, int64_t minimum, int64_t maximum) const {
   if (!parameters.contains(name)) return std::nullopt;
   const auto value = parse_integer(text(name));
@@ -85,7 +90,7 @@ storage::JobRow Call::find_job(engine::Permission permission) const {
                           .uid = text("uid"),
                           .ns = text("namespace"),
                           .name = text("name"),
-                          .kind = choice("kind", {names::kExperiment, names::kOptimizationJob}),
+                          .kind = kind(is_about_studies(permission)),
                           .newest_first = true,
                           .limit = 1};
   const engine::Moment until = moment();

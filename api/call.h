@@ -30,6 +30,8 @@ struct Call {
   std::string text(const std::string& name) const;
   std::string choice(const std::string& name, const std::vector<std::string>& allowed) const;
   std::optional<int64_t> number(const std::string& name, int64_t minimum, int64_t maximum) const;
+  // The `kind` that picks one of several jobs or studies of a name; empty if it is not given.
+  std::string kind(bool of_study) const;
   std::optional<bool> flag(const std::string& name) const;
   Millis time(const std::string& name) const;
 

@@ -44,7 +44,7 @@ paths:
       parameters:
         - {name: namespace, in: query, description: "Default: all.", schema: {type: string}}
         - {name: name, in: query, description: Every job that has had this name., schema: {type: string}}
-        - {name: kind, in: query, schema: {type: string, examples: [TrainJob, Job]}}
+        - {name: kind, in: query, schema: {type: string, examples: [TrainJob, PyTorchJob, JAXJob, Job]}}
         - {name: phase, in: query, schema: {$ref: "#/components/schemas/Phase"}}
         - {name: runtime, in: query, description: The runtime's name., schema: {type: string}}
         - {name: node, in: query, description: Jobs that had a pod on this node., schema: {type: string}}
@@ -78,6 +78,7 @@ paths:
       - $ref: "#/components/parameters/namespace"
       - $ref: "#/components/parameters/name"
       - $ref: "#/components/parameters/uid"
+      - $ref: "#/components/parameters/jobKind"
     get:
       operationId: getJob
       tags: [jobs]
@@ -115,6 +116,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
         - $ref: "#/components/parameters/at"
       responses:
         "200":
@@ -136,6 +138,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
         - $ref: "#/components/parameters/at"
       responses:
         "200":
@@ -157,6 +160,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
         - $ref: "#/components/parameters/at"
         - {name: metric, in: query, description: Only the series of this name., schema: {type: string}}
         - name: points
@@ -188,6 +192,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
         - $ref: "#/components/parameters/at"
         - {name: pod, in: query, description: Only the pod of this name., schema: {type: string}}
         - {name: rank, in: query, description: Only this rank of the trainer., schema: {type: integer, minimum: 0}}
@@ -216,6 +221,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
       responses:
         "200": {$ref: "#/components/responses/Written"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -234,6 +240,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
       responses:
         "200": {$ref: "#/components/responses/Written"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -252,6 +259,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
       responses:
         "200": {$ref: "#/components/responses/Written"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -578,7 +586,8 @@ paths:
       tags: [writes]
       summary: Create or update objects, all of them or none
       description: |
-        Takes TrainJob, OptimizationJob, Experiment, TrainingRuntime, ClusterTrainingRuntime, ConfigMap, Secret and
+        Takes TrainJob, PyTorchJob, JAXJob, OptimizationJob, Experiment, TrainingRuntime, ClusterTrainingRuntime,
+        ConfigMap, Secret, PersistentVolumeClaim and
         Namespace manifests, and `List`s of them. In `spec`, only `suspend` and `runtimePatches` of an existing job may
         change, and only the three trial counts of an Experiment.
 
@@ -647,7 +656,7 @@ paths:
         - name: kind
           in: path
           required: true
-          schema: {type: string, enum: [ClusterTrainingRuntime, TrainingRuntime, ConfigMap, Secret]}
+          schema: {type: string, enum: [ClusterTrainingRuntime, TrainingRuntime, ConfigMap, Secret, PersistentVolumeClaim]}
         - $ref: "#/components/parameters/name"
         - {name: namespace, in: query, schema: {type: string, default: default}}
       responses:
@@ -893,6 +902,11 @@ components:
       in: query
       description: Tells apart an Experiment and an OptimizationJob of one name.
       schema: {type: string, enum: [Experiment, OptimizationJob]}
+    jobKind:
+      name: kind
+      in: query
+      description: Picks one of several jobs that share a name.
+      schema: {type: string, enum: [TrainJob, PyTorchJob, JAXJob, Job]}
     studyUid:
       name: uid
       in: query
@@ -1058,7 +1072,7 @@ components:
                  culprit, failure, warnings, deleted, deletedAt, createdAt, startedAt, finishedAt, progress, restarts,
                  gpuHours, gpuHoursLost, gpusHeld, attempts, pods, study, position]
       properties:
-        kind: {type: string, examples: [TrainJob, Job]}
+        kind: {type: string, examples: [TrainJob, PyTorchJob, JAXJob, Job]}
         namespace: {type: string}
         name: {type: string}
         uid: {type: string, description: Also the name of the job's stream.}

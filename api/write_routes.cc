@@ -10,7 +10,7 @@ namespace {
 
 // The platform decides whether the caller may write, so what the log has is looked at only for the kind.
 engine::ObjectRef named_object(const Call& call, bool study) {
-  const std::string kind = call.choice("kind", {names::kExperiment, names::kOptimizationJob});
+  const std::string kind = call.kind(study);
   engine::ObjectRef ref{text_or(kind, study ? names::kExperiment : names::kTrainJob), call.text("namespace"),
                         call.text("name"), call.text("uid")};
   const storage::JobQuery query{
@@ -112,7 +112,7 @@ Response stop_trial(const Call& call) {
 
 Response delete_resource(const Call& call) {
   const std::string kind =
-      call.choice("kind", {names::kClusterRuntime, names::kRuntime, names::kConfigMap, names::kSecret});
+      call.choice("kind", {names::kClusterRuntime, names::kRuntime, names::kConfigMap, names::kSecret, names::kClaim});
   return written(call.backing.platform.remove(
       call.caller, {kind, kind == names::kClusterRuntime ? "" : namespace_or_default(call), call.text("name")}));
 }
@@ -132,7 +132,11 @@ Response report_progress(const Call& call) {
   if (!status.is_null()) sample_from_report(status);
 
   const Position position = call.backing.loop->call([&](engine::Engine& engine) {
-    const reduce::Job* found = engine.job_named(job.ns, job.name);
+    const reduce::Job* found = nullptr;
+    for (const char* kind : {names::kTrainJob, names::kPyTorchJob, names::kJaxJob}) {
+      if (found != nullptr && (job.uid.empty() || job.uid == found->uid)) break;
+      if (const reduce::Job* named = engine.job_named(job.ns, job.name, kind)) found = named;
+    }
     if (found == nullptr) throw Error(Code::kNotFound, fmt::format("job {}/{} was not found", job.ns, job.name));
     if (!job.uid.empty() && job.uid != found->uid)
       throw Error(Code::kForbidden, "this token belongs to an earlier job of that name");

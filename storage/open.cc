@@ -81,6 +81,10 @@ std::string display_name(const std::string& location) {
   return is_postgres(location) ? postgres::display_name(location) : location;
 }
 
+std::string identity(const std::string& location) {
+  return is_postgres(location) ? postgres::identity(location) : location;
+}
+
 std::unique_ptr<Store> open(const std::string& location, Access access) {
   return is_postgres(location) ? open_postgres(location, access) : open_sqlite(location, access);
 }
@@ -93,7 +97,7 @@ void create(const std::string& location, const std::function<void(Store&)>& fill
   draft.publish(path);
 }
 
-void copy(const std::string& from, const std::string& to) {
+void copy(const std::string& from, const std::string& to, const std::function<void(Store&)>& upgrade) {
   if (is_postgres(from)) return copy_tables(*open_postgres(from, Access::kRead), to);
   const fs::path path = is_postgres(to) ? fs::temp_directory_path() / "trainledger" : new_file(to);
   const Draft draft(path);
@@ -104,8 +108,11 @@ void copy(const std::string& from, const std::string& to) {
     open_sqlite(from, Access::kVerify);  // The same fault, under the name that the user knows.
     throw;
   }
+  if (!is_postgres(to)) return draft.publish(path);
   // The copy is migrated, so that its tables are those of the other database; the original is left as it is.
-  is_postgres(to) ? copy_tables(*open_sqlite(draft.path(), Access::kWrite), to) : draft.publish(path);
+  const auto migrated = open_sqlite(draft.path(), Access::kWrite);
+  if (upgrade) upgrade(*migrated);
+  copy_tables(*migrated, to);
 }
 
 }  // namespace trainledger::storage

@@ -9,6 +9,8 @@ bool is_postgres(std::string_view location);
 
 // The location without any password.
 std::string display_name(const std::string& location);
+// What tells one store from another, whoever connects to it.
+std::string identity(const std::string& location);
 
 std::unique_ptr<Store> open(const std::string& location, Access access);
 
@@ -16,6 +18,7 @@ std::unique_ptr<Store> open(const std::string& location, Access access);
 void create(const std::string& location, const std::function<void(Store&)>& fill);
 
 // Makes a new store of one state of another, whose log is checked on the way. Its writer may be at work.
-void copy(const std::string& from, const std::string& to);
+// A file that goes into PostgreSQL is migrated first, and then given to `upgrade`.
+void copy(const std::string& from, const std::string& to, const std::function<void(Store&)>& upgrade = {});
 
 }  // namespace trainledger::storage

@@ -16,7 +16,7 @@ const latestMetrics = ({ progress }) =>
 const JOBS = {
   section: "jobs",
   phases: ["Pending", "Running", "Suspended", "Succeeded", "Failed"],
-  kinds: ["TrainJob", "Job"],
+  kinds: ["TrainJob", "PyTorchJob", "JAXJob", "Job"],
   moreFilters: ["runtime", "node"],
   columns: [
     { title: "Progress", cell: (job) => progressBar(job.progress, job.phase) },

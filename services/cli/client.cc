@@ -26,12 +26,12 @@ bool is_this_machine(const std::string& url) {
 }  // namespace
 
 JobName JobName::named(const std::string& kind, std::string ns, std::string name, std::string uid) {
-  return {std::move(ns), std::move(name), std::move(uid), names_studies(kind) ? kind : ""};
+  return {std::move(ns), std::move(name), std::move(uid), kind};
 }
 
 std::string JobName::path(const std::string& suffix, StringMap query) const {
   query["uid"] = uid;
-  if (is_study_kind(kind) && uid.empty()) query["kind"] = kind;
+  if ((is_study_kind(kind) || is_training_kind(kind)) && uid.empty()) query["kind"] = kind;
   return fmt::format("/api/v1/namespaces/{}/{}/{}{}{}", system::url_encode(ns), is_study() ? "studies" : "jobs",
                      system::url_encode(name), suffix, system::query_string(query));
 }
@@ -119,7 +119,7 @@ Json Client::list_jobs(const Flags& flags, const std::string& kind) const {
   StringMap query = {{"namespace", flags.all_namespaces ? "" : flags.namespace_or_default()},
                      {"labelSelector", flags.selector},
                      {"phase", flags.phase},
-                     {"kind", is_study_kind(kind) ? kind : ""},
+                     {"kind", is_study_kind(kind) || is_training_kind(kind) ? kind : ""},
                      {"deleted", flags.deleted ? "" : "false"}};
   do {
     Json page = get((names_studies(kind) ? "/api/v1/studies" : "/api/v1/jobs") + system::query_string(query));
@@ -132,7 +132,7 @@ Json Client::list_jobs(const Flags& flags, const std::string& kind) const {
 std::vector<JobName> Client::chosen_jobs(const Flags& flags, bool takes_studies) const {
   const Names named = read_names(flags.words, !flags.selector.empty());
   const bool studies = takes_studies && names_studies(named.kind);
-  if (named.kind != names::kTrainJob && !studies)
+  if (!names_jobs(named.kind) && !studies)
     throw Error(Code::kBadRequest, "this command takes jobs, not a " + named.kind);
   if (named.names.empty() == flags.selector.empty())
     throw Error(Code::kBadRequest, "give either the names of jobs, or a selector with -l");

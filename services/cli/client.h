@@ -1,8 +1,6 @@
 #pragma once
 
-#include "services/cli/commands.h"
-#include "services/model/objects.h"
-#include "services/render/manifest.h"
+#include "services/cli/inputs.h"
 #include "services/system/http_client.h"
 
 namespace trainledger::cli {
@@ -12,10 +10,10 @@ struct JobName {
   std::string ns;
   std::string name;
   std::string uid;   // Empty for the newest of that name.
-  std::string kind;  // Of a study, or kAnyStudy; empty for a job.
+  std::string kind;  // Or kAnyJob, or kAnyStudy.
 
   static JobName named(const std::string& kind, std::string ns, std::string name, std::string uid = "");
-  bool is_study() const { return !kind.empty(); }
+  bool is_study() const { return names_studies(kind); }
 
   std::string path(const std::string& suffix = "", StringMap query = {}) const;
   static JobName of(const Json& view) {
@@ -40,7 +38,7 @@ class Client {
   Json apply(const std::vector<render::SourceFile>& files, const std::string& ns, bool dry_run) const;
 
   // Every page of the jobs, or the studies of a kind, that -n, -A, -l, --phase and --deleted choose.
-  Json list_jobs(const Flags& flags, const std::string& kind = names::kTrainJob) const;
+  Json list_jobs(const Flags& flags, const std::string& kind = kAnyJob) const;
   // The jobs that the command line names or selects; or the studies, for a command that takes them.
   std::vector<JobName> chosen_jobs(const Flags& flags, bool takes_studies = false) const;
 

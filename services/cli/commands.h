@@ -41,6 +41,7 @@ struct Flags {
   bool in_cluster = false;
   std::vector<std::string> namespaces;
   std::vector<std::string> manage;
+  std::string gang_scheduler;
   bool follow_output = false;
   double kube_qps = 500;
   std::string access_cache = "10s";
@@ -106,6 +107,7 @@ int trials(const Flags& flags);
 int usage(const Flags& flags);
 
 int render(const Flags& flags);
+int convert(const Flags& flags);
 int export_log(const Flags& flags);
 int import_log(const Flags& flags);
 int backup(const Flags& flags);

@@ -43,7 +43,8 @@ Settings read_settings(const Flags& flags) {
           .stall_after = read_duration(flags.stall_after, "--stall-after"),
           .startup_deadline =
               flags.startup_deadline.empty() ? 0 : read_duration(flags.startup_deadline, "--startup-deadline"),
-          .namespaces = {namespaces.begin(), namespaces.end()}};
+          .namespaces = {namespaces.begin(), namespaces.end()},
+          .gang_scheduler = flags.gang_scheduler};
 }
 
 kubernetes::ManagerOptions read_managing(const Flags& flags) {
@@ -56,8 +57,8 @@ kubernetes::ManagerOptions read_managing(const Flags& flags) {
   if (!flags.ttl_after_finished.empty())
     options.ttl_after_finished = read_duration(flags.ttl_after_finished, "--ttl-after-finished");
   options.train_jobs = manages(names::kTrainJob);
-  for (const char* kind : {names::kExperiment, names::kOptimizationJob}) {
-    if (manages(kind)) options.study_kinds.emplace_back(kind);
+  for (const char* kind : {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob, names::kJaxJob}) {
+    if (manages(kind)) options.other_kinds.emplace_back(kind);
   }
   return options;
 }

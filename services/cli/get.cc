@@ -19,7 +19,7 @@ Row job_row(const Json& job) {
           text(job["reason"]),
           percentage.is_null() ? "-" : dump(percentage) + "%",
           dump(job["restarts"]),
-          text(job["runtime"]),
+          text_or(job["runtime"], text(job["kind"])),
           age(job["createdAt"])};
 }
 
@@ -71,7 +71,7 @@ int get(const Flags& flags) {
   Json items = Json::array();
   std::vector<Row> rows;
   Row (*row_of)(const Json&) = job_row;
-  const bool has_history = named.kind == names::kTrainJob || names_studies(named.kind);
+  const bool has_history = names_jobs(named.kind) || names_studies(named.kind);
   if (has_history) {
     rows = {{"NAMESPACE", "NAME", "PHASE", "REASON", "PROGRESS", "RESTARTS", "RUNTIME", "AGE"}};
     if (names_studies(named.kind)) {

@@ -7,6 +7,7 @@
 #include "services/engine/clock.h"
 #include "services/model/names.h"
 #include "services/model/strings.h"
+#include "services/render/legacy.h"
 #include "services/render/trial.h"
 #include "services/system/files.h"
 #include "storage/open.h"
@@ -15,13 +16,17 @@ namespace trainledger::cli {
 namespace {
 
 std::string kind_named(std::string_view word) {
-  static const StringMap kKinds = {{"job", names::kTrainJob},
+  static const StringMap kKinds = {{"job", kAnyJob},
+                                   {"pytorchjob", names::kPyTorchJob},
+                                   {"jaxjob", names::kJaxJob},
                                    {"trainjob", names::kTrainJob},
                                    {"runtime", names::kClusterRuntime},
                                    {"clustertrainingruntime", names::kClusterRuntime},
                                    {"trainingruntime", names::kRuntime},
                                    {"configmap", names::kConfigMap},
                                    {"secret", names::kSecret},
+                                   {"persistentvolumeclaim", names::kClaim},
+                                   {"pvc", names::kClaim},
                                    {"node", names::kNode},
                                    {"study", kAnyStudy},
                                    {"studie", kAnyStudy},
@@ -68,6 +73,7 @@ Json job_in(const Json& document, const std::vector<render::Document>& documents
 
 Json render_in(const Json& document, const Json& job, const render::Runtimes& runtimes) {
   try {
+    if (is_legacy_kind(kind_of(job))) return render::render_legacy_job(job);
     return render::render_job(job, render::runtime_for(job, runtimes));
   } catch (const Error& error) {
     throw is_study_kind(kind_of(document)) ? render::template_error(document, error) : error;
@@ -100,7 +106,7 @@ Millis read_time(const std::string& value, const char* flag_name) {
 }
 
 Names read_names(const std::vector<std::string>& words, bool kind_alone) {
-  Names read{names::kTrainJob, words};
+  Names read{kAnyJob, words};
   if (!words.empty() && (words.size() > 1 || kind_alone) && !kind_named(words[0]).empty()) {
     read = {kind_named(words[0]), {words.begin() + 1, words.end()}};
   }

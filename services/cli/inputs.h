@@ -12,7 +12,7 @@ std::vector<render::SourceFile> read_files(const std::vector<std::string>& paths
 
 // The document itself, or for a study the job of a sample trial. A template's ConfigMap must be among `documents`.
 Json job_in(const Json& document, const std::vector<render::Document>& documents);
-// The objects of that TrainJob. A fault is told as one of the document.
+// The objects of that job. A fault is told as one of the document.
 Json render_in(const Json& document, const Json& job, const render::Runtimes& runtimes);
 
 Millis read_duration(const std::string& value, const char* flag_name);
@@ -26,8 +26,12 @@ Millis read_time(const std::string& value, const char* flag_name);
 inline constexpr const char* kAnyStudy = "Study";
 inline bool names_studies(const std::string& kind) { return kind == kAnyStudy || is_study_kind(kind); }
 
+// The kind of "job" on the command line, and of a bare name.
+inline constexpr const char* kAnyJob = "AnyJob";
+inline bool names_jobs(const std::string& kind) { return kind == kAnyJob || is_training_kind(kind); }
+
 struct Names {
-  std::string kind;  // TrainJob unless another is given.
+  std::string kind;
   std::vector<std::string> names;
 };
 

@@ -15,11 +15,21 @@ void report(const std::string& kind, const std::string& name, const std::string&
   print(fmt::format("{}/{} {}\n", lower(kind), name, action));
 }
 
+// A bare name does not tell its job's kind.
+std::string kind_of_job(const Client& client, const JobName& job) {
+  if (job.kind != kAnyJob) return job.kind;
+  try {
+    return kind_of(client.get(job.path()));
+  } catch (const Error&) {
+    return names::kTrainJob;  // The write is done, and its caller need not be allowed to read.
+  }
+}
+
 int post_to_jobs(const Flags& flags, const char* verb, const char* done) {
   const Client client(flags);
   for (const JobName& job : client.chosen_jobs(flags)) {
     client.call("POST", job.path(verb));
-    report(names::kTrainJob, job.name, done);
+    report(kind_of_job(client, job), job.name, done);
   }
   return kDone;
 }
@@ -34,7 +44,7 @@ std::vector<engine::ObjectRef> objects_to_delete(const Client& client, const Fla
       const Json& object = document.value;
       if (kind_of(object) != "Namespace") objects.push_back({kind_of(object), namespace_of(object), name_of(object)});
     }
-  } else if (named.kind == names::kTrainJob || names_studies(named.kind) || named.names.empty()) {
+  } else if (names_jobs(named.kind) || names_studies(named.kind) || named.names.empty()) {
     for (const JobName& job : client.chosen_jobs(flags, /*takes_studies=*/true))
       objects.push_back({named.kind, job.ns, job.name, job.uid});
   } else {
@@ -70,11 +80,11 @@ int remove(const Flags& flags) {
   int status = kDone;
   for (const auto& [kind, ns, name, uid] : objects_to_delete(client, flags)) {
     try {
-      client.call("DELETE", kind == names::kTrainJob || names_studies(kind)
+      client.call("DELETE", names_jobs(kind) || names_studies(kind)
                                 ? JobName::named(kind, ns, name, uid).path()
                                 : fmt::format("/api/v1/resources/{}/{}{}", kind, system::url_encode(name),
                                               system::query_string({{"namespace", ns}})));
-      report(kind, name, "deleted");
+      report(kind_of_job(client, JobName::named(kind, ns, name, uid)), name, "deleted");
     } catch (const Error& error) {
       if (error.code() != Code::kNotFound) throw;
       if (flags.ignore_not_found) continue;
@@ -91,7 +101,7 @@ int logs(const Flags& flags) {
   for (const JobName& job : client.chosen_jobs(flags)) {
     if (flags.erase) {
       client.call("DELETE", job.path("/logs"));
-      report(names::kTrainJob, job.name, "output erased");
+      report(kind_of_job(client, job), job.name, "output erased");
       continue;
     }
     const StringMap query = {{"pod", flags.pod},

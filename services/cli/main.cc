@@ -95,7 +95,10 @@ class CommandLine {
     CLI::Option* manage =
         app.add_option("--manage", flags_.manage, "Be the cluster's controller of these kinds; default: only observe")
             ->delimiter(',')
-            ->check(CLI::IsMember({"trainjobs", "experiments", "optimizationjobs", "all"}));
+            ->check(CLI::IsMember({"trainjobs", "pytorchjobs", "jaxjobs", "experiments", "optimizationjobs", "all"}));
+    app.add_option("--gang-scheduler", flags_.gang_scheduler,
+                   "Give PyTorchJobs and JAXJobs a PodGroup: volcano, or the name of a coscheduling scheduler")
+        ->needs(manage);
     app.add_option("--ttl-after-finished", flags_.ttl_after_finished,
                    "Delete a finished TrainJob after this long; its history stays")
         ->needs(manage);
@@ -268,6 +271,13 @@ class CommandLine {
     with_files(rendering)->required();
     with_namespace(rendering);
     with_output(rendering);
+
+    CLI::App& converting =
+        command("convert", "Print PyTorchJobs and JAXJobs as TrainJobs, and what does not carry over",
+                "-f pytorchjob.yaml > trainjob.yaml", convert);
+    with_files(converting)->required();
+    with_namespace(converting);
+    with_output(converting);
 
     CLI::App& exporting = command("export", "Print the log as JSON Lines, with nothing masked",
                                   "--store ledger.db > log.jsonl", export_log);

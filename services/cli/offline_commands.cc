@@ -6,9 +6,10 @@
 
 #include "services/cli/inputs.h"
 #include "services/cli/terminal.h"
+#include "services/engine/rebuild.h"
 #include "services/engine/replay.h"
 #include "services/model/strings.h"
-#include "services/render/render.h"
+#include "services/render/legacy.h"
 #include "storage/open.h"
 
 // The commands that need no service.
@@ -40,11 +41,27 @@ int render(const Flags& flags) {
   render::check_each(documents, [&](const render::Document& document) {
     const Json job = job_in(document.value, documents);
     if (is_study_kind(kind_of(document.value))) items.push_back(job);
-    if (kind_of(job) != names::kTrainJob) return;
+    if (!is_training_kind(kind_of(job))) return;
     const Json objects = render_in(document.value, job, runtimes);
-    if (field(job, "spec", "managedBy") != names::kMultiKueue)
-      items.insert(items.end(), objects.begin(), objects.end());
+    if (!is_run_elsewhere(job)) items.insert(items.end(), objects.begin(), objects.end());
   });
+  print_value({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}, flags.output);
+  return kDone;
+}
+
+int convert(const Flags& flags) {
+  auto documents = render::read_manifests(read_files(flags.files), flags.namespace_or_default());
+  Json items = Json::array();
+  bool found = false;
+  render::check_each(documents, [&](const render::Document& document) {
+    const Json& job = document.value;
+    if (!is_legacy_kind(kind_of(job))) return items.push_back(job);
+    found = true;
+    const render::Conversion conversion = render::convert_legacy_job(job);
+    items.insert(items.end(), conversion.objects.begin(), conversion.objects.end());
+    for (const auto& note : conversion.notes) tell(fmt::format("note: {} {}: {}", kind_of(job), name_of(job), note));
+  });
+  if (!found) throw Error(Code::kBadRequest, "the files hold no PyTorchJob or JAXJob");
   print_value({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}, flags.output);
   return kDone;
 }
@@ -87,7 +104,8 @@ int backup(const Flags& flags) {
 int restore(const Flags& flags) {
   if (contains(flags.input, "://"))
     throw Error(Code::kBadRequest, "a backup is a file; `backup` makes one of PostgreSQL");
-  storage::copy(flags.input, store_path(flags));
+  // A service that only reads the new store could not rebuild its tables.
+  storage::copy(flags.input, store_path(flags), [](storage::Store& store) { engine::rebuild_stale_tables(store, {}); });
   print(fmt::format("restored {} into {}\n", flags.input, shown_store(flags)));
   return kDone;
 }

@@ -73,7 +73,7 @@ void Role::start_engine(engine::Backend& backend, engine::Options options) {
 void Role::start_locally(bool runs, const std::string& refusal) {
   Settings settings = surroundings_.configuration.settings;
   settings.manage = true;
-  settings.study_kinds = {names::kExperiment, names::kOptimizationJob};
+  settings.other_kinds = {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob, names::kJaxJob};
   settings.progress_url = kLocalProgressUrl;
   if (runs) {
     start_engine(local_backend_.emplace(*surroundings_.machine, surroundings_.configuration.patterns),
@@ -97,7 +97,7 @@ void Role::start_on_cluster(bool runs, const std::string& refusal) {
     // The manager changes these once it has seen the cluster. Until then a restart is no change of controller.
     const Settings last = engine::settings_of(surroundings_.store);
     settings.manage = last.manage && options.manage->train_jobs;
-    settings.study_kinds = last.study_kinds;
+    settings.other_kinds = last.other_kinds;
   }
   if (runs) {
     start_engine(cluster_backend_.emplace(client, surroundings_.store, configuration.patterns, std::move(options)),

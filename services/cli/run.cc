@@ -26,16 +26,17 @@ std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const
   render::check_each(documents, [&](const render::Document& document) {
     const Json& job = document.value;
     const bool study = is_study_kind(kind_of(job));
-    if (kind_of(job) != names::kTrainJob && !study) return;
+    if (!is_training_kind(kind_of(job)) && !study) return;
     if (const Json sample = flags.store.empty() ? job_in(job, documents) : Json(); kind_of(sample) == names::kTrainJob)
       render_in(job, sample, runtimes);
-    if (flag(field(job, "spec", "suspend")))
-      throw Error(FieldErrors{{"spec.suspend", "a suspended job would never end; use `serve` and `apply` for it"}});
-    if (field(job, "spec", "managedBy") == names::kMultiKueue)
-      throw Error(FieldErrors{{"spec.managedBy", "this job is not ours to run"}});
+    const std::string policy = is_legacy_kind(kind_of(job)) ? "spec.runPolicy." : "spec.";
+    if (is_suspended(job))
+      throw Error(FieldErrors{{policy + "suspend", "a suspended job would never end; use `serve` and `apply` for it"}});
+    if (is_run_elsewhere(job)) throw Error(FieldErrors{{policy + "managedBy", "this job is not ours to run"}});
     jobs.push_back(JobName::named(kind_of(job), namespace_of(job), name_of(job)));
   });
-  if (jobs.empty()) throw Error(Code::kBadRequest, "the files hold no TrainJob, OptimizationJob or Experiment");
+  if (jobs.empty())
+    throw Error(Code::kBadRequest, "the files hold no TrainJob, PyTorchJob, JAXJob, OptimizationJob or Experiment");
   return jobs;
 }
 
@@ -49,11 +50,9 @@ bool has_live_pods(const Json& job) {
 void retire_finished(const Client& client, const std::vector<JobName>& jobs,
                      const std::vector<render::Document>& documents) {
   for (const JobName& job : jobs) {
-    const Json earlier = client.get((job.is_study() ? "/api/v1/studies" : "/api/v1/jobs") +
-                                    system::query_string({{"namespace", job.ns},
-                                                          {"name", job.name},
-                                                          {"kind", text_or(job.kind, names::kTrainJob)},
-                                                          {"deleted", "false"}}));
+    const Json earlier = client.get(
+        (job.is_study() ? "/api/v1/studies" : "/api/v1/jobs") +
+        system::query_string({{"namespace", job.ns}, {"name", job.name}, {"kind", job.kind}, {"deleted", "false"}}));
     for (const Json& view : earlier["items"]) {
       const Json spec =
           field(render::find_document(documents, object_key(names::kExperiment, job.ns, job.name)), "spec");

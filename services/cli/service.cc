@@ -18,7 +18,7 @@ constexpr Millis kRoleCheck = 25;
 system::Path data_directory(const Flags& flags, const std::string& location) {
   if (!flags.data_directory.empty()) return std::filesystem::absolute(flags.data_directory);
   if (!storage::is_postgres(location)) return location + ".d";
-  return system::state_directory() / fmt::format("postgres-{:016x}", stable_hash(storage::display_name(location)));
+  return system::state_directory() / fmt::format("postgres-{:016x}", stable_hash(storage::identity(location)));
 }
 
 std::pair<std::string, uint16_t> read_address(const std::string& address, const char* flag_name) {

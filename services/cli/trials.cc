@@ -9,7 +9,7 @@ namespace {
 
 JobName chosen_study(const Flags& flags) {
   const Names named = read_names(flags.words);
-  if (named.names.size() != 1 || (named.kind != names::kTrainJob && !names_studies(named.kind)))
+  if (named.names.size() != 1 || (named.kind != kAnyJob && !names_studies(named.kind)))
     throw Error(Code::kBadRequest, "give the name of one study");
   return {flags.namespace_or_default(), named.names.front(), flags.uid,
           is_study_kind(named.kind) ? named.kind : kAnyStudy};

@@ -53,7 +53,8 @@ void Engine::change_settings(const Settings& settings) {
   router_.append(kSettingsStream, EventType::kSettingsChanged, settings);
   touch_everything();
   // One that another controller ended may have been given a larger budget since.
-  for (const auto& kind : settings.study_kinds) {
+  for (const auto& kind : settings.other_kinds) {
+    if (!is_study_kind(kind)) continue;
     for (const auto& row : store_.studies({.kind = kind, .phase = "Succeeded", .deleted = false, .limit = SIZE_MAX})) {
       const Json view = parse_json(row.view, "a stored study");
       if (integer(field(view, "maxTrials"), INT64_MAX) > integer(field(view, "counts", "total")))

@@ -13,7 +13,7 @@ constexpr Millis kRecoverySpread = 30 * kSecond;
 
 bool is_surrounding(const std::string& kind) { return kind == names::kService || kind == names::kNode; }
 
-bool starts_job(const std::string& kind) { return kind == names::kTrainJob || kind == names::kTrialJob; }
+bool starts_job(const std::string& kind) { return is_training_kind(kind) || kind == names::kTrialJob; }
 
 bool is_resource(const std::string& kind) {
   return kind == names::kRuntime || kind == names::kClusterRuntime || kind == names::kConfigMap ||

@@ -12,6 +12,12 @@ bool belongs_to(const reduce::Job& job, const reduce::Study& study, const std::s
          (!trial_object.empty() && !entry(owners, trial_object, "uid").is_null());
 }
 
+bool may_have_trials_of(const reduce::Study& study, std::string_view kind) {
+  if (!study.is_experiment()) return kind == names::kTrainJob;
+  const std::string& given = kind_of(field(study.object, "spec", "trialTemplate", "trialSpec"));
+  return given.empty() || given == kind;
+}
+
 // An answer or result may come twice, or after the study has moved on.
 bool is_still_wanted(const reduce::Study& study, const Report& report) {
   const Json& body = report.body;
@@ -87,8 +93,10 @@ void Router::follow_trial(const reduce::Study& study, const std::string& name, b
   constexpr int kMostSteps = 4;
   for (int step = 0; step < kMostSteps && study.trials.contains(name); ++step) {
     const reduce::Trial& trial = study.trials.at(name);
-    const reduce::Job* job = trial.job.empty() ? ledger_->job_named(study.ns(), name) : ledger_->job(trial.job);
-    if (job == nullptr) job = ledger_->job_named(study.ns(), name, names::kBatchJob);
+    const reduce::Job* job = trial.job.empty() ? nullptr : ledger_->job(trial.job);
+    for (const char* kind : kJobKinds) {
+      if (job == nullptr && may_have_trials_of(study, kind)) job = ledger_->job_named(study.ns(), name, kind);
+    }
     // A job that only has the name is left alone; ours is refused for as long as it is there.
     if (job != nullptr && job->uid != trial.job && !belongs_to(*job, study, trial.object)) job = nullptr;
     auto news = reduce::trial_news(study, trial, job, event_time(), informed);

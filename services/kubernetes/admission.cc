@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "services/engine/engine.h"
 #include "services/engine/history.h"
-#include "services/render/render.h"
+#include "services/render/legacy.h"
 #include "services/render/validate.h"
 #include "services/system/crypto.h"
 
@@ -52,6 +53,19 @@ void check_job(const Json& object, const Json& old_object, Client& client, const
   check_priority_class(render::render_checked(job, runtime), client);
 }
 
+// Returns its warnings.
+std::vector<std::string> check_legacy_job(const Json& object, const Json& old_object, const storage::Store& store) {
+  if (old_object.is_null())
+    return render::legacy_warnings(render::admitted(object),
+                                   {.gang_scheduler = engine::settings_of(store).gang_scheduler});
+  // Only what changes is judged, so a job that we would refuse can still be suspended, labelled and deleted.
+  const Json& counts = field(old_object, "status", "replicaStatuses");
+  render::validate_legacy_update(old_object, object, std::all_of(counts.begin(), counts.end(), [](const Json& count) {
+                                   return integer(field(count, "active")) == 0;
+                                 }));
+  return {};
+}
+
 void check_study(const Json& object, const Json& old_object) {
   if (old_object.is_null()) {
     render::admitted(object);
@@ -83,6 +97,8 @@ Json validate(const Json& request, Client& client, const storage::Store& store) 
   try {
     if (kind_of(object) == names::kTrainJob) {
       check_job(object, old_object, client, store);
+    } else if (is_legacy_kind(kind_of(object))) {
+      return {{"allowed", true}, {"warnings", check_legacy_job(object, old_object, store)}};
     } else if (is_study_kind(kind_of(object))) {
       check_study(object, old_object);
     } else if (kind_of(object).ends_with(names::kRuntime) && field(object, "spec") != field(old_object, "spec")) {
@@ -109,7 +125,7 @@ Json stamp_patches(const Json& request, Millis now) {
                                            : before.is_null() ? patches[i]
                                                               : Json(),
                                            "time"),
-                                     format_time(now / kSecond * kSecond));
+                                     format_time(whole_seconds(now)));
     if (field(patches[i], "time") != time)
       changes.push_back({{"op", "add"}, {"path", fmt::format("/spec/runtimePatches/{}/time", i)}, {"value", time}});
   }

@@ -85,6 +85,26 @@ void ClusterBackend::start(engine::Loop& loop) {
         [this, &loop](const std::stop_token& stop) { manager_->run(loop, [this] { return listed(); }, stop); });
 }
 
+Position ClusterBackend::submit(engine::Inputs inputs) {
+  if (const std::lock_guard lock(creators_mutex_); !creators_.empty()) {
+    for (engine::Input& input : inputs) {
+      auto* seen = std::get_if<Observation>(&input);
+      if (seen == nullptr || seen->deleted || !seen->actor.empty()) continue;
+      if (const auto found = creators_.find(object_key(seen->kind, seen->ns, seen->name)); found != creators_.end())
+        seen->actor = found->second;
+    }
+  }
+  return loop_.load()->submit(std::move(inputs));
+}
+
+std::shared_ptr<void> ClusterBackend::attribute(const Json& object, const std::string& actor) {
+  const std::lock_guard lock(creators_mutex_);
+  return {nullptr, [this, added = creators_.emplace(object_key(object), actor)](void*) {
+            const std::lock_guard later(creators_mutex_);
+            creators_.erase(added);
+          }};
+}
+
 engine::Inputs ClusterBackend::signs_of_life() const {
   engine::Inputs cursors;
   for (const auto& ns : options_.namespaces.empty() ? std::vector<std::string>{""} : options_.namespaces) {
@@ -145,7 +165,7 @@ engine::Inputs ClusterBackend::advance(const engine::Round& round) {
     if (watches(job.ns())) collector_.look_at(job);
   }
   collector_.tick(round);
-  if (executor_) executor_->carry_out(round, managing(), manager_->study_kinds());
+  if (executor_) executor_->carry_out(round, managing(), manager_->other_kinds());
   return {};
 }
 
@@ -157,21 +177,22 @@ bool ClusterBackend::listed() const {
     const bool needed = watcher.kind().essential || (runs_jobs && watcher.kind().kind.ends_with(names::kRuntime));
     if (state == State::kAbsent) return !needed || !runs_jobs;
     if (state == State::kBroken &&
-        std::ranges::any_of(watcher.kind().for_studies, [&](const auto& kind) { return manages(kind); }))
+        std::ranges::any_of(watcher.kind().needed_for, [&](const auto& kind) { return manages(kind); }))
       return false;
     return state == State::kWatching || (!needed && state != State::kStarting);
   });
 }
 
-bool ClusterBackend::can_watch(const std::string& study_kind) const {
+bool ClusterBackend::can_watch(const std::string& wanted) const {
   return std::ranges::none_of(watchers_, [&](const Watcher& watcher) {
     return (watcher.state() == State::kAbsent || watcher.state() == State::kForbidden) &&
-           std::ranges::count(watcher.kind().for_studies, study_kind) > 0;
+           std::ranges::count(watcher.kind().needed_for, wanted) > 0;
   });
 }
 
 bool ClusterBackend::manages(const std::string& kind) const {
-  return is_study_kind(kind) ? manager_ && std::ranges::count(manager_->study_kinds(), kind) > 0 : managing();
+  return is_study_kind(kind) || is_legacy_kind(kind) ? manager_ && std::ranges::count(manager_->other_kinds(), kind) > 0
+                                                     : managing();
 }
 
 bool ClusterBackend::current() const { return listed() && (!manager_ || manager_->decided()); }

@@ -36,7 +36,10 @@ class ClusterBackend final : public engine::Backend {
   Millis next_round() const override { return 0; }
   bool current() const override;
 
-  Position submit(engine::Inputs inputs) { return loop_.load()->submit(std::move(inputs)); }
+  Position submit(engine::Inputs inputs);
+  // While the result is kept, sightings of this object are put down to `actor`. A watch may tell of a new object
+  // before its creator has the answer.
+  std::shared_ptr<void> attribute(const Json& object, const std::string& actor);
   bool watches(const std::string& ns) const;
   bool managing() const { return manager_ && manager_->managing(); }
   bool manages(const std::string& kind) const;
@@ -44,7 +47,7 @@ class ClusterBackend final : public engine::Backend {
 
  private:
   bool listed() const;
-  bool can_watch(const std::string& study_kind) const;
+  bool can_watch(const std::string& kind) const;
   void take_up_after_downtime();
   engine::Inputs signs_of_life() const;
   void keep_time(const std::stop_token& stop);
@@ -54,6 +57,8 @@ class ClusterBackend final : public engine::Backend {
   ClusterOptions options_;
   std::atomic<engine::Loop*> loop_ = nullptr;
   Sink sink_;
+  std::mutex creators_mutex_;
+  std::multimap<std::string, std::string> creators_;  // By object_key.
   std::list<Watcher> watchers_;
   OutputCollector collector_;
   std::optional<Executor> executor_;

@@ -22,7 +22,16 @@ std::map<std::string, Action> actions_for(engine::Permission permission) {
     return {{names::kExperiment, experiments},
             {names::kOptimizationJob, {verb, names::kTrainerGroup, "optimizationjobs"}}};
   // A batch Job is here only as an Experiment's trial, and shows no more than the Experiment does.
-  return {{names::kTrainJob, {verb, names::kTrainerGroup, "trainjobs"}}, {names::kBatchJob, experiments}};
+  return {{names::kTrainJob, {verb, names::kTrainerGroup, "trainjobs"}},
+          {names::kPyTorchJob, {verb, names::kKubeflowGroup, "pytorchjobs"}},
+          {names::kJaxJob, {verb, names::kKubeflowGroup, "jaxjobs"}},
+          {names::kBatchJob, experiments}};
+}
+
+Json suspension_patch(const std::string& kind, bool suspended) {
+  Json patch;
+  patch[run_policy_path(kind) / "suspend"] = suspended;
+  return patch;
 }
 
 std::string path_for(const engine::ObjectRef& ref) {
@@ -112,13 +121,15 @@ engine::Applied ClusterPlatform::apply(const engine::Caller& caller, std::vector
     applied.items = Json::array();
     render::check_each(objects, [&](render::Document& document) {
       Json& object = document.value;
-      const bool is_job = kind_of(object) == names::kTrainJob;
+      const bool is_job = is_training_kind(kind_of(object));
       // Left unsaid, it belongs to whoever suspends the job, such as Kueue.
-      if (is_job && !document.lines.contains("spec.suspend")) object["spec"].erase("suspend");
+      if (is_job && !document.lines.contains("spec.suspend") && !document.lines.contains("spec.runPolicy.suspend"))
+        object[run_policy_path(kind_of(object))].erase("suspend");
       // The API server cannot try out an object whose runtime or namespace is not there yet.
       const bool brings_runtime = is_job && own_runtimes.contains(render::runtime_key(object));
       if (trial && brings_runtime) render::render_job(object, render::runtime_for(object, own_runtimes));
       std::string action = "created";
+      const auto attribution = trial ? nullptr : backend().attribute(object, caller.name);
       Json result;
       try {
         if (!trial || !new_namespaces.contains(namespace_of(object))) result = apply_one(caller, object, trial, action);
@@ -157,14 +168,14 @@ Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engi
     if (row.phase == "Succeeded" || row.phase == "Failed")
       throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
   }
-  return patch_job(caller, job, {{"spec", {{"suspend", suspended}}}});
+  return patch_job(caller, job, suspension_patch(job.kind, suspended));
 }
 
 Position ClusterPlatform::stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) {
   backend();
-  return patch_job(
-      caller, job,
-      {{"metadata", {{"annotations", {{names::kStoppedAnnotation, "Stopped"}}}}}, {"spec", {{"suspend", true}}}});
+  Json patch = suspension_patch(job.kind, true);
+  patch["metadata"]["annotations"][names::kStoppedAnnotation] = "Stopped";
+  return patch_job(caller, job, std::move(patch));
 }
 
 Position ClusterPlatform::patch_job(const engine::Caller& caller, const engine::ObjectRef& job, Json patch) {
@@ -223,7 +234,7 @@ bool ClusterPlatform::is_ours(const std::string& kind, const std::string& ns) co
   if (backend_ != nullptr) return backend_->manages(kind) && backend_->watches(ns);
   if (!refusal_.empty()) return false;
   const Settings leaders = engine::settings_of(store_);
-  return (is_study_kind(kind) ? std::ranges::count(leaders.study_kinds, kind) > 0 : leaders.manage) &&
+  return leaders.manages(kind.ends_with(names::kRuntime) ? names::kTrainJob : kind) &&
          (ns.empty() || leaders.covers(ns));
 }
 

@@ -34,18 +34,18 @@ bool is_permanent(const Effect& effect, const Error& error) {
 
 }  // namespace
 
-void Executor::carry_out(const engine::Round& round, bool allowed, const std::vector<std::string>& study_kinds) {
-  if (!allowed && study_kinds.empty()) return queue_.cancel("", [](const std::string&) { return false; });
+void Executor::carry_out(const engine::Round& round, bool train_jobs, const std::vector<std::string>& other_kinds) {
+  if (!train_jobs && other_kinds.empty()) return queue_.cancel("", [](const std::string&) { return false; });
   for (const auto* changed : {&round.changed, &round.changed_studies}) {
     for (const auto& uid : *changed)
       queue_.cancel(uid + " ", [&](const std::string& key) { return round.wants(uid, key); });
   }
-  for (const auto& [uid, effect] : round.effects) {
-    if (allowed) enqueue(effect, round.jobs.at(uid).object);
-  }
-  for (const auto& [study, effect] : round.study_effects) {
-    if (std::ranges::count(study_kinds, kind_of(study->object)) > 0) enqueue(effect, study->object);
-  }
+  const auto enqueue_if_ours = [&](const Effect& effect, const Json& owner) {
+    if (kind_of(owner) == names::kTrainJob ? train_jobs : std::ranges::count(other_kinds, kind_of(owner)) > 0)
+      enqueue(effect, owner);
+  };
+  for (const auto& [uid, effect] : round.effects) enqueue_if_ours(effect, round.jobs.at(uid).object);
+  for (const auto& [study, effect] : round.study_effects) enqueue_if_ours(effect, study->object);
 }
 
 void Executor::enqueue(const Effect& effect, const Json& owner) {
@@ -146,7 +146,7 @@ void Executor::announce(const Order& order, const std::stop_token& stop) {
         field(condition(job, type), "reason") == field(now, "reason"))
       continue;
     const std::string digest = system::hmac_hex(uid_of(job), dump(pick(now, {"type", "reason", "lastTransitionTime"})));
-    const std::string time = format_time(engine::wall_time() / kSecond * kSecond);
+    const std::string time = format_time(whole_seconds(engine::wall_time()));
     Json about = pick(field(job, "metadata"), {"name", "namespace", "uid"});
     about.update(pick(job, {"apiVersion", "kind"}));
     const Json event = {{"metadata", {{"name", name_of(job) + "." + digest.substr(0, 16)}}},

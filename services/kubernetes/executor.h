@@ -11,13 +11,13 @@ class Executor {
   Executor(Client& client, Sink sink) : client_(client), sink_(std::move(sink)) {}
 
   // On the engine's thread. Queues the round's effects, and drops those that wait but are no longer wanted.
-  void carry_out(const engine::Round& round, bool allowed, const std::vector<std::string>& study_kinds = {});
+  void carry_out(const engine::Round& round, bool train_jobs, const std::vector<std::string>& other_kinds = {});
   void stop() { queue_.stop(); }
 
  private:
   struct Order {
     Effect effect;
-    Json job;  // The TrainJob's or study's identity and present status.
+    Json job;  // The job's or study's identity and present status.
   };
 
   void enqueue(const Effect& effect, const Json& owner);

@@ -14,8 +14,8 @@ struct WatchedKind {
   bool resumable = true;   // Else it is held in memory only, and listed at each start.
   bool metadata_only = false;
   StringMap selectors;
-  std::string alias;                     // Its kind in the log, where another watch has the same kind.
-  std::vector<std::string> for_studies;  // The kinds of study that cannot be managed without it.
+  std::string alias;                    // Its kind in the log, where another watch has the same kind.
+  std::vector<std::string> needed_for;  // The kinds, besides TrainJob, that cannot be managed without it.
 
   const std::string& logged_kind() const { return alias.empty() ? kind : alias; }
 

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "services/model/strings.h"
 #include "services/render/render.h"
 #include "services/system/crypto.h"
 
@@ -9,7 +10,7 @@ namespace trainledger::kubernetes {
 namespace {
 
 constexpr Millis kLeaseInterval = kSecond;
-constexpr Millis kKatibInterval = 3 * kSecond;
+constexpr Millis kRivalInterval = 3 * kSecond;
 constexpr Millis kLeaseTrust = 15 * kSecond;
 constexpr Millis kChoreInterval = 15 * kSecond;
 constexpr Millis kHandBackTime = 20 * kSecond;  // Within a pod's default grace period.
@@ -45,7 +46,7 @@ bool for_one_job(const std::string& ns, const std::string& name, const std::func
 }
 
 void set_managing(engine::Loop& loop, bool manage, const std::function<std::string()>& authority) {
-  const std::string certificate = manage && authority ? authority() : "";
+  const std::string certificate = authority ? authority() : "";
   loop.call([&](engine::Engine& engine) {
     Settings settings = engine.settings();
     settings.manage = manage;
@@ -63,14 +64,14 @@ void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const
     try {
       decide(loop, stop);
       if (managing_) save_changed_runtimes(loop, stop);
-      if ((!managing_ && study_kinds().empty()) || engine::wall_time() < chores_due_) continue;
+      if ((!managing_ && other_kinds().empty()) || engine::wall_time() < chores_due_) continue;
       chores_due_ =
           engine::wall_time() + std::min(kChoreInterval, options_.ttl_after_finished.value_or(kChoreInterval));
       runtimes_checked_ = -1;  // A snapshot that was refused is tried again.
       Settings settings;
       loop.call([&](engine::Engine& engine) { settings = engine.settings(); });
-      if (managing_ && options_.authority && options_.authority() != settings.progress_ca)
-        set_managing(loop, true, options_.authority);
+      if (options_.authority && options_.authority() != settings.progress_ca)
+        set_managing(loop, managing_, options_.authority);
       if (managing_ && options_.ttl_after_finished) delete_expired_jobs(settings, stop);
       if (options_.authority && !options_.webhook_configuration.empty()) publish_authority(stop);
     } catch (const Error& error) {
@@ -82,53 +83,64 @@ void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const
 }
 
 void Manager::decide(engine::Loop& loop, const std::stop_token& stop) {
-  const bool needs_lease = options_.train_jobs || std::ranges::count(options_.study_kinds, names::kOptimizationJob) > 0;
+  const bool needs_lease = options_.train_jobs || std::ranges::count(options_.other_kinds, names::kOptimizationJob) > 0;
   const std::string holder = needs_lease ? lease_.holder(client_, stop) : "";
   if (!holder.empty() && (managing_.exchange(false) || decided_at_ == 0)) {
     spdlog::warn("only observing while another controller has the Lease {}", holder);
     set_managing(loop, false, options_.authority);
   }
   if (holder.empty() && !managing_ && options_.train_jobs) take_over(loop, stop);
-  const std::string hindrance = decide_on_studies(loop, !holder.empty(), stop);
-  set_note(holder.empty() ? hindrance
-                          : fmt::format("only observing{}: another controller holds the Lease {}",
-                                        study_kinds().empty() ? "" : " all but Experiments", names::kTrainerGroup));
+  const std::string hindrance = decide_on_other_kinds(loop, !holder.empty(), stop);
+  set_note(holder.empty()
+               ? hindrance
+               : fmt::format("only observing{}: another controller holds the Lease {}",
+                             other_kinds().empty() ? "" : " TrainJobs and OptimizationJobs", names::kTrainerGroup));
   const bool was_decided = decided();
   decided_at_ = engine::wall_time();
   if (!was_decided) loop.submit({});  // Wakes the engine, which has been waiting for this.
 }
 
-std::string Manager::decide_on_studies(engine::Loop& loop, bool has_rival, const std::stop_token& stop) {
-  std::vector<std::string> kinds;
-  std::string hindrance;
-  for (const auto& kind : options_.study_kinds) {
+std::string Manager::find_rival_for(const std::string& kind, const std::stop_token& stop) {
+  if (kind == names::kExperiment && may_have_katib(client_, stop))
+    return "Katib's webhook configuration exists, or may not be read";
+  if (!is_legacy_kind(kind)) return "";
+  if (may_have_training_operator(client_, stop))
+    return "the training operator's webhook configuration exists, or may not be read";
+  return operator_lease_.holder(client_, stop).empty() ? "" : "the training operator holds its Lease";
+}
+
+std::string Manager::decide_on_other_kinds(engine::Loop& loop, bool has_rival, const std::stop_token& stop) {
+  std::vector<std::string> kinds, hindrances;
+  if (engine::wall_time() - rivals_checked_at_ >= kRivalInterval) {
+    rivals_.clear();
+    rivals_checked_at_ = engine::wall_time();
+  }
+  for (const auto& kind : options_.other_kinds) {
     if (!options_.can_watch(kind)) continue;
-    if (kind == names::kExperiment && engine::wall_time() - katib_checked_at_ >= kKatibInterval) {
-      katib_present_ = may_have_katib(client_, stop);
-      katib_checked_at_ = engine::wall_time();
-    }
-    if (kind == names::kExperiment && katib_present_) {
-      hindrance = "only observing Experiments: Katib's webhook configuration exists, or may not be read";
-    } else if (kind == names::kExperiment || !has_rival) {
+    if (!rivals_.contains(kind)) rivals_.emplace(kind, find_rival_for(kind, stop));
+    if (const std::string& rival = rivals_.at(kind); !rival.empty()) {
+      hindrances.push_back(fmt::format("only observing {}s: {}", kind, rival));
+    } else if (kind != names::kOptimizationJob || !has_rival) {
       kinds.push_back(kind);
     }
   }
-  if (kinds == study_kinds() && decided_at_ != 0) return hindrance;
+  std::string hindrance = join(hindrances, "; ");
+  if (kinds == other_kinds() && decided_at_ != 0) return hindrance;
   loop.call([&](engine::Engine& engine) {
     Settings settings = engine.settings();
-    settings.study_kinds = kinds;
+    settings.other_kinds = kinds;
     engine.change_settings(settings);
     const std::lock_guard lock(mutex_);
-    study_kinds_ = kinds;
+    other_kinds_ = kinds;
   });
   for (const auto& kind : kinds) spdlog::info("managing {}s", kind);
   if (!hindrance.empty()) spdlog::warn("{}", hindrance);
   return hindrance;
 }
 
-std::vector<std::string> Manager::study_kinds() const {
+std::vector<std::string> Manager::other_kinds() const {
   const std::lock_guard lock(mutex_);
-  return study_kinds_;
+  return other_kinds_;
 }
 
 // A job that the stock controller has seen keeps the runtime that it was given then.
@@ -138,7 +150,7 @@ void Manager::take_over(engine::Loop& loop, const std::stop_token& stop) {
   loop.call([&](engine::Engine& engine) {
     settings = engine.settings();
     for (const auto& [uid, job] : engine.jobs()) {
-      if (!job.outcome && !job.managed() && !job.is_batch_job() && settings.covers(job.ns()))
+      if (!job.outcome && !job.managed() && kind_of(job.object) == names::kTrainJob && settings.covers(job.ns()))
         jobs.push_back(dump(job.object));
     }
   });

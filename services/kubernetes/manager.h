@@ -10,8 +10,8 @@ struct ManagerOptions {
   std::string webhook_configuration;       // Whose caBundle is kept current; empty for none.
   std::function<std::string()> authority;  // Our CA certificate, if we serve TLS.
   bool train_jobs = true;
-  std::vector<std::string> study_kinds;
-  std::function<bool(const std::string& study_kind)> can_watch;  // All that a study of this kind needs.
+  std::vector<std::string> other_kinds;
+  std::function<bool(const std::string& kind)> can_watch;  // All that one of those needs.
 };
 
 // Decides whether we are the controller, takes jobs over and hands them back, and does the chores that belong to no
@@ -28,13 +28,14 @@ class Manager {
   // False until the Lease has been looked at, and whenever that look is too old to act on.
   bool decided() const;
   bool managing() const { return managing_; }
-  std::vector<std::string> study_kinds() const;
+  std::vector<std::string> other_kinds() const;
   std::string note() const;
 
  private:
   void decide(engine::Loop& loop, const std::stop_token& stop);
   // Returns what stands in the way, if anything does.
-  std::string decide_on_studies(engine::Loop& loop, bool has_rival, const std::stop_token& stop);
+  std::string decide_on_other_kinds(engine::Loop& loop, bool has_rival, const std::stop_token& stop);
+  std::string find_rival_for(const std::string& kind, const std::stop_token& stop);
   void take_over(engine::Loop& loop, const std::stop_token& stop);
   void save_changed_runtimes(engine::Loop& loop, const std::stop_token& stop);
   void delete_expired_jobs(const Settings& settings, const std::stop_token& stop);
@@ -51,9 +52,10 @@ class Manager {
   int64_t runtimes_checked_ = -1;
   Millis chores_due_ = 0;
   mutable std::mutex mutex_;
-  std::vector<std::string> study_kinds_;
-  Millis katib_checked_at_ = 0;
-  bool katib_present_ = true;
+  std::vector<std::string> other_kinds_;
+  RivalLease operator_lease_{kTrainingOperatorLease};
+  StringMap rivals_;  // By kind: what shows that it has another controller.
+  Millis rivals_checked_at_ = 0;
   std::string note_ = "not managing yet";
 };
 

@@ -12,11 +12,17 @@ namespace {
 
 std::string snapshot_name(const Json& train_job) { return name_of(train_job) + "-runtime-snapshot"; }
 
+bool may_have_webhooks(Client& client, const char* kind, const char* name, const std::stop_token& stop) {
+  const HttpResponse response =
+      client.send({.target = path_of("admissionregistration.k8s.io/v1", kind, "", name)}, stop);
+  if (!response.ok() && response.status != 403 && response.status != 404) response.raise();
+  return response.status != 404;
+}
+
 }  // namespace
 
 std::string RivalLease::holder(Client& client, const std::stop_token& stop) {
-  const std::string query =
-      system::query_string({{"fieldSelector", std::string("metadata.name=") + names::kTrainerGroup}});
+  const std::string query = system::query_string({{"fieldSelector", "metadata.name=" + name_}});
   const Json leases = client.call({.target = path_of("coordination.k8s.io/v1", "Lease") + query}, stop);
   const Millis now = engine::wall_time();
   for (const Json& lease : field(leases, "items")) {
@@ -34,11 +40,11 @@ std::string RivalLease::holder(Client& client, const std::stop_token& stop) {
 }
 
 bool may_have_katib(Client& client, const std::stop_token& stop) {
-  const HttpResponse response = client.send(
-      {.target = path_of("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "", "katib.kubeflow.org")},
-      stop);
-  if (!response.ok() && response.status != 403 && response.status != 404) response.raise();
-  return response.status != 404;
+  return may_have_webhooks(client, "MutatingWebhookConfiguration", "katib.kubeflow.org", stop);
+}
+
+bool may_have_training_operator(Client& client, const std::stop_token& stop) {
+  return may_have_webhooks(client, "ValidatingWebhookConfiguration", "validator.training-operator.kubeflow.org", stop);
 }
 
 std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
@@ -86,7 +92,7 @@ std::optional<Json> conditions_for_hand_back(const reduce::Job& job) {
   if (has_deadline && !job.suspended() && job.active_since() > job.created_at &&
       entry(conditions, "Suspended", "type").is_null()) {
     conditions.push_back(
-        make_condition("Suspended", false, "Resumed", "TrainJob is resumed", job.active_since() / kSecond * kSecond));
+        make_condition("Suspended", false, "Resumed", "TrainJob is resumed", whole_seconds(job.active_since())));
   }
   return differences(conditions, present).empty() ? std::nullopt : std::optional<Json>(std::in_place, conditions);
 }

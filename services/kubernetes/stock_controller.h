@@ -9,16 +9,22 @@ namespace trainledger::kubernetes {
 // Watches its Lease, in whichever namespace that is.
 class RivalLease {
  public:
+  explicit RivalLease(const char* name = names::kTrainerGroup) : name_(name) {}
   // "namespace/name, held by X" while a controller holds it, else empty.
   std::string holder(Client& client, const std::stop_token& stop = {});
 
  private:
+  std::string name_;
   // When each Lease was seen to change, by our own clock: the holder's may be behind.
   std::map<std::string, std::pair<std::string, Millis>> renewals_;
 };
 
 // Whether Katib's controller may be at work. It holds no Lease by default, but always has its webhooks.
 bool may_have_katib(Client& client, const std::stop_token& stop = {});
+
+// The same for the v1 training operator, which has had a webhook since 1.8.
+bool may_have_training_operator(Client& client, const std::stop_token& stop = {});
+inline constexpr const char* kTrainingOperatorLease = "1ca428e5.training-operator.kubeflow.org";
 
 // The body of a job.pinned event that pins the job to its J-runtime-snapshot; nothing if it has none.
 std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,

@@ -11,6 +11,8 @@ namespace {
 
 constexpr int64_t kWatchSeconds = 290;
 constexpr int kCatchUpRounds = 5;
+// A watch of a second that brings fewer changes than this was not held up by a backlog.
+constexpr size_t kBacklog = 100;
 constexpr Millis kResyncInterval = kHour;
 constexpr Millis kAbsentRetry = 5 * kSecond;
 constexpr Millis kShortestGap = 2 * kSecond;
@@ -59,11 +61,11 @@ void Watcher::run(const Sink& sink, const std::string& cursor, const std::functi
   }
 }
 
-// Short watches until one has no news. A cluster that is never quiet, or does not remember, is left to the list.
+// Short watches until one has little news. A cluster that is never quiet, or does not remember, is left to the list.
 void Watcher::catch_up(const Sink& sink, std::string version, const std::stop_token& stop) {
   for (int round = 0; round < kCatchUpRounds && !stop.stop_requested(); ++round) {
     try {
-      if (!watch(sink, version, 1, stop)) return;
+      if (watch(sink, version, 1, stop) < kBacklog) return;
     } catch (const Error& error) {
       if (error.code() < Code::kTooManyRequests) return;
       sleep_for(kSecond, stop);
@@ -103,8 +105,8 @@ std::string Watcher::list(const Sink& sink, const std::stop_token& stop) {
   return version;
 }
 
-bool Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, const std::stop_token& stop) {
-  bool had_news = false;
+size_t Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, const std::stop_token& stop) {
+  size_t changes = 0;
   std::string unread;
   const auto receive = [&](std::string_view bytes) {
     heard_at_ = engine::wall_time();
@@ -120,7 +122,7 @@ bool Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, con
       failure = std::current_exception();
     }
     unread.erase(0, whole);
-    had_news = had_news || !inputs.empty();
+    changes += inputs.size();
     if (reached != version) {
       note_recovery(sink);
       if (kind_.resumable) inputs.emplace_back(engine::Cursor{cursor_name(), reached});
@@ -144,7 +146,7 @@ bool Watcher::watch(const Sink& sink, std::string& version, int64_t seconds, con
     note_recovery(sink);
     enter(State::kWatching);
   }
-  return had_news;
+  return changes;
 }
 
 void Watcher::take(std::string_view line, std::string& version, engine::Inputs& inputs) const {

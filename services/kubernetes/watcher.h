@@ -38,8 +38,8 @@ class Watcher {
 
  private:
   void catch_up(const Sink& sink, std::string version, const std::stop_token& stop);
-  // True if any object changed.
-  bool watch(const Sink& sink, std::string& version, int64_t seconds, const std::stop_token& stop);
+  // Returns how many changes it took in.
+  size_t watch(const Sink& sink, std::string& version, int64_t seconds, const std::stop_token& stop);
   void take(std::string_view line, std::string& version, engine::Inputs& inputs) const;
   void enter(State state, const std::string& problem = "");
   void note_recovery(const Sink& sink);

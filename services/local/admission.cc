@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/local/warnings.h"
-#include "services/model/objects.h"
+#include "services/render/legacy.h"
 
 namespace trainledger::local {
 namespace {
@@ -33,7 +33,16 @@ std::vector<std::string> check_train_job(const Json& job, const Json& runtime) {
   return warnings;
 }
 
+std::vector<std::string> check_legacy_job(const Json& job) {
+  const Json job_set = render::render_legacy_job(job).front();
+  check_size(job_set, fmt::format("spec.{}.Worker.replicas", legacy::framework_of(job).replica_map).c_str());
+  std::vector<std::string> warnings = render::legacy_warnings(job, {});
+  std::ranges::move(unhonoured(job_set), std::back_inserter(warnings));
+  return warnings;
+}
+
 std::vector<std::string> check_trial_job(const Json& job, const render::Runtimes& runtimes) {
+  if (is_legacy_kind(kind_of(job))) return check_legacy_job(job);
   if (kind_of(job) == names::kTrainJob) return check_train_job(job, render::runtime_for(job, runtimes));
   const int64_t parallelism = integer(field(job, "spec", "parallelism"), 1);
   if (integer(field(job, "spec", "completions"), parallelism) != parallelism)

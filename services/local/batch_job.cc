@@ -59,8 +59,8 @@ void evaluate(const reduce::Job& owner, const reduce::Pods& pods, Millis now, Ba
   Millis created = 0;
   for (const reduce::PodRecord* record : pods) {
     const Pod& pod = record->pod;
-    if (pod.phase == "Succeeded" && record->stop_asked_at == 0) succeeded.insert(pod.index);
-    if (record->live()) taken.insert(pod.index);
+    if (pod.phase == "Succeeded" && record->stop_asked_at == 0) succeeded.insert(owner.index_in_job(pod));
+    if (record->live()) taken.insert(owner.index_in_job(pod));
     if (record->live() && pod.phase == "Running" && pod.deleting_at == 0) ++running;
     if (pod.created_at >= owner.resumed_or_created_at()) created = earliest(created, pod.created_at);
   }

@@ -48,7 +48,7 @@ std::optional<std::string> referenced_value(const ContainerContext& context, con
 // The variables that the container's spec defines, which are also those that $(NAME) can refer to.
 StringMap declared_environment(const ContainerContext& context, const Rewriter& rewriter) {
   StringMap variables = {{"TRAINLEDGER_LAUNCH_DIR", context.machine.launch_directory},
-                         {"JOB_COMPLETION_INDEX", std::to_string(context.record.pod.index)}};
+                         {"JOB_COMPLETION_INDEX", std::to_string(context.job.index_in_job(context.record.pod))}};
   for (const Json& source : field(context.container, "envFrom")) {
     const bool secret = source.contains("secretRef");
     const Json& reference = field(source, secret ? "secretRef" : "configMapRef");
@@ -75,6 +75,8 @@ StringMap declared_environment(const ContainerContext& context, const Rewriter& 
   // Left alone, the coordinator listens on every interface.
   if (const auto coordinator = variables.find("JAX_COORDINATOR_ADDRESS"); coordinator != variables.end()) {
     variables.emplace("JAX_COORDINATOR_BIND_ADDRESS", coordinator->second);
+  } else if (kind_of(context.job.object) == names::kJaxJob && variables.contains("COORDINATOR_PORT")) {
+    variables.emplace("JAX_COORDINATOR_BIND_ADDRESS", "127.0.0.1:" + variables["COORDINATOR_PORT"]);
   }
   return variables;
 }
@@ -87,7 +89,13 @@ StringMap pod_labels(const ContainerContext& context, const char* part) {
   labels[names::kReplicatedJobLabel] = pod.replicated_job;
   labels[names::kJobIndexLabel] = std::to_string(pod.job_index);
   labels[names::kRestartLabel] = std::to_string(pod.restart);
-  labels[names::kCompletionIndex] = std::to_string(pod.index);
+  labels[names::kCompletionIndex] = std::to_string(context.job.index_in_job(pod));
+  int64_t global_index = pod.job_index;
+  for (const Json& replicated : replicated_jobs(context.job.job_set)) {
+    if (field(replicated, "name") == pod.replicated_job) break;
+    global_index += replicas_of(replicated);
+  }
+  labels[names::kGlobalIndexLabel] = std::to_string(global_index);
   return labels;
 }
 
@@ -163,7 +171,8 @@ Launch prepare_launch(const ContainerContext& context) {
   }
   StringMap& environment = launch.environment;
   environment["PWD"] = launch.working_directory = std::filesystem::absolute(launch.working_directory);
-  environment.emplace("HOSTNAME", pod_hostname(context.job.job_set, pod.replicated_job, pod.job_index, pod.index));
+  environment.emplace(
+      "HOSTNAME", pod_hostname(context.job.job_set, pod.replicated_job, pod.job_index, context.job.index_in_job(pod)));
   environment.merge(inherited_environment());
   // JAX and gRPC send even loopback traffic through a proxy.
   const std::string exempt = environment[environment.contains("no_proxy") ? "no_proxy" : "NO_PROXY"];

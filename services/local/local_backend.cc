@@ -50,6 +50,10 @@ bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::I
     observe(object, inputs);
     return false;
   }
+  if (effect.uid == job.uid && effect.action == Effect::Action::kDelete) {
+    observe(job.object, inputs, /*deleted=*/true);
+    return true;
+  }
   if (effect.kind != names::kJobSet) {  // A PodGroup, for which nothing is needed here.
     inputs.emplace_back(engine::Report{job.uid, EventType::kEffectDone, {{"effect", effect.key()}}});
     return false;
@@ -110,7 +114,7 @@ engine::Inputs LocalBackend::advance(const engine::Round& round) {
   for (const auto& [study, effect] : round.study_effects) busy.insert(execute_for_study(round, *study, effect, inputs));
   const std::set<std::string> changed_by_studies = busy;
   for (const auto& [uid, effect] : round.effects) {
-    if (changed_by_studies.contains(uid) && effect.kind == names::kTrainJob) continue;  // It would undo that change.
+    if (changed_by_studies.contains(uid) && is_job_kind(effect.kind)) continue;  // It would undo that change.
     if (execute(round.jobs.at(uid), effect, round.now, inputs)) busy.insert(uid);
   }
   next_round_ = 0;

@@ -7,6 +7,7 @@
 #include "services/local/output.h"
 #include "services/model/strings.h"
 #include "services/reduce/study_status.h"
+#include "services/render/legacy.h"
 #include "services/render/manifest.h"
 #include "services/render/trial.h"
 #include "services/render/validate.h"
@@ -50,6 +51,10 @@ Change replace(Json object, const Json* existing, Millis now) {
 
 Change admit_resource(engine::Engine& engine, const Directory& directory, Json object) {
   if (kind_of(object) == "Namespace") return {std::move(object), "unchanged"};  // Every namespace exists here.
+  if (kind_of(object) == names::kClaim) {
+    const bool exists = std::filesystem::exists(directory.claim(namespace_of(object), name_of(object)));
+    return {std::move(object), exists ? "unchanged" : "created"};
+  }
   const StringMap values = decoded_values(object);
   const bool secret = kind_of(object) == names::kSecret;
   if (secret) {
@@ -69,16 +74,21 @@ Change admit_resource(engine::Engine& engine, const Directory& directory, Json o
 
 Change admit_job(engine::Engine& engine, const std::map<std::string, Json>& runtimes, const Json& object,
                  std::vector<std::string>& warnings) {
-  const reduce::Job* existing = engine.job_named(namespace_of(object), name_of(object));
+  const reduce::Job* existing = engine.job_named(namespace_of(object), name_of(object), kind_of(object));
   Change change = replace(object, existing != nullptr ? &existing->object : nullptr, engine.now());
   if (change.action == "unchanged") return change;
-  if (existing != nullptr) {
-    render::validate_train_job_update(existing->object, object, !existing->has_live_pod());
+  const auto warn = [&](const std::vector<std::string>& found) {
+    for (const auto& warning : found)
+      warnings.push_back(fmt::format("{} {}: {}", kind_of(object), name_of(object), warning));
+  };
+  if (is_legacy_kind(kind_of(object))) {
+    if (existing != nullptr) render::validate_legacy_update(existing->object, object, !existing->has_live_pod());
+    warn(check_legacy_job(object));
+    return change;
   }
+  if (existing != nullptr) render::validate_train_job_update(existing->object, object, !existing->has_live_pod());
   const bool pinned = existing != nullptr && existing->pin && !existing->pin->runtime.is_null();
-  const Json& runtime = pinned ? existing->pin->runtime : render::runtime_for(object, runtimes);
-  for (const auto& warning : check_train_job(object, runtime))
-    warnings.push_back(fmt::format("TrainJob {}: {}", name_of(object), warning));
+  warn(check_train_job(object, pinned ? existing->pin->runtime : render::runtime_for(object, runtimes)));
   return change;
 }
 
@@ -170,7 +180,7 @@ engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<r
     const auto runtimes = render::runtimes_with(engine.runtimes(), objects);
     std::vector<Change> changes;
     render::check_each(objects, [&](const render::Document& document) {
-      changes.push_back(kind_of(document.value) == names::kTrainJob
+      changes.push_back(is_training_kind(kind_of(document.value))
                             ? admit_job(engine, runtimes, document.value, applied.warnings)
                         : is_study_kind(kind_of(document.value))
                             ? admit_study(engine, runtimes, objects, document.value, applied.warnings)
@@ -183,6 +193,11 @@ engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<r
                                {"uid", dry_run && action == "created" ? "" : uid_of(object)},
                                {"action", action}});
       if (dry_run || action == "unchanged") continue;
+      // A claim is only its directory.
+      if (kind_of(object) == names::kClaim) {
+        system::make_private_directory(machine_.directory.claim(namespace_of(object), name_of(object)));
+        continue;
+      }
       if (secret_values) machine_.directory.save_secret(namespace_of(object), name_of(object), *secret_values);
       engine.submit(observation_by(caller, object));
       if ((is_job_kind(kind_of(object)) || is_study_kind(kind_of(object))) &&
@@ -200,7 +215,7 @@ Position LocalPlatform::set_suspended(const engine::Caller& caller, const engine
     const reduce::Job& found = find_job(engine, job);
     if (found.outcome) throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
     Json object = found.object;
-    object["spec"]["suspend"] = suspended;
+    object[run_policy_path(job.kind) / "suspend"] = suspended;
     engine.submit(observation_by(caller, object));
   });
 }
@@ -209,11 +224,18 @@ Position LocalPlatform::stop_trial(const engine::Caller& caller, const engine::O
   return write(caller, [&](engine::Engine& engine) {
     Json object = find_job(engine, job).object;
     object["metadata"].emplace("annotations", Json::object());
-    engine.submit(observation_by(caller, object.patch(render::stop_patch("Stopped"))));
+    engine.submit(observation_by(caller, object.patch(render::stop_patch(job.kind, "Stopped"))));
   });
 }
 
 Position LocalPlatform::remove(const engine::Caller& caller, const engine::ObjectRef& object) {
+  if (object.kind == names::kClaim) {
+    // Off the loop, since a claim may hold much; the empty write checks that the caller may.
+    const Position position = write(caller, [](engine::Engine&) {});
+    if (std::filesystem::remove_all(machine_.directory.claim(object.ns, object.name)) == 0)
+      throw Error(Code::kNotFound, fmt::format("{} {} was not found", object.kind, object.name));
+    return position;
+  }
   return write(caller, [&](engine::Engine& engine) {
     if (is_study_kind(object.kind)) return remove_study(engine, caller, object);
     if (is_job_kind(object.kind))

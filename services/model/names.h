@@ -11,9 +11,12 @@ inline constexpr const char* kJobSetApi = "jobset.x-k8s.io/v1alpha2";
 
 inline constexpr const char* kKubeflowGroup = "kubeflow.org";
 inline constexpr const char* kKatibApi = "kubeflow.org/v1beta1";
+inline constexpr const char* kLegacyApi = "kubeflow.org/v1";
 inline constexpr const char* kBatchApi = "batch/v1";
 
 inline constexpr const char* kTrainJob = "TrainJob";
+inline constexpr const char* kPyTorchJob = "PyTorchJob";
+inline constexpr const char* kJaxJob = "JAXJob";
 inline constexpr const char* kOptimizationJob = "OptimizationJob";
 inline constexpr const char* kExperiment = "Experiment";
 inline constexpr const char* kTrial = "Trial";
@@ -25,6 +28,7 @@ inline constexpr const char* kPod = "Pod";
 inline constexpr const char* kService = "Service";
 inline constexpr const char* kConfigMap = "ConfigMap";
 inline constexpr const char* kSecret = "Secret";
+inline constexpr const char* kClaim = "PersistentVolumeClaim";
 inline constexpr const char* kEvent = "Event";
 inline constexpr const char* kNode = "Node";
 inline constexpr const char* kWorkload = "Workload";
@@ -35,12 +39,18 @@ inline constexpr const char* kJobSetNameLabel = "jobset.sigs.k8s.io/jobset-name"
 inline constexpr const char* kJobSetUidLabel = "jobset.sigs.k8s.io/jobset-uid";
 inline constexpr const char* kReplicatedJobLabel = "jobset.sigs.k8s.io/replicatedjob-name";
 inline constexpr const char* kJobIndexLabel = "jobset.sigs.k8s.io/job-index";
+inline constexpr const char* kGlobalIndexLabel = "jobset.sigs.k8s.io/job-global-index";
 inline constexpr const char* kRestartLabel = "jobset.sigs.k8s.io/restart-attempt";
 inline constexpr const char* kCompletionIndex = "batch.kubernetes.io/job-completion-index";
 inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
 inline constexpr const char* kExperimentLabel = "katib.kubeflow.org/experiment";
 inline constexpr const char* kTrialLabel = "katib.kubeflow.org/trial";
 inline constexpr const char* kOptimizationJobLabel = "trainer.kubeflow.org/optimization-job";
+inline constexpr const char* kOperatorLabel = "training.kubeflow.org/operator-name";
+inline constexpr const char* kLegacyJobLabel = "training.kubeflow.org/job-name";
+inline constexpr const char* kReplicaTypeLabel = "training.kubeflow.org/replica-type";
+inline constexpr const char* kReplicaIndexLabel = "training.kubeflow.org/replica-index";
+inline constexpr const char* kJobRoleLabel = "training.kubeflow.org/job-role";
 inline constexpr const char* kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 inline constexpr const char* kTrainerRole = "trainer";
@@ -59,6 +69,8 @@ inline constexpr const char* kStoppedAnnotation = "trainledger/stopped";
 // gives them kinds of their own.
 inline constexpr const char* kTrialJob = "TrialJob";
 inline constexpr const char* kTrialPod = "TrialPod";
+// Likewise, a pod that the stock operator made for a PyTorchJob or JAXJob.
+inline constexpr const char* kReplicaPod = "ReplicaPod";
 
 inline constexpr const char* kParameterVariable = "KUBEFLOW_TRAINER_OPT_";
 

@@ -12,7 +12,8 @@ const Json kNull;
 const char* api_version_of(std::string_view kind) {
   if (kind == names::kExperiment || kind == names::kTrial) return names::kKatibApi;
   if (kind == names::kBatchJob) return names::kBatchApi;
-  return kind == names::kConfigMap || kind == names::kSecret ? "v1" : names::kTrainerApi;
+  if (is_legacy_kind(kind)) return names::kLegacyApi;
+  return kind == names::kConfigMap || kind == names::kSecret || kind == names::kClaim ? "v1" : names::kTrainerApi;
 }
 
 const Json& condition(const Json& object, std::string_view type, std::string_view status) {

@@ -26,11 +26,28 @@ inline const std::string& annotation_of(const Json& object, std::string_view key
 inline bool is_study_kind(std::string_view kind) {
   return kind == names::kExperiment || kind == names::kOptimizationJob;
 }
-inline bool is_job_kind(std::string_view kind) { return kind == names::kTrainJob || kind == names::kBatchJob; }
+// The kinds of kubeflow.org/v1; legacy.h has their readers.
+inline bool is_legacy_kind(std::string_view kind) { return kind == names::kPyTorchJob || kind == names::kJaxJob; }
+// Those that users apply. A batch Job is a job only as a trial.
+inline bool is_training_kind(std::string_view kind) { return kind == names::kTrainJob || is_legacy_kind(kind); }
+inline bool is_job_kind(std::string_view kind) { return is_training_kind(kind) || kind == names::kBatchJob; }
+inline constexpr std::array kJobKinds = {names::kTrainJob, names::kBatchJob, names::kPyTorchJob, names::kJaxJob};
 // That of a kind that users apply, or that a study makes.
 const char* api_version_of(std::string_view kind);
 
-inline bool is_suspended(const Json& object) { return flag(field(object, "spec", "suspend")); }
+// The map that holds an object's `suspend`, and a job's `managedBy` and `activeDeadlineSeconds`.
+inline const Json& run_policy(const Json& object) {
+  return is_legacy_kind(kind_of(object)) ? field(object, "spec", "runPolicy") : field(object, "spec");
+}
+inline Json::json_pointer run_policy_path(std::string_view kind) {
+  return Json::json_pointer(is_legacy_kind(kind) ? "/spec/runPolicy" : "/spec");
+}
+inline bool is_suspended(const Json& object) { return flag(field(run_policy(object), "suspend")); }
+inline bool is_run_elsewhere(const Json& job) {
+  return text(field(run_policy(job), "managedBy")) == names::kMultiKueue;
+}
+// The type of the condition by which a job of this kind says that it succeeded.
+inline const char* success_type(std::string_view kind) { return is_legacy_kind(kind) ? "Succeeded" : "Complete"; }
 inline bool is_terminating(const Json& object) { return !field(object, "metadata", "deletionTimestamp").is_null(); }
 
 // "Kind/namespace/name", which tells apart the objects that exist at one time.

@@ -23,6 +23,12 @@ std::optional<Exit> exit_of(const Json& state) {
               note.since};
 }
 
+const Json& legacy_owner(const Json& pod) {
+  const Json& owners = field(pod, "metadata", "ownerReferences");
+  const Json& torch = entry(owners, names::kPyTorchJob, "kind");
+  return torch.is_null() ? entry(owners, names::kJaxJob, "kind") : torch;
+}
+
 Pod project_pod(const Json& object) {
   const Json& metadata = field(object, "metadata");
   const Json& status = field(object, "status");
@@ -39,7 +45,14 @@ Pod project_pod(const Json& object) {
           .node = text(field(object, "spec", "nodeName")),
           .phase = text_or(field(status, "phase"), "Pending"),
           .created_at = created_at(object)};
-  if (pod.replicated_job.empty() && !label_of(object, names::kTrialLabel).empty()) {
+  if (const std::string& type = label_of(object, names::kReplicaTypeLabel);
+      !type.empty() && !pod.replicated_job.empty()) {
+    pod.unnumbered = label_of(object, names::kReplicaIndexLabel).empty();
+  } else if (const Json& owner = legacy_owner(object); !type.empty() && !owner.is_null()) {
+    pod.job_set = text(field(owner, "uid"));  // As in `stand_in_job_set`.
+    pod.replicated_job = type;
+    pod.job_index = parse_integer(label(names::kReplicaIndexLabel)).value_or(0);
+  } else if (pod.replicated_job.empty() && !label_of(object, names::kTrialLabel).empty()) {
     pod.job_set = text(field(entry(field(metadata, "ownerReferences"), names::kBatchJob, "kind"), "uid"));
     if (!pod.job_set.empty()) pod.replicated_job = names::kTrainerContainer;  // As in `as_job_set`.
   }
@@ -161,16 +174,19 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
   for (const Json& owner : field(object, "metadata", "ownerReferences"))
     seen.owners.push_back(text(field(owner, "uid")));
 
-  if (seen.kind == names::kTrainJob || seen.kind == names::kJobSet) {
+  if (is_training_kind(seen.kind) || seen.kind == names::kJobSet) {
     seen.object = project_whole(object, {"spec", "status"});
+    if (field(seen.object, "status").is_object()) seen.object["status"].erase("lastReconcileTime");
   } else if (seen.kind == names::kRuntime || seen.kind == names::kClusterRuntime) {
     seen.object = project_whole(object, {"spec"});
   } else if (seen.kind == names::kPod) {
     const Pod pod = project_pod(object);
     if (pod.replicated_job.empty()) return std::nullopt;
     if (!pod.job_set.empty()) seen.owners.push_back(pod.job_set);
-    if (label_of(object, names::kReplicatedJobLabel).empty() && !label_of(object, names::kTrialLabel).empty())
-      seen.kind = names::kTrialPod;
+    if (label_of(object, names::kReplicatedJobLabel).empty()) {
+      if (!label_of(object, names::kTrialLabel).empty()) seen.kind = names::kTrialPod;
+      if (!legacy_owner(object).is_null()) seen.kind = names::kReplicaPod;
+    }
     seen.object = pod;
   } else if (is_study_kind(seen.kind)) {
     seen.object = project_study(object);

@@ -73,7 +73,7 @@ struct Pod {
   std::string job_set;  // Its UID.
   std::string replicated_job;
   int64_t job_index = 0;
-  int64_t index = 0;
+  int64_t index = 0;    // Its rank: within its Job, or within a whole PyTorchJob or JAXJob.
   int64_t restart = 0;  // The JobSet's count of restarts when the pod was made.
   std::string node;
   std::string phase;
@@ -87,6 +87,7 @@ struct Pod {
   Note unscheduled;
   Note disruption;  // Something outside the pod ended it: an eviction, a preemption, a lost node.
   std::vector<Container> containers;
+  bool unnumbered = false;  // It is a replica of a PyTorchJob or JAXJob, and lacks the label that says which.
 
   bool ended() const { return phase == "Succeeded" || phase == "Failed"; }
 
@@ -111,6 +112,7 @@ struct Pod {
     visit("unscheduled", self.unscheduled);
     visit("disruption", self.disruption);
     visit("containers", self.containers);
+    visit("unnumbered", self.unnumbered);
   }
   bool operator==(const Pod&) const = default;
 };

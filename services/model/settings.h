@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "services/model/names.h"
 #include "services/model/record.h"
 #include "services/model/time.h"
 
@@ -17,7 +18,12 @@ struct Settings {
   Millis startup_deadline = 0;          // A job whose pods have not all started by then fails; 0 is never.
   std::vector<std::string> namespaces;  // Those that are watched; none is all.
 
-  std::vector<std::string> study_kinds;  // Those that we are the controller of.
+  std::vector<std::string> other_kinds;  // Those besides TrainJob that we are the controller of.
+  std::string gang_scheduler;            // For PyTorchJobs and JAXJobs; empty for none.
+
+  bool manages(const std::string& kind) const {
+    return kind == names::kTrainJob ? manage : std::ranges::count(other_kinds, kind) > 0;
+  }
 
   bool covers(const std::string& ns) const { return namespaces.empty() || std::ranges::count(namespaces, ns) > 0; }
 
@@ -29,7 +35,8 @@ struct Settings {
     visit("progressCa", self.progress_ca);
     visit("startupDeadline", self.startup_deadline);
     visit("namespaces", self.namespaces);
-    visit("studyKinds", self.study_kinds);
+    visit("otherKinds", self.other_kinds);
+    visit("gangScheduler", self.gang_scheduler);
   }
   bool operator==(const Settings&) const = default;
 };

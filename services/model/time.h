@@ -29,4 +29,7 @@ std::string format_duration(Millis duration);
 // The earlier of two times, ignoring one that is not set.
 constexpr Millis earliest(Millis a, Millis b) { return a == 0 || (b != 0 && b < a) ? b : a; }
 
+// As precise as Kubernetes keeps a time.
+inline Millis whole_seconds(Millis time) { return time - time % kSecond; }
+
 }  // namespace trainledger

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "services/model/legacy.h"
 #include "services/reduce/view.h"
 
 namespace trainledger::reduce {
@@ -132,6 +133,11 @@ bool is_trainer_pod(const Job& job, const Pod& pod) {
 
 // The pods of a batch Job need not be numbered.
 int64_t trainer_ranks(const Job& job) {
+  if (job.is_legacy()) {
+    const int64_t total = legacy::total_replicas(job.object);
+    return std::clamp<int64_t>(integer(field(job.object, "spec", "elasticPolicy", "minReplicas"), total), 1,
+                               std::max<int64_t>(total, 1));
+  }
   return job.is_batch_job()
              ? 1
              : std::max<int64_t>(pod_count(replicated_job_with_role(job.job_set, names::kTrainerRole)), 1);

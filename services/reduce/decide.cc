@@ -6,6 +6,7 @@
 #include <set>
 
 #include "services/reduce/diagnosis.h"
+#include "services/reduce/legacy.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -89,10 +90,13 @@ void decide_service(const Job& job, Decision& decision) {
 }
 
 void decide_objects(const Job& job, Decision& decision) {
+  if (job.is_legacy()) decide_legacy(job, decision);
   if (!job.outcome) {
+    // Pods of the stock operator's run on, or are gone before any of ours is made.
+    if (job.has_stand_in() && (job.has_job_set() || job.has_live_pod())) return;
     decide_job_set(job, decision);
     decide_service(job, decision);
-  } else if (job.outcome->note.reason.ends_with("DeadlineExceeded") && job.has_job_set() &&
+  } else if (!job.is_legacy() && job.outcome->note.reason.ends_with("DeadlineExceeded") && job.has_job_set() &&
              !is_terminating(job.job_set)) {
     decision.effects.push_back(effect_on(Effect::Action::kDelete, job.job_set, nullptr));
   }
@@ -100,7 +104,8 @@ void decide_objects(const Job& job, Decision& decision) {
 
 // Times are left out: they differ between controllers, and say nothing new.
 Json essence_of(const Json& status) {
-  Json essence = pick(status, {"jobsStatus"});
+  Json essence = pick(status, {"jobsStatus", "replicaStatuses"});
+  essence["started"] = status.contains("startTime");
   for (const Json& item : field(status, "conditions"))
     essence["conditions"].push_back(pick(item, {"type", "status", "reason", "message"}));
   return essence;
@@ -142,7 +147,7 @@ Decision decide(const Job& job) {
   const bool job_set_will_go =
       job.managed() && job.has_job_set() &&
       (job.deleted_at != 0 || !field(job.job_set, "spec", "ttlSecondsAfterFinished").is_null());
-  const bool at_rest = job.outcome ? job.concluded() : !job.stop_reason().empty() && decision.timers.empty();
+  const bool at_rest = (job.outcome ? job.concluded() : !job.stop_reason().empty()) && decision.timers.empty();
   decision.live = !at_rest || !decision.effects.empty() || (job.outcome && job_set_will_go) || job.has_live_pod();
   return decision;
 }

@@ -34,7 +34,7 @@ bool is_ours(const Job& job);
 // The pinned objects, with the job's present `suspend`.
 Json desired_objects(const Job& job);
 
-// The TrainJob's status.
+// The status of the job's object.
 Json desired_status(const Job& job);
 
 // The object keys of the Service and Nodes that bear on the job without belonging to it.

@@ -69,12 +69,16 @@ Finding find_refused_effect(const Job& job) {
 
 Diagnosis diagnose_without_job_set(const Job& job) {
   for (const auto& [key, warning] : job.warnings) {
-    if (warning.about_kind == names::kTrainJob)
+    // The stock v1 operator also warns of what does no harm.
+    if (warning.about_kind == names::kTrainJob ||
+        (is_legacy_kind(warning.about_kind) && warning.note.reason.starts_with("Failed")))
       return refusal("the controller could not create the job's objects", warning.note);
   }
-  if (field(job.object, "spec", "managedBy") == names::kMultiKueue) {
+  if (is_run_elsewhere(job.object)) {
     return {"Pending", {"ManagedElsewhere", "MultiKueue runs the job on another cluster", job.created_at}};
   }
+  if (job.is_legacy() && job.pin && !job.managed())
+    return {"Pending", {"WaitingForPods", "its controller has not made its pods yet", job.resumed_or_created_at()}};
   if (job.pin && !job.pin->error.reason.empty() && job.pin->runtime.is_null()) return stuck(job.pin->error);
   return {"Pending", {"WaitingForJobSet", "its JobSet has not been created yet", job.resumed_or_created_at()}};
 }

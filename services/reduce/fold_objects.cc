@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "services/model/legacy.h"
 #include "services/reduce/attempts.h"
 #include "services/reduce/folds.h"
 
@@ -156,6 +157,19 @@ void fold_workload(const Fold& fold, const Json& seen, bool deleted) {
   }
 }
 
+// The stock operator's pods are the job's until a suspension, and again once it has made new ones.
+void follow_replica_pods(Job& job) {
+  if (!job.job_set.is_null() && !job.has_stand_in()) return;
+  if (std::ranges::none_of(job.pods, [&](const auto& item) { return item.second.pod.job_set == job.uid; })) return;
+  const bool has_new_pod = std::ranges::any_of(job.pods, [&](const auto& item) {
+    const PodRecord& record = item.second;
+    return record.live() && record.pod.deleting_at == 0 &&
+           record.pod.created_at + kSecond > job.resumed_or_created_at();
+  });
+  job.job_set = legacy::stand_in_job_set(job.object);
+  job.job_set_gone = job.deleted_at != 0 || job.suspended() || (job.job_set_gone && !has_new_pod);
+}
+
 }  // namespace
 
 void fold_object(const Fold& fold, bool deleted) {
@@ -163,6 +177,13 @@ void fold_object(const Fold& fold, bool deleted) {
   const Json& seen = field(fold.event.body, "object");
   if (kind == names::kTrainJob) {
     fold_train_job(fold, seen, deleted);
+  } else if (is_legacy_kind(kind)) {
+    fold_train_job(fold, seen, deleted);
+    follow_replica_pods(fold.job);
+  } else if (kind == names::kReplicaPod) {
+    if (fold.job.job_set.is_null()) fold.job.job_set = legacy::stand_in_job_set(fold.job.object);
+    fold_pod(fold, seen.get<Pod>(), deleted);
+    follow_replica_pods(fold.job);
   } else if (kind == names::kTrialJob) {
     fold_train_job(fold, seen, deleted);
     fold.job.job_set = as_job_set(fold.job.object);

@@ -126,7 +126,7 @@ struct NodeProblem {
 struct Pin {
   Settings settings;
   Json runtime;
-  Json patches;
+  Json patches;  // Or the placement of a PyTorchJob's or JAXJob's pods.
   Json objects;
   Note error;
 
@@ -197,7 +197,7 @@ struct Job {
   Millis time = 0;  // Of the last event.
   std::string submitter;
 
-  Json object;  // The TrainJob, or a trial's batch Job.
+  Json object;  // The TrainJob, PyTorchJob or JAXJob, or a trial's batch Job.
   Millis created_at = 0;
   Millis deleted_at = 0;
   std::optional<Pin> pin;
@@ -209,7 +209,7 @@ struct Job {
   std::vector<Interval> gaps;
   std::vector<Interval> stalls;
 
-  Json job_set;  // The newest one, kept after it is gone. A batch Job stands for its own.
+  Json job_set;  // The newest one, kept after it is gone.
   bool job_set_gone = false;
   bool job_set_vanished = false;   // It is gone, and we did not see it go.
   bool start_in_doubt = false;     // It may have been started, and have ended and expired, while we were away.
@@ -241,6 +241,10 @@ struct Job {
   const std::string& ns() const { return namespace_of(object); }
   bool suspended() const { return is_suspended(object); }
   bool is_batch_job() const { return kind_of(object) == names::kBatchJob; }
+  bool is_legacy() const { return is_legacy_kind(kind_of(object)); }
+  // Its pods are not a JobSet's, but a batch Job's or the stock v1 operator's; `job_set` only describes them.
+  bool has_stand_in() const { return uid_of(job_set) == uid; }
+  int64_t index_in_job(const Pod& pod) const { return is_legacy() ? 0 : pod.index; }
   // Pruned or Stopped, for a trial that was suspended for good; else empty.
   std::string stop_reason() const { return suspended() ? annotation_of(object, names::kStoppedAnnotation) : ""; }
   std::string queue() const { return text_or(field(workload, "queue"), label_of(object, names::kQueueLabel)); }
@@ -268,9 +272,10 @@ struct Job {
     return fired != fired_timers.end() && fired->second == at;
   }
 
-  // Whether the TrainJob itself says that it is over, so that no controller has anything left to tell.
+  // Whether the object itself says that it is over, so that no controller has anything left to tell.
   bool concluded() const {
-    return deleted_at != 0 || !condition(object, "Complete").is_null() || !condition(object, "Failed").is_null();
+    return deleted_at != 0 || !condition(object, success_type(kind_of(object))).is_null() ||
+           !condition(object, "Failed").is_null();
   }
 
   using IsRecord = void;

@@ -1,3 +1,4 @@
+#include "services/model/legacy.h"
 #include "services/reduce/attempts.h"
 #include "services/reduce/folds.h"
 
@@ -5,6 +6,12 @@ namespace trainledger::reduce {
 namespace {
 
 bool is_news_of_pod(const Job& job, const Observation& seen, Json& object) {
+  // Each replica is alone in its Job, so only its owner can tell its rank.
+  if (job.is_legacy() && !object.is_null()) {
+    Pod pod = object.get<Pod>();
+    pod.index = legacy::rank_of(job.object, pod.replicated_job, pod.job_index);
+    object = pod;
+  }
   const auto known = job.pods.find(seen.uid);
   if (known == job.pods.end()) return !object.is_null() && !is_archived(job, object.get<Pod>());
   const PodRecord& record = known->second;
@@ -12,7 +19,8 @@ bool is_news_of_pod(const Job& job, const Observation& seen, Json& object) {
   if (object.is_null()) object = record.pod;
   const Pod pod = object.get<Pod>();
   // The clearing away of a finished job's pods is no part of its history.
-  if (job.outcome && record.pod.ended() && pod.containers == record.pod.containers) return false;
+  if (job.outcome && record.pod.ended() && !record.pod.unnumbered && pod.containers == record.pod.containers)
+    return false;
   return seen.deleted || pod != record.pod;
 }
 
@@ -30,7 +38,7 @@ bool is_news_of_node(const Job& job, const Observation& seen) {
 
 // `object` comes in as seen, null for an inferred deletion, and leaves as it should be logged.
 bool is_news(const Job& job, const Observation& seen, Json& object) {
-  if (seen.kind == names::kTrainJob || seen.kind == names::kTrialJob)
+  if (is_training_kind(seen.kind) || seen.kind == names::kTrialJob)
     return job.deleted_at == 0 && trim_known_spec(object, job.object, seen.deleted);
   if (seen.kind == names::kJobSet) {
     const bool is_current = seen.uid == uid_of(job.job_set);
@@ -38,7 +46,8 @@ bool is_news(const Job& job, const Observation& seen, Json& object) {
     // A JobSet that is cleared away unseen, after its job has finished, changes nothing.
     return !(job.outcome && seen.inferred && !job.managed()) && trim_known_spec(object, job.job_set, seen.deleted);
   }
-  if (seen.kind == names::kPod || seen.kind == names::kTrialPod) return is_news_of_pod(job, seen, object);
+  if (seen.kind == names::kPod || seen.kind == names::kTrialPod || seen.kind == names::kReplicaPod)
+    return is_news_of_pod(job, seen, object);
   if (seen.kind == names::kEvent) return !seen.deleted && is_news_of_warning(job, object);
   if (seen.kind == names::kNode) return is_news_of_node(job, seen);
   if (seen.kind == names::kService) return seen.deleted ? !job.service.is_null() : object != job.service;

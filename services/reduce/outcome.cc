@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "services/model/strings.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/diagnosis.h"
+#include "services/reduce/legacy.h"
 
 // Whether a job has ended, and how.
 namespace trainledger::reduce {
@@ -16,12 +18,17 @@ constexpr const char* kRuntimeTimer = "runtime";
 // A runtime that was applied just before its job may reach us just after it.
 constexpr Millis kRuntimeWait = 3 * kSecond;
 
-std::optional<Outcome> outcome_in(const Job& job, const Json& object, const char* success_type) {
-  const Json& success = condition(object, success_type);
+std::optional<Outcome> outcome_in(const Job& job, const Json& object, const char* if_succeeded) {
+  const Json& success = condition(object, if_succeeded);
   const Json& found = success.is_null() ? condition(object, "Failed") : success;
   if (found.is_null()) return std::nullopt;
   Note note{text(field(found, "reason")), text(field(found, "message")), time_of(field(found, "lastTransitionTime"))};
   if (note.since == 0) note.since = job.time;
+  // The stock v1 operator has one reason for every failure.
+  if (is_legacy_kind(kind_of(object)) && contains(note.message, "longer than specified deadline"))
+    note.reason = "DeadlineExceeded";
+  if (is_legacy_kind(kind_of(object)) && contains(note.message, "specified backoff limit"))
+    note.reason = "BackoffLimitExceeded";
   constexpr std::array kControllersOwn = {
       "DeadlineExceeded", "StartupDeadlineExceeded", "TrainingRuntimeNotSupported", "Invalid", "FailedCreate",
       "JobSetLost"};
@@ -67,7 +74,7 @@ std::optional<Outcome> controller_verdict(const Job& job) {
                             job.time}};
   }
   if (!job.pin->error.reason.empty() && !job.has_job_set() &&
-      (!job.pin->runtime.is_null() || has_passed(kRuntimeTimer))) {
+      (job.is_legacy() || !job.pin->runtime.is_null() || has_passed(kRuntimeTimer))) {
     return Outcome{.note = job.pin->error};
   }
   for (const auto& [effect, result] : job.effect_results) {
@@ -76,6 +83,7 @@ std::optional<Outcome> controller_verdict(const Job& job) {
           .note = {"FailedCreate", fmt::format("could not {}: {}", effect, text(field(result, "message"))), job.time}};
     }
   }
+  if (auto verdict = job.is_legacy() ? legacy_verdict(job) : std::nullopt) return verdict;
   if (has_passed(kDeadlineTimer)) {
     const Millis at = times.at(kDeadlineTimer);
     return cut_short(job, "DeadlineExceeded",
@@ -91,8 +99,9 @@ std::optional<Outcome> controller_verdict(const Job& job) {
 }
 
 std::optional<Outcome> find_outcome(const Job& job, bool informed) {
-  if (auto outcome = outcome_in(job, job.object, "Complete")) return outcome;
-  if (auto outcome = outcome_in(job, job.job_set, "Completed")) return outcome;
+  if (auto outcome = outcome_in(job, job.object, success_type(kind_of(job.object)))) return outcome;
+  if (auto outcome = outcome_in(job, job.job_set, "Completed"))
+    return job.is_legacy() && !outcome->succeeded ? legacy_success(job).value_or(*outcome) : outcome;
   if (job.deleted_at != 0) return cut_short(job, "Deleted", "the job was deleted before it finished", job.deleted_at);
   return informed && is_ours(job) ? controller_verdict(job) : std::nullopt;
 }
@@ -100,16 +109,17 @@ std::optional<Outcome> find_outcome(const Job& job, bool informed) {
 }  // namespace
 
 bool is_ours(const Job& job) {
-  return job.managed() && field(job.object, "spec", "managedBy") != names::kMultiKueue && job.deleted_at == 0 &&
-         !is_terminating(job.object);
+  return job.managed() && !is_run_elsewhere(job.object) && job.deleted_at == 0 && !is_terminating(job.object);
 }
 
 std::map<std::string, Millis> verdict_times(const Job& job) {
   std::map<std::string, Millis> times;
   if (!is_ours(job)) return times;
-  if (job.pin->runtime.is_null() && !job.has_job_set()) times[kRuntimeTimer] = job.managed_since + kRuntimeWait;
+  if (!job.is_legacy() && job.pin->runtime.is_null() && !job.has_job_set())
+    times[kRuntimeTimer] = job.managed_since + kRuntimeWait;
   if (job.suspended()) return times;
-  if (const int64_t seconds = std::min<int64_t>(integer(field(job.object, "spec", "activeDeadlineSeconds")), INT32_MAX);
+  if (const int64_t seconds =
+          std::min<int64_t>(integer(field(run_policy(job.object), "activeDeadlineSeconds")), INT32_MAX);
       seconds > 0) {
     times[kDeadlineTimer] = job.active_since() + seconds * kSecond;
   }

@@ -1,6 +1,6 @@
 #include "services/model/error.h"
 #include "services/reduce/decide.h"
-#include "services/render/render.h"
+#include "services/render/legacy.h"
 #include "services/render/validate.h"
 
 namespace trainledger::reduce {
@@ -9,11 +9,33 @@ namespace {
 // The settings as they bear on one job.
 Settings settings_for(const Job& job, const Settings& all) {
   if (!all.covers(job.ns())) return {};
-  if (!all.manage || job.concluded() || job.is_batch_job()) return {.stall_after = all.stall_after};
+  if (!all.manages(kind_of(job.object)) || job.concluded()) return {.stall_after = all.stall_after};
   Settings own = all;
+  own.manage = true;
+  if (!job.is_legacy()) own.gang_scheduler.clear();
   own.namespaces.clear();
-  own.study_kinds.clear();
+  own.other_kinds.clear();
   return own;
+}
+
+std::optional<Json> pin_legacy_job(const Job& job, Pin pin) {
+  pin.patches = legacy::placement_of(job.object);
+  const bool moved = !job.pin || job.pin->patches != pin.patches;
+  if (!moved && job.pin->settings == pin.settings) return std::nullopt;
+  // A JobSet keeps what it was made with, apart from its placement.
+  const bool made = job.pin && job.has_job_set() && !job.has_stand_in();
+  if (!moved && (made || job.outcome)) {
+    pin.error = job.pin->error;
+    return Json(pin);
+  }
+  try {
+    pin.objects =
+        render::render_legacy_job(render::admitted(job.object),
+                                  {pin.settings.progress_url, pin.settings.progress_ca, pin.settings.gang_scheduler});
+  } catch (const Error& error) {
+    pin.error = {"Invalid", error.what(), job.time};
+  }
+  return Json(pin);
 }
 
 }  // namespace
@@ -22,6 +44,7 @@ std::optional<Json> pin_for(const Job& job, const Settings& settings, const std:
   if (job.object.is_null() || !job.parked.empty() || (job.pin && job.concluded())) return std::nullopt;
   Pin pin{.settings = settings_for(job, settings), .patches = field(job.object, "spec", "runtimePatches")};
 
+  if (job.is_legacy()) return pin_legacy_job(job, std::move(pin));
   if (job.is_batch_job()) return job.pin == pin ? std::nullopt : std::optional<Json>(std::in_place, pin);
 
   const bool has_runtime = job.pin && !job.pin->runtime.is_null();

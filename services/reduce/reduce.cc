@@ -35,7 +35,7 @@ void fold_timer(const Fold& fold) {
 void fold_pin(const Fold& fold) {
   Pin pin = fold.event.body.get<Pin>();
   const bool first = !fold.job.pin || fold.job.pin->runtime.is_null();
-  if (first && !pin.objects.is_null()) {
+  if (first && !pin.objects.is_null() && !fold.job.is_legacy()) {
     fold.tell(0, "Rendered", fmt::format("pinned to {} {}", kind_of(pin.runtime), name_of(pin.runtime)));
   }
   if (pin.settings.manage && !fold.job.managed()) fold.job.managed_since = fold.event.time;
@@ -69,7 +69,7 @@ void fold_output_samples(const Fold& fold) {
   const auto record = fold.job.pods.find(text(field(body, "pod")));
   if (record == fold.job.pods.end()) return;
   const Pod& pod = record->second.pod;
-  const std::string source = fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, pod.index);
+  const std::string source = fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, fold.job.index_in_job(pod));
   const bool primary = is_primary(fold.job, pod, text(field(body, "container")));
   for (const Json& written : field(body, "samples")) {
     Sample sample = written.get<Sample>();

@@ -2,11 +2,10 @@
 #include "services/model/strings.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/diagnosis.h"
+#include "services/reduce/legacy.h"
 
 namespace trainledger::reduce {
 namespace {
-
-Millis whole_seconds(Millis time) { return time - time % kSecond; }
 
 // Kubeflow's client takes a job for running only if it has no condition at all.
 Json conditions_of(const Job& job) {
@@ -41,6 +40,7 @@ Json trainer_status(const Sample& latest) {
 }  // namespace
 
 Json desired_status(const Job& job) {
+  if (job.is_legacy()) return legacy_status(job);
   Json status = Json::object();
   if (Json conditions = conditions_of(job); !conditions.empty()) status["conditions"] = std::move(conditions);
   for (const Json& counts : field(job.job_set, "status", "replicatedJobsStatus")) {

@@ -67,7 +67,8 @@ class Decider {
     if (needs_job_deleted(study_, trial)) return want(Action::kDelete, trial.job_kind, trial.name, trial.job);
     if (!study_.is_ours()) return;
     if (!trial.stop.reason.empty() && !trial.finished() && !trial.job.empty() && !trial.job_stopped && !trial.job_gone)
-      want(Action::kUpdate, trial.job_kind, trial.name, trial.job, render::stop_patch(trial.stop.reason));
+      want(Action::kUpdate, trial.job_kind, trial.name, trial.job,
+           render::stop_patch(trial.job_kind, trial.stop.reason));
     if (needs_object_written(study_, trial) && !trial.object.empty())
       want(Action::kUpdateStatus, names::kTrial, trial.name, trial.object, trial_status(study_, trial));
     try {

@@ -63,7 +63,7 @@ std::optional<Outcome> controller_verdict(const Study& study) {
 bool should_manage(const Study& study, const Settings& settings) {
   if (study.deleted_at != 0) return study.managed;
   const auto ending = ending_in(study.object);
-  return settings.covers(study.ns()) && std::ranges::count(settings.study_kinds, kind_of(study.object)) > 0 &&
+  return settings.covers(study.ns()) && settings.manages(kind_of(study.object)) &&
          (study.managed || !ending || has_budget_again(study, ending));
 }
 

@@ -8,6 +8,7 @@
 #include "services/model/quantity.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/diagnosis.h"
+#include "services/reduce/legacy.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -185,7 +186,7 @@ Json job_view(const Job& job) {
       {"startedAt", time_json(started)},
       {"finishedAt", time_json(job.outcome ? job.outcome->note.since : 0)},
       {"progress", progress_view(job)},
-      {"restarts", job.earlier_restarts + job.job_set_restarts()},
+      {"restarts", job.earlier_restarts + job.job_set_restarts() + (job.is_legacy() ? restarts_of(job) : 0)},
       {"gpuHours", rounded_hours(gpu_hours)},
       {"gpusHeld", gpus_held},
       {"gpuHoursLost", rounded_hours(lost_hours)},
@@ -204,7 +205,7 @@ Json desired_view(const Job& job) {
       found.push_back(std::move(difference));
     }
   };
-  if (!job.job_set.is_null() && !job.is_batch_job()) {
+  if (!job.job_set.is_null() && !job.has_stand_in()) {
     observed.push_back(job.job_set);
     if (!desired.empty())
       compare(names::kJobSet, comparable_job_set(desired.front()), comparable_job_set(job.job_set), "");

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "services/model/json_path.h"
-#include "services/model/objects.h"
+#include "services/model/legacy.h"
 #include "services/model/strings.h"
 #include "services/render/study_kinds.h"
 
@@ -22,8 +22,10 @@ std::string condition_path(std::string_view type) {
 void default_template(Json& trial) {
   const std::string& kind = kind_of(field(trial, "trialSpec"));
   if (!is_job_kind(kind)) return;
-  if (text(field(trial, "successCondition")).empty()) trial["successCondition"] = condition_path("Complete");
+  if (text(field(trial, "successCondition")).empty()) trial["successCondition"] = condition_path(success_type(kind));
   if (text(field(trial, "failureCondition")).empty()) trial["failureCondition"] = condition_path("Failed");
+  if (is_legacy_kind(kind) && field(trial, "primaryPodLabels").empty())
+    trial["primaryPodLabels"] = {{names::kJobRoleLabel, "master"}};
   if (kind == names::kTrainJob && field(trial, "primaryPodLabels").empty())
     trial["primaryPodLabels"] = {{names::kReplicatedJobLabel, names::kTrainerContainer},
                                  {names::kCompletionIndex, "0"}};
@@ -126,12 +128,17 @@ void read_template(const Json& trial, StudySpec& study, Rules& rules) {
   rules.require(trial.contains("trialSpec") != trial.contains("configMap"), path,
                 "must have either trialSpec or configMap");
   study.retains_jobs = flag(field(trial, "retain"));
-  study.success_condition = read_condition(trial, "successCondition", "Complete", rules);
+  study.success_condition =
+      read_condition(trial, "successCondition", success_type(kind_of(field(trial, "trialSpec"))), rules);
   study.failure_condition = read_condition(trial, "failureCondition", "Failed", rules);
   const Json& labels = field(trial, "primaryPodLabels");
   study.measure.container = text(field(trial, "primaryContainerName"));
   study.measure.replicated_job = text(field(labels, names::kReplicatedJobLabel));
   study.measure.rank = parse_integer(text(field(labels, names::kCompletionIndex)));
+  if (labels.contains(names::kReplicaTypeLabel)) study.measure.replicated_job = text(labels[names::kReplicaTypeLabel]);
+  if (const auto index = parse_integer(text(field(labels, names::kReplicaIndexLabel))))
+    study.measure.rank = legacy::rank_of(field(trial, "trialSpec"), study.measure.replicated_job, *index);
+  if (field(labels, names::kJobRoleLabel) == "master") study.measure.rank = 0;
 
   std::vector<std::string> parameters;
   parameters.reserve(study.space.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "services/render/draft.h"
+#include "services/render/render.h"
 
 // Each applies the rules of one `mlPolicy` to a draft that has a trainer container. render.cc lists them.
 namespace trainledger::render {
@@ -14,7 +15,13 @@ void apply_xgboost(Draft& draft);
 bool is_torchtune(const Draft& draft);
 void apply_torchtune(Draft& draft, const std::string& processes);
 
-// For any framework: the runtime's `podGroupPolicy`.
-void apply_gang_policy(Draft& draft);
+// For any framework: the runtime's `podGroupPolicy`. The group is the job's first `members` pods.
+void apply_gang_policy(Draft& draft, int64_t members = INT64_MAX);
+
+// Lets the pods of this replicated job report their progress, if `options` has an address for it.
+void add_progress_reporting(Draft& draft, Json& replicated, const Options& options);
+
+// The draft's objects, in the order of `render_job`. Throws its errors, if it has any.
+Json finish(Draft& draft);
 
 }  // namespace trainledger::render

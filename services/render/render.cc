@@ -89,30 +89,6 @@ void apply_framework(Draft& draft) {
   }
 }
 
-void add_progress_reporting(Draft& draft, const Options& options) {
-  Json* trainer_job = draft.job_with_role(names::kTrainerRole);
-  if (options.progress_url.empty() || trainer_job == nullptr) return;
-  const std::string directory = "/var/run/secrets/kubeflow/trainer";
-  const std::string audience = progress_audience(namespace_of(draft.job), name_of(draft.job));
-  Json& pod = mutable_pod_template(*trainer_job)["spec"];
-  for (Json& container : pod["containers"]) {
-    set_env(container, names::kProgressUrlVariable, options.progress_url + "/apis/" + audience);
-    set_env(container, names::kProgressCaVariable, directory + "/ca.crt");
-    set_env(container, names::kProgressTokenVariable, directory + "/token");
-    upsert(container["volumeMounts"], {{"name", names::kProgressVolume}, {"mountPath", directory}, {"readOnly", true}});
-  }
-  Json sources = Json::array();
-  sources.push_back(
-      {{"serviceAccountToken", {{"audience", audience}, {"expirationSeconds", 3600}, {"path", "token"}}}});
-  if (!options.progress_ca.empty()) {
-    const std::string name = name_of(draft.job) + "-tls-config";
-    draft.add_object("v1", names::kConfigMap, name)["data"]["ca.crt"] = options.progress_ca;
-    sources.push_back(
-        {{"configMap", {{"name", name}, {"items", Json::array({Json{{"key", "ca.crt"}, {"path", "ca.crt"}}})}}}});
-  }
-  upsert(pod["volumes"], {{"name", names::kProgressVolume}, {"projected", {{"sources", sources}}}});
-}
-
 void apply_trainer(Draft& draft) {
   Json* container = draft.trainer_container();
   if (container == nullptr) return;
@@ -158,6 +134,30 @@ void check_name_length(Draft& draft) {
 
 }  // namespace
 
+void add_progress_reporting(Draft& draft, Json& replicated, const Options& options) {
+  if (options.progress_url.empty()) return;
+  const std::string directory = "/var/run/secrets/kubeflow/trainer";
+  const std::string audience = progress_audience(namespace_of(draft.job), name_of(draft.job));
+  Json& pod = mutable_pod_template(replicated)["spec"];
+  for (Json& container : pod["containers"]) {
+    set_env(container, names::kProgressUrlVariable, options.progress_url + "/apis/" + audience);
+    set_env(container, names::kProgressCaVariable, directory + "/ca.crt");
+    set_env(container, names::kProgressTokenVariable, directory + "/token");
+    upsert(container["volumeMounts"], {{"name", names::kProgressVolume}, {"mountPath", directory}, {"readOnly", true}});
+  }
+  Json sources = Json::array();
+  sources.push_back(
+      {{"serviceAccountToken", {{"audience", audience}, {"expirationSeconds", 3600}, {"path", "token"}}}});
+  if (!options.progress_ca.empty()) {
+    const std::string name = name_of(draft.job) + "-tls-config";
+    if (draft.other_objects.empty() || name_of(draft.other_objects.back()) != name)
+      draft.add_object("v1", names::kConfigMap, name)["data"]["ca.crt"] = options.progress_ca;
+    sources.push_back(
+        {{"configMap", {{"name", name}, {"items", Json::array({Json{{"key", "ca.crt"}, {"path", "ca.crt"}}})}}}});
+  }
+  upsert(pod["volumes"], {{"name", names::kProgressVolume}, {"projected", {{"sources", sources}}}});
+}
+
 Json render_job(const Json& job, const Json& runtime, const Options& options) {
   Draft draft{.job = job,
               .runtime = runtime,
@@ -170,15 +170,20 @@ Json render_job(const Json& job, const Json& runtime, const Options& options) {
   if (Json* container = draft.trainer_container()) draft.merge_resources(*container);
   apply_framework(draft);
   apply_gang_policy(draft);
-  add_progress_reporting(draft, options);
+  if (Json* trainer = draft.job_with_role(names::kTrainerRole)) add_progress_reporting(draft, *trainer, options);
   apply_trainer(draft);
   apply_initializers(draft);
+  return finish(draft);
+}
+
+Json finish(Draft& draft) {
+  const Json& job = draft.job;
   check_name_length(draft);
   if (!draft.errors.empty()) throw Error(draft.errors);
 
   draft.job_set["apiVersion"] = names::kJobSetApi;
   draft.job_set["kind"] = names::kJobSet;
-  draft.job_set["spec"]["suspend"] = flag(field(job, "spec", "suspend"));
+  draft.job_set["spec"]["suspend"] = is_suspended(job);
   Json objects = std::move(draft.other_objects);
   objects.insert(objects.begin(), draft.job_set);
   if (!uid_of(job).empty()) {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include <set>
+
 namespace trainledger::render {
 namespace {
 
@@ -39,6 +41,20 @@ void Rules::env(const Json& list, const std::string& field) {
             "must be printable ASCII without \"=\"");
     require(text(trainledger::field(list[i], "value")).empty() || !list[i].contains("valueFrom"), path + ".valueFrom",
             "must not be given together with value");
+  }
+}
+
+void Rules::containers(const Json& pod, const std::string& path) {
+  std::set<std::string> names;
+  for (const char* list : {"initContainers", "containers"}) {
+    for (size_t i = 0; i < field(pod, list).size(); ++i) {
+      const Json& container = field(pod, list)[i];
+      const std::string container_path = fmt::format("{}.{}[{}]", path, list, i);
+      dns_label(text(field(container, "name")), container_path + ".name");
+      require(names.insert(text(field(container, "name"))).second, container_path + ".name",
+              "is also the name of an init container");
+      env(field(container, "env"), container_path + ".env");
+    }
   }
 }
 

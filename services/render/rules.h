@@ -14,6 +14,7 @@ class Rules {
   void at_most(const Json& list, size_t limit, const std::string& field);
   void pod_limit(int64_t count, const std::string& field);
   void env(const Json& list, const std::string& field);
+  void containers(const Json& pod, const std::string& path);
 
   const FieldErrors& errors() const { return errors_; }
   // Throws an Invalid error that lists them, if there are any.

@@ -145,10 +145,10 @@ Json assignment_list(const StudySpec& spec, const Assignment& assignment) {
   return list;
 }
 
-Json stop_patch(const std::string& reason) {
+Json stop_patch(const std::string& kind, const std::string& reason) {
   const std::string annotation = "/metadata/annotations/" + replace_all(names::kStoppedAnnotation, "/", "~1");
   return Json::array({Json{{"op", "add"}, {"path", annotation}, {"value", reason}},
-                      Json{{"op", "add"}, {"path", "/spec/suspend"}, {"value", true}}});
+                      Json{{"op", "add"}, {"path", (run_policy_path(kind) / "suspend").to_string()}, {"value", true}}});
 }
 
 }  // namespace trainledger::render

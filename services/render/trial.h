@@ -20,7 +20,7 @@ std::optional<TemplateSource> template_source(const Json& study);
 // Its text, from that ConfigMap or from null if there is none. Throws an Error that says what is missing.
 std::string template_in(const Json& config_map, const TemplateSource& source);
 
-// The admitted TrainJob or batch Job. `template_text` is that of the ConfigMap, if there is one.
+// The admitted job. `template_text` is that of the ConfigMap, if there is one.
 // Throws an Invalid error that names the study's field.
 Json trial_job(const Json& study, const StudySpec& spec, const std::string& name, const Assignment& assignment,
                const std::string& template_text = "");
@@ -38,6 +38,6 @@ Json trial_object(const Json& study, const StudySpec& spec, const Assignment& as
 Json assignment_list(const StudySpec& spec, const Assignment& assignment);
 
 // The JSON Patch that stops a trial's job, and says why: Pruned or Stopped. It needs the job to have annotations.
-Json stop_patch(const std::string& reason);
+Json stop_patch(const std::string& kind, const std::string& reason);
 
 }  // namespace trainledger::render

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "services/model/objects.h"
+#include "services/model/legacy.h"
 #include "services/model/strings.h"
 #include "services/render/merge.h"
 #include "services/render/rules.h"
@@ -132,6 +132,14 @@ void wrap_in_shell(Json& container, const std::string& metrics_file) {
   container["args"] = Json::array({link + join(words, " ")});
 }
 
+// A batch Job's only template; of a PyTorchJob or JAXJob, that of the replicas whose output is read.
+Json& primary_template(const Json& given, Json& job) {
+  if (!is_legacy_kind(kind_of(job))) return job["spec"]["template"];
+  const auto all = legacy::replicas_of(job);
+  const bool of_workers = field(given, "primaryPodLabels", names::kReplicaTypeLabel) == "worker";
+  return job["spec"][legacy::framework_of(job).replica_map][(of_workers ? all.back() : all.front()).key]["template"];
+}
+
 void mount_metrics_directory(const std::string& file, Json& pod, Json& container) {
   const std::string directory = file.substr(0, file.rfind('/'));
   if (!entry(field(container, "volumeMounts"), directory, "mountPath").is_null()) return;
@@ -161,7 +169,8 @@ Json fill_template(const Json& experiment, const std::string& trial, const Assig
   Rules rules;
   const std::string& kind = kind_of(draft);
   if (rules.require(is_job_kind(kind), "kind",
-                    fmt::format("\"{}\" is not supported as a trial; allowed: TrainJob, Job", shorten(kind, 64))))
+                    fmt::format("\"{}\" is not supported as a trial; allowed: TrainJob, Job, PyTorchJob, JAXJob",
+                                shorten(kind, 64))))
     rules.require(field(draft, "apiVersion") == api_version_of(kind), "apiVersion",
                   fmt::format("must be {} for a {}", api_version_of(kind), kind));
   const Json& metadata = field(draft, "metadata");
@@ -187,7 +196,7 @@ void prepare_primary_pod(const Json& experiment, const StringMap& labels, Json& 
   const bool patched = kind_of(job) == names::kTrainJob;
   Json patch;
   if (patched) patch["spec"]["containers"].push_back({{"name", name}});
-  Json& pod = patched ? patch : job["spec"]["template"];
+  Json& pod = patched ? patch : primary_template(given, job);
   Json* container = find_entry(pod["spec"]["containers"], name);
   if (container == nullptr)
     throw Error(FieldErrors{{kContainerField, fmt::format("the template has no container \"{}\"", shorten(name, 64))}});

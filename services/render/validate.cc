@@ -7,6 +7,7 @@
 
 #include "services/model/objects.h"
 #include "services/model/strings.h"
+#include "services/render/legacy.h"
 #include "services/render/rules.h"
 #include "services/render/schema.h"
 #include "services/render/study_kinds.h"
@@ -21,12 +22,15 @@ struct Kind {
 };
 
 constexpr std::array kKinds = {Kind{names::kTrainJob, names::kTrainerApi, true},
+                               Kind{names::kPyTorchJob, names::kLegacyApi, true},
+                               Kind{names::kJaxJob, names::kLegacyApi, true},
                                Kind{names::kOptimizationJob, names::kTrainerApi, true},
                                Kind{names::kExperiment, names::kKatibApi, true},
                                Kind{names::kRuntime, names::kTrainerApi, true},
                                Kind{names::kClusterRuntime, names::kTrainerApi, false},
                                Kind{names::kConfigMap, "v1", true},
                                Kind{names::kSecret, "v1", true},
+                               Kind{names::kClaim, "v1", true},
                                Kind{"Namespace", "v1", false}};
 
 const Kind& kind_for(const Json& object) {
@@ -68,20 +72,6 @@ void validate_metadata(const Json& object, const Kind& kind) {
   rules.finish();
 }
 
-void validate_containers(const Json& pod, const std::string& pod_path, Rules& rules) {
-  std::set<std::string> container_names;
-  for (const char* list : {"initContainers", "containers"}) {
-    for (size_t i = 0; i < field(pod, list).size(); ++i) {
-      const Json& container = field(pod, list)[i];
-      const std::string container_path = fmt::format("{}.{}[{}]", pod_path, list, i);
-      rules.dns_label(text(field(container, "name")), container_path + ".name");
-      rules.require(container_names.insert(text(field(container, "name"))).second, container_path + ".name",
-                    "is also the name of an init container");
-      rules.env(field(container, "env"), container_path + ".env");
-    }
-  }
-}
-
 void validate_replicated_job(const Json& replicated, const std::set<std::string>& earlier, const std::string& path,
                              Rules& rules) {
   const std::string pod_path = path + ".template.spec.template.spec";
@@ -99,7 +89,7 @@ void validate_replicated_job(const Json& replicated, const std::set<std::string>
     rules.require(entry(field(pod, "containers"), container).is_object(), pod_path + ".containers",
                   fmt::format("the {} job needs a container named \"{}\"", role, container));
   }
-  validate_containers(pod, pod_path, rules);
+  rules.containers(pod, pod_path);
 }
 
 void apply_runtime_defaults(Json& spec) {
@@ -208,7 +198,7 @@ Json admitted(Json object) {
 }
 
 void admit_trial_job(Json& job) {
-  if (kind_of(job) == names::kTrainJob) return admit_object(job, "default");
+  if (is_training_kind(kind_of(job))) return admit_object(job, "default");
   if (const FieldErrors errors = check_schema(job, "BatchJob"); !errors.empty()) throw Error(errors);
   job.erase("status");
   validate_metadata(job, {names::kBatchJob, names::kBatchApi, true});
@@ -216,7 +206,7 @@ void admit_trial_job(Json& job) {
   const Json& pod = field(job, "spec", "template", "spec");
   rules.require(pod.contains("restartPolicy"), "spec.template.spec.restartPolicy", "is required: Never or OnFailure");
   rules.pod_limit(integer(field(job, "spec", "parallelism")), "spec.parallelism");
-  validate_containers(pod, "spec.template.spec", rules);
+  rules.containers(pod, "spec.template.spec");
   rules.finish();
 }
 
@@ -241,6 +231,8 @@ void admit_object(Json& object, const std::string& default_namespace) {
     spec["runtimeRef"].emplace("apiGroup", names::kTrainerGroup);
     spec["runtimeRef"].emplace("kind", names::kClusterRuntime);
     validate_train_job(object);
+  } else if (is_legacy_kind(kind.name)) {
+    admit_legacy_job(object);
   } else if (kind_of(object).ends_with(names::kRuntime)) {
     apply_runtime_defaults(object["spec"]);
     validate_runtime(object);
@@ -257,8 +249,8 @@ void validate_train_job_update(const Json& before, const Json& after, bool suspe
                   "cannot be changed; delete the job, which keeps its history, and apply it again");
   }
   if (patches_of(before) != patches_of(after)) {
-    const bool was_suspended = flag(field(before, "spec", "suspend"));
-    rules.require(was_suspended || flag(field(after, "spec", "suspend")), "spec.runtimePatches",
+    const bool was_suspended = is_suspended(before);
+    rules.require(was_suspended || is_suspended(after), "spec.runtimePatches",
                   "can be changed only while the job is suspended");
     rules.require(!was_suspended || suspended_and_idle, "spec.runtimePatches",
                   "cannot be changed until the job's pods have stopped");

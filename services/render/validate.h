@@ -12,7 +12,7 @@ void admit_object(Json& object, const std::string& default_namespace);
 // A checked copy of an object that exists already, and so keeps its UID.
 Json admitted(Json object);
 
-// As `admit_object`, for a TrainJob or batch Job that a study makes.
+// As `admit_object`, for a job that a study makes.
 void admit_trial_job(Json& job);
 
 // `before` has its status. Only an Experiment's three counts can change.

@@ -60,7 +60,9 @@ bool is_failure(const PGresult* result) {
 
 }  // namespace
 
-std::string display_name(const std::string& url) {
+namespace {
+
+std::map<std::string, std::string> parts_of(const std::string& url) {
   // libpq's own message would quote the URL, password and all.
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options(PQconninfoParse(url.c_str(), nullptr),
                                                                                PQconninfoFree);
@@ -71,6 +73,15 @@ std::string display_name(const std::string& url) {
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
     if (option->val != nullptr) parts[option->keyword] = option->val;
   }
+  return parts;
+}
+
+}  // namespace
+
+std::string identity(const std::string& url) { return display_name(url) + parts_of(url)["options"]; }
+
+std::string display_name(const std::string& url) {
+  auto parts = parts_of(url);
   if (contains(parts["host"] + parts["port"] + parts["dbname"], "@"))
     throw Error(Code::kBadRequest, "--store: has a second \"@\"; percent-encode what is special in the password");
   return fmt::format("postgresql://{}{}{}/{}", parts["host"], parts["port"].empty() ? "" : ":", parts["port"],

@@ -12,6 +12,8 @@ namespace trainledger::storage::postgres {
 
 // "postgresql://host:port/database": all of a URL that may be shown. Throws a BadRequest if libpq cannot read it.
 std::string display_name(const std::string& url);
+// With the options, which may choose a schema.
+std::string identity(const std::string& url);
 
 inline constexpr const char* kWriterRole = "trainledger writer";
 

@@ -8,6 +8,7 @@
 #include "services/model/objects.h"
 #include "services/model/quantity.h"
 #include "services/model/strings.h"
+#include "services/render/legacy.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
 #include "services/render/trial.h"
@@ -33,6 +34,9 @@ void manifests(const std::string& input) {
       job = render::sample_trial_job(job, spec);
     }
     if (kind_of(job) == names::kTrainJob) dump(masked(render::render_job(job, render::runtime_for(job, runtimes))));
+    if (!is_legacy_kind(kind_of(job))) continue;
+    dump(masked(render::render_legacy_job(job, {.gang_scheduler = "volcano"})));
+    render::convert_legacy_job(job);
   }
 }
 

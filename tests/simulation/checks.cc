@@ -19,10 +19,10 @@ void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
   const auto rows = store.jobs({.uid = uid_of(job), .deleted = false});
   require(!rows.empty(), job, "the log does not have it");
   const Json view = Json::parse(rows[0].view);
-  const std::string said = !condition(job, "Complete").is_null() ? "Succeeded"
-                           : !condition(job, "Failed").is_null() ? "Failed"
-                           : is_suspended(job)                   ? "Suspended"
-                                                                 : "unfinished";
+  const std::string said = !condition(job, success_type(kind_of(job))).is_null() ? "Succeeded"
+                           : !condition(job, "Failed").is_null()                 ? "Failed"
+                           : is_suspended(job)                                   ? "Suspended"
+                                                                                 : "unfinished";
   require(rows[0].phase == said, job,
           fmt::format("it is {} in the cluster, and {} ({}) in the log", said, rows[0].phase, text(view["reason"])));
   const auto& endings = cluster.endings_of(uid_of(job));
@@ -30,7 +30,8 @@ void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
     return std::ranges::any_of(endings, [&](const auto& item) { return item.second == how; });
   };
   require(said != "Succeeded" || ended(true), job, "it is said to have succeeded, but no run of it did");
-  const bool has_excuse = ended(false) || view["reason"] == "DeadlineExceeded" || view["reason"] == "JobSetLost";
+  const bool has_excuse = ended(false) || view["reason"] == "DeadlineExceeded" || view["reason"] == "JobSetLost" ||
+                          view["reason"] == "BackoffLimitExceeded";
   require(said != "Failed" || has_excuse, job, "it failed for no reason: " + text(view["message"]));
 }
 
@@ -72,7 +73,7 @@ void check_creation(const Json& object, const storage::Store& store, Cluster& cl
   const std::string& owner = owner_of(object);
   if (kind_of(object) == names::kJobSet) {
     // A JobSet whose job is gone goes too, before it runs.
-    const Json* job = cluster.find(names::kTrainJob, name_of(object));
+    const Json* job = cluster.find(kind_of(field(object, "metadata", "ownerReferences").front()), name_of(object));
     if (job == nullptr || uid_of(*job) != owner) return;
     for (const auto& [job_set, succeeded] : cluster.endings_of(owner))
       require(!store.route(job_set), *job,

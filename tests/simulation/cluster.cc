@@ -107,9 +107,14 @@ bool Cluster::control(Json runner, Run& run, bool faults) {
 void Cluster::start_pod(const Json& runner, Run& run) {
   run = {fmt::format("{}-{}", name_of(runner), version_), 1 + dice_.below(3)};
   Json labels = {{names::kTrialLabel, name_of(runner)}};
-  if (kind_of(runner) == names::kJobSet)
-    labels = {
-        {names::kJobSetUidLabel, uid_of(runner)}, {names::kReplicatedJobLabel, "node"}, {names::kCompletionIndex, "0"}};
+  if (kind_of(runner) == names::kJobSet) {
+    const Json& replicated = replicated_jobs(runner).front();
+    labels = {{names::kJobSetUidLabel, uid_of(runner)},
+              {names::kReplicatedJobLabel, replicated["name"]},
+              {names::kCompletionIndex, "0"}};
+    // Without its index, as one of several Workers starts.
+    labels.update(pick(field(job_spec(replicated), "template", "metadata", "labels"), {names::kReplicaTypeLabel}));
+  }
   Json pod = {{"kind", names::kPod}, {"metadata", {{"name", run.pod}, {"namespace", "default"}, {"labels", labels}}}};
   pod["metadata"]["ownerReferences"].push_back(owner_reference(runner));
   pod["spec"]["nodeName"] = "gpu-0";

@@ -10,7 +10,7 @@ const std::vector<std::string>& Replica::kinds() {
   static const std::vector<std::string> kKinds = {
       names::kClusterRuntime, names::kOptimizationJob, names::kExperiment, names::kTrial,
       names::kTrainJob,       names::kJobSet,          names::kPod,        names::kTrialJob,
-      names::kTrialPod};
+      names::kTrialPod,       names::kPyTorchJob,      names::kJaxJob};
   return kKinds;
 }
 
@@ -22,7 +22,9 @@ Replica::Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis ske
       on_create_(std::move(on_create)),
       clock_(cluster.now() + skew),
       engine_(store, clock_, this,
-              {"simulation", {.manage = true, .study_kinds = {names::kExperiment, names::kOptimizationJob}}}) {
+              {"simulation",
+               {.manage = true,
+                .other_kinds = {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob, names::kJaxJob}}}) {
   for (const auto& kind : kinds()) watches_[kind].heard_at = store.head().time;
   committed_watches_ = watches_;
 }
@@ -177,6 +179,7 @@ void Replica::send(const Faults& faults, bool everything) {
 std::optional<engine::Input> Replica::carry_out(const Order& order) {
   const Effect& effect = order.effect;
   const Json* present = cluster_.find(effect.kind, effect.name);
+  if (effect.kind == names::kService) return std::nullopt;
   if (effect.action == Action::kCreate) {
     if (present == nullptr) on_create_(effect.body);
     if (present == nullptr || owner_of(*present) == order.stream)

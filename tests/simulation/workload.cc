@@ -3,6 +3,7 @@
 #include "services/model/objects.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
+#include "services/render/validate.h"
 
 namespace trainledger::simulation {
 namespace {
@@ -43,15 +44,43 @@ spec:
           spec:
             restartPolicy: Never
             containers: [{name: node, command: [train, "${trialParameters.x}"]}]
+---
+apiVersion: kubeflow.org/v1
+kind: PyTorchJob
+metadata: {name: job}
+spec:
+  pytorchReplicaSpecs:
+    Worker:
+      replicas: 1
+      restartPolicy: ExitCode
+      template: {spec: {containers: [{name: pytorch, image: train}, {name: node, image: train}]}}
+---
+apiVersion: kubeflow.org/v1
+kind: JAXJob
+metadata: {name: job}
+spec:
+  jaxReplicaSpecs:
+    Worker:
+      template: {spec: {containers: [{name: jax, image: train}, {name: node, image: train}]}}
 )";
 
-enum Manifest { kJob, kOptimizationJob, kExperiment };
+enum Manifest { kJob, kOptimizationJob, kExperiment, kPyTorchJob, kJaxJob };
 
 Json manifest(Manifest which, const std::string& name) {
   static const auto kDocuments = render::read_manifests({{"workload", kManifests}}, "default");
   Json object = kDocuments.at(which).value;
   object["metadata"]["name"] = name;
   return object;
+}
+
+Json some_legacy_job(const std::string& name, Dice& dice) {
+  Json job = manifest(dice.percent(50) ? kPyTorchJob : kJaxJob, name);
+  Json& policy = job["spec"]["runPolicy"];
+  if (dice.percent(15)) policy["activeDeadlineSeconds"] = 4;
+  if (dice.percent(30)) policy["backoffLimit"] = dice.below(3);
+  if (dice.percent(40)) policy["cleanPodPolicy"] = "All";
+  if (dice.percent(20)) policy["ttlSecondsAfterFinished"] = 20;
+  return job;
 }
 
 }  // namespace
@@ -67,6 +96,11 @@ void install_runtimes(Cluster& cluster) {
 }
 
 Json some_job(const std::string& name, Dice& dice) {
+  if (dice.percent(35)) {
+    Json job = some_legacy_job(name, dice);
+    job["spec"]["runPolicy"]["suspend"] = dice.percent(30);
+    return job;
+  }
   Json job = manifest(kJob, name);
   if (dice.percent(60)) job["spec"]["runtimeRef"]["name"] = "expiring";
   if (dice.percent(15)) job["spec"]["activeDeadlineSeconds"] = 4;
@@ -79,6 +113,13 @@ Json some_study(const std::string& name, Dice& dice) {
   Json study = manifest(katib ? kExperiment : kOptimizationJob, name);
   study["spec"][katib ? "parallelTrialCount" : "parallelTrials"] = 1 + dice.below(2);
   if (katib) study["spec"]["trialTemplate"]["retain"] = dice.percent(50);
+  if (katib && dice.percent(35)) {
+    Json& trial = study["spec"]["trialTemplate"];
+    trial["trialSpec"] = some_legacy_job("", dice);
+    trial["trialSpec"]["metadata"] = {{"annotations", {{"x", "${trialParameters.x}"}}}};
+    for (const char* key : {"successCondition", "failureCondition"}) trial.erase(key);
+    study = render::admitted(study);
+  }
   if (dice.percent(50)) study["metadata"]["annotations"]["trainledger/pruner"] = "asha";
   if (dice.percent(20)) study["metadata"]["annotations"]["trainledger/goal"] = "0.3";
   return study;
@@ -101,8 +142,9 @@ void meddle(Cluster& cluster, Dice& dice) {
   const std::string kind = kind_of(object), name = name_of(object);
   const bool is_users = owner_of(object).empty();
   if (kind == names::kClusterRuntime) return;
-  if (kind == names::kTrainJob && is_users && dice.percent(70)) {
-    object["spec"]["suspend"] = !is_suspended(object);
+  if (is_training_kind(kind) && is_users && dice.percent(70)) {
+    const bool suspended = is_suspended(object);
+    object[run_policy_path(kind) / "suspend"] = !suspended;
     cluster.update(std::move(object));
   } else if (kind == names::kExperiment && dice.percent(60)) {
     object["spec"]["maxTrialCount"] = std::min<int64_t>(integer(object["spec"]["maxTrialCount"]) + 1, 4);
@@ -110,7 +152,7 @@ void meddle(Cluster& cluster, Dice& dice) {
   } else {
     cluster.remove(kind, name);
     if (is_users && dice.percent(60))
-      cluster.create(kind == names::kTrainJob ? some_job(name, dice) : some_study(name, dice));
+      cluster.create(is_training_kind(kind) ? some_job(name, dice) : some_study(name, dice));
   }
 }
 

@@ -11,8 +11,9 @@ namespace trainledger::test {
 World::World(bool manage) : manage_(manage) { restart(); }
 
 void World::restart() {
-  engine.emplace(store, clock, this,
-                 engine::Options{"test", {.manage = manage_, .stall_after = kMinute}, render::builtin_runtimes()});
+  Settings settings{.manage = manage_, .stall_after = kMinute};
+  if (manage_) settings.other_kinds = {names::kPyTorchJob, names::kJaxJob};
+  engine.emplace(store, clock, this, engine::Options{"test", settings, render::builtin_runtimes()});
   engine->settle();
 }
 
@@ -30,7 +31,7 @@ void World::pass(Millis duration) {
 
 void World::set_suspended(bool suspended) {
   Json object = job().object;
-  object["spec"]["suspend"] = suspended;
+  object[run_policy_path(kind_of(object)) / "suspend"] = suspended;
   observe(object);
 }
 
@@ -84,16 +85,22 @@ engine::Inputs World::advance(const engine::Round& round) {
     if (executes) execute(round.jobs.at(uid), effect, inputs);
   }
   if (!inputs.empty() || !manage_) return inputs;
-  for (const auto& [uid, live_job] : round.jobs) control(live_job, inputs);
+  for (const auto& [uid, live_job] : round.jobs) {
+    if (!live_job.has_stand_in()) control(live_job, inputs);
+  }
   return inputs;
 }
 
 void World::execute(const reduce::Job& target, const Effect& effect, engine::Inputs& inputs) {
-  if (effect.kind != names::kTrainJob && effect.kind != names::kJobSet) {
+  if (effect.kind == names::kPod) {
+    inputs.emplace_back(observation_of(target.pods.at(effect.uid).pod, target.ns(), /*deleted=*/true));
+    return;
+  }
+  if (!is_job_kind(effect.kind) && effect.kind != names::kJobSet) {
     inputs.emplace_back(engine::Report{target.uid, EventType::kEffectDone, {{"effect", effect.key()}}});
     return;
   }
-  Json object = effect.kind == names::kTrainJob ? target.object : target.job_set;
+  Json object = is_job_kind(effect.kind) ? target.object : target.job_set;
   if (effect.action == Effect::Action::kUpdateStatus) object["status"] = effect.body;
   if (effect.action == Effect::Action::kUpdate) object = object.patch(effect.body);
   if (effect.action == Effect::Action::kCreate) {

@@ -30,6 +30,10 @@ class World final : public engine::Backend {
   void submit(engine::Input input);
   void pass(Millis duration);
   void restart();
+  void take_over() {
+    manage_ = true;
+    restart();
+  }
 
   void set_suspended(bool suspended);
   // These change the live pod of that rank, or all live pods for -1.

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "services/model/objects.h"
+
+// Readers for PyTorchJob and JAXJob, the kinds of kubeflow.org/v1. They fill in the defaults, which are never stored.
+namespace trainledger::legacy {
+
+struct Framework {
+  const char* replica_map;
+  const char* container;
+  const char* port_name;
+  int64_t port;
+  const char* restart_policy;
+  const char* controller;
+};
+
+const Framework& framework_of(const Json& job);
+
+// The Master, or the Workers. It points into its job.
+struct Replicas {
+  const char* key;   // In the replica map.
+  const char* type;  // In labels and host names, and the name of its replicated job.
+  int64_t count;
+  int64_t first_rank;
+  std::string restart_policy;
+  const Json* pod_template;
+};
+
+// The Master comes first.
+std::vector<Replicas> replicas_of(const Json& job);
+int64_t total_replicas(const Json& job);
+bool has_master(const Json& job);
+inline bool is_elastic(const Json& job) { return field(job, "spec", "elasticPolicy").is_object(); }
+
+// Among all of the job's pods.
+int64_t rank_of(const Json& job, std::string_view type, int64_t index);
+
+// What all pods of one type have, and clients find them by.
+StringMap labels_of(const Json& job, std::string_view type);
+
+// The parts of the pod templates that a queue may change while the job is suspended.
+Json placement_of(const Json& job);
+
+// A job that the stock operator runs, as the JobSet that would have such pods.
+Json stand_in_job_set(const Json& job);
+
+}  // namespace trainledger::legacy

@@ -1,0 +1,156 @@
+#include "services/reduce/legacy.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "services/model/legacy.h"
+#include "services/model/strings.h"
+#include "services/reduce/diagnosis.h"
+
+namespace trainledger::reduce {
+namespace {
+
+using Action = Effect::Action;
+
+// The last output of pods that have just ended is read before they are removed.
+constexpr Millis kCleanUpWait = 5 * kSecond;
+constexpr int64_t kFirstRetryableCode = 128;
+
+bool is_replaced(const Job& job, const PodRecord& record) {
+  if (record.pod.phase != "Failed" || !record.fault) return false;
+  for (const legacy::Replicas& replicas : legacy::replicas_of(job.object)) {
+    if (record.pod.replicated_job != replicas.type) continue;
+    if (replicas.restart_policy != "ExitCode") return replicas.restart_policy != "Never";
+  }
+  return std::ranges::none_of(record.pod.containers, [&](const Container& container) {
+    return container.name == legacy::framework_of(job.object).container && container.exit && container.exit->code > 0 &&
+           container.exit->code < kFirstRetryableCode;
+  });
+}
+
+Pods pods_since_resume(const Job& job) {
+  Pods pods;
+  if (job.attempts.empty() || job.attempts.back().resumes != job.resumes()) return pods;
+  for (const auto& [uid, record] : job.pods) {
+    if (record.attempt == job.attempt_count()) pods.push_back(&record);
+  }
+  return pods;
+}
+
+std::optional<Outcome> inherited_ending(const Job& job) {
+  if (auto success = legacy_success(job)) return success;
+  const auto sound = std::ranges::count_if(
+      current_pods(job), [](const PodRecord* record) { return record->live() || record->pod.phase == "Succeeded"; });
+  if (sound >= trainer_ranks(job)) return std::nullopt;
+  return Outcome{
+      false,
+      {"PodLost", "a pod that the stock operator started has failed or is missing, and is not replaced", job.time},
+      /*from_job_set=*/true};
+}
+
+Effect pod_effect(Action action, const Pod& pod, Json body) {
+  return {action, "v1", names::kPod, pod.name, pod.uid, std::move(body)};
+}
+
+Json numbering_patch(const Pod& pod) {
+  const auto set = [](const char* label, const std::string& value) {
+    return Json{{"op", "add"}, {"path", "/metadata/labels/" + replace_all(label, "/", "~1")}, {"value", value}};
+  };
+  Json patch = Json::array({set(names::kReplicaIndexLabel, std::to_string(pod.job_index))});
+  if (pod.index == 0) patch.push_back(set(names::kJobRoleLabel, "master"));
+  return patch;
+}
+
+// If not, the timer is set.
+bool is_due(const Job& job, const char* timer, Millis at, Decision& decision) {
+  if (job.time < at) decision.timers[timer] = at;
+  return job.time >= at;
+}
+
+void decide_ending(const Job& job, Decision& decision) {
+  const Json& policy = run_policy(job.object);
+  const Millis ended = job.outcome->note.since;
+  // A JobSet that has not ended itself stops its running pods when it is suspended, and keeps the others.
+  if (job.has_job_set() && !job.has_stand_in() && !is_terminating(job.job_set)) {
+    const bool has_ended =
+        !condition(job.job_set, "Completed").is_null() || !condition(job.job_set, "Failed").is_null();
+    if (field(policy, "cleanPodPolicy") == "All" && is_due(job, "clean-up", ended + kCleanUpWait, decision)) {
+      decision.effects.push_back(effect_on(Action::kDelete, job.job_set, nullptr));
+    } else if (!has_ended && !is_suspended(job.job_set)) {
+      decision.effects.push_back(
+          effect_on(Action::kUpdate, job.job_set,
+                    Json::array({Json{{"op", "add"}, {"path", "/spec/suspend"}, {"value", true}}})));
+    }
+  }
+  // Whoever waits for the job gets to see how it ended first.
+  const int64_t ttl = std::min<int64_t>(integer(field(policy, "ttlSecondsAfterFinished"), -1), INT32_MAX);
+  if (ttl >= 0 && job.concluded() && is_due(job, "ttl", ended + std::max(ttl * kSecond, kSecond), decision))
+    decision.effects.push_back(effect_on(Action::kDelete, job.object, nullptr));
+}
+
+}  // namespace
+
+int64_t retries_of(const Job& job) {
+  int64_t retries = 0;
+  for (const PodRecord* record : pods_since_resume(job)) {
+    retries += is_replaced(job, *record) ? 1 : 0;
+    for (const Container& container : record->pod.containers) retries += container.sidecar ? 0 : container.restarts;
+  }
+  return retries;
+}
+
+int64_t restarts_of(const Job& job) {
+  int64_t restarts = 0;
+  std::set<std::pair<int64_t, int64_t>> ranks;  // By attempt.
+  for (const auto& [uid, record] : job.pods) {
+    restarts += ranks.emplace(record.attempt, record.pod.index).second ? 0 : 1;
+    for (const Container& container : record.pod.containers) restarts += container.sidecar ? 0 : container.restarts;
+  }
+  return restarts;
+}
+
+std::optional<Outcome> legacy_success(const Job& job) {
+  const bool has_master = legacy::has_master(job.object);
+  const auto succeeded = std::ranges::count_if(current_pods(job), [&](const PodRecord* record) {
+    return record->pod.phase == "Succeeded" && (record->pod.index == 0 || !has_master);
+  });
+  if (succeeded < (has_master || legacy::is_elastic(job.object) ? 1 : legacy::total_replicas(job.object)))
+    return std::nullopt;
+  return Outcome{true, {"AllJobsCompleted", "the job completed", job.time}};
+}
+
+std::optional<Outcome> legacy_verdict(const Job& job) {
+  if (job.suspended() || !job.has_job_set()) return std::nullopt;
+  if (auto ending = job.has_stand_in() ? inherited_ending(job) : std::nullopt) return ending;
+  const int64_t limit = integer(field(run_policy(job.object), "backoffLimit"), -1);
+  if (limit < 0 || retries_of(job) < std::max<int64_t>(limit, 1)) return std::nullopt;
+  if (auto success = legacy_success(job)) return success;
+  const auto first = first_failure(job, pods_since_resume(job));
+  return Outcome{.note = {"BackoffLimitExceeded",
+                          fmt::format("its pods reached the backoffLimit of {}{}", limit,
+                                      first ? "; first, " + first->note.message : ""),
+                          job.time}};
+}
+
+void decide_legacy(const Job& job, Decision& decision) {
+  // A CRD without our default leaves it out, and clients then cannot even list jobs.
+  if (run_policy(job.object).is_null()) {
+    decision.effects.push_back(
+        effect_on(Action::kUpdate, job.object,
+                  Json::array({Json{{"op", "test"}, {"path", "/spec/runPolicy"}, {"value", nullptr}},
+                               Json{{"op", "add"}, {"path", "/spec/runPolicy"}, {"value", Json::object()}}})));
+  }
+  for (const auto& [uid, record] : job.pods) {
+    if (record.gone || record.pod.deleting_at != 0) continue;
+    const bool inherited = record.pod.job_set == job.uid;
+    if (inherited && (job.outcome ? record.live() : !job.has_job_set() || !job.has_stand_in())) {
+      decision.effects.push_back(pod_effect(Action::kDelete, record.pod, nullptr));
+    } else if (record.pod.unnumbered) {
+      decision.effects.push_back(pod_effect(Action::kUpdate, record.pod, numbering_patch(record.pod)));
+    }
+  }
+  if (job.outcome) decide_ending(job, decision);
+}
+
+}  // namespace trainledger::reduce

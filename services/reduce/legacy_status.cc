@@ -1,0 +1,106 @@
+#include <fmt/core.h>
+
+#include "services/model/legacy.h"
+#include "services/model/mask.h"
+#include "services/model/strings.h"
+#include "services/reduce/diagnosis.h"
+#include "services/reduce/legacy.h"
+
+namespace trainledger::reduce {
+namespace {
+
+// When rank 0 of a job with a Master, or else any rank, first ran in this attempt; 0 if it has not.
+Millis running_since(const Job& job) {
+  Millis since = 0;
+  for (const auto& [uid, record] : job.pods) {
+    if (record.attempt == job.attempt_count() && (record.pod.index == 0 || !legacy::has_master(job.object)))
+      since = earliest(since, record.started_at);
+  }
+  return since;
+}
+
+// When a pod failed whose rank does not run again yet; 0 if there is none.
+Millis restarting_since(const Job& job) {
+  std::map<int64_t, Millis> failed;
+  for (const auto& [uid, record] : job.pods) {
+    if (record.attempt == job.attempt_count() && record.pod.phase == "Failed" && record.fault)
+      failed[record.pod.index] = std::max(failed[record.pod.index], record.ended_at);
+  }
+  Millis since = 0;
+  for (const PodRecord* record : current_pods(job)) {
+    if (record->pod.phase == "Failed" || record->pod.phase == "Pending")
+      since = earliest(since, failed[record->pod.index]);
+  }
+  return since;
+}
+
+// The last one is what kubectl shows as the job's state.
+Json conditions_of(const Job& job) {
+  if (job.concluded()) return field(job.object, "status", "conditions");
+  const std::string& kind = kind_of(job.object);
+  Json conditions = Json::array();
+  const auto add = [&](const char* type, bool status, const Note& note) {
+    Json made =
+        make_condition(type, status, note.reason, mask_text(shorten(note.message, 1024)), whole_seconds(note.since));
+    made["lastUpdateTime"] = made["lastTransitionTime"];
+    conditions.push_back(std::move(made));
+  };
+  const auto note = [&](const char* state, Millis since) {
+    return Note{kind + state, fmt::format("{} {} is {}", kind, job.name(), lower(state)), since};
+  };
+  const Diagnosis diagnosis = diagnose(job);
+  const Millis running = running_since(job);
+  add("Created", true, note("Created", job.created_at));
+  if (job.resumes() > 0 && !job.suspended()) add("Suspended", false, note("Resumed", job.resumed_or_created_at()));
+  if (job.outcome) {
+    const char* ending = job.outcome->succeeded ? "Succeeded" : "Failed";
+    const Millis ended = job.outcome->note.since;
+    if (running != 0) add("Running", false, note("Running", ended));
+    add(ending, true, {kind + ending, diagnosis.note.reason + ": " + diagnosis.note.message, ended});
+  } else if (job.suspended()) {
+    if (running != 0) add("Running", false, note("Suspended", job.suspensions.back().from));
+    add("Suspended", true, note("Suspended", job.suspensions.back().from));
+  } else {
+    if (const Millis failed = retries_of(job) > 0 ? restarting_since(job) : 0; failed != 0) {
+      add("Restarting", true, note("Restarting", failed));
+    } else if (running != 0 && job.attempts.back().resumes == job.resumes()) {
+      add("Running", true, note("Running", running));
+    }
+    if (diagnosis.stuck && diagnosis.note.reason != "Stalled") add(names::kStuckCondition, true, diagnosis.note);
+  }
+  return conditions;
+}
+
+Json counts_of(const Job& job, const legacy::Replicas& replicas) {
+  std::map<std::string, int64_t> counts;
+  for (const PodRecord* record : current_pods(job)) {
+    const Pod& pod = record->pod;
+    if (pod.replicated_job != replicas.type) continue;
+    if (pod.phase == "Failed") ++counts["failed"];
+    if (pod.phase == "Succeeded") ++counts["succeeded"];
+    if (pod.phase == "Running" && record->live() && !job.outcome) ++counts["active"];
+  }
+  // Those that still run when the job succeeds count as having succeeded.
+  if (job.outcome && job.outcome->succeeded) counts["succeeded"] = replicas.count - counts["failed"];
+  std::erase_if(counts, [](const auto& item) { return item.second == 0; });
+  std::vector<std::string> selector;
+  for (const auto& [key, value] : legacy::labels_of(job.object, replicas.type)) selector.push_back(key + "=" + value);
+  Json status = counts;
+  status["selector"] = join(selector, ",");
+  return status;
+}
+
+}  // namespace
+
+Json legacy_status(const Job& job) {
+  // Pods that are cleared away change nothing.
+  if (job.concluded() && !job.has_job_set()) return field(job.object, "status");
+  Json status = {{"conditions", conditions_of(job)}};
+  if (!job.suspended()) status["startTime"] = format_time(whole_seconds(job.active_since()));
+  if (job.outcome) status["completionTime"] = format_time(whole_seconds(job.outcome->note.since));
+  for (const legacy::Replicas& replicas : legacy::replicas_of(job.object))
+    status["replicaStatuses"][replicas.key] = counts_of(job, replicas);
+  return status;
+}
+
+}  // namespace trainledger::reduce

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "services/model/legacy.h"
+#include "services/render/render.h"
+
+// PyTorchJob and JAXJob. Each function throws an Invalid error that lists every fault.
+namespace trainledger::render {
+
+// For a job that fits the schema. Gives it the `runPolicy` without which its clients cannot read it.
+void admit_legacy_job(Json& job);
+void validate_legacy_update(const Json& before, const Json& after, bool idle);
+
+// What is accepted, but does not work as its author may think.
+std::vector<std::string> legacy_warnings(const Json& job, const Options& options);
+
+// As `render_job`. Each replica is a Job of one pod, because only a Job's index can count across replicated jobs.
+Json render_legacy_job(const Json& job, const Options& options = {});
+
+// Where a job's pods are found by name.
+struct Hosts {
+  std::string first;         // Rank 0.
+  std::string first_worker;  // Where an elastic job meets.
+};
+
+// The number of the framework's port in this template.
+int64_t rendezvous_port(const Json& job, const Json& pod_template);
+
+// What the job gives every container. `rank` is the `valueFrom` that tells a pod its rank.
+Json legacy_environment(const Json& job, const Hosts& hosts, const Json& rank);
+
+// In a container's env, command and args: the stock operator's host names become those that `host_of` gives.
+void rename_hosts(const Json& job, Json& container,
+                  const std::function<std::string(const std::string& type, int64_t index)>& host_of);
+
+struct Conversion {
+  Json objects;                    // A TrainingRuntime and its TrainJob.
+  std::vector<std::string> notes;  // What does not carry over.
+};
+
+Conversion convert_legacy_job(const Json& job);
+
+}  // namespace trainledger::render

@@ -1,0 +1,123 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "services/model/strings.h"
+#include "services/render/legacy.h"
+#include "services/render/rules.h"
+#include "services/render/schema.h"
+
+namespace trainledger::render {
+namespace {
+
+std::string path_of(const Json& job, const legacy::Replicas& replicas) {
+  return fmt::format("spec.{}.{}", legacy::framework_of(job).replica_map, replicas.key);
+}
+
+void check_replicas(const Json& job, const legacy::Replicas& replicas, Rules& rules) {
+  const std::string path = path_of(job, replicas);
+  const legacy::Framework& framework = legacy::framework_of(job);
+  if (std::string_view(replicas.key) == "Master")
+    rules.require(field(job, "spec", framework.replica_map, "Master", "replicas") == 1, path + ".replicas",
+                  "must be given, and be 1");
+  rules.pod_limit(replicas.count, path + ".replicas");
+  rules.require(replicas.restart_policy != "Always", path + ".restartPolicy",
+                "Always is not supported, because such a pod never ends; use OnFailure");
+  const Json& pod = field(*replicas.pod_template, "spec");
+  const Json& containers = field(pod, "containers");
+  rules.require(entry(containers, framework.container).is_object(), path + ".template.spec.containers",
+                fmt::format("needs a container named \"{}\"", framework.container));
+  for (size_t i = 0; i < containers.size(); ++i)
+    rules.require(!text(field(containers[i], "image")).empty(),
+                  fmt::format("{}.template.spec.containers[{}].image", path, i), "is required");
+  rules.containers(pod, path + ".template.spec");
+}
+
+void check_torch(const Json& spec, Rules& rules) {
+  rules.require(!field(spec, "pytorchReplicaSpecs").empty(), "spec.pytorchReplicaSpecs", "needs a Master or a Worker");
+  const std::string processes = text_or(field(spec, "nprocPerNode"), "auto");
+  const int64_t count = parse_integer(processes).value_or(0);
+  rules.require((count > 0 && count <= INT32_MAX) || processes == "auto" || processes == "cpu" || processes == "gpu",
+                "spec.nprocPerNode", "must be auto, cpu, gpu or a positive whole number");
+  const Json& elastic = field(spec, "elasticPolicy");
+  if (elastic.is_null()) return;
+  rules.require(!field(spec, "pytorchReplicaSpecs", "Worker").is_null(), "spec.pytorchReplicaSpecs.Worker",
+                "is required with elasticPolicy");
+  rules.require(!elastic.contains("nProcPerNode") || !spec.contains("nprocPerNode"), "spec.elasticPolicy.nProcPerNode",
+                "cannot be combined with spec.nprocPerNode, which replaces it");
+  rules.require(integer(field(elastic, "minReplicas")) <= integer(field(elastic, "maxReplicas"), INT64_MAX),
+                "spec.elasticPolicy.minReplicas", "must not be above maxReplicas");
+  rules.require(field(elastic, "metrics").empty(), "spec.elasticPolicy.metrics",
+                "autoscaling is not supported: a job keeps the number of Workers that it was made with");
+}
+
+// All that cannot change: the spec without its pods' placement and most of its run policy.
+Json fixed_parts(const Json& job) {
+  Json fixed = pick(field(job, "spec"), {"nprocPerNode", "elasticPolicy"});
+  for (const legacy::Replicas& replicas : legacy::replicas_of(job)) {
+    Json pod = field(*replicas.pod_template, "spec");
+    for (const char* key : {"nodeSelector", "tolerations", "schedulingGates"}) {
+      if (pod.is_object()) pod.erase(key);
+    }
+    fixed[legacy::framework_of(job).replica_map][replicas.key] = {
+        {"replicas", replicas.count}, {"restartPolicy", replicas.restart_policy}, {"template", {{"spec", pod}}}};
+  }
+  fixed["runPolicy"]["managedBy"] = is_run_elsewhere(job);
+  fixed["runPolicy"]["schedulingPolicy"] = field(run_policy(job), "schedulingPolicy");
+  return fixed;
+}
+
+}  // namespace
+
+void admit_legacy_job(Json& job) {
+  job["spec"]["runPolicy"].emplace("suspend", false);
+  Rules rules;
+  rules.dns_label(name_of(job), "metadata.name", /*letter_first=*/true);
+  for (const legacy::Replicas& replicas : legacy::replicas_of(job)) check_replicas(job, replicas, rules);
+  if (kind_of(job) == names::kPyTorchJob) check_torch(field(job, "spec"), rules);
+  rules.finish();
+  render_legacy_job(job);
+}
+
+void validate_legacy_update(const Json& before, const Json& after, bool idle) {
+  Rules rules;
+  Json changed = Json::object();
+  for (const auto& item : run_policy(after).items()) {
+    if (item.value() != field(run_policy(before), item.key())) changed[item.key()] = item.value();
+  }
+  for (const FieldError& error : check_schema(changed, "RunPolicy"))
+    rules.require(false, "spec.runPolicy." + error.field, error.message);
+  for (const Json& difference : differences(fixed_parts(before), fixed_parts(after), "spec")) {
+    rules.require(false, text(field(difference, "path")),
+                  "cannot be changed; delete the job, which keeps its history, and apply it again");
+  }
+  if (!differences(legacy::placement_of(before), legacy::placement_of(after)).empty()) {
+    const std::string path = fmt::format("spec.{}", legacy::framework_of(after).replica_map);
+    rules.require(is_suspended(before) || is_suspended(after), path,
+                  "the pods' metadata and placement can be changed only while the job is suspended");
+    rules.require(!is_suspended(before) || is_suspended(after) || idle, path,
+                  "cannot be changed on resuming until the job's pods have stopped");
+  }
+  rules.finish();
+}
+
+std::vector<std::string> legacy_warnings(const Json& job, const Options& options) {
+  std::set<std::string> warnings;
+  if (!field(job, "spec", "elasticPolicy", "nProcPerNode").is_null())
+    warnings.insert("elasticPolicy.nProcPerNode is deprecated; use spec.nprocPerNode");
+  if (options.gang_scheduler.empty() && !field(run_policy(job), "schedulingPolicy").empty())
+    warnings.insert("runPolicy.schedulingPolicy has no effect, because the service has no --gang-scheduler");
+  const Json injected = legacy_environment(job, {}, Json::object());
+  for (const legacy::Replicas& replicas : legacy::replicas_of(job)) {
+    for (const Json& container : field(*replicas.pod_template, "spec", "containers")) {
+      for (const Json& variable : field(container, "env")) {
+        const std::string& name = text(field(variable, "name"));
+        if (name != "PYTHONUNBUFFERED" && !entry(injected, name).is_null())
+          warnings.insert(fmt::format("the value given for {} is replaced by the job's own", name));
+      }
+    }
+  }
+  return {warnings.begin(), warnings.end()};
+}
+
+}  // namespace trainledger::render

@@ -1,0 +1,146 @@
+#include "services/render/legacy.h"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "services/render/validate.h"
+#include "tests/support/world.h"
+
+namespace trainledger::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+// A Master and two Workers.
+Json pytorch_job(const std::string& restart_policy, std::string_view run_policy = "{}") {
+  Json job = yaml("{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: train}}");
+  Json replicas = yaml("{replicas: 1, template: {spec: {containers: [{name: pytorch, image: train}]}}}");
+  replicas["restartPolicy"] = restart_policy;
+  job["spec"] = {{"pytorchReplicaSpecs", {{"Master", replicas}, {"Worker", replicas}}},
+                 {"runPolicy", yaml(run_policy)}};
+  job["spec"]["pytorchReplicaSpecs"]["Worker"]["replicas"] = 2;
+  render::admit_object(job, "default");
+  job["metadata"]["uid"] = "job-1";
+  job["metadata"]["creationTimestamp"] = format_time(kStart);
+  return job;
+}
+
+std::vector<std::string> true_conditions(const World& world) {
+  std::vector<std::string> types;
+  for (const reduce::Job job = world.job(); const Json& item : field(job.object, "status", "conditions")) {
+    if (item["status"] == "True") types.push_back(item["type"]);
+  }
+  return types;
+}
+
+TEST(LegacyJob, SucceedsWithItsMasterWhateverTheWorkersDo) {
+  World world;
+  world.observe(pytorch_job("Never"));
+  world.start_pods(0);
+  EXPECT_THAT(true_conditions(world), ElementsAre("Created", "Running"));
+  EXPECT_EQ(world.state(), "Pending/Starting");
+  world.start_pods();
+  EXPECT_EQ(world.state(), "Running/Running");
+  world.end_pods(0, /*rank=*/0);
+  EXPECT_THAT(true_conditions(world), ElementsAre("Created", "Succeeded"));
+  EXPECT_EQ(field(world.job().object, "status", "replicaStatuses", "Worker", "succeeded"), 2);
+  EXPECT_FALSE(world.job().has_live_pod());
+}
+
+TEST(LegacyJob, ReplacedPodsCountTowardsTheBackoffLimit) {
+  World world;
+  world.observe(pytorch_job("ExitCode", "backoffLimit: 2"));
+  world.start_pods();
+  world.end_pods(137, /*rank=*/2);
+  EXPECT_THAT(true_conditions(world), ElementsAre("Created", "Restarting"));
+  world.pass(kSecond);
+  world.start_pods();
+  EXPECT_THAT(true_conditions(world), ElementsAre("Created", "Running"));
+  world.end_pods(137, /*rank=*/1);
+  EXPECT_EQ(world.state(), "Failed/BackoffLimitExceeded");
+  EXPECT_THAT(text(world.view()["message"]), HasSubstr("(rank 2)"));
+  EXPECT_FALSE(world.job().has_live_pod());
+}
+
+TEST(LegacyJob, APermanentExitCodeFailsItAndStartsItsTimeToLive) {
+  World world;
+  world.observe(pytorch_job("ExitCode", "{backoffLimit: 3, ttlSecondsAfterFinished: 60, cleanPodPolicy: All}"));
+  world.start_pods();
+  world.end_pods(1, /*rank=*/0);
+  EXPECT_EQ(world.state(), "Failed/Error");
+  EXPECT_EQ(world.view()["restarts"], 0);
+  EXPECT_EQ(field(world.job().object, "status", "completionTime"), format_time(kStart));
+  world.restart();
+  world.pass(59 * kSecond);
+  EXPECT_FALSE(world.job().has_job_set());
+  EXPECT_EQ(world.view()["deleted"], false);
+  world.pass(kSecond);
+  EXPECT_EQ(world.view()["deleted"], true);
+  EXPECT_TRUE(world.engine->jobs().empty());
+}
+
+TEST(LegacyJob, StockHostNamesChangeOnlyWhereTheyAreHosts) {
+  Json job = pytorch_job("Never");
+  job["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]["containers"][0]["args"] = {
+      "--peers=train-worker-0:80,train-worker-1.default.svc:80", "tcp://train-master-0:1", "/ckpt/train-master-0",
+      "retrain-master-0"};
+  const Json job_set = render::render_legacy_job(job).front();
+  EXPECT_EQ(pod_spec(replicated_jobs(job_set)[0])["containers"][0]["args"],
+            Json({"--peers=train-worker-0-0.train:80,train-worker-1-0.train:80", "tcp://train-master-0-0.train:1",
+                  "/ckpt/train-master-0", "retrain-master-0"}));
+}
+
+// A job whose three pods the stock operator has started.
+class StockPods : public testing::Test {
+ protected:
+  StockPods() {
+    world_.observe(pytorch_job("OnFailure"));
+    for (const auto& [type, index] : {std::pair("master", 0), std::pair("worker", 0), std::pair("worker", 1)})
+      see_pod(type, index, "Running");
+  }
+
+  void see_pod(const char* type, int index, const char* phase) {
+    const std::string name = fmt::format("train-{}-{}", type, index);
+    Json pod = yaml("{kind: Pod, spec: {nodeName: gpu-0, containers: [{name: pytorch}]}}");
+    pod["metadata"] = {
+        {"name", name},
+        {"namespace", "default"},
+        {"uid", name},
+        {"creationTimestamp", format_time(kStart)},
+        {"labels", {{names::kReplicaTypeLabel, type}, {names::kReplicaIndexLabel, std::to_string(index)}}},
+        {"ownerReferences", Json::array({owner_reference(world_.job().object)})}};
+    pod["status"]["phase"] = phase;
+    world_.observe(pod);
+  }
+
+  World world_{/*manage=*/false};
+};
+
+TEST_F(StockPods, RunToTheirEndAfterATakeover) {
+  EXPECT_EQ(world_.state(), "Running/Running");
+  EXPECT_EQ(world_.view()["pods"][2]["rank"], 2);
+  world_.take_over();
+  EXPECT_EQ(world_.state(), "Running/Running");
+  see_pod("master", 0, "Succeeded");
+  EXPECT_THAT(true_conditions(world_), ElementsAre("Created", "Succeeded"));
+  EXPECT_THAT(world_.effects, Contains("delete Pod/train-worker-1"));
+  EXPECT_THAT(world_.effects, Not(Contains("create JobSet/train")));
+}
+
+TEST_F(StockPods, MakeWayForAJobSetAtASuspension) {
+  world_.take_over();
+  world_.pass(kMinute);
+  world_.set_suspended(true);
+  EXPECT_FALSE(world_.job().has_live_pod());
+  world_.pass(kMinute);
+  world_.set_suspended(false);
+  world_.start_pods();
+  EXPECT_EQ(world_.state(), "Running/Running");
+  EXPECT_FALSE(world_.job().has_stand_in());
+}
+
+}  // namespace
+}  // namespace trainledger::test
