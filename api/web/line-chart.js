@@ -153,7 +153,8 @@ export class LineChart extends Widget {
   #point(cursor) {
     this.#cursor = cursor;
     const chosen = this.#chosen;
-    this.classList.toggle("leads", !!(chosen?.point.href ?? chosen?.line.href));
+    // Not a class: `morph` tells nodes apart by their first class, and would replace this one.
+    this.toggleAttribute("data-leads", !!(chosen?.point.href ?? chosen?.line.href));
     if (!chosen) {
       morph(this.#marker);
       morph(this.#readout);

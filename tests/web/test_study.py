@@ -59,6 +59,9 @@ def test_the_table_and_charts_of_a_finished_study(page: Page, api: Client) -> No
     best = region(page, "Best so far").get_by_role("group")
     best.press("Home")
     expect(best.get_by_role("status")).to_have_text(f"succeeded, trial 1: {trials[0]['parameters']['x']}")
+    # The chart keeps its focus and its point when the page is drawn again.
+    page.evaluate("dispatchEvent(new Event('hashchange'))")
+    expect(best).to_be_focused()
     best.press("ArrowUp")
     best.press("End")
     expect(best.get_by_role("status")).to_have_text("best so far, trial 30: 1")
