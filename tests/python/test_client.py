@@ -154,13 +154,13 @@ def test_a_timeout_leaves_the_job_running(client, api):
 
 
 def test_the_bar_shows_progress_and_only_when_asked(client, api, capsys):
-    client.apply(job("half", f"echo step=2 total_steps=5 loss=0.25; {FOREVER}"))
+    client.apply(job("half", f"echo step=2 total_steps=5 loss=2.50000001234e-09; {FOREVER}"))
     api.until("half", lambda view: view["progress"]["percentage"])
     for progress in (None, True):
         with pytest.raises(trainledger.WaitTimeout):
             client.wait("half", timeout=0, progress=progress)
         shown = capsys.readouterr().err
-        assert ("half:  40%" in shown and "loss=0.25" in shown) if progress else shown == ""
+        assert ("half:  40%" in shown and "loss=2.5e-09" in shown) if progress else shown == ""
 
 
 def test_a_wait_outlasts_a_restart_of_the_service(own_service, tmp_path):

@@ -35,10 +35,17 @@ class Bar:
 
 def _of_job(job: Job) -> tuple[float, list[str]]:
     progress = job["progress"]
-    notes = [f"{name}={value[:10]}" for name, value in list(progress["metrics"].items())[:_METRICS_SHOWN]]
+    notes = [f"{name}={_short(value)}" for name, value in list(progress["metrics"].items())[:_METRICS_SHOWN]]
     if job["phase"] == "Running" and (remaining := progress["estimatedRemainingSeconds"]):
         notes.insert(0, f"{tqdm.format_interval(remaining)} left")
     return progress["percentage"] or 0, notes
+
+
+def _short(value: str) -> str:
+    try:
+        return f"{float(value):.5g}"
+    except ValueError:
+        return value
 
 
 def _of_study(study: Study) -> tuple[float, list[str]]:
