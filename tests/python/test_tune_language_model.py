@@ -161,6 +161,7 @@ def test_two_workers_share_a_data_set_from_the_hub(api, client, bench, hub):
     assert +hub.downloads == {"acme/lines/train.txt": 1}
     assert study.best_parameters["target_modules"] == ["c_attn", "c_fc"]
     measured = bench.call("measure", study.adapter(), None, TEXTS)
+    assert study.best["objective"] == pytest.approx(measured["tuned"], rel=0.2)
     assert measured["tuned"] < measured["untuned"] - 0.1
 
 
@@ -177,11 +178,10 @@ def test_a_stopped_trial_keeps_its_adapter_and_local_files_reach_a_remote_servic
         lora={"r": choice([3])},
     )
     study = tune(target, pruner="median", max_trials=1, image="trainer", client=client, wait=False)
-    (trial,) = eventually(study.trials, lambda trials: trials and (trials[0]["metrics"] or trials[0]["finishedAt"]))
+    (trial,) = eventually(study.trials, lambda trials: trials and (trials[0]["marks"] or trials[0]["finishedAt"]))
     api.request("POST", f"/api/v1/namespaces/{api.namespace}/studies/{study.name}/trials/{trial['name']}/stop")
 
     assert study.wait().best["phase"] == "Pruned"
-    api.printed(trial["name"], "Saved the adapter")
     with pytest.raises(NoResult, match=f"{study.name}/trials/{trial['name']}/adapter on the study's volume"):
         study.adapter()
     volume = f"{service.store}.d/claims/{api.namespace}/{study.name}-tune"
@@ -264,6 +264,33 @@ def test_scores(bench):
 CLASSIFY = "--transformer_type=AutoModelForSequenceClassification"
 
 
+def train(bench: Workbench, directory: Path, rows: list[dict], *flags: str) -> str:
+    (directory / "rows.jsonl").write_bytes(json_lines(rows))
+    usual = [
+        "--strict",
+        f"--model_uri={bench.model}",
+        "--transformer_type=AutoModelForCausalLM",
+        f"--dataset_dir={directory}/dataset",
+        "--dataset_provider=files",
+        f"--dataset_provider_parameters={json.dumps({'path': f'{directory}/rows.jsonl'})}",
+    ]
+    return bench.call("run", "trainer", [*usual, *flags])
+
+
+@pytest.mark.parametrize("task", ["--transformer_type=AutoModelForCausalLM", CLASSIFY])
+def test_losses_compare_between_trials_that_accumulate_gradients_and_those_that_do_not(bench, tmp_path, task):
+    def loss(batch: int, accumulated: int) -> float:
+        fields = {"max_steps": 1, "per_device_train_batch_size": batch, "gradient_accumulation_steps": accumulated}
+        output = train(
+            bench, tmp_path, REVIEWS, task, "--eval_fraction=0", f"--training_parameters={json.dumps(fields)}"
+        )
+        assert "eval_loss" not in output
+        return float(re.search(r"'train_loss': ([\d.]+)", output)[1])
+
+    # Dropout makes the difference.
+    assert loss(12, 4) == pytest.approx(loss(48, 1), rel=0.2)
+
+
 @pytest.mark.parametrize(
     ("flags", "rows", "message"),
     [
@@ -285,17 +312,8 @@ CLASSIFY = "--transformer_type=AutoModelForSequenceClassification"
     ],
 )
 def test_the_trainer_names_what_is_wrong(bench, tmp_path, flags, rows, message):
-    (tmp_path / "rows.jsonl").write_bytes(json_lines(rows))
-    usual = [
-        "--strict",
-        f"--model_uri={bench.model}",
-        "--transformer_type=AutoModelForCausalLM",
-        f"--dataset_dir={tmp_path}/dataset",
-        "--dataset_provider=files",
-        f"--dataset_provider_parameters={json.dumps({'path': f'{tmp_path}/rows.jsonl'})}",
-    ]
     with pytest.raises(Refused, match=f"^error: .*{re.escape(message)}"):
-        bench.call("run", "trainer", usual + flags)
+        train(bench, tmp_path, rows, *flags)
 
 
 def test_the_initializer_fetches_again_only_for_another_source(bench, s3, tmp_path):

@@ -6,6 +6,8 @@ import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from .errors import BadInput
+
 _RECORD = ".source.json"
 
 
@@ -19,8 +21,11 @@ def fill_once(directory: Path, source: Mapping[str, object], fill: Callable[[Pat
     directory.parent.mkdir(parents=True, exist_ok=True)
     with directory.with_name(f".{directory.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if (directory / _RECORD).is_file() and (directory / _RECORD).read_text() == record:
-            return False
+        if (directory / _RECORD).is_file():
+            if (directory / _RECORD).read_text() == record:
+                return False
+        elif directory.exists() and any(directory.iterdir()):
+            raise BadInput(f"{directory} has files that no study fetched; move them, or use another name or volume")
         work = directory.with_name(f".{directory.name}.partial")
         shutil.rmtree(work, ignore_errors=True)
         target, scratch = work / "target", work / "scratch"

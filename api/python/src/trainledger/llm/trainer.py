@@ -87,7 +87,8 @@ def _task(flags: argparse.Namespace, folder: Path, splits: list[Any]) -> Task:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="right")
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
-    max_length = min(flags.max_length, tokenizer.model_max_length)
+    positions = getattr(transformers.AutoConfig.from_pretrained(folder), "max_position_embeddings", flags.max_length)
+    max_length = min(flags.max_length, tokenizer.model_max_length, positions)
     if flags.transformer_type == "AutoModelForCausalLM":
         return CausalLanguageModelling(tokenizer, flags.text_column, max_length)
     return SequenceClassification(
@@ -99,6 +100,9 @@ def _adapted_model(folder: Path, task: Task, lora: Any) -> Any:
     base, loading = MODEL_CLASSES[task.peft_task].from_pretrained(
         folder, output_loading_info=True, **task.model_options()
     )
+    if task.peft_task == "SEQ_CLS":
+        # Else Trainer expects the model to divide its loss among processes and accumulated steps, and none does.
+        base.accepts_loss_kwargs = False
     # Layers that the checkpoint lacks are random, and would be other ones when the adapter is loaded.
     if new := {key.rpartition(".")[0] for key in loading["missing_keys"]}:
         lora.modules_to_save = sorted(new.union(lora.modules_to_save or ()))

@@ -53,7 +53,7 @@ class LanguageModel:
 def language_model_plan(target: LanguageModel, setting: Setting) -> Plan:
     if setting.objective in ("eval_accuracy", "eval_f1") and target.task != "classification":
         raise ValueError(f"the objective {setting.objective} needs task='classification'")
-    training, training_spaces = separate(_training_defaults(setting) | fields_of(target.training, "training"))
+    training, training_spaces = separate(_with_defaults(fields_of(target.training, "training"), setting))
     lora, lora_spaces = separate(fields_of(target.lora, "lora"))
     if both := training_spaces.keys() & lora_spaces.keys():
         raise ValueError(f"{min(both)} is searched in both training and lora")
@@ -63,6 +63,8 @@ def language_model_plan(target: LanguageModel, setting: Setting) -> Plan:
     if token := _token(target.token, training.pop("hub_token", None)):
         plan.secrets["HF_TOKEN"] = token
     target.volume.add_to(plan, setting)
+    if setting.processes > 1 and not setting.local:
+        plan.mounts["/dev/shm"] = {"emptyDir": {"medium": "Memory"}}  # NCCL needs more than a container's 64 MB.
     provider, data = provide(target.dataset, plan, setting)
     model = _model_uri(target.model, setting)
     flags = {
@@ -99,12 +101,14 @@ def language_model_plan(target: LanguageModel, setting: Setting) -> Plan:
     return plan
 
 
-def _training_defaults(setting: Setting) -> dict[str, object]:
+def _with_defaults(training: dict[str, object], setting: Setting) -> dict[str, object]:
     """Fractions of the run, so that a short one has a curve too, and a pruner has something to look at."""
-    defaults: dict[str, object] = {"logging_steps": 0.01, "save_strategy": "no"}
+    defaults: dict[str, object] = {"logging_steps": 0.01}
+    if not any(name.startswith("save_") or name == "load_best_model_at_end" for name in training):
+        defaults["save_strategy"] = "no"
     if setting.pruned and setting.objective.startswith("eval_"):
         defaults |= {"eval_strategy": "steps", "eval_steps": 0.1}
-    return defaults
+    return defaults | training
 
 
 def _token(given: str | None, in_training: object) -> str | None:

@@ -1,6 +1,7 @@
 """A study that tune() made, and what came of it."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +12,8 @@ from ..llm.layout import SAVED, adapter_directory, trial_directory
 from ..views import Study, Trial
 from .labels import value_of
 from .plan import companion_name
+
+_SAVING_SECONDS = 60
 
 
 class NoResult(TrainledgerError):
@@ -64,7 +67,10 @@ class Tuning:
 
     def adapter(self, trial: Trial | None = None, *, volume: str | os.PathLike[str] | None = None) -> Path:
         """The folder of the best trial's adapter, or of another's. On a cluster, say where its volume is mounted."""
-        name = (trial or self.best)["name"]
+        trial = trial or self.best
+        name = trial["name"]
+        if trial["phase"] == "Pruned":
+            self._let_save(name)
         if volume is not None:
             path = adapter_directory(trial_directory(Path(volume) / self.name, name))
         elif not self.client.is_local:
@@ -94,6 +100,12 @@ class Tuning:
         for kind in ("Secret", "ConfigMap", "PersistentVolumeClaim"):
             with suppress(NotFound):
                 self.client.delete({"kind": kind, "namespace": namespace, "name": name, "uid": ""})
+
+    def _let_save(self, name: str) -> None:
+        """A trial counts as pruned before its pods have saved the adapter and ended."""
+        deadline = time.monotonic() + _SAVING_SECONDS
+        while time.monotonic() < deadline and not all(pod["finishedAt"] for pod in self.client.job(name)["pods"]):
+            time.sleep(0.2)
 
     def _no_best(self) -> NoResult:
         return NoResult(f"no trial of study {self.name} has an objective. {self._first_failure()}".strip())
