@@ -87,6 +87,7 @@ def test_the_example_fine_tunes_distilgpt2(service, bench, tmp_path):
         trials = study.trials()
         assert [trial["phase"] for trial in trials] == ["Succeeded"] * 4
         assert len({trial["parameters"]["learning_rate"] for trial in trials}) == 4
+        assert len({trial["parameters"]["r"] for trial in trials}) > 1
         for trial in trials:
             loss = curve(service.api, trial, "loss")
             assert list(loss) == list(range(1, 13))
@@ -104,7 +105,7 @@ def test_the_example_fine_tunes_distilgpt2(service, bench, tmp_path):
 
         lines = (EXAMPLE / "lighthouse.txt").read_text().splitlines()[:8]
         measured = bench.call("measure", study.adapter(), study.adapter().parents[2] / "model", lines)
-        assert measured["tuned"] < measured["untuned"] - 0.1
+        assert measured["tuned"] < measured["untuned"] - 1
 
 
 def test_a_classifier_from_a_private_model_and_s3(service, api, client, bench, hub, s3):
@@ -156,6 +157,7 @@ def test_two_workers_share_a_data_set_from_the_hub(api, client, bench, hub):
     study = tune(target, workers=2, max_trials=1, env={"HF_ENDPOINT": hub.url}, client=client)
 
     assert [pod["phase"] for pod in api.job(study.best["name"])["pods"]] == ["Succeeded"] * 2
+    assert {point.source for point in client.curves(study.best["name"])["loss"]} == {"node-0-0"}
     # 36 examples are 6 steps of two processes, and would be 12 of one.
     assert max(curve(api, study.best, "loss")) == 4 * 6
     assert +hub.downloads == {"acme/lines/train.txt": 1}
@@ -213,7 +215,7 @@ def test_the_experiment_of_katibs_client_runs(api, client, hub, s3):
     output = client.logs(best["name"])
     assert "Training on 43 examples in 2 process(es)" in output
     assert best["objective"] == float(re.search(r"'train_loss': ([\d.]+)", output)[1])
-    assert output.count("'eval_accuracy'") == 2
+    assert [point.step for point in client.curves(best["name"])["eval_accuracy"]] == [3, 6]
 
 
 def test_katibs_fields_are_cast_renamed_or_dropped(bench):

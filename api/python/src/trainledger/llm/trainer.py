@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 from peft import get_peft_model
+from transformers.integrations import KubeflowCallback
 
 from . import command_line
 from .adapter import MODEL_CLASSES, save_adapter
@@ -54,6 +55,7 @@ def fine_tune(flags: argparse.Namespace) -> None:
         model, arguments, train_dataset=train, eval_dataset=evaluation, callbacks=[printer], **task.trainer_options()
     )
     trainer.remove_callback(transformers.PrinterCallback)
+    trainer.remove_callback(KubeflowCallback)  # It would post each value again, and without its step.
 
     def save() -> None:
         if trainer.is_world_process_zero():

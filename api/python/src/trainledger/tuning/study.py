@@ -52,8 +52,8 @@ def tune(
     A function is called as `target(**parameters)`, with a value in the place of each search space. It returns the
     objective, reports it or prints it. A LanguageModel has its search spaces in its own `training` and `lora`.
 
-    `objective` is by default `loss` for a function and `eval_loss` for a language model; `metrics` names more to keep
-    with each trial. `resources` are those of one worker. `secrets` become variables by way of a Secret.
+    `objective` is by default `loss` for a function and `eval_loss` for a language model; `metrics` names more for the
+    Experiment's status. `resources` are those of one worker. `secrets` become variables by way of a Secret.
     """
     is_model = isinstance(target, LanguageModel)
     if is_model and parameters is not None:
