@@ -43,7 +43,7 @@ void Engine::reload() {
   runtimes_revision_ = -1;
   if (position() == 0) router_.append(kStoreStream, EventType::kStoreCreated, {{"origin", options_.origin}});
   change_settings(options_.settings);
-  router_.hold_claimed_orphans();
+  router_.start_over();
 }
 
 void Engine::change_settings(const Settings& settings) {

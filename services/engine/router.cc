@@ -66,7 +66,7 @@ void Router::take(Observation seen) {
     return set_surrounding(key, std::move(seen));
   }
   const auto route = ledger_->route(seen.uid);
-  if (route && is_stale(seen, *route)) return;
+  if (route ? is_stale(seen, *route) : was_gone_at_last_list(seen)) return;
   const std::string stream = route ? route->stream : find_stream(seen);
   if (stream.empty()) return hold(std::move(seen));
   const bool is_child = stream != seen.uid;
@@ -100,7 +100,18 @@ void Router::hold(Observation seen) {
   (seen.kind == names::kEvent ? orphaned_warnings_ : orphans_).hold(std::move(seen), clock_.now());
 }
 
-void Router::hold_claimed_orphans() {
+// A late answer may tell of an object that came and went between two watches. No watch would tell of its end.
+bool Router::was_gone_at_last_list(const Observation& seen) const {
+  if (seen.listed || seen.deleted || seen.version == 0) return false;
+  if (!starts_job(seen.kind) && !is_study_kind(seen.kind) && seen.kind != names::kTrial) return false;
+  return std::ranges::any_of(std::array{std::string(), seen.ns}, [&](const std::string& ns) {
+    const auto listed = listed_versions_.find(key_prefix(seen.kind, ns));
+    return listed != listed_versions_.end() && seen.version <= listed->second;
+  });
+}
+
+void Router::start_over() {
+  listed_versions_.clear();
   for (Observation& child : std::exchange(claimed_, {})) take(std::move(child));
 }
 
@@ -178,6 +189,7 @@ void Router::take(Report report) {
 
 void Router::take(const Listed& listed) {
   if (!is_surrounding(listed.kind)) {
+    listed_versions_[key_prefix(listed.kind, listed.ns)] = listed.version;
     for (const auto& uid : ledger_->present_uids(listed.kind, listed.ns)) {
       const auto route = listed.uids.contains(uid) ? std::nullopt : ledger_->route(uid);
       if (!route || (listed.version != 0 && route->version > listed.version)) continue;

@@ -28,8 +28,8 @@ class Router {
   void advance_studies(const Settings& settings, bool informed);
   void forget(const std::string& stream);
   void expire_orphans();
-  // Children that found their owner wait again if the commit fails: their own watch will not repeat them.
-  void hold_claimed_orphans();
+  // After a failed commit. Children that found their owner wait again, since their own watch will not repeat them.
+  void start_over();
   void forget_claimed_orphans() { claimed_.clear(); }
 
  private:
@@ -39,6 +39,7 @@ class Router {
   void take(Cursor cursor);
   void take(const Gap& gap);
 
+  bool was_gone_at_last_list(const Observation& seen) const;
   void hold(Observation seen);
   std::string find_stream(const Observation& seen);
   void record(const std::string& stream, const Observation& seen, bool known);
@@ -57,6 +58,7 @@ class Router {
   Orphans orphans_;
   Orphans orphaned_warnings_;
   std::vector<Observation> claimed_;
+  std::map<std::string, int64_t> listed_versions_;  // By key prefix.
 
   // Services and unhealthy nodes, by object key. They belong to no job, and may bear on several.
   std::map<std::string, Observation> surroundings_;

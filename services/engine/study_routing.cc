@@ -55,6 +55,10 @@ void Router::record_for_study(const reduce::Study* study, const Observation& see
   static const reduce::Study kNewStudy;
   auto body = reduce::news_in(study != nullptr ? *study : kNewStudy, seen);
   if (!body) return;
+  // Another Trial under the name of one that is settled must not run it again.
+  if (seen.kind == names::kTrial && !seen.deleted && study != nullptr && study->managed &&
+      !study->trials.contains(seen.name) && !ledger_->store().trials({study->uid, seen.name}).empty())
+    return;
   const EventType type = seen.kind == names::kTrial ? EventType::kTrialObserved
                          : seen.deleted             ? EventType::kStudyDeleted
                                                     : EventType::kStudyObserved;
