@@ -119,6 +119,8 @@ void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples
   if (custom_) {
     for (const auto& name : declared_) sample.metrics.erase(name);
   }
+  const size_t first = samples.size();
+  Json undeclared = Json::object();
   std::set<std::string> matched;
   std::set<const char*> places;  // Two filters may find the same value.
   for (const auto& filter : filters_) {
@@ -131,7 +133,7 @@ void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples
       if (value.empty() || name.empty() || name.size() > kMaxMetricTextBytes || !places.insert(captured.data()).second)
         continue;
       if (std::ranges::count(declared_, name) == 0) {
-        if (custom_) add_metric(sample.metrics, name, value);
+        if (custom_) undeclared[name] = value;
         continue;
       }
       // Every match counts, so a name that comes again begins another sample.
@@ -142,6 +144,13 @@ void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples
       }
       sample.metrics[name] = value;
     }
+  }
+  // The other matches mean what they would in a line of JSON, where a step places the sample.
+  if (const auto rest = undeclared.empty() ? std::nullopt : sample_from_line(dump(undeclared))) {
+    for (const auto& [name, value] : rest->metrics) add_metric(sample.metrics, name, value);
+    if (rest->step) sample.step = rest->step;
+    if (rest->percentage) sample.percentage = rest->percentage;
+    for (size_t i = first; i < samples.size(); ++i) samples[i].step = sample.step;
   }
   if (!sample.metrics.empty() || sample.step) samples.push_back(std::move(sample));
 }

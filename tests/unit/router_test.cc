@@ -34,6 +34,15 @@ TEST(Router, DropsRepeatsAndStaleVersionsUnlessTheClusterWasRestored) {
   EXPECT_FALSE(world.job().suspended());
 }
 
+TEST(Router, ALateAnswerDoesNotReviveAJobThatAListLacked) {
+  World world(/*manage=*/false);
+  world.submit(engine::Listed{.kind = names::kTrainJob, .version = 9});
+  world.observe(at_version(train_job(), 5));
+  EXPECT_TRUE(world.store.jobs({}).empty());
+  world.observe(at_version(train_job(), 10));
+  EXPECT_EQ(world.store.jobs({}).size(), 1);
+}
+
 TEST(Router, ADeletedJobIsNotRevived) {
   World world(/*manage=*/false);
   world.observe(at_version(train_job(), 5), /*deleted=*/true);

@@ -21,6 +21,12 @@ std::vector<std::string> losses(std::string_view output, std::vector<std::string
   return found;
 }
 
+TEST(TrialOutput, AStepThatAFilterFindsPlacesTheSample) {
+  const auto samples = OutputReader(MeasureRule{.objective = "loss", .filters = {R"('(\w+)': ([\d.]+))"}})
+                           .read("{'step': 3, 'max_steps': 6, 'loss': 0.6}");
+  EXPECT_THAT(samples, ElementsAre(Sample{.step = 3, .percentage = 50, .metrics = {{"loss", "0.6"}}}));
+}
+
 TEST(TrialOutput, IsReadAsKatibReadsItButWithWholeNumbers) {
   EXPECT_THAT(losses("loss=-2.5e-05\nloss = 3E-1\nloss=4.1e+30\nloss=5.e-3\nloss=nan\nloss=information"),
               ElementsAre("-2.5e-05", "3E-1", "4.1e+30", "5.e-3", "nan"));
