@@ -78,7 +78,7 @@ def namespace(kube: Kube) -> Iterator[str]:
     name = accounts.new_namespace(kube)
     yield name
     # Left behind, they would be work for every later service.
-    for kind in ("Experiment", "OptimizationJob", "TrainJob"):
+    for kind in ("Experiment", "OptimizationJob", "TrainJob", "PyTorchJob", "JAXJob"):
         kube.delete_all(kind, name)
 
 

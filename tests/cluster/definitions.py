@@ -14,7 +14,7 @@ def load(source: str = "own") -> dict[str, Object]:
     files = sorted([*ROOT.glob("deploy/crds/**/*.yaml"), *ROOT.glob("tests/cluster/crds/*.yaml")])
     found = [crd for file in files for crd in yaml.safe_load_all(file.read_text()) if crd]
     if source == "upstream":
-        for project in ("trainer", "katib", "jobset", "podgroups"):
+        for project in ("trainer", "training-v1", "katib", "jobset", "podgroups"):
             found += json.loads((SHARED / f"upstream/crds/{project}.json").read_text())["items"]
     return {crd["metadata"]["name"]: crd for crd in found}
 

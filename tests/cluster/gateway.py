@@ -1,4 +1,4 @@
-"""Stands between the service and the API server, to record requests, refuse them and cut watches."""
+"""Stands between the service and the API server, to record requests, refuse them, and cut or repeat watches."""
 
 import contextlib
 import http.client
@@ -38,6 +38,7 @@ class Gateway:
         self.plane = plane
         self.requests: list[Request] = []
         self.refuse: Callable[[Request], Refusal | None] = lambda _: None
+        self.repeats_events = False
         self._upstreams: set[socket.socket] = set()
         self._trust = ssl.create_default_context(cafile=plane.authority.certificate)
         gateway = self
@@ -105,7 +106,7 @@ class Gateway:
                 request.status = refusal[0]
                 return send_refusal(client, *refusal)
             upstream.request(client.command, client.path, body or None, dict(client.headers))
-            relay(upstream.getresponse(), client, request)
+            relay(upstream.getresponse(), client, request, self.repeats_events and request.is_watch)
         finally:
             self._upstreams.discard(connection)
             upstream.close()
@@ -120,7 +121,7 @@ def send_refusal(client: BaseHTTPRequestHandler, status: int, headers: dict[str,
     client.wfile.write(body.encode())
 
 
-def relay(response: http.client.HTTPResponse, client: BaseHTTPRequestHandler, request: Request) -> None:
+def relay(response: http.client.HTTPResponse, client: BaseHTTPRequestHandler, request: Request, twice: bool) -> None:
     request.status = response.status
     client.send_response(response.status)
     for name in ("Content-Type", "Content-Encoding", "Retry-After"):
@@ -128,7 +129,7 @@ def relay(response: http.client.HTTPResponse, client: BaseHTTPRequestHandler, re
             client.send_header(name, value)
     client.send_header("Transfer-Encoding", "chunked")
     client.end_headers()
-    while chunk := response.read1(65536):
+    while chunk := 2 * response.readline() if twice else response.read1(65536):
         request.expired |= b'"code":410' in chunk
         client.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
     client.wfile.write(b"0\r\n\r\n")

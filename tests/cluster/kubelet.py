@@ -18,6 +18,7 @@ from .waiting import eventually
 MOUNT = "/var/run/secrets/kubeflow/trainer"
 JOB_SET = "jobset.sigs.k8s.io/jobset-name"
 JOB_SET_UID = "jobset.sigs.k8s.io/jobset-uid"
+REPLICATED_JOB = "jobset.sigs.k8s.io/replicatedjob-name"
 
 
 def project(kube: Kube, pod: Object, root: Path) -> dict[str, str]:
@@ -54,7 +55,7 @@ class Run:
 
     @property
     def job(self) -> str:
-        """The name of its TrainJob or batch Job."""
+        """The name of its JobSet or batch Job."""
         metadata = self.pod["metadata"]
         return metadata["labels"].get(JOB_SET) or metadata["ownerReferences"][0]["name"]
 
@@ -118,23 +119,24 @@ class Kubelet:
         pods = [pod for pod in all_pods if pod["metadata"]["labels"].get(JOB_SET_UID) == job_set["metadata"]["uid"]]
         phases = {pod["status"]["phase"] for pod in pods}
         if job_set["spec"].get("suspend"):
-            if pods:
-                self.kube.delete(resource("Job", pods[0]["metadata"]["ownerReferences"][0]["name"], self.namespace))
+            for name in {pod["metadata"]["ownerReferences"][0]["name"] for pod in pods}:
+                self.kube.delete(resource("Job", name, self.namespace))
             self._count(job_set, active=int(bool(pods)), suspended=int(not pods))
         elif not pods:
             self.kube.apply(workload.headless_service(job_set))
-            job = workload.create_job(self.kube, job_set)
-            # The test cluster lacks the admission plugin that fills this in, and a projected token needs it.
-            job["spec"]["template"]["spec"].setdefault("serviceAccountName", "default")
-            for rank in range(job["spec"]["completions"]):
-                workload.create_pod(self.kube, job, rank, self.node)
-        elif "Failed" in phases or phases == {"Succeeded"}:
+            for job in [workload.create_job(self.kube, job_set, *slot) for slot in workload.job_slots(job_set)]:
+                # The test cluster lacks the admission plugin that fills this in, and a projected token needs it.
+                job["spec"]["template"]["spec"].setdefault("serviceAccountName", "default")
+                for rank in range(job["spec"]["completions"]):
+                    workload.create_pod(self.kube, job, rank, self.node)
+        elif "Failed" in phases or meets_success_policy(job_set, pods):
             workload.end_job_set(self.kube, job_set, "Failed" not in phases)
         else:
             self._count(job_set, active=1, ready=int("Pending" not in phases))
 
     def _count(self, job_set: Object, **counts: int) -> None:
-        wanted = [{"name": "node", "active": 0, "ready": 0, "succeeded": 0, "failed": 0, "suspended": 0} | counts]
+        counts = {"active": 0, "ready": 0, "succeeded": 0, "failed": 0, "suspended": 0} | counts
+        wanted = [{"name": entry["name"]} | counts for entry in job_set["spec"]["replicatedJobs"]]
         if job_set.get("status", {}).get("replicatedJobsStatus") != wanted:
             self.kube.set_status(job_set, replicatedJobsStatus=wanted)
 
@@ -185,6 +187,13 @@ class Kubelet:
         run.kill()
         run.over = True
         self.nodes.end(run.pod)
+
+
+def meets_success_policy(job_set: Object, pods: list[Object]) -> bool:
+    policy = job_set["spec"].get("successPolicy", {})
+    targets = policy.get("targetReplicatedJobs")
+    chosen = [pod for pod in pods if not targets or pod["metadata"]["labels"][REPLICATED_JOB] in targets]
+    return (any if policy.get("operator") == "Any" else all)(pod["status"]["phase"] == "Succeeded" for pod in chosen)
 
 
 def value_of(variable: Object, pod: Object) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from . import accounts, processes
 from .control_plane import ControlPlane
 from .kube import Object, path_of, resource
+from .legacy_jobs import KINDS, manifest
 from .manage_jobs import try_create
 from .service import Service
 from .studies import experiment
@@ -62,6 +63,10 @@ class Manager(Service):
             wait_for_hooks(self.plane, namespace)
         if "experiments" in self.kinds:
             wait_for_experiment_hooks(self.plane, namespace)
+        for kind in KINDS:
+            if f"{kind.lower()}s" in self.kinds:
+                invalid = manifest(kind, namespace, "probe", restart="Always")
+                eventually(lambda invalid=invalid: "denied the request" in try_create(self.plane.admin, invalid).text)
 
     def bundles(self) -> list[str]:
         hooks = (hook for obj in self.hooks for hook in self.plane.admin.get(obj)["webhooks"])

@@ -1,5 +1,6 @@
 """Kubeflow's own client, and progress reports from pods."""
 
+import contextlib
 import json
 import subprocess
 from pathlib import Path
@@ -18,11 +19,12 @@ from .waiting import eventually
 pytest_plugins = [f"{__package__}.manage_fixtures"]
 
 
-@pytest.fixture
-def client(plane, namespace, tmp_path):
-    command = [*kubeflow_program("manage_client.py"), plane.admin_kubeconfig, namespace]
+@contextlib.contextmanager
+def calls_to(home: Path, program: str, *arguments: object):
+    """Gives a function that sends its words to one of the programs that use Kubeflow's clients."""
+    command = [*kubeflow_program(program), *arguments]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment(tmp_path, None), text=True, **pipes) as process:
+    with subprocess.Popen(command, env=environment(home, None), text=True, **pipes) as process:
 
         def call(*words: object):
             print(json.dumps(words), file=process.stdin, flush=True)
@@ -32,6 +34,12 @@ def client(plane, namespace, tmp_path):
 
         yield call
         process.kill()
+
+
+@pytest.fixture
+def client(plane, namespace, tmp_path):
+    with calls_to(tmp_path, "manage_client.py", plane.admin_kubeconfig, namespace) as call:
+        yield call
 
 
 def test_kubeflows_client_trains_waits_reports_and_deletes(

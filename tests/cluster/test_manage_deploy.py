@@ -22,15 +22,16 @@ pytest_plugins = [f"{__package__}.manage_fixtures"]
 CHART = ROOT / "deploy/helm/trainledger"
 MANAGING = {"manage": ["trainjobs"]}
 EVERYTHING = {
-    "manage": ["trainjobs", "experiments", "optimizationjobs"],
+    "manage": ["trainjobs", "pytorchjobs", "jaxjobs", "experiments", "optimizationjobs"],
     "namespaces": ["default", "kube-public"],
     "followOutput": True,
     "stallAfter": "1h",
     "startupDeadline": "30m",
     "ttlAfterFinished": "24h",
+    "gangScheduler": "volcano",
     "failurePatterns": [{"name": "link-down", "class": "infrastructure", "pattern": r"link \d+ is down"}],
     "tls": {"existingSecret": "given"},
-    "crds": {"install": True, "experiments": True, "optimizationJobs": True},
+    "crds": {"install": True, "experiments": True, "optimizationJobs": True, "pytorchJobs": True, "jaxJobs": True},
     "runtimes": {"install": True},
     "clientConfigMap": {"install": True},
     "nodeSelector": {"pool": "system"},
@@ -75,6 +76,8 @@ def test_crds_are_installed_only_when_asked_and_unknown_kinds_are_refused(tmp_pa
     assert defined(install=True) == {"trainjobs", "trainingruntimes", "clustertrainingruntimes"}
     assert defined(experiments=True) == {"experiments", "trials"}
     assert defined(optimizationJobs=True) == {"optimizationjobs"}
+    assert defined(pytorchJobs=True) == {"pytorchjobs"}
+    assert defined(jaxJobs=True) == {"jaxjobs"}
     assert "trainjobs" in template({"manage": ["pods"]}).stderr
 
 
@@ -94,9 +97,12 @@ def test_each_managed_kind_adds_only_the_writes_that_it_needs():
         return {name for verb, name in added if verb not in ("get", "list") and not name.endswith("/finalizers")}
 
     katib = {"experiments", "experiments/status", "trials", "trials/status"}
-    assert written("experiments") == katib | {"jobs", "trainjobs", "events"}
+    assert written("experiments") == katib | {"jobs", "trainjobs", "pytorchjobs", "jaxjobs", "events"}
     assert written("optimizationjobs") == {"optimizationjobs/status", "trainjobs", "events"}
-    assert not written("trainjobs") & (katib | {"optimizationjobs/status", "jobs", "trainjobs"})
+    assert not written("trainjobs") & (katib | {"optimizationjobs/status", "jobs", "trainjobs", "pods"})
+    children = {"jobsets", "services", "configmaps", "podgroups", "pods", "events"}
+    for kind in ("pytorchjobs", "jaxjobs"):
+        assert written(kind) == children | {kind, f"{kind}/status"}
 
 
 def loopback_flags(deployment: Object, port: int, patterns: Path) -> list[str]:
@@ -109,7 +115,7 @@ def loopback_flags(deployment: Object, port: int, patterns: Path) -> list[str]:
 
 
 def test_an_observer_with_the_deployments_arguments_serves_its_api_over_tls(plane, serve, tmp_path):
-    values = {"startupDeadline": "30m", "ttlAfterFinished": "24h"}
+    values = {"startupDeadline": "30m", "ttlAfterFinished": "24h", "gangScheduler": "volcano"}
     objects = {obj["kind"]: obj for obj in accounts.render_chart("trainledger", "system", values)}
     assert "https" in {port["targetPort"] for port in objects["Service"]["spec"]["ports"]}
     (port,) = processes.free_ports(1)

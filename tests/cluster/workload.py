@@ -66,17 +66,25 @@ def headless_service(job_set: Object) -> Object:
     return resource("Service", name, namespace, metadata={"ownerReferences": owned_by(job_set)}, spec=spec)
 
 
-def create_job(kube: Kube, job_set: Object, replicated: str = "node", attempt: int = 0, real: bool = False) -> Object:
-    """The JobSet's Job. Unless `real`, the cluster's Job controller leaves it to `create_pod`."""
+def job_slots(job_set: Object) -> list[tuple[str, int]]:
+    """The replicated job and the index of each of its Jobs, in the order of their global index."""
+    entries = job_set["spec"]["replicatedJobs"]
+    return [(entry["name"], index) for entry in entries for index in range(entry.get("replicas", 1))]
+
+
+def create_job(
+    kube: Kube, job_set: Object, replicated: str = "node", index: int = 0, attempt: int = 0, real: bool = False
+) -> Object:
+    """A Job of the JobSet. Unless `real`, the cluster's Job controller leaves it to `create_pod`."""
     owner = job_set["metadata"]
     (entry,) = (entry for entry in job_set["spec"]["replicatedJobs"] if entry["name"] == replicated)
     marks = {
         "jobset.sigs.k8s.io/jobset-name": owner["name"],
         "jobset.sigs.k8s.io/jobset-uid": owner["uid"],
         "jobset.sigs.k8s.io/replicatedjob-name": replicated,
-        "jobset.sigs.k8s.io/replicatedjob-replicas": "1",
-        "jobset.sigs.k8s.io/job-index": "0",
-        "jobset.sigs.k8s.io/job-global-index": "0",
+        "jobset.sigs.k8s.io/replicatedjob-replicas": str(entry.get("replicas", 1)),
+        "jobset.sigs.k8s.io/job-index": str(index),
+        "jobset.sigs.k8s.io/job-global-index": str(job_slots(job_set).index((replicated, index))),
         "jobset.sigs.k8s.io/restart-attempt": str(attempt),
     }
     spec = {"completionMode": "Indexed", "completions": 1, "parallelism": 1} | copy.deepcopy(entry["template"]["spec"])
@@ -90,7 +98,7 @@ def create_job(kube: Kube, job_set: Object, replicated: str = "node", attempt: i
         spec["managedBy"] = "example.com/tests"
     labels = entry["template"].get("metadata", {}).get("labels", {}) | marks
     metadata = {"labels": labels, "annotations": marks, "ownerReferences": owned_by(job_set)}
-    name = f"{owner['name']}-{replicated}-0"
+    name = f"{owner['name']}-{replicated}-{index}"
     return kube.create(resource("Job", name, owner["namespace"], metadata=metadata, spec=spec))
 
 
