@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from playwright.sync_api import Browser
@@ -20,6 +21,9 @@ from tests.e2e.support.studies import choices, experiment, span
 from tests.web.browser import Watch, chromium
 
 UID = re.compile(r"\b[0-9a-f]{8}(?=(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)")
+# Up to the second, or as milliseconds since 1970.
+TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d|(?<= )\d{13}\b")
+BETWEEN_JOBS = timedelta(minutes=5)
 NAMESPACES = 20
 PEAK = "900"
 PATIENCE_MS = 300_000
@@ -66,21 +70,37 @@ def run(cli: Cli, *arguments: object) -> None:
         raise SystemExit(errors[-4000:])
 
 
+def earlier(stamp: str, by: timedelta) -> str:
+    if stamp.isdigit():
+        return str(int(stamp) - by // timedelta(milliseconds=1))
+    return (datetime.fromisoformat(stamp) - by).isoformat()
+
+
+def moved_back(text: str, by: timedelta) -> str:
+    stamps = {stamp: earlier(stamp, by) for stamp in set(TIME.findall(text))}
+    return TIME.sub(lambda found: stamps[found[0]], text)
+
+
 def copies(export: str, jobs: int) -> Iterator[str]:
-    """The log of one job as that of many, each with its own name and UIDs. They all keep its times."""
-    events = [json.loads(line) for line in export.splitlines()]
-    position = 0
-    for event in events:
-        of_job = UID.match(event["stream"])
-        text = json.dumps({key: value for key, value in event.items() if key != "position"})
-        for number in range(jobs if of_job else 1):
-            position += 1
-            copy = UID.sub(f"{number:08x}", text).replace("original", f"past-{number}")
-            yield f'{{"position":{position},' + copy[1:].replace('"somewhere"', f'"group-{number % NAMESPACES}"') + "\n"
+    """The log of one job as that of many, one after another, each with its own name, UIDs and times."""
+    of_store, of_job = "", ""
+    for event in map(json.loads, export.splitlines()):
+        del event["position"]
+        if UID.match(event["stream"]):
+            of_job += json.dumps(event) + "\n"
+        else:
+            of_store += json.dumps(event) + "\n"
+    yield from moved_back(of_store, (jobs + 1) * BETWEEN_JOBS).splitlines()
+    for number in range(jobs):
+        copy = UID.sub(f"{number:08x}", moved_back(of_job, (jobs - number) * BETWEEN_JOBS))
+        copy = copy.replace("original", f"past-{number}").replace('"somewhere"', f'"group-{number % NAMESPACES}"')
+        yield from copy.splitlines()
 
 
 def build(directory: Path, size: Size) -> Service:
     service = Service(directory)
+    if Path(service.store).exists():
+        return service
     cli = Cli(environment(directory / "state"))
     resources = {"requests": {"cpu": 1, "memory": "1Gi"}, "limits": {"nvidia.com/gpu": 1}}
     original = job("original", "echo step=1/2 loss=0.5; echo step=2/2 loss=0.3", resourcesPerNode=resources)
@@ -88,7 +108,8 @@ def build(directory: Path, size: Size) -> Service:
     run(cli, "run", "-f", write(directory / "original.yaml", original), "--store", directory / "original.db")
     log = directory / "log.jsonl"
     with log.open("w") as file:
-        file.writelines(copies(cli("export", "--store", directory / "original.db").stdout, size.jobs))
+        events = copies(cli("export", "--store", directory / "original.db").stdout, size.jobs)
+        file.writelines(f'{{"position":{position},{event[1:]}\n' for position, event in enumerate(events, 1))
     run(cli, "import", log, "--store", service.store)
     log.unlink()
 
@@ -149,10 +170,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=100_000)
     parser.add_argument("--points", type=int, default=1_000_000)
-    parser.add_argument("--trials", type=int, default=15_000)
-    parser.add_argument("--loads", type=int, default=5)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--loads", type=int, default=5, help="0 only makes and checks the stores")
+    parser.add_argument("--keep", metavar="DIRECTORY", help="make the stores here, or use those of an earlier run")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as directory, ExitStack() as stack:
+    with ExitStack() as stack:
+        directory = options.keep or stack.enter_context(tempfile.TemporaryDirectory())
         services = []
         for name, size in (("small", SMALL), ("large", Size(options.jobs, options.points, options.trials))):
             start = time.monotonic()
@@ -161,9 +184,12 @@ def main() -> None:
             # Nothing is running, so there is nothing to delete first.
             stack.callback(service.stop)
             check(service, size)
-            print(f"{size}: {service.store.stat().st_size >> 20:,} MiB, made in {time.monotonic() - start:.0f} s")
+            mebibytes = Path(service.store).stat().st_size >> 20
+            print(f"{size}: {mebibytes:,} MiB, ready in {time.monotonic() - start:.0f} s", flush=True)
             services.append(service)
-        compare(services[0], services[1], options.loads)
+        if options.loads:
+            compare(services[0], services[1], options.loads)
+        print(f"Peak memory of the services: {[service.peak_memory() >> 20 for service in services]} MiB")
 
 
 if __name__ == "__main__":
