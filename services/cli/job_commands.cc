@@ -15,14 +15,20 @@ void report(const std::string& kind, const std::string& name, const std::string&
   print(fmt::format("{}/{} {}\n", lower(kind), name, action));
 }
 
-// A bare name does not tell its job's kind.
+// That of the job which a write to this name would reach.
 std::string kind_of_job(const Client& client, const JobName& job) {
   if (job.kind != kAnyJob) return job.kind;
   try {
-    return kind_of(client.get(job.path()));
-  } catch (const Error&) {
-    return names::kTrainJob;  // The write is done, and its caller need not be allowed to read.
+    const Json found = client.get(
+        "/api/v1/jobs" +
+        system::query_string({{"namespace", job.ns}, {"name", job.name}, {"deleted", "false"}, {"order", "newest"}}));
+    for (const Json& view : field(found, "items")) {
+      if (job.uid.empty() || field(view, "uid") == job.uid) return kind_of(view);
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::kForbidden) throw;  // Who may write need not be allowed to list.
   }
+  return names::kTrainJob;
 }
 
 int post_to_jobs(const Flags& flags, const char* verb, const char* done) {
@@ -80,11 +86,12 @@ int remove(const Flags& flags) {
   int status = kDone;
   for (const auto& [kind, ns, name, uid] : objects_to_delete(client, flags)) {
     try {
+      const std::string shown = kind_of_job(client, JobName::named(kind, ns, name, uid));
       client.call("DELETE", names_jobs(kind) || names_studies(kind)
                                 ? JobName::named(kind, ns, name, uid).path()
                                 : fmt::format("/api/v1/resources/{}/{}{}", kind, system::url_encode(name),
                                               system::query_string({{"namespace", ns}})));
-      report(kind_of_job(client, JobName::named(kind, ns, name, uid)), name, "deleted");
+      report(shown, name, "deleted");
     } catch (const Error& error) {
       if (error.code() != Code::kNotFound) throw;
       if (flags.ignore_not_found) continue;

@@ -29,9 +29,10 @@ bool is_of_current_job_set(const Job& job, const std::string& job_set) {
   return job_set.empty() || job.job_set.is_null() || job_set == uid_of(job.job_set);
 }
 
-std::string cause_of(const AttemptKey& key, const AttemptKey* previous) {
+std::string cause_of(const Job& job, const AttemptKey& key, const AttemptKey* previous) {
   if (previous == nullptr) return key.restart > 0 ? "Restarted" : "Created";
-  if (previous->job_set != key.job_set) return "Recreated";
+  // The stock v1 operator's pods make way for a JobSet only at a resume.
+  if (previous->job_set != key.job_set && previous->job_set != job.uid) return "Recreated";
   return key.restart > previous->restart ? "Restarted" : "Resumed";
 }
 
@@ -40,7 +41,7 @@ std::string outcome_of(const Job& job, const Attempt& attempt, const AttemptKey&
   const bool suspended = suspension < job.suspensions.size();
   const char* suspension_outcome = suspended && job.suspensions[suspension].preempted ? "Preempted" : "Suspended";
   if (next != nullptr) {
-    const std::string cause = cause_of(*next, &key);
+    const std::string cause = cause_of(job, *next, &key);
     return cause == "Restarted" ? "Failed" : cause == "Resumed" ? suspension_outcome : "Stopped";
   }
   if (job.outcome && job.outcome->succeeded) return "Succeeded";
@@ -175,7 +176,7 @@ std::vector<Attempt> attempts_of(const Job& job) {
   for (size_t i = 0; i < attempts.size(); ++i) {
     Attempt& attempt = attempts[i];
     attempt.number = job.archived_count + static_cast<int64_t>(i) + 1;
-    attempt.cause = cause_of(job.attempts[i], i > 0 ? &job.attempts[i - 1] : nullptr);
+    attempt.cause = cause_of(job, job.attempts[i], i > 0 ? &job.attempts[i - 1] : nullptr);
     if (i == 0 && !job.archived_attempts.empty()) {
       attempt.cause = field(job.archived_attempts.back(), "outcome") == "Failed" ? "Restarted" : "Resumed";
     }

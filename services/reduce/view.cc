@@ -5,10 +5,11 @@
 #include <set>
 
 #include "services/model/mask.h"
-#include "services/model/quantity.h"
+
 #include "services/reduce/decide.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
+#include "services/render/comparable.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -89,25 +90,10 @@ Json warnings_view(const Job& job) {
   return warnings;
 }
 
-// What an API server and JobSet's webhook fill in, or respell, is no difference between two controllers.
-Json comparable(Json value, std::string_view key = "") {
-  if (value.is_array()) {
-    for (Json& item : value) item = comparable(std::move(item), key);
-    if (key == "ports" || key == "volumes" || key == "volumeMounts" || key == "imagePullSecrets")
-      std::sort(value.begin(), value.end());
-  } else if (value.is_object()) {
-    if (key == "ports") value.emplace("protocol", "TCP");
-    for (const auto& item : value.items()) {
-      const auto amount = key == "requests" || key == "limits" ? parse_quantity(item.value()) : std::nullopt;
-      item.value() = amount ? Json(format_quantity(*amount)) : comparable(std::move(item.value()), item.key());
-    }
-  }
-  return value;
-}
-
+// What JobSet's webhook fills in is no difference between two controllers either.
 Json comparable_job_set(const Json& job_set) {
-  return masked(comparable({{"metadata", pick(field(job_set, "metadata"), {"labels", "annotations"})},
-                            {"spec", with_job_set_defaults(job_set)["spec"]}}));
+  return masked(render::comparable({{"metadata", pick(field(job_set, "metadata"), {"labels", "annotations"})},
+                                    {"spec", with_job_set_defaults(job_set)["spec"]}}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "services/model/strings.h"
+#include "services/render/comparable.h"
 #include "services/render/legacy.h"
 #include "services/render/rules.h"
 #include "services/render/schema.h"
@@ -51,6 +52,18 @@ void check_torch(const Json& spec, Rules& rules) {
                 "autoscaling is not supported: a job keeps the number of Workers that it was made with");
 }
 
+// A typed client that writes a job back leaves these out, and gives a missing divisor as "0".
+void drop_zero_values(Json& value) {
+  if (!value.is_structured()) return;
+  for (Json& part : value) drop_zero_values(part);
+  if (!value.is_object()) return;
+  std::erase_if(value.get_ref<Json::object_t&>(), [](const auto& item) {
+    const Json& part = item.second;
+    return part.empty() || part == false || part == 0 || (part.is_string() && text(part).empty()) ||
+           (item.first == "divisor" && part == "0");
+  });
+}
+
 // All that cannot change: the spec without its pods' placement and most of its run policy.
 Json fixed_parts(const Json& job) {
   Json fixed = pick(field(job, "spec"), {"nprocPerNode", "elasticPolicy"});
@@ -64,7 +77,8 @@ Json fixed_parts(const Json& job) {
   }
   fixed["runPolicy"]["managedBy"] = is_run_elsewhere(job);
   fixed["runPolicy"]["schedulingPolicy"] = field(run_policy(job), "schedulingPolicy");
-  return fixed;
+  drop_zero_values(fixed);
+  return comparable(std::move(fixed));
 }
 
 }  // namespace
