@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import transformers
@@ -74,10 +74,18 @@ def fine_tune(flags: argparse.Namespace) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     except _Terminated:
         save()  # A pruned trial can still be the best.
-        sys.exit(128 + signal.SIGTERM)
+        _exit_now(128 + signal.SIGTERM)
     save()
     if torch.distributed.is_initialized():
-        torch.distributed.destroy_process_group()
+        torch.distributed.barrier()
+        _exit_now(0)
+
+
+def _exit_now(status: int) -> NoReturn:
+    """Freeing a process group can deadlock: it holds the GIL and joins Gloo's threads, which may be waiting for it."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def _terminate(number: int, frame: object) -> None:
