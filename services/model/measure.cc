@@ -17,7 +17,8 @@ std::string value_at(std::string_view captured, std::string_view line) {
   static const RE2 kNumber(
       R"(["']?([+-]?(?:(?:\d+\.\d*[Ee][+-]?\d+|\d*\.?\d+(?:[Ee][+-]?\d+)?)|(?i:nan|inf(?:inity)?)\b)))");
   if (captured.data() == nullptr) return "";
-  re2::StringPiece rest(captured.data(), static_cast<size_t>(line.data() + line.size() - captured.data()));
+  line.remove_prefix(static_cast<size_t>(captured.data() - line.data()));
+  re2::StringPiece rest(line.data(), line.size());
   std::string whole;
   return RE2::Consume(&rest, kNumber, &whole) && whole.size() <= kMaxMetricTextBytes ? whole : "";
 }

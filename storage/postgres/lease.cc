@@ -27,6 +27,19 @@ Millis uptime() {
 
 Lease::Lease(const std::string& url) : connection_(url, kRole, /*keeps_session=*/true) {}
 
+Lease::~Lease() {
+  thread_ = {};
+  if (locked_) release_leader_lock(connection_);
+}
+
+void release_leader_lock(Connection& connection) {
+  try {
+    connection.run_script("SELECT pg_advisory_unlock_all()");
+  } catch (const Error&) {
+    connection.close();  // Which lets go of it too.
+  }
+}
+
 void Lease::compete(const std::string& address) {
   address_ = address;
   step();

@@ -14,11 +14,15 @@ namespace trainledger::storage::postgres {
 inline constexpr const char* kTryLeaderLock =
     "SELECT pg_try_advisory_lock(1414284359, hashtext(current_schema()) & 2147483647)::int";
 
+// The server would notice only a moment later that the session has ended, when the next command may be asking already.
+void release_leader_lock(Connection& connection);
+
 // Leadership by that lock, and by a row that the leader renews. One that stops renewing has its session ended by
 // another. Neither is what keeps the log safe: the epoch in each append is.
 class Lease final : public Leadership {
  public:
   explicit Lease(const std::string& url);
+  ~Lease() override;
 
   void compete(const std::string& address) override;
   int64_t our_epoch() const override { return epoch_; }

@@ -129,6 +129,8 @@ void fill_postgres(const std::string& url, const std::function<void(Store&)>& fi
   Connection db(url, "trainledger import", /*keeps_session=*/true);
   if (db.integer(postgres::kTryLeaderLock) == 0)
     throw Error(Code::kConflict, fmt::format("the store {} is in use by another trainledger process", db.store_name()));
+  const std::unique_ptr<Connection, void (*)(Connection*)> lock(
+      &db, [](Connection* held) { postgres::release_leader_lock(*held); });
   db.transaction("BEGIN", [&] {
     migrate(db);
     FillingStore store(db);
