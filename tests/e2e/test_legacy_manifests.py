@@ -100,6 +100,7 @@ def test_running_pods_see_their_own_ranks_and_one_address(api: Client) -> None:
     index = {"fieldRef": {"fieldPath": "metadata.labels['training.kubeflow.org/replica-index']"}}
     answer = api.apply(pytorch_job(script, workers=2, args=["$(PET_NODE_RANK)"], env=env(RANK="7", INDEX=index)))
     assert [warning for warning in answer["warnings"] if "RANK is replaced" in warning]
+    api.running("train")
     seen = [eventually(lambda rank=rank: api.logs("train", rank=rank)).split() for rank in range(3)]
     assert seen[0][4].startswith("127.0.0.1:")
     assert seen == [[rank, rank, index, "3", seen[0][4]] for rank, index in ("00", "10", "21")]

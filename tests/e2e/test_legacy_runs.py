@@ -191,6 +191,7 @@ def test_kind_picks_among_jobs_of_one_name(api: Client, tmp_path: Path) -> None:
     for manifest in kinds.values():
         assert api.apply(manifest)["items"][0]["action"] == "created"
     assert api.job("train")["kind"] == "JAXJob"
+    eventually(lambda: api.jobs(phase="Running"), lambda jobs: len(jobs) == 3)
     for kind in kinds:
         assert eventually(lambda kind=kind: api.logs("train", kind=kind)) == f"{kind}\n"
         assert api.desired("train", kind=kind)["job"]["kind"] == kind
