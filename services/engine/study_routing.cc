@@ -59,6 +59,13 @@ void Router::record_for_study(const reduce::Study* study, const Observation& see
   if (seen.kind == names::kTrial && !seen.deleted && study != nullptr && study->managed &&
       !study->trials.contains(seen.name) && !ledger_->store().trials({study->uid, seen.name}).empty())
     return;
+  // Nor does late word of an earlier Trial of that name bear on the present one.
+  if (seen.kind == names::kTrial && study != nullptr && study->trials.contains(seen.name)) {
+    const std::string& present = study->trials.at(seen.name).object;
+    if (!present.empty() && present != seen.uid &&
+        (seen.deleted || (!seen.rewound && ledger_->route(present).value_or(storage::Route{}).version > seen.version)))
+      return;
+  }
   const EventType type = seen.kind == names::kTrial ? EventType::kTrialObserved
                          : seen.deleted             ? EventType::kStudyDeleted
                                                     : EventType::kStudyObserved;

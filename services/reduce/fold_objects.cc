@@ -83,7 +83,9 @@ void fold_train_job(const Fold& fold, const Json& seen, bool deleted) {
 void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
   Job& job = fold.job;
   if (uid_of(seen) != uid_of(job.job_set)) {
-    if (!job.job_set.is_null() && (deleted || created_at(seen) < created_at(job.job_set))) return;
+    // An earlier one that is seen late still tells that the job has had its run.
+    const bool ends_job = job.managed() && !job.outcome && has_ended(seen);
+    if (!job.job_set.is_null() && !ends_job && (deleted || created_at(seen) < created_at(job.job_set))) return;
     job.earlier_restarts += job.job_set_restarts();
     job.job_set = nullptr;
     job.effect_results.erase(fmt::format("create {}/{}", names::kJobSet, name_of(seen)));
@@ -98,10 +100,8 @@ void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
   job.job_set_gone = deleted;
   job.start_in_doubt = job.start_in_doubt && deleted;
   job.job_set_vanished = deleted && flag(field(fold.event.body, "inferred"));
-  // Last seen suspended, it may since have been resumed by a write whose answer was lost, and have ended and expired.
-  if (job.job_set_vanished && job.managed() && job.resumes() > job.resumes_at_job_set &&
-      !field(job.job_set, "spec", "ttlSecondsAfterFinished").is_null())
-    job.start_in_doubt = true;
+  // Last seen suspended, it may since have been resumed by a write whose answer was lost, and have ended.
+  if (job.job_set_vanished && job.managed() && job.resumes() > job.resumes_at_job_set) job.start_in_doubt = true;
   // A sighting from before a resume says nothing about it.
   if (suspended.is_null() || !is_suspended(job.job_set) || suspended == false)
     job.resumes_at_job_set = job.resumes() - (is_suspended(job.job_set) && !job.suspended() ? 1 : 0);

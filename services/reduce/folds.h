@@ -31,6 +31,10 @@ bool trim_known_spec(Json& object, const Json& known, bool deleted);
 Json with_spec(Json object, const Json& earlier);
 Json sighting_body(const Observation& seen, Json object);
 
+inline bool has_ended(const Json& job_set) {
+  return !condition(job_set, "Completed").is_null() || !condition(job_set, "Failed").is_null();
+}
+
 void end_stall(const Fold& fold, Millis time);
 
 inline std::string warning_key(const Warning& warning) { return warning.about_uid + "/" + warning.note.reason; }

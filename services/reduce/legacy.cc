@@ -7,6 +7,7 @@
 #include "services/model/legacy.h"
 #include "services/model/strings.h"
 #include "services/reduce/diagnosis.h"
+#include "services/reduce/folds.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -73,11 +74,9 @@ void decide_ending(const Job& job, Decision& decision) {
   const Millis ended = job.outcome->note.since;
   // A JobSet that has not ended itself stops its running pods when it is suspended, and keeps the others.
   if (job.has_job_set() && !job.has_stand_in() && !is_terminating(job.job_set)) {
-    const bool has_ended =
-        !condition(job.job_set, "Completed").is_null() || !condition(job.job_set, "Failed").is_null();
     if (field(policy, "cleanPodPolicy") == "All" && is_due(job, "clean-up", ended + kCleanUpWait, decision)) {
       decision.effects.push_back(effect_on(Action::kDelete, job.job_set, nullptr));
-    } else if (!has_ended && !is_suspended(job.job_set)) {
+    } else if (!has_ended(job.job_set) && !is_suspended(job.job_set)) {
       decision.effects.push_back(
           effect_on(Action::kUpdate, job.job_set,
                     Json::array({Json{{"op", "add"}, {"path", "/spec/suspend"}, {"value", true}}})));

@@ -25,7 +25,9 @@ bool needs_job_deleted(const Study& study, const Trial& trial) {
 bool needs_object_written(const Study& study, const Trial& trial) {
   if (!study.is_experiment() || !study.is_ours()) return false;
   if (!trial.object.empty()) return trial.object_lags();
-  return !trial.job.empty() && !trial.lost && !trial.object_deleted && study.spec.errors.empty();
+  // A finished trial waits for a Trial with its result, since a repeated request may be making one without.
+  const bool wanted = !trial.object_deleted || (trial.finished() && trial.origin != "observed");
+  return !trial.job.empty() && !trial.lost && wanted && study.spec.errors.empty();
 }
 
 class Decider {

@@ -98,6 +98,9 @@ class Reader {
     const bool ended = job.outcome && (!has_conditions || job.concluded());
     if (!said_failed && !said_succeeded && !stopped && !ended) return false;
     if (next_.job_ended_at == 0) next_.job_ended_at = now_;
+    // After an outage the wait has run out while the watches are still catching up.
+    if (job.outcome && now_ >= next_.job_ended_at + kPodNewsWait && now_ < job.time + kPodNewsWait)
+      next_.job_ended_at = job.time;
     if (awaits_pods(job)) return true;
 
     next_.metrics = metrics_of(job);

@@ -80,7 +80,7 @@ std::string referenced_metadata(const std::string& reference, const Json& experi
   if (part == "Namespace") return namespace_of(experiment);
   if (part == "Kind") return kind_of(job);
   if (part == "APIVersion") return text(field(job, "apiVersion"));
-  const Json& value = field(job, "metadata", lower(part), key);
+  const Json& value = field(field(job, "metadata", lower(part)), key);
   if (value.is_string()) return text(value);
   throw Error(FieldErrors{
       {"spec.trialTemplate.trialParameters", fmt::format("the template has nothing for {}", shorten(reference, 100))}});

@@ -127,8 +127,13 @@ std::unique_ptr<Store> open_postgres(const std::string& url, Access access) {
 
 void fill_postgres(const std::string& url, const std::function<void(Store&)>& fill) {
   Connection db(url, "trainledger import", /*keeps_session=*/true);
-  if (db.integer(postgres::kTryLeaderLock) == 0)
-    throw Error(Code::kConflict, fmt::format("the store {} is in use by another trainledger process", db.store_name()));
+  // The session of a command that has just failed ends a moment after it.
+  for (int tries = 0; db.integer(postgres::kTryLeaderLock) == 0; ++tries) {
+    if (tries == 20)
+      throw Error(Code::kConflict,
+                  fmt::format("the store {} is in use by another trainledger process", db.store_name()));
+    db.run_script("SELECT pg_sleep(0.1)");
+  }
   const std::unique_ptr<Connection, void (*)(Connection*)> lock(
       &db, [](Connection* held) { postgres::release_leader_lock(*held); });
   db.transaction("BEGIN", [&] {

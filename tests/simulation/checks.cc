@@ -5,6 +5,7 @@
 #include "services/engine/history.h"
 #include "services/engine/replay.h"
 #include "services/model/strings.h"
+#include "services/reduce/study_decide.h"
 #include "services/reduce/study_status.h"
 
 namespace trainledger::simulation {
@@ -35,6 +36,17 @@ void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
   require(said != "Failed" || has_excuse, job, "it failed for no reason: " + text(view["message"]));
 }
 
+// A trial waits only so long for word of its pods, since none may ever come.
+bool waited_in_vain(const storage::Store& store, const std::string& study, const Json& trial) {
+  for (const Event& ending : store.stream_events(study, 0, SIZE_MAX)) {
+    if (ending.type != EventType::kTrialFinished || field(ending.body, "name") != trial["name"]) continue;
+    return std::ranges::none_of(store.stream_events(text(trial["job"]), 0, SIZE_MAX), [&](const Event& news) {
+      return news.position < ending.position && news.time + reduce::kPodNewsWait > ending.time;
+    });
+  }
+  return false;
+}
+
 void check_study(const Json& object, const storage::Store& store, Cluster& cluster) {
   const auto ending = reduce::ending_in(object);
   const auto rows = store.studies({.uid = uid_of(object), .deleted = false});
@@ -51,7 +63,9 @@ void check_study(const Json& object, const storage::Store& store, Cluster& clust
     require(assignments.insert(trial["parameters"]).second, object, "two trials have the same assignment");
     require(!trial["finishedAt"].is_null(), object, row.name + " has not finished");
     if (trial["objective"].is_number() && (best.is_null() || trial["objective"] < best)) best = trial["objective"];
-    require(trial["reason"] != "MetricsUnavailable" || store.curves(text(trial["job"]), "loss", storage::kEnd).empty(),
+    require(trial["reason"] != "MetricsUnavailable" ||
+                store.curves(text(trial["job"]), "loss", storage::kEnd).empty() ||
+                waited_in_vain(store, uid_of(object), trial),
             object, row.name + " lost its metrics");
     const Json* mirror = cluster.find(names::kTrial, row.name);
     require(mirror == nullptr || !field(*mirror, "status", "completionTime").is_null(), object,
