@@ -145,6 +145,7 @@ void copy_table(Connection& from, Connection& to, const Table& table) {
   insert += ")";
   from.query(fmt::format("SELECT * FROM {}", table.name), {}, [&](const Row& row) {
     std::vector<Value> values;
+    values.reserve(table.columns.size());
     for (int i = 0; i < std::ssize(table.columns); ++i)
       values.push_back(table.columns[i] == 'i' ? Value(row.integer(i)) : Value(row.view(i)));
     to.run(insert, values);
