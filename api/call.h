@@ -17,6 +17,7 @@ struct Backing {
   std::vector<std::string> metric_labels;
   std::shared_ptr<telemetry::RequestCounts> requests = std::make_shared<telemetry::RequestCounts>();
   std::shared_ptr<Forwarder> forwarder;  // Of a follower.
+  bool needs_no_network = false;         // Neither to read the store nor to check a token.
 };
 
 // One request that has found its route. The readers throw a BadRequest that names the parameter.

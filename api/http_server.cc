@@ -97,7 +97,7 @@ class Session : public std::enable_shared_from_this<Session> {
   }
 
   void read_header() {
-    request_ = {.over_tls = tls_.has_value()};
+    request_ = {.over_tls = tls_.has_value(), .takes_later_answer = true};
     parser_.emplace();
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(std::numeric_limits<uint64_t>::max());
@@ -122,6 +122,7 @@ class Session : public std::enable_shared_from_this<Session> {
     body_limit_ = shared_.handler->body_limit(request_);
     const uint64_t length = parser_->content_length().value_or(parser_->chunked() ? body_limit_ : 0);
     if (length > body_limit_) return on_bad_request(http::error::body_limit);
+    if (parser_->is_done()) return on_body({});
     if (length > kSmallBodyBytes && large_body_.emplace(shared_.large_bodies).number() > kMaxLargeBodies) {
       return refuse(Code::kTooManyRequests, "too many large requests are under way; try again");
     }
@@ -163,7 +164,18 @@ class Session : public std::enable_shared_from_this<Session> {
     respond({});
   }
 
+  void await_answer() {
+    std::exchange(response_.later, nullptr)([self = shared_from_this()](Response response) mutable {
+      const auto executor = self->stream_.get_executor();
+      asio::post(executor, [self = std::move(self), response = std::move(response)]() mutable {
+        self->response_ = std::move(response);
+        self->respond({});
+      });
+    });
+  }
+
   void respond(beast::error_code) {
+    if (response_.later) return await_answer();
     large_body_.reset();
     if (response_.more) keep_alive_ = false;
     const auto reason = http::obsolete_reason(static_cast<http::status>(response_.status));

@@ -25,12 +25,16 @@ struct Request {
   std::string body;
 
   bool over_tls = false;
+  bool takes_later_answer = false;  // Whether its Response may have `later`.
 
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : found->second;
   }
 };
+
+struct Response;
+using Reply = std::function<void(Response)>;
 
 struct Response {
   int status = 200;
@@ -42,6 +46,9 @@ struct Response {
   // one, until it gives nothing. A slow reader therefore costs no memory.
   std::function<std::optional<std::string>()> more;
   Millis pause = 50;
+
+  // In place of all the above: starts work without waiting for it. That calls the Reply once, from any thread.
+  std::function<void(Reply)> later;
 };
 
 Response error_response(const Error& error);

@@ -136,9 +136,27 @@ size_t RestApi::body_limit(const Request& request) const {
                                                                                                   : kSmallBodyBytes;
 }
 
+// Passing a request to a worker costs as much as answering one of these.
+bool RestApi::is_instant(const Request& request) const {
+  if (request.target == "/healthz") return true;
+  if (!backing_.needs_no_network || contains(request.target, "?")) return false;
+  if (request.method == "POST") return request.takes_later_answer && request.target.starts_with("/apis/");
+  const auto segments = split(request.target, '/');
+  return request.method == "GET" && segments.size() == 7 && segments[5] == "jobs";
+}
+
 Response RestApi::handle(const Request& request) {
   Response response = answer(request);
-  backing_.requests->add(response.status);
+  if (!response.later) {
+    backing_.requests->add(response.status);
+    return response;
+  }
+  response.later = [later = std::move(response.later), counts = backing_.requests](Reply reply) {
+    later([counts, reply = std::move(reply)](Response final) {
+      counts->add(final.status);
+      reply(std::move(final));
+    });
+  };
   return response;
 }
 

@@ -14,7 +14,7 @@ class RestApi final : public Handler {
   RestApi(Backing backing, bool loopback_only) : backing_(std::move(backing)), loopback_only_(loopback_only) {}
 
   size_t body_limit(const Request& request) const override;
-  bool is_instant(const Request& request) const override { return request.target == "/healthz"; }
+  bool is_instant(const Request& request) const override;
   Response handle(const Request& request) override;
 
  private:

@@ -36,6 +36,40 @@ std::vector<render::SourceFile> files_in(const Call& call) {
   return files;
 }
 
+// `report` is the body of the event, or null if there is nothing to record.
+void record_progress(engine::Engine& engine, const engine::ObjectRef& job, Json report) {
+  const reduce::Job* found = nullptr;
+  for (const char* kind : {names::kTrainJob, names::kPyTorchJob, names::kJaxJob}) {
+    if (found != nullptr && (job.uid.empty() || job.uid == found->uid)) break;
+    if (const reduce::Job* named = engine.job_named(job.ns, job.name, kind)) found = named;
+  }
+  if (found == nullptr) throw Error(Code::kNotFound, fmt::format("job {}/{} was not found", job.ns, job.name));
+  if (!job.uid.empty() && job.uid != found->uid)
+    throw Error(Code::kForbidden, "this token belongs to an earlier job of that name");
+  if (!report.is_null()) engine.submit(engine::Report{found->uid, EventType::kProgressReported, std::move(report)});
+}
+
+// Answers with `body` and the position, once `task` is durable. No thread waits for that if the server allows, so
+// any number of callers can share a commit.
+Response when_durable(const Call& call, std::function<void(engine::Engine&)> task, std::string body) {
+  const auto answer = [](std::string echo, Position position) {
+    return Response{.body = std::move(echo), .headers = {{"Trainledger-Position", std::to_string(position)}}};
+  };
+  engine::Loop* loop = call.backing.loop;
+  if (!call.request.takes_later_answer) return answer(std::move(body), loop->call(std::move(task)));
+  return {.later = [loop, answer, task = std::move(task), body = std::move(body)](Reply reply) mutable {
+    loop->post(std::move(task), [answer, reply = std::move(reply), body = std::move(body)](
+                                    Position position, const std::exception_ptr& failure) mutable {
+      try {
+        if (failure) std::rethrow_exception(failure);
+        reply(answer(std::move(body), position));
+      } catch (const Error& error) {
+        reply(error_response(error));
+      }
+    });
+  }};
+}
+
 Response review(const Call& call, bool mutate) {
   if (!call.request.over_tls) throw Error(Code::kNotFound, "the admission hooks are served only on the TLS listener");
   const Json body = parse_json(call.request.body, "the AdmissionReview");
@@ -79,9 +113,8 @@ Response erase_output(const Call& call) {
   platform.authorize_erasure(call.caller, {job.kind, job.ns, job.name, job.stream});
   if (call.backing.loop == nullptr) throw Error(Code::kForbidden, "the store is read-only");
   const Position position = call.backing.loop->call([&](engine::Engine& engine) {
-    const auto live = engine.jobs().find(job.stream);
-    if (live != engine.jobs().end() &&
-        ((!live->second.outcome && live->second.stop_reason().empty()) || live->second.has_live_pod()))
+    const reduce::Job* found = engine.is_live(job.stream) ? engine.job(job.stream) : nullptr;
+    if (found != nullptr && ((!found->outcome && found->stop_reason().empty()) || found->has_live_pod()))
       throw Error(Code::kConflict, fmt::format("job {}/{} has not ended, so more output may come", job.ns, job.name));
     engine.submit(engine::Report{job.stream, EventType::kOutputErased, Json::object(), call.caller.name});
   });
@@ -129,24 +162,18 @@ Response report_progress(const Call& call) {
   }
   if (!body.is_object()) throw Error(Code::kInvalid, "the report must be a JSON object");
   const Json& status = field(body, "trainerStatus");
-  if (!status.is_null()) sample_from_report(status);
-
-  const Position position = call.backing.loop->call([&](engine::Engine& engine) {
-    const reduce::Job* found = nullptr;
-    for (const char* kind : {names::kTrainJob, names::kPyTorchJob, names::kJaxJob}) {
-      if (found != nullptr && (job.uid.empty() || job.uid == found->uid)) break;
-      if (const reduce::Job* named = engine.job_named(job.ns, job.name, kind)) found = named;
-    }
-    if (found == nullptr) throw Error(Code::kNotFound, fmt::format("job {}/{} was not found", job.ns, job.name));
-    if (!job.uid.empty() && job.uid != found->uid)
-      throw Error(Code::kForbidden, "this token belongs to an earlier job of that name");
-    if (status.is_null()) return;
-    engine.submit(engine::Report{found->uid,
-                                 EventType::kProgressReported,
-                                 {{"trainerStatus", pick(status, {"progressPercentage", "estimatedRemainingSeconds",
-                                                                  "metrics", "lastUpdatedTime"})}}});
-  });
-  return {.body = dump(body), .headers = {{"Trainledger-Position", std::to_string(position)}}};
+  Json report;
+  if (!status.is_null()) {
+    sample_from_report(status);
+    report["trainerStatus"] =
+        pick(status, {"progressPercentage", "estimatedRemainingSeconds", "metrics", "lastUpdatedTime"});
+  }
+  return when_durable(
+      call,
+      [job = std::move(job), report = std::move(report)](engine::Engine& engine) mutable {
+        record_progress(engine, job, std::move(report));
+      },
+      dump(body));
 }
 
 }  // namespace trainledger::api

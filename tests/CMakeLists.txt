@@ -22,7 +22,8 @@ set_tests_properties(Core.PurityCheckFindsIo PROPERTIES PASS_REGULAR_EXPRESSION 
 
 file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cc)
 add_executable(benchmarks ${benchmarks})
-target_link_libraries(benchmarks PRIVATE test_support benchmark::benchmark_main)
+target_link_libraries(benchmarks PRIVATE test_support benchmark::benchmark_main Boost::headers)
+add_dependencies(benchmarks trainledger)
 
 file(GLOB search_driver CONFIGURE_DEPENDS bench/search/*.cc)
 add_executable(search_driver ${search_driver})

@@ -1,4 +1,4 @@
--- The tables of SQLite's format 2. Text is compared by its bytes, as it is there.
+-- The tables of SQLite's format 3. Text is compared by its bytes, as it is there.
 CREATE TABLE trainledger_format (version BIGINT NOT NULL);
 INSERT INTO trainledger_format VALUES (0);
 
@@ -68,9 +68,18 @@ CREATE INDEX jobs_by_name ON jobs (namespace, name, created_at, first_position);
 CREATE INDEX jobs_by_namespace ON jobs (namespace, created_at, first_position);
 CREATE INDEX jobs_by_phase ON jobs (phase, created_at, first_position);
 CREATE INDEX live_jobs ON jobs (created_at, first_position) WHERE live = 1;
-CREATE INDEX present_jobs ON jobs (namespace, kind, phase) WHERE deleted = 0;
+CREATE INDEX jobs_by_kind ON jobs (kind, created_at, first_position);
+CREATE INDEX jobs_by_runtime ON jobs (runtime, created_at, first_position);
+CREATE INDEX present_jobs ON jobs (created_at, first_position) WHERE deleted = 0;
+CREATE INDEX present_jobs_by_namespace ON jobs (namespace, created_at, first_position) WHERE deleted = 0;
 
-CREATE TABLE job_nodes (node TEXT COLLATE "C" NOT NULL, job BIGINT NOT NULL, PRIMARY KEY (node, job));
+-- The jobs of a node ("@NAME") or a label ("KEY=VALUE"), in the order of a list. A label that was removed stays here.
+CREATE TABLE job_tags (
+  tag TEXT COLLATE "C" NOT NULL,
+  job_created_at BIGINT NOT NULL,
+  job BIGINT NOT NULL,
+  PRIMARY KEY (tag, job_created_at, job)
+);
 
 CREATE TABLE failures (
   job BIGINT NOT NULL,
@@ -100,7 +109,7 @@ CREATE TABLE curves (
 );
 
 CREATE INDEX routes_by_stream ON routes (stream);
-CREATE INDEX nodes_by_job ON job_nodes (job);
+CREATE INDEX tags_by_job ON job_tags (job);
 
 CREATE INDEX resting_jobs ON jobs (changed_at) WHERE live = 0;
 

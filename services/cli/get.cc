@@ -36,9 +36,10 @@ Row study_row(const Json& study) {
 }
 
 Row runtime_row(const Json& runtime) {
-  const Json policy = pick(field(runtime, "spec", "mlPolicy"), {"jax", "torch", "mpi", "xgboost", "flux"});
+  StringMap policy = string_map(field(runtime, "spec", "mlPolicy"));
+  policy.erase("numNodes");
   return {name_of(runtime), kind_of(runtime), text_or(field(runtime, "metadata", "namespace"), "-"),
-          policy.empty() ? "-" : policy.begin().key(),
+          policy.empty() ? "-" : policy.begin()->first,
           uid_of(runtime).empty() ? "built in" : age(field(runtime, "metadata", "creationTimestamp"))};
 }
 

@@ -6,26 +6,62 @@
 #include <CLI/CLI.hpp>
 
 #include "services/cli/commands.h"
+#include "services/cli/completion.h"
 #include "services/cli/terminal.h"
 #include "services/local/supervisor.h"
 #include "services/model/error.h"
+#include "services/model/strings.h"
 
 namespace trainledger::cli {
 namespace {
 
 using Command = int (*)(const Flags&);
 
+// CLI11 keeps an option's choices only as the text "{a,b}" of its help.
+std::vector<std::string> choices_of(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  const size_t open = type.find('{');
+  if (open == std::string::npos) return {};
+  const auto choices = split(std::string_view(type).substr(open + 1, type.find('}') - open - 1), ',');
+  return {choices.begin(), choices.end()};
+}
+
+std::vector<CommandHelp> commands_of(const CLI::App& app) {
+  std::vector<CommandHelp> commands;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    CommandHelp& help = commands.emplace_back(CommandHelp{command->get_name()});
+    for (const CLI::Option* option : command->get_options()) {
+      FlagHelp flag{.takes_value = option->get_items_expected_max() > 0, .choices = choices_of(*option)};
+      for (const auto& name : option->get_snames()) flag.names.push_back("-" + name);
+      for (const auto& name : option->get_lnames()) flag.names.push_back("--" + name);
+      flag.names.empty() ? void(help.words = flag.choices) : help.flags.push_back(flag);
+    }
+  }
+  return commands;
+}
+
 class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "trainledger " TRAINLEDGER_VERSION);
     app_.require_subcommand(1);
-    app_.footer("Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.");
+    app_.footer(R"(Examples:
+  trainledger run -f job.yaml                    Run a job or study on this machine
+  trainledger serve --kubeconfig ~/.kube/config  Record a cluster's jobs, and change nothing
+  trainledger describe train                     Why is this job stuck?
+  trainledger COMMAND --help                     A command's flags, and an example
+
+Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)");
     add_service_commands();
     add_job_commands();
     add_reading_commands();
     add_history_commands();
     add_offline_commands();
+    command("completion", "Print a script that completes commands and flags in a shell", "bash > trainledger.bash",
+            nullptr)
+        .add_option("shell", flags_.input, "The shell")
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}));
   }
 
   int execute(int argc, char** argv) {
@@ -34,7 +70,9 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? kDone : kBadInput;
     }
-    return chosen_(flags_);
+    if (!app_.got_subcommand("completion")) return chosen_(flags_);
+    print(completion_script(flags_.input, commands_of(app_)));
+    return kDone;
   }
 
  private:

@@ -46,12 +46,12 @@ Role::Role(const Surroundings& surroundings, bool leads) : surroundings_(surroun
   }
   // A cluster has only the runtimes that were applied to it, and wants a token whatever the Host.
   const bool local = surroundings.client == nullptr;
-  api_.emplace(
-      api::Backing{store, *platform_, loop_ ? &*loop_ : nullptr,
-                   local ? render::builtin_runtimes() : render::Runtimes(), configuration.metric_labels,
-                   surroundings.requests,
-                   leads || !refusal.empty() ? nullptr : std::make_shared<api::Forwarder>(*store.leadership())},
-      local && surroundings.on_loopback);
+  api_.emplace(api::Backing{store, *platform_, loop_ ? &*loop_ : nullptr,
+                            local ? render::builtin_runtimes() : render::Runtimes(), configuration.metric_labels,
+                            surroundings.requests,
+                            leads || !refusal.empty() ? nullptr : std::make_shared<api::Forwarder>(*store.leadership()),
+                            /*needs_no_network=*/local && store.leadership() == nullptr},
+               local && surroundings.on_loopback);
 }
 
 void Role::stop(bool hand_back) {
@@ -103,7 +103,8 @@ void Role::start_on_cluster(bool runs, const std::string& refusal) {
     start_engine(cluster_backend_.emplace(client, surroundings_.store, configuration.patterns, std::move(options)),
                  {.origin = surroundings_.origin,
                   .settings = std::move(settings),
-                  .read_template = kubernetes::template_reader(client)});
+                  .read_template = kubernetes::template_reader(client),
+                  .thrift = kubernetes::kClusterThrift});
     cluster_backend_->start(*loop_);
   }
   platform_ = std::make_unique<kubernetes::ClusterPlatform>(client, surroundings_.store,

@@ -129,6 +129,8 @@ api::Response Service::handle(const api::Request& request) {
   api::Response response = current->api().handle(request);
   // A stream may outlast the role that it reads through.
   if (response.more) response.more = [current, more = std::move(response.more)] { return more(); };
+  if (response.later)
+    response.later = [current, later = std::move(response.later)](api::Reply reply) { later(std::move(reply)); };
   return response;
 }
 

@@ -19,6 +19,8 @@ class Agenda {
     const auto found = effects_.find(stream);
     return found != effects_.end() && found->second.contains(key);
   }
+  bool wants_effects(const std::string& stream) const { return effects_.contains(stream); }
+
   Millis next_due() const;
   // Since when the effect that has waited longest is wanted; 0 if there is none.
   Millis oldest_effect() const { return wanted_since_.empty() ? 0 : *wanted_since_.begin(); }

@@ -45,8 +45,9 @@ using Inputs = std::vector<Input>;
 // What a backend is shown after each commit. All of it is durable.
 struct Round {
   Millis now;
-  const std::map<std::string, reduce::Job>& jobs;  // The live ones, and those that changed; by UID.
-  const std::map<std::string, Json>& resources;    // By object key.
+  const std::map<std::string, reduce::Job>&
+      jobs;                                      // The live ones that are not shelved, and those that changed; by UID.
+  const std::map<std::string, Json>& resources;  // By object key.
   std::set<std::string> changed;
   std::multimap<std::string, Effect> effects;                                        // By job; those that are due.
   std::function<bool(const std::string& job, const std::string& effect_key)> wants;  // Or study.
@@ -68,6 +69,8 @@ class Backend {
 
   // False while what it has reported may be out of date. Until then no timer fires and no effect runs.
   virtual bool current() const { return true; }
+  // False while it has effects enough to work on. Shelved jobs are then left until later.
+  virtual bool has_room() const { return true; }
 };
 
 }  // namespace trainledger::engine

@@ -7,6 +7,10 @@ namespace {
 
 // After a start, what happened meanwhile is taken in before a deadline is judged; a busy backend gets this many rounds.
 constexpr int kCatchUpRounds = 50;
+constexpr size_t kShelvedJobsPerCommit = 32;
+// Deciding on a job takes about a hundredth of a millisecond for each pod, and is to fill a tenth of the time at most.
+constexpr Millis kPodsPerMillisecondOfPause = 8;
+constexpr Millis kLongestPause = 5 * kSecond;
 
 }  // namespace
 
@@ -31,14 +35,16 @@ Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Opti
 }
 
 void Engine::reload() {
-  Ledger loaded(store_, options_.metric_labels);
+  Ledger loaded(store_, options_.metric_labels, options_.thrift);
   if (ledger_) {
     for (const auto& [stream, job] : ledger_->jobs()) router_.forget(stream);
+    for (const auto& stream : ledger_->shelved()) router_.forget(stream);
   }
   ledger_.emplace(std::move(loaded));
   agenda_ = {};
   changed_.clear();
   settled_.clear();
+  large_jobs_.clear();
   informed_ = false;
   runtimes_revision_ = -1;
   if (position() == 0) router_.append(kStoreStream, EventType::kStoreCreated, {{"origin", options_.origin}});
@@ -65,6 +71,7 @@ void Engine::change_settings(const Settings& settings) {
 
 void Engine::touch_everything() {
   for (const auto& [stream, job] : ledger_->jobs()) ledger_->touch(stream);
+  for (const auto& stream : ledger_->shelved()) ledger_->touch(stream);
   for (const auto& [stream, study] : studies()) {
     ledger_->studies().touch(stream);
     for (const auto& [name, trial] : study.trials) {
@@ -94,15 +101,50 @@ void Engine::record_decisions(const reduce::Job& job) {
     router_.append(job.uid, EventType::kJobFinished, std::move(*outcome));
 }
 
+// Effects that hang must not keep other jobs from their deadlines for good.
+bool Engine::may_load_backlog() const {
+  return informed_ && has_backlog() &&
+         (backend_ == nullptr || backend_->has_room() || std::abs(now() - backlog_loaded_at_) >= kSecond);
+}
+
+void Engine::pace_large_jobs() {
+  const auto is_due = [&](const Pace& pace) { return pace.next <= now() || pace.next > now() + kLongestPause; };
+  std::erase_if(large_jobs_, [&](const auto& item) {
+    if (!is_due(item.second)) return false;
+    if (item.second.postponed) ledger_->touch(item.first);
+    return true;
+  });
+  for (const auto& stream : std::vector(ledger_->touched().begin(), ledger_->touched().end())) {
+    const reduce::Job& touched = jobs().at(stream);
+    if (const auto pace = large_jobs_.find(stream); pace != large_jobs_.end() && ledger_->may_postpone(stream)) {
+      pace->second.postponed = true;
+      ledger_->postpone(stream);
+    } else if (ledger_->is_large(touched)) {
+      large_jobs_[stream] = {
+          now() + std::clamp<Millis>(std::ssize(touched.pods) / kPodsPerMillisecondOfPause, 1, kLongestPause)};
+    } else {
+      large_jobs_.erase(stream);
+    }
+  }
+}
+
 void Engine::commit() {
   const bool was_informed = std::exchange(informed_, backend_ == nullptr || backend_->current());
   if (informed_ && !was_informed) {
     catch_up_rounds_ = kCatchUpRounds;
     touch_everything();
   }
+  if (may_load_backlog()) {
+    ledger_->load_touched(kShelvedJobsPerCommit);
+    backlog_loaded_at_ = now();
+  }
+  pace_large_jobs();
   for (const auto& stream : ledger_->touched()) record_decisions(ledger_->jobs().at(stream));
+  // A study may load a job from the backlog, too late for this commit's decisions.
+  const auto decided = has_backlog() ? std::optional(ledger_->touched()) : std::nullopt;
   router_.advance_studies(options_.settings, informed_);
   for (auto& [stream, decision] : ledger_->commit()) {
+    if (decided && !decided->contains(stream) && jobs().contains(stream)) ledger_->touch(stream);
     changed_.insert(stream);
     if (decision.live) {
       settled_.erase(stream);
@@ -146,7 +188,9 @@ void Engine::act() {
     if (may_act()) hand_out_effects(round, inputs);
     std::ranges::move(backend_->advance(round), std::back_inserter(inputs));
   }
-  changed_.clear();
+  for (const auto& stream : std::exchange(changed_, {})) {
+    if (!settled_.contains(stream) && !agenda_.wants_effects(stream)) ledger_->shelve(stream);
+  }
   for (const auto& stream : std::exchange(settled_, {})) {
     router_.forget(stream);
     ledger_->release(stream);
@@ -168,10 +212,15 @@ void Engine::settle() {
   } while (has_work());
 }
 
+bool Engine::has_work() const {
+  return ledger_->has_work() || may_load_backlog() || (backend_ != nullptr && !informed_ && backend_->current());
+}
+
 Millis Engine::next_due() const {
-  return backend_ == nullptr || !store_.may_act()
-             ? 0
-             : earliest(may_act() ? agenda_.next_due() : 0, backend_->next_round());
+  if (backend_ == nullptr || !store_.may_act()) return 0;
+  Millis due = earliest(may_act() ? agenda_.next_due() : 0, backend_->next_round());
+  for (const auto& [stream, pace] : large_jobs_) due = earliest(due, pace.postponed ? pace.next : 0);
+  return due;
 }
 
 }  // namespace trainledger::engine

@@ -15,6 +15,7 @@ struct Options {
   TemplateReader read_template;
   // Runs work away from the loop, in turn for each key, and submits its result. Without it the work is done in place.
   std::function<void(const std::string& key, std::function<Inputs()> work)> offload;
+  Thrift thrift;
 };
 
 // The origin that a store is marked with; empty if it is new.
@@ -44,7 +45,7 @@ class Engine {
   // Forgets what was staged, and reads the store again.
   void reload();
 
-  bool has_work() const { return ledger_->has_work() || (backend_ != nullptr && !informed_ && backend_->current()); }
+  bool has_work() const;
   // When `act` next has something to do; 0 for never.
   Millis next_due() const;
 
@@ -60,7 +61,16 @@ class Engine {
   const std::map<std::string, Json>& resources() const { return ledger_->resources(); }
   const std::map<std::string, Json>& runtimes();
   int64_t resources_revision() const { return ledger_->resources_revision(); }
+  // Those in memory; see `Thrift`.
   const std::map<std::string, reduce::Job>& jobs() const { return ledger_->jobs(); }
+  // Loads one that is not; nullptr if there is none.
+  const reduce::Job* job(const std::string& stream) { return ledger_->job(stream); }
+  bool is_live(const std::string& stream) const {
+    return jobs().contains(stream) || ledger_->shelved().contains(stream);
+  }
+  void for_each_job(const std::function<void(const reduce::Job&)>& visit) { ledger_->for_each_job(visit); }
+  // Whether some shelved job has yet to be decided on.
+  bool has_backlog() const { return ledger_->has_touched_on_shelf(); }
   const Settings& settings() const { return options_.settings; }
   Position position() const { return ledger_->head().position; }
   // The clock's own time. That of events never goes back, and so is ahead of it after the clock was set back.
@@ -70,6 +80,8 @@ class Engine {
 
  private:
   bool may_act() const { return backend_ != nullptr && informed_ && backend_->current() && store_.may_act(); }
+  bool may_load_backlog() const;
+  void pace_large_jobs();
   void record_decisions(const reduce::Job& job);
   void touch_everything();
   void hand_out_effects(Round& round, Inputs& inputs);
@@ -84,6 +96,12 @@ class Engine {
   Advisor advisor_;
   std::set<std::string> changed_;  // Committed, and not yet shown to the backend.
   std::set<std::string> settled_;  // To be released after that.
+  Millis backlog_loaded_at_ = 0;
+  struct Pace {
+    Millis next = 0;  // When the job may be decided on again.
+    bool postponed = false;
+  };
+  std::map<std::string, Pace> large_jobs_;
   int catch_up_rounds_ = 0;
   bool informed_ = false;  // As of the last commit: whether the backend was current.
   std::map<std::string, Json> runtimes_;

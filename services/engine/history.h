@@ -6,6 +6,12 @@
 // The way from the log to the tables that index it, and from both back to a job or study.
 namespace trainledger::engine {
 
+// A shorter stream folds faster than its snapshot would be written, and takes less room.
+inline constexpr int64_t kEventsPerSnapshot = 256;
+
+// A sighting or the deletion of a pod, of whichever kind of job.
+inline bool is_about_pod(const Event& event) { return kind_of(event.body).ends_with(names::kPod); }
+
 void add_history_rows(const Event& event, const reduce::History& history, storage::Commit& commit);
 storage::JobRow job_row(const reduce::Job& job, bool live);
 storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live);

@@ -9,17 +9,25 @@
 namespace trainledger::engine {
 namespace {
 
-// A short stream folds faster than its snapshot would be written, and takes less room.
-constexpr int64_t kEventsPerSnapshot = 256;
 constexpr size_t kSamplesPerEvent = 20;
+// A longer stream is not worth folding again.
+constexpr int64_t kMostEventsOnShelf = 64;
 
 }  // namespace
 
-Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels)
-    : store_(store), head_(store.head()), metric_labels_(std::move(metric_labels)), studies_(store) {
+Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels, Thrift thrift)
+    : store_(store), head_(store.head()), metric_labels_(std::move(metric_labels)), thrift_(thrift), studies_(store) {
+  resources_revision_ = head_.position;
   if (head_.position == 0) staged_.cursors = table_marks(metric_labels_);
   for (const auto& [key, object] : store.resources()) resources_[key] = parse_json(object, "a stored resource");
-  for (const auto& stream : store.live_streams()) job(stream);
+  for (const auto& stream : store.live_streams()) {
+    if (jobs_.size() < thrift_.jobs_before_shelving) {
+      job(stream);
+    } else {
+      shelved_.insert(stream);
+      touch(stream);
+    }
+  }
 }
 
 void Ledger::stage(Event event) {
@@ -43,8 +51,10 @@ void Ledger::stage(Event event) {
     const auto present = resources_.find(object_key(object));
     if (present != resources_.end() && uid_of(present->second) == event.stream)
       stage_resource(object_key(object), nullptr);
-  } else {
-    stage_resource(event.type == EventType::kStoreCreated ? kOriginKey : kSettingsKey, body);
+  } else if (event.type == EventType::kStoreCreated) {
+    stage_resource(kOriginKey, body);
+  } else if (event.type == EventType::kSettingsChanged) {
+    stage_resource(kSettingsKey, body);
   }
 
   const std::string& kind = kind_of(body);
@@ -77,10 +87,13 @@ void Ledger::stage_job_event(const Event& event) {
   work_since_snapshot_[event.stream] += 1 + static_cast<int64_t>(history.points.size() / kSamplesPerEvent);
   touched_.insert(event.stream);
   changed_.insert(event.stream);
+  if (!is_about_pod(event) || !history.archived_usage.empty() || state.outcome || state.suspended() ||
+      !state.parked.empty())
+    pressing_.insert(event.stream);
 }
 
 void Ledger::stage_resource(const std::string& key, Json object) {
-  ++resources_revision_;
+  resources_revision_ = head_.position;
   staged_.resources[key] = object.is_null() ? "" : dump(object);
   if (object.is_null()) {
     resources_.erase(key);
@@ -103,9 +116,20 @@ void Ledger::stage_job_rows(const reduce::Job& job, bool live) {
   add_tallies(tallied->second, facts, staged_.tallies);
   tallied->second = std::move(facts);
 
-  if (int64_t& work = work_since_snapshot_[job.uid]; work >= kEventsPerSnapshot) {
+  if (int64_t& work = work_since_snapshot_[job.uid]; work >= std::max(kEventsPerSnapshot, 2 * std::ssize(job.pods))) {
     staged_.snapshots.push_back({job.uid, job.position, reduce::kReducerVersion, reduce::save(job)});
     work = 0;
+  }
+}
+
+void Ledger::remember_routes() {
+  constexpr size_t kRoutesPerGeneration = 1024;
+  for (auto& [uid, route] : staged_.routes) new_routes_.insert_or_assign(uid, std::move(route));
+  if (!staged_.pruned.empty()) {
+    new_routes_.clear();
+    old_routes_.clear();
+  } else if (new_routes_.size() > kRoutesPerGeneration) {
+    old_routes_ = std::exchange(new_routes_, {});
   }
 }
 
@@ -114,26 +138,43 @@ std::map<std::string, reduce::Decision> Ledger::commit() {
   for (const auto& stream : touched_) {
     const reduce::Job& state = jobs_.at(stream);
     const reduce::Decision& decision = decisions[stream] = reduce::decide(state);
-    if (!changed_.contains(stream) || state.object.is_null()) continue;
+    if (changed_.erase(stream) == 0 || state.object.is_null()) continue;
     stage_job_rows(state, decision.live);
   }
   studies_.prepare_commit(staged_, decisions);
   std::erase_if(staged_.tallies, [](const auto& item) { return item.second == 0; });
   if (!staged_.empty()) store_.append(staged_);
+  remember_routes();
   staged_ = {};
   touched_.clear();
-  changed_.clear();
+  pressing_.clear();
+  for (const auto& stream : std::exchange(staged_on_shelf_, {})) {
+    if (!jobs_.contains(stream)) tallied_.erase(stream);
+  }
   return decisions;
 }
 
 const reduce::Job* Ledger::job(const std::string& stream) {
   if (const auto found = jobs_.find(stream); found != jobs_.end()) return &found->second;
+  shelved_.erase(stream);
+  touched_on_shelf_.erase(stream);
   if (std::ranges::count(staged_.pruned, stream) > 0) return nullptr;
   LoadedJob loaded = load_job(store_, stream);
   if (loaded.job.uid.empty()) return nullptr;
+  if (staged_on_shelf_.contains(stream)) {
+    for (const Event& event : staged_.events) {
+      if (event.stream == stream) reduce::reduce(loaded.job, event);
+    }
+  }
+  // The last run may have stopped while its rows were postponed.
+  if (is_large(loaded.job)) {
+    changed_.insert(stream);
+    usage_changed_.insert(stream);
+  }
   if (loaded.job.deleted_at == 0) streams_by_name_.emplace(object_key(loaded.job.object), stream);
   work_since_snapshot_[stream] = loaded.folded;
   touched_.insert(stream);
+  pressing_.insert(stream);
   return &(jobs_[stream] = std::move(loaded.job));
 }
 
@@ -149,20 +190,80 @@ const reduce::Job* Ledger::job_named(const std::string& ns, const std::string& n
   return found != nullptr && found->deleted_at == 0 ? found : nullptr;
 }
 
-void Ledger::release(const std::string& stream) {
-  studies_.release(stream);
-  const auto found = jobs_.find(stream);
-  if (found == jobs_.end() || touched_.contains(stream)) return;
-  const auto named = streams_by_name_.find(object_key(found->second.object));
+void Ledger::touch(const std::string& stream) {
+  if (shelved_.contains(stream)) {
+    touched_on_shelf_.insert(stream);
+  } else {
+    touched_.insert(stream);
+    pressing_.insert(stream);
+  }
+}
+
+void Ledger::drop(const std::string& stream) {
+  const auto named = streams_by_name_.find(object_key(jobs_.at(stream).object));
   if (named != streams_by_name_.end() && named->second == stream) streams_by_name_.erase(named);
   work_since_snapshot_.erase(stream);
-  tallied_.erase(stream);
-  jobs_.erase(found);
+  if (!staged_on_shelf_.contains(stream)) tallied_.erase(stream);
+  touched_.erase(stream);
+  pressing_.erase(stream);
+  jobs_.erase(stream);
+}
+
+void Ledger::release(const std::string& stream) {
+  studies_.release(stream);
+  if (jobs_.contains(stream) && !touched_.contains(stream)) drop(stream);
+}
+
+void Ledger::shelve(const std::string& stream) {
+  const auto found = jobs_.find(stream);
+  if (jobs_.size() <= thrift_.jobs_before_shelving || found == jobs_.end() || touched_.contains(stream)) return;
+  const reduce::Job& waiting = found->second;
+  // A study would only load its trial again.
+  if (!waiting.pods.empty() || work_since_snapshot_[stream] > kMostEventsOnShelf ||
+      !studies_.owner_of_trial(waiting.ns(), waiting.name()).empty())
+    return;
+  shelved_.insert(stream);
+  drop(stream);
+}
+
+void Ledger::load_touched(size_t most) {
+  for (; most > 0 && !touched_on_shelf_.empty(); --most) job(std::string(*touched_on_shelf_.begin()));
+}
+
+void Ledger::for_each_job(const std::function<void(const reduce::Job&)>& visit, const std::string& ns) {
+  for (const auto& [stream, held] : jobs_) {
+    if (ns.empty() || held.ns() == ns) visit(held);
+  }
+  std::vector<std::string> streams;
+  if (ns.empty() || shelved_.empty()) {
+    streams.assign(shelved_.begin(), shelved_.end());
+  } else {
+    for (const auto& row : store_.jobs({.ns = ns, .live_only = true, .limit = SIZE_MAX})) {
+      if (shelved_.contains(row.stream)) streams.push_back(row.stream);
+    }
+  }
+  for (const auto& stream : streams) {
+    const bool was_touched = touched_on_shelf_.contains(stream);
+    const reduce::Job* loaded = job(stream);
+    if (loaded == nullptr) continue;
+    visit(*loaded);
+    if (!loaded->pods.empty()) continue;
+    const bool changed = changed_.erase(stream) > 0;
+    if (changed) {
+      stage_job_rows(*loaded, reduce::decide(*loaded).live);
+      staged_on_shelf_.insert(stream);
+    }
+    drop(stream);
+    shelved_.insert(stream);
+    if (changed || was_touched) touch(stream);
+  }
 }
 
 std::optional<storage::Route> Ledger::route(const std::string& uid) const {
-  const auto staged = staged_.routes.find(uid);
-  return staged != staged_.routes.end() ? staged->second : store_.route(uid);
+  for (const auto* routes : {&staged_.routes, &new_routes_, &old_routes_}) {
+    if (const auto found = routes->find(uid); found != routes->end()) return found->second;
+  }
+  return store_.route(uid);
 }
 
 std::vector<std::string> Ledger::present_uids(const std::string& kind, const std::string& ns) const {

@@ -11,12 +11,20 @@ namespace trainledger::engine {
 inline constexpr const char* kSettingsKey = "Settings//";
 inline constexpr const char* kOriginKey = "Store//";
 
+// How the cost of many jobs, and of large ones, is bounded. By default it is not.
+struct Thrift {
+  // With more jobs than this in memory, those that only wait are shelved: left in the store until they are needed.
+  size_t jobs_before_shelving = SIZE_MAX;
+  // A job with this many pods is decided on, and its row written, at intervals and not at each pod's change.
+  size_t large_job_pods = SIZE_MAX;
+};
+
 // The fold of the log: the live jobs and studies and the resources, with the events that are staged but not yet
 // durable.
 class Ledger {
  public:
   // The store's tables must be current (rebuild.h). `metric_labels` are the job labels that tallies are kept by.
-  explicit Ledger(storage::Store& store, std::vector<std::string> metric_labels = {});
+  explicit Ledger(storage::Store& store, std::vector<std::string> metric_labels = {}, Thrift thrift = {});
 
   // Folds an event that follows the head, and stages it with the rows that it changes.
   void stage(Event event);
@@ -33,8 +41,26 @@ class Ledger {
   const reduce::Job* job_named(const std::string& ns, const std::string& name,
                                const std::string& kind = names::kTrainJob);
   // Has the next commit decide for this job, although it may not have changed.
-  void touch(const std::string& stream) { touched_.insert(stream); }
+  // A shelved job is only marked, for `load_touched`.
+  void touch(const std::string& stream);
   void release(const std::string& stream);
+
+  // Lets go of a live job that has no pods, if memory is short. Nothing of it may be staged.
+  void shelve(const std::string& stream);
+  const std::set<std::string>& shelved() const { return shelved_; }
+  bool has_touched_on_shelf() const { return !touched_on_shelf_.empty(); }
+  void load_touched(size_t most);
+  // Shows each live job, with only one shelved job in memory at a time. `visit` may stage that job's events.
+  // With `ns`, only those of that namespace.
+  void for_each_job(const std::function<void(const reduce::Job&)>& visit, const std::string& ns = "");
+
+  // Whether the job is large, and only its pods have changed.
+  bool may_postpone(const std::string& stream) const {
+    return is_large(jobs_.at(stream)) && !pressing_.contains(stream);
+  }
+  // Its events are committed, but its decision and its rows wait until it is touched again.
+  void postpone(const std::string& stream) { touched_.erase(stream); }
+  bool is_large(const reduce::Job& job) const { return job.pods.size() >= thrift_.large_job_pods; }
 
   std::optional<storage::Route> route(const std::string& uid) const;
   std::vector<std::string> present_uids(const std::string& kind, const std::string& ns) const;
@@ -52,6 +78,8 @@ class Ledger {
 
  private:
   void stage_job_event(const Event& event);
+  void drop(const std::string& stream);
+  void remember_routes();
   void stage_job_rows(const reduce::Job& job, bool live);
   void stage_resource(const std::string& key, Json object);
 
@@ -59,6 +87,7 @@ class Ledger {
   storage::Head head_;
   storage::Commit staged_;
   std::vector<std::string> metric_labels_;
+  Thrift thrift_;
   Studies studies_;
   std::map<std::string, JobFacts> tallied_;  // What the tallies hold of the jobs that have changed while in memory.
   std::set<std::string> usage_changed_;
@@ -67,8 +96,15 @@ class Ledger {
   StringMap streams_by_name_;  // Of the jobs in memory: the newest of each name.
   std::set<std::string> touched_;
   std::set<std::string> changed_;
+  std::set<std::string> pressing_;  // Touched for more than a pod's change.
+  std::set<std::string> shelved_;
+  std::set<std::string> touched_on_shelf_;
+  std::set<std::string> staged_on_shelf_;  // Shelved with events that are not in the store yet.
   std::map<std::string, Json> resources_;
-  int64_t resources_revision_ = 0;
+  int64_t resources_revision_ = 0;  // A position, so that it also rises from one ledger to the next.
+  // The routes that were committed last, and those before them. They save most lookups in the store.
+  std::map<std::string, storage::Route> new_routes_;
+  std::map<std::string, storage::Route> old_routes_;
 };
 
 }  // namespace trainledger::engine

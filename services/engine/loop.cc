@@ -9,24 +9,44 @@ namespace trainledger::engine {
 Loop::Loop(Engine& engine, std::function<void(const std::string&)> on_fatal)
     : engine_(engine), on_fatal_(std::move(on_fatal)), thread_([this] { run(); }) {}
 
-Position Loop::call(std::function<void(Engine&)> task) {
-  std::future<Position> done;
-  {
-    const std::lock_guard lock(mutex_);
-    if (stopping_) throw Error(Code::kUnavailable, "the service is stopping");
-    if (queue_.size() >= kMaxQueuedTasks) throw Error(Code::kTooManyRequests, "too many writes are waiting; try again");
-    queue_.push_back({std::move(task), {}});
-    done = queue_.back().done.get_future();
-    vitals_.queued_tasks = queue_.size();
+void Loop::post(std::function<void(Engine&)> task, Done done, Haste haste) {
+  std::unique_lock lock(mutex_);
+  if (stopping_ || queue_.size() >= kMaxQueuedTasks) {
+    const Error refusal = stopping_ ? Error(Code::kUnavailable, "the service is stopping")
+                                    : Error(Code::kTooManyRequests, "too many writes are waiting; try again");
+    lock.unlock();
+    return done(0, std::make_exception_ptr(refusal));
   }
-  wake_.notify_one();
-  return done.get();
+  const bool wakes = queue_.empty() || (haste == Haste::kUrgent && !has_urgent_task_);
+  has_urgent_task_ = has_urgent_task_ || haste == Haste::kUrgent;
+  queue_.push_back({std::move(task), std::move(done)});
+  vitals_.queued_tasks = queue_.size();
+  lock.unlock();
+  if (wakes) wake_.notify_one();
 }
 
-Position Loop::submit(Inputs inputs) {
-  return call([&](Engine& engine) {
-    for (Input& input : inputs) engine.submit(std::move(input));
-  });
+Position Loop::call(std::function<void(Engine&)> task, Haste haste) {
+  const auto promise = std::make_shared<std::promise<Position>>();
+  std::future<Position> position = promise->get_future();
+  post(
+      std::move(task),
+      [promise](Position reached, const std::exception_ptr& failure) {
+        failure ? promise->set_exception(failure) : promise->set_value(reached);
+      },
+      haste);
+  return position.get();
+}
+
+Position Loop::call(std::function<void(Engine&)> task) { return call(std::move(task), Haste::kUrgent); }
+
+Position Loop::submit(Inputs inputs) { return submit(std::move(inputs), Haste::kUrgent); }
+
+Position Loop::submit(Inputs inputs, Haste haste) {
+  return call(
+      [&](Engine& engine) {
+        for (Input& input : inputs) engine.submit(std::move(input));
+      },
+      haste);
 }
 
 void Loop::stop() {
@@ -47,7 +67,10 @@ bool Loop::wait_for_tasks(std::vector<Task>& tasks) {
     pause = std::clamp<Millis>(due - engine_.now(), 1, kSecond);
   }
   std::unique_lock lock(mutex_);
-  wake_.wait_for(lock, std::chrono::milliseconds(pause), [&] { return stopping_ || !queue_.empty(); });
+  const auto due = std::chrono::steady_clock::now() + std::chrono::milliseconds(pause);
+  if (pause > 0 && wake_.wait_until(lock, due, [&] { return stopping_ || !queue_.empty(); }))
+    wake_.wait_until(lock, std::min(due, patient_until_), [&] { return stopping_ || has_urgent_task_; });
+  has_urgent_task_ = false;
   tasks = std::exchange(queue_, {});
   vitals_.queued_tasks = 0;
   return !stopping_ || !tasks.empty();
@@ -67,7 +90,7 @@ void Loop::turn(std::vector<Task>& tasks) {
       task.work(engine_);
     } catch (const Error& error) {
       if (error.code() >= Code::kInternal) throw;  // From the store, and perhaps half way through.
-      task.done.set_exception(std::current_exception());
+      task.done(0, std::current_exception());
       task.work = nullptr;
     }
   }
@@ -78,10 +101,13 @@ void Loop::turn(std::vector<Task>& tasks) {
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     ++vitals_.commits.at(std::ranges::lower_bound(Vitals::kCommitBuckets, seconds) - Vitals::kCommitBuckets.begin());
     vitals_.commit_seconds += seconds;
+    // After a quiet time, a few commits in a row wait for nothing.
+    constexpr int kBurst = 8;
+    patient_until_ = std::clamp(patient_until_, start - kBurst * kPatience, start) + kPatience;
   }
   if (!vitals_.writable.exchange(true)) spdlog::info("the store works again");
   for (Task& task : std::exchange(tasks, {})) {
-    if (task.work) task.done.set_value(engine_.position());
+    if (task.work) task.done(engine_.position(), nullptr);
   }
   vitals_.last_lag = wall_time() - arrived;
   engine_.act();
@@ -101,7 +127,7 @@ void Loop::run() {
       ++vitals_.failed_commits;
       if (vitals_.writable.exchange(false)) spdlog::error("{}", failure.what());
       for (Task& task : tasks) {
-        if (task.work) task.done.set_exception(std::make_exception_ptr(Error(Code::kUnavailable, failure.what())));
+        if (task.work) task.done(0, std::make_exception_ptr(Error(Code::kUnavailable, failure.what())));
       }
       const auto* error = dynamic_cast<const Error*>(&failure);
       if (!fatal && error != nullptr && error->code() == Code::kInternal) on_fatal_(fatal.emplace(failure.what()));

@@ -11,6 +11,7 @@
 namespace trainledger::engine {
 
 inline constexpr size_t kMaxQueuedTasks = 10'000;
+inline constexpr std::chrono::milliseconds kPatience{50};
 
 // The loop's health, which any thread may read.
 struct Vitals {
@@ -39,16 +40,25 @@ class Loop {
   Position call(std::function<void(Engine&)> task);
   Position submit(Inputs inputs);
 
+  // While commits follow one another closely, a patient task waits up to kPatience for others to share its commit.
+  enum class Haste { kUrgent, kPatient };
+  Position submit(Inputs inputs, Haste haste);
+  // Is given the position, or else what `call` would throw. It runs on the loop's thread, or within `post`.
+  using Done = std::function<void(Position, const std::exception_ptr&)>;
+  // As `call`, without waiting.
+  void post(std::function<void(Engine&)> task, Done done, Haste haste = Haste::kUrgent);
+
   void stop();
   const Vitals& vitals() const { return vitals_; }
 
  private:
   struct Task {
     std::function<void(Engine&)> work;
-    std::promise<Position> done;
+    Done done;
     Millis queued_at = wall_time();
   };
 
+  Position call(std::function<void(Engine&)> task, Haste haste);
   void run();
   bool wait_for_tasks(std::vector<Task>& tasks);
   void turn(std::vector<Task>& tasks);
@@ -59,6 +69,8 @@ class Loop {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<Task> queue_;
+  bool has_urgent_task_ = false;
+  std::chrono::steady_clock::time_point patient_until_;
   bool stopping_ = false;
   bool must_reload_ = false;
   std::thread thread_;

@@ -4,6 +4,7 @@
 
 #include "services/engine/engine.h"
 #include "services/model/error.h"
+#include "services/model/json_reading.h"
 #include "services/model/strings.h"
 #include "services/reduce/study_reduce.h"
 #include "services/reduce/study_view.h"
@@ -15,30 +16,42 @@ namespace trainledger::engine {
 namespace {
 
 constexpr Position kEventsPerCommit = 1000;
+constexpr size_t kBlockBytes = size_t{256} << 10U;
 
 // Calls `visit` for each JSON object of a stream in which they stand one to a line, or indented as kubectl prints them.
 void for_each_record(std::istream& input, const std::string& name, const std::function<void(Json)>& visit) {
-  std::streambuf& bytes = *input.rdbuf();
-  std::string record;
+  std::string record, block(kBlockBytes, '\0');
   int64_t line = 1, first_line = 1, depth = 0;
   bool quoted = false, escaped = false;
+  const auto take = [&](char c) {
+    if (depth == 0) {
+      if (contains(" \t\r\n\xEF\xBB\xBF", {&c, 1})) return;
+      first_line = line;
+      if (c != '{') throw Error(Code::kBadRequest, "expected a JSON object in UTF-8");
+    }
+    record.push_back(c);
+    if (record.size() > kMaxRecordBytes)
+      throw Error(Code::kTooLarge, fmt::format("a record is larger than {} MiB", kMaxRecordBytes >> 20U));
+    if (std::exchange(escaped, false)) return;
+    escaped = quoted && c == '\\';
+    quoted = quoted != (c == '"');
+    if (!quoted) depth += c == '{' ? 1 : c == '}' ? -1 : 0;
+    if (depth == 0) visit(parse_json(std::exchange(record, {}), "the record"));
+  };
   try {
-    for (int next = bytes.sbumpc(); next != EOF; next = bytes.sbumpc()) {
-      const auto c = static_cast<char>(next);
-      line += c == '\n' ? 1 : 0;
-      if (depth == 0) {
-        if (contains(" \t\r\n\xEF\xBB\xBF", {&c, 1})) continue;
-        first_line = line;
-        if (c != '{') throw Error(Code::kBadRequest, "expected a JSON object in UTF-8");
+    while (const auto count = input.rdbuf()->sgetn(block.data(), std::ssize(block))) {
+      for (std::string_view rest(block.data(), count); !rest.empty();) {
+        const std::string_view piece = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+        rest.remove_prefix(piece.size());
+        // A line that is a whole record need not be searched for its end.
+        if (auto whole = depth == 0 && piece.starts_with('{') ? try_parse_json(piece) : std::nullopt) {
+          first_line = line;
+          visit(std::move(*whole));
+        } else {
+          std::ranges::for_each(piece, take);
+        }
+        line += piece.ends_with('\n') ? 1 : 0;
       }
-      record.push_back(c);
-      if (record.size() > kMaxRecordBytes)
-        throw Error(Code::kTooLarge, fmt::format("a record is larger than {} MiB", kMaxRecordBytes >> 20U));
-      if (std::exchange(escaped, false)) continue;
-      escaped = quoted && c == '\\';
-      quoted = quoted != (c == '"');
-      if (!quoted) depth += c == '{' ? 1 : c == '}' ? -1 : 0;
-      if (depth == 0) visit(parse_json(std::exchange(record, {}), "the record"));
     }
     if (depth != 0) throw Error(Code::kBadRequest, "the file ends in the middle of a record");
   } catch (const Error& error) {

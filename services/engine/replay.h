@@ -8,6 +8,7 @@
 namespace trainledger::engine {
 
 inline constexpr size_t kMaxRecordBytes = size_t{32} << 20U;
+inline constexpr size_t kLargeJobPods = 128;
 
 // Folds an exported log, or the output of `kubectl get --watch --output-watch-events -o json`,
 // and returns the text of {"jobs": [...], "studies": [...]}. No effect runs.
@@ -25,7 +26,7 @@ struct Verification {
 };
 
 // Compares every job's and study's stored state, snapshot and history with a fresh fold of its stream. A writer may be
-// at work.
-Verification verify(const storage::Store& store);
+// at work. The row of a live job with `large_job_pods` may be behind its pods (see `Thrift`).
+Verification verify(const storage::Store& store, size_t large_job_pods = kLargeJobPods);
 
 }  // namespace trainledger::engine

@@ -107,8 +107,8 @@ std::vector<Prunable> prune(Engine& engine, std::vector<Prunable> chosen) {
       return item.second.warm_start == stream ||
              (item.second.spec.warm_start == one.row.name && item.second.ns() == one.row.ns && !item.second.managed);
     });
-    return is_taken_up || one.positions.empty() || engine.jobs().contains(stream) ||
-           engine.studies().contains(stream) || !engine.store().stream_events(stream, one.positions.back(), 1).empty();
+    return is_taken_up || one.positions.empty() || engine.is_live(stream) || engine.studies().contains(stream) ||
+           !engine.store().stream_events(stream, one.positions.back(), 1).empty();
   });
   if (chosen.empty()) return chosen;
   Json body = {{"holes", holes_of(chosen)}, {"usage", Json::array()}};

@@ -167,6 +167,7 @@ void Router::record_resource(const Observation& seen) {
   for (const auto& [stream, job] : ledger_->jobs()) {
     if (job.pin && job.pin->runtime.is_null()) ledger_->touch(stream);
   }
+  for (const auto& stream : ledger_->shelved()) ledger_->touch(stream);
 }
 
 void Router::take(Report report) {
@@ -208,13 +209,14 @@ void Router::take(const Listed& listed) {
 void Router::take(Cursor cursor) { ledger_->stage_cursor(cursor.name, std::move(cursor.value)); }
 
 void Router::take(const Gap& gap) {
-  for (const auto& [stream, job] : ledger_->jobs()) {
-    if (job.outcome || job.created_at >= gap.to || (!gap.ns.empty() && gap.ns != job.ns())) continue;
+  const auto tell = [&](const reduce::Job& job) {
+    if (job.outcome || job.created_at >= gap.to) return;
     // Each watch tells of the same outage as it recovers, some a little later than others.
-    if (gap.from < job.unobserved_until && gap.to - job.unobserved_until < kRecoverySpread) continue;
-    append(stream, EventType::kObservationMissed,
+    if (gap.from < job.unobserved_until && gap.to - job.unobserved_until < kRecoverySpread) return;
+    append(job.uid, EventType::kObservationMissed,
            {{"from", std::max({gap.from, job.created_at, job.unobserved_until})}, {"to", gap.to}});
-  }
+  };
+  ledger_->for_each_job(tell, gap.ns);
 }
 
 void Router::set_surrounding(const std::string& key, Observation seen) {

@@ -3,11 +3,6 @@
 #include "services/engine/history.h"
 
 namespace trainledger::engine {
-namespace {
-
-constexpr int64_t kEventsPerSnapshot = 256;
-
-}  // namespace
 
 Studies::Studies(const storage::Store& store) : store_(store) {
   for (const auto& row : store.studies({.live_only = true, .limit = SIZE_MAX})) find(row.stream);

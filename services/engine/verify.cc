@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "services/engine/history.h"
 #include "services/engine/rebuild.h"
 #include "services/engine/replay.h"
 #include "services/reduce/job.h"
@@ -9,17 +10,30 @@
 namespace trainledger::engine {
 namespace {
 
+// The row of a large job follows its pods' changes a little later.
+bool only_pods_changed(const storage::Store& store, const std::string& stream, Position after, Position until) {
+  bool only_pods = true;
+  storage::scan(store, stream, after, [&](const Event& event) {
+    only_pods = event.position > until || is_about_pod(event);
+    return only_pods && event.position < until;
+  });
+  return only_pods;
+}
+
 // The parts of a job's or study's stored state that differ from a fold of its stream.
 std::vector<std::string> wrong_parts(const storage::Store& store, const std::string& stream, bool is_study,
-                                     Position known_position) {
+                                     Position known_position, size_t large_job_pods) {
   const auto stored_rows = [&] { return is_study ? store.studies({.uid = stream}) : store.jobs({.uid = stream}); };
   const auto snapshot = store.snapshot(stream);
   const auto rows = stored_rows();
   // A running service may have moved on since, so everything is compared as of the stored row.
-  const Position until = std::max(
-      known_position,
+  const Position stored =
       rows.empty() ? 0
-                   : integer(field(Json::parse(rows.front().view, nullptr, /*allow_exceptions=*/false), "position")));
+                   : integer(field(Json::parse(rows.front().view, nullptr, /*allow_exceptions=*/false), "position"));
+  Position until = std::max(known_position, stored);
+  if (stored != 0 && stored < until && rows.front().live && only_pods_changed(store, stream, stored, until) &&
+      load_job(store, stream, {.position = until}).job.pods.size() >= large_job_pods)
+    until = stored;
   auto [expected, state] = refold(store, stream, until, snapshot ? snapshot->position : 0);
   std::vector<std::string> wrong;
   if (snapshot && snapshot->reducer_version == reduce::kReducerVersion && snapshot->state != state)
@@ -51,7 +65,7 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
 
 }  // namespace
 
-Verification verify(const storage::Store& store) {
+Verification verify(const storage::Store& store, size_t large_job_pods) {
   Verification result;
   const Position head = store.head().position;
   std::map<std::string, std::pair<Position, bool>> streams;  // The last position, and whether it is a study's.
@@ -70,7 +84,7 @@ Verification verify(const storage::Store& store) {
     const auto [position, is_study] = last;
     ++(is_study ? result.studies : result.jobs);
     if (!result.tables_checked) continue;
-    const auto parts = wrong_parts(store, stream, is_study, position);
+    const auto parts = wrong_parts(store, stream, is_study, position, large_job_pods);
     if (!parts.empty() && store.stream_events(stream, 0, 1).empty()) continue;  // It was pruned meanwhile.
     for (const auto& part : parts)
       result.problems.push_back(fmt::format("{} {}: the stored {} differs from a replay of its events",

@@ -5,6 +5,7 @@
 #include <condition_variable>
 
 #include "services/model/error.h"
+#include "services/model/json_reading.h"
 #include "services/model/objects.h"
 #include "services/model/strings.h"
 
@@ -120,7 +121,7 @@ HttpResponse Client::stream(const HttpRequest& request, const std::function<bool
 Json Client::call(const HttpRequest& request, const std::stop_token& stop) {
   const HttpResponse response = send(request, stop);
   if (!response.ok()) response.raise();
-  return parse_json(response.body, "the API server's answer");
+  return parse_api_json(response.body, "the API server's answer");
 }
 
 Json Client::find(const std::string& path, const std::stop_token& stop) {

@@ -9,6 +9,7 @@
 namespace trainledger::kubernetes {
 namespace {
 
+using Haste = engine::Loop::Haste;
 using State = Watcher::State;
 
 // With a namespace, or nothing for all: when we last were watching there. A gap starts at that time.
@@ -48,8 +49,9 @@ ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, cons
     : client_(client),
       store_(store),
       options_(std::move(options)),
-      sink_([this](engine::Inputs inputs) { submit(std::move(inputs)); }),
-      collector_(client, patterns, sink_, options_.follow_output) {
+      sink_([this](engine::Inputs inputs) { take_from_watch(std::move(inputs)); }),
+      collector_(
+          client, patterns, [this](engine::Inputs inputs) { submit(std::move(inputs)); }, options_.follow_output) {
   for (const WatchedKind& kind : watched_kinds()) {
     if (!kind.namespaced || options_.namespaces.empty()) {
       watchers_.emplace_back(client, kind, "");
@@ -59,7 +61,7 @@ ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, cons
   }
   if (options_.manage) {
     options_.manage->can_watch = [this](const std::string& kind) { return can_watch(kind); };
-    executor_.emplace(client, sink_);
+    executor_.emplace(client, [this](engine::Inputs inputs) { take_from_executor(std::move(inputs)); });
     manager_.emplace(client, store, *options_.manage);
   }
 }
@@ -85,7 +87,7 @@ void ClusterBackend::start(engine::Loop& loop) {
         [this, &loop](const std::stop_token& stop) { manager_->run(loop, [this] { return listed(); }, stop); });
 }
 
-Position ClusterBackend::submit(engine::Inputs inputs) {
+void ClusterBackend::name_creators(engine::Inputs& inputs) {
   if (const std::lock_guard lock(creators_mutex_); !creators_.empty()) {
     for (engine::Input& input : inputs) {
       auto* seen = std::get_if<Observation>(&input);
@@ -94,7 +96,29 @@ Position ClusterBackend::submit(engine::Inputs inputs) {
         seen->actor = found->second;
     }
   }
+}
+
+Position ClusterBackend::submit(engine::Inputs inputs) {
+  name_creators(inputs);
   return loop_.load()->submit(std::move(inputs));
+}
+
+// A few changes wait for others, since a commit costs more than they do. A list, or a watch that is behind, does not.
+void ClusterBackend::take_from_watch(engine::Inputs inputs) {
+  constexpr size_t kWorthACommit = 24;
+  const auto* first = inputs.empty() ? nullptr : std::get_if<Observation>(&inputs.front());
+  const bool patient = first != nullptr && !first->listed && inputs.size() < kWorthACommit;
+  name_creators(inputs);
+  loop_.load()->submit(std::move(inputs), patient ? Haste::kPatient : Haste::kUrgent);
+}
+
+// The executor need not wait: if this is lost, a watch tells the same or the effect is tried again.
+void ClusterBackend::take_from_executor(engine::Inputs inputs) {
+  loop_.load()->post(
+      [taken = std::move(inputs)](engine::Engine& engine) mutable {
+        for (engine::Input& input : taken) engine.submit(std::move(input));
+      },
+      [](Position, const std::exception_ptr&) {}, Haste::kPatient);
 }
 
 std::shared_ptr<void> ClusterBackend::attribute(const Json& object, const std::string& actor) {
@@ -121,13 +145,16 @@ void ClusterBackend::take_up_after_downtime() {
   };
   const Millis now = engine::wall_time();
   engine::Inputs inputs = signs_of_life();
+  Millis owed_since = now;
   for (const auto& ns : store_.namespaces()) {
-    if (watches(ns) && alive_at(ns) != 0 && alive_at(ns) < now) inputs.emplace_back(engine::Gap{alive_at(ns), now, ns});
+    if (!watches(ns) || alive_at(ns) == 0) continue;
+    owed_since = std::min(owed_since, alive_at(ns) - kOutputOwedFor);
+    if (alive_at(ns) < now) inputs.emplace_back(engine::Gap{alive_at(ns), now, ns});
   }
   submit(std::move(inputs));
 
   // Loading a job shows it to the collector once more.
-  const auto newest = store_.jobs({.deleted = false, .newest_first = true});
+  const auto newest = store_.jobs({.deleted = false, .newest_first = true, .changed_since = owed_since});
   loop_.load()->call([&](engine::Engine& engine) {
     for (const auto& row : newest) {
       if (row.live ||

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "services/engine/loop.h"
+#include "services/engine/replay.h"
 #include "services/kubernetes/executor.h"
 #include "services/kubernetes/manager.h"
 #include "services/kubernetes/output_collector.h"
@@ -14,6 +15,8 @@ struct ClusterOptions {
   bool follow_output = false;
   std::optional<ManagerOptions> manage;  // Without it we only observe.
 };
+
+inline constexpr engine::Thrift kClusterThrift{.jobs_before_shelving = 64, .large_job_pods = engine::kLargeJobPods};
 
 // Names the cluster as a store's origin. Waits a little for an API server that is starting.
 std::string cluster_origin(Client& client);
@@ -35,6 +38,7 @@ class ClusterBackend final : public engine::Backend {
   engine::Inputs advance(const engine::Round& round) override;
   Millis next_round() const override { return 0; }
   bool current() const override;
+  bool has_room() const override { return !executor_ || executor_->has_room(); }
 
   Position submit(engine::Inputs inputs);
   // While the result is kept, sightings of this object are put down to `actor`. A watch may tell of a new object
@@ -47,6 +51,9 @@ class ClusterBackend final : public engine::Backend {
 
  private:
   bool listed() const;
+  void name_creators(engine::Inputs& inputs);
+  void take_from_watch(engine::Inputs inputs);
+  void take_from_executor(engine::Inputs inputs);
   bool can_watch(const std::string& kind) const;
   void take_up_after_downtime();
   engine::Inputs signs_of_life() const;

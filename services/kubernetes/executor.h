@@ -12,9 +12,12 @@ class Executor {
 
   // On the engine's thread. Queues the round's effects, and drops those that wait but are no longer wanted.
   void carry_out(const engine::Round& round, bool train_jobs, const std::vector<std::string>& other_kinds = {});
+  bool has_room() const { return queue_.waiting() < 4 * kThreads; }
   void stop() { queue_.stop(); }
 
  private:
+  static constexpr size_t kThreads = 8;
+
   struct Order {
     Effect effect;
     Json job;  // The job's or study's identity and present status.
@@ -28,7 +31,7 @@ class Executor {
 
   Client& client_;
   Sink sink_;
-  WorkQueue queue_{8};
+  WorkQueue queue_{kThreads};
 };
 
 }  // namespace trainledger::kubernetes

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "services/engine/platform.h"
 #include "services/model/strings.h"
 #include "services/render/render.h"
 #include "services/system/crypto.h"
@@ -31,6 +32,11 @@ void in_parallel(size_t count, const std::function<void(size_t)>& action) {
 
 bool needs_controller(const reduce::Job& job) {
   return reduce::is_ours(job) && !job.concluded() && !job.pin->runtime.is_null();
+}
+
+bool has_changed_runtime(const reduce::Job& job, const render::Runtimes& runtimes) {
+  const auto live = runtimes.find(render::runtime_key(job.object));
+  return live == runtimes.end() || field(live->second, "spec") != field(job.pin->runtime, "spec");
 }
 
 // What the API server refuses for one job must not hold up the others. False if it did refuse.
@@ -67,7 +73,7 @@ void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const
       if ((!managing_ && other_kinds().empty()) || engine::wall_time() < chores_due_) continue;
       chores_due_ =
           engine::wall_time() + std::min(kChoreInterval, options_.ttl_after_finished.value_or(kChoreInterval));
-      runtimes_checked_ = -1;  // A snapshot that was refused is tried again.
+      if (std::exchange(snapshot_refused_, false)) runtimes_checked_ = -1;
       Settings settings;
       loop.call([&](engine::Engine& engine) { settings = engine.settings(); });
       if (options_.authority && options_.authority() != settings.progress_ca)
@@ -145,19 +151,29 @@ std::vector<std::string> Manager::other_kinds() const {
 
 // A job that the stock controller has seen keeps the runtime that it was given then.
 void Manager::take_over(engine::Loop& loop, const std::stop_token& stop) {
-  std::vector<std::string> jobs;  // As text, which is far smaller.
+  JobNames names;
+  std::vector<engine::ObjectRef> asked;
   Settings settings;
+  int64_t checked = 0;
   loop.call([&](engine::Engine& engine) {
     settings = engine.settings();
-    for (const auto& [uid, job] : engine.jobs()) {
-      if (!job.outcome && !job.managed() && kind_of(job.object) == names::kTrainJob && settings.covers(job.ns()))
-        jobs.push_back(dump(job.object));
-    }
+    checked = engine.resources_revision();
+    engine.for_each_job([&](const reduce::Job& job) {
+      if (job.pin && !job.pin->runtime.is_null() && has_changed_runtime(job, engine.runtimes())) checked = -1;
+      if (job.outcome || job.managed() || kind_of(job.object) != names::kTrainJob || !settings.covers(job.ns())) return;
+      names[job.ns()].insert(job.name());
+      asked.push_back({.ns = job.ns(), .name = job.name(), .uid = job.uid});
+    });
   });
-  in_parallel(jobs.size(), [&](size_t i) {
-    const Json job = Json::parse(jobs[i]);
-    if (auto pin = pin_from_snapshot(client_, job, settings, stop))
-      loop.submit({engine::Report{uid_of(job), EventType::kJobPinned, std::move(*pin)}});
+  names = with_possible_snapshot(client_, std::move(names), stop);
+  std::erase_if(asked, [&](const engine::ObjectRef& job) { return !names[job.ns].contains(job.name); });
+  in_parallel(asked.size(), [&](size_t i) {
+    Json object;
+    loop.call([&](engine::Engine& engine) {
+      if (const reduce::Job* job = engine.job(asked[i].uid)) object = job->object;
+    });
+    if (auto pin = object.is_null() ? std::nullopt : pin_from_snapshot(client_, object, settings, stop))
+      loop.submit({engine::Report{asked[i].uid, EventType::kJobPinned, std::move(*pin)}});
   });
   managing_ = true;
   try {
@@ -167,7 +183,7 @@ void Manager::take_over(engine::Loop& loop, const std::stop_token& stop) {
     throw;
   }
   chores_due_ = 0;
-  runtimes_checked_ = -1;
+  runtimes_checked_ = checked;
   spdlog::info("managing TrainJobs");
 }
 
@@ -178,19 +194,22 @@ void Manager::save_changed_runtimes(engine::Loop& loop, const std::stop_token& s
   int64_t revision = 0;
   loop.call([&](engine::Engine& engine) {
     revision = engine.resources_revision();
-    if (revision == runtimes_checked_) return;
-    std::erase_if(snapshots_written_, [&](const std::string& uid) { return !engine.jobs().contains(uid); });
-    for (const auto& [uid, job] : engine.jobs()) {
-      if (!needs_controller(job) || snapshots_written_.contains(uid)) continue;
-      const auto live = engine.runtimes().find(render::runtime_key(job.object));
-      if (live == engine.runtimes().end() || field(live->second, "spec") != field(job.pin->runtime, "spec"))
+    // A job is not known to be ours until it has been decided on, so a backlog calls for a second look.
+    if (revision == runtimes_checked_ && (!checked_during_backlog_ || engine.has_backlog())) return;
+    checked_during_backlog_ = engine.has_backlog();
+    std::erase_if(snapshots_written_, [&](const std::string& uid) { return !engine.is_live(uid); });
+    engine.for_each_job([&](const reduce::Job& job) {
+      if (needs_controller(job) && !snapshots_written_.contains(job.uid) && has_changed_runtime(job, engine.runtimes()))
         stale.emplace_back(job.object, job.pin->runtime);
-    }
+    });
   });
   for (const auto& item : stale) {
     const Json& job = item.first;
-    if (for_one_job(namespace_of(job), name_of(job), [&] { write_snapshot(client_, job, item.second, stop); }))
+    if (for_one_job(namespace_of(job), name_of(job), [&] { write_snapshot(client_, job, item.second, stop); })) {
       snapshots_written_.insert(uid_of(job));
+    } else {
+      snapshot_refused_ = true;
+    }
   }
   runtimes_checked_ = revision;
 }
@@ -198,8 +217,8 @@ void Manager::save_changed_runtimes(engine::Loop& loop, const std::stop_token& s
 void Manager::hand_back(engine::Loop& loop) {
   if (!managing_.exchange(false)) return;
   struct Leaving {
-    Json job;
-    Json runtime;
+    std::string job;  // Both as text, which is far smaller.
+    std::string runtime;
     std::optional<Json> conditions;
   };
   std::vector<Leaving> jobs;
@@ -208,16 +227,16 @@ void Manager::hand_back(engine::Loop& loop) {
       [&](const std::stop_token& stop) { return sleep_for(kHandBackTime, stop) && deadline.request_stop(); });
   try {
     loop.call([&](engine::Engine& engine) {
-      for (const auto& [uid, job] : engine.jobs()) {
+      engine.for_each_job([&](const reduce::Job& job) {
         if (needs_controller(job))
-          jobs.push_back(
-              {pick(job.object, {"apiVersion", "kind", "metadata"}), job.pin->runtime, conditions_for_hand_back(job)});
-      }
+          jobs.push_back({dump(pick(job.object, {"apiVersion", "kind", "metadata"})), dump(job.pin->runtime),
+                          conditions_for_hand_back(job)});
+      });
     });
     in_parallel(jobs.size(), [&](size_t i) {
-      const Json& job = jobs[i].job;
+      const Json job = Json::parse(jobs[i].job);
       for_one_job(namespace_of(job), name_of(job),
-                  [&] { write_snapshot(client_, job, jobs[i].runtime, deadline.get_token()); });
+                  [&] { write_snapshot(client_, job, Json::parse(jobs[i].runtime), deadline.get_token()); });
       if (!jobs[i].conditions) return;
       const Json patch = {{"metadata", {{"uid", uid_of(job)}}}, {"status", {{"conditions", *jobs[i].conditions}}}};
       for_one_job(namespace_of(job), name_of(job), [&] {

@@ -50,6 +50,8 @@ class Manager {
   std::atomic<bool> managing_ = false;
   std::set<std::string> snapshots_written_;
   int64_t runtimes_checked_ = -1;
+  bool checked_during_backlog_ = false;
+  bool snapshot_refused_ = false;
   Millis chores_due_ = 0;
   mutable std::mutex mutex_;
   std::vector<std::string> other_kinds_;

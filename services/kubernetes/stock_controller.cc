@@ -4,13 +4,16 @@
 #include <spdlog/spdlog.h>
 
 #include "services/engine/clock.h"
+#include "services/kubernetes/kinds.h"
 #include "services/reduce/decide.h"
 #include "services/render/render.h"
 
 namespace trainledger::kubernetes {
 namespace {
 
-std::string snapshot_name(const Json& train_job) { return name_of(train_job) + "-runtime-snapshot"; }
+constexpr const char* kSnapshotSuffix = "-runtime-snapshot";
+
+std::string snapshot_name(const Json& train_job) { return name_of(train_job) + kSnapshotSuffix; }
 
 bool may_have_webhooks(Client& client, const char* kind, const char* name, const std::stop_token& stop) {
   const HttpResponse response =
@@ -64,6 +67,28 @@ std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Set
   settings.manage = false;
   return reduce::pin_for({.time = engine::wall_time(), .object = train_job}, settings,
                          {{render::runtime_key(train_job), runtime}});
+}
+
+JobNames with_possible_snapshot(Client& client, JobNames jobs, const std::stop_token& stop) {
+  constexpr size_t kWorthAList = 32;
+  const WatchedKind config_maps{.kind = names::kConfigMap, .metadata_only = true};
+  for (auto& [ns, job_names] : jobs) {
+    if (job_names.size() < kWorthAList) continue;
+    std::set<std::string> present;
+    try {
+      client.list(
+          config_maps.request("v1", ns, {}),
+          [&](Json& page) {
+            for (const Json& item : page["items"]) present.insert(name_of(item));
+          },
+          stop);
+    } catch (const Error& error) {
+      if (error.code() != Code::kForbidden) throw;
+      continue;
+    }
+    std::erase_if(job_names, [&](const std::string& name) { return !present.contains(name + kSnapshotSuffix); });
+  }
+  return jobs;
 }
 
 void write_snapshot(Client& client, const Json& train_job, const Json& runtime, const std::stop_token& stop) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "services/kubernetes/client.h"
 #include "services/reduce/job.h"
 
@@ -30,6 +32,9 @@ inline constexpr const char* kTrainingOperatorLease = "1ca428e5.training-operato
 std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
                                       const std::stop_token& stop = {});
 
+// Leaves out those that surely have no such ConfigMap, where a list costs less than asking for each. By namespace.
+using JobNames = std::map<std::string, std::set<std::string>>;
+JobNames with_possible_snapshot(Client& client, JobNames jobs, const std::stop_token& stop = {});
 // Writes that ConfigMap, unless it is there.
 void write_snapshot(Client& client, const Json& train_job, const Json& runtime, const std::stop_token& stop = {});
 

@@ -4,6 +4,7 @@
 
 #include "services/engine/clock.h"
 #include "services/model/error.h"
+#include "services/model/json_reading.h"
 #include "services/model/strings.h"
 
 namespace trainledger::kubernetes {
@@ -153,7 +154,7 @@ void Watcher::take(std::string_view line, std::string& version, engine::Inputs& 
   if (trim(line).empty()) return;
   Json event;
   try {
-    event = parse_json(line, "a watch event");
+    event = parse_api_json(line, "a watch event");
   } catch (const Error& error) {
     throw Error(Code::kGone, error.what());  // Watching again from the same version would meet it again.
   }

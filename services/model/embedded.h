@@ -15,6 +15,7 @@ namespace embedded {
 std::vector<EmbeddedFile> runtimes();
 std::vector<EmbeddedFile> schemas();
 std::vector<EmbeddedFile> sqlite_migrations();
+std::vector<EmbeddedFile> sqlite_dictionary();
 std::vector<EmbeddedFile> postgres_migrations();
 std::vector<EmbeddedFile> failure_patterns();
 std::vector<EmbeddedFile> openapi();

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "services/model/error.h"
-
 namespace trainledger {
 namespace {
 
@@ -85,33 +83,6 @@ Json pick(const Json& object, std::initializer_list<std::string_view> keys) {
     if (const Json& value = field(object, key); !value.is_null()) picked[key] = value;
   }
   return picked;
-}
-
-Json parse_json(std::string_view input, std::string_view what) {
-  // An event wraps a manifest, which may itself be kMaxDepth deep.
-  constexpr int kLimit = 2 * kMaxDepth;
-  // Counted ahead, because copying or printing a very deep value overflows the stack.
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < input.size(); ++i) {
-    const char c = input[i];
-    if (quoted && c == '\\') {
-      ++i;
-    } else if (c == '"') {
-      quoted = !quoted;
-    } else if (!quoted && (c == ']' || c == '}')) {
-      --depth;
-    } else if (!quoted && (c == '[' || c == '{') && ++depth > kLimit) {
-      throw Error(Code::kBadRequest, fmt::format("{} is nested more than {} levels deep", what, kLimit));
-    }
-  }
-  try {
-    return Json::parse(input);
-  } catch (const Json::parse_error& error) {
-    throw Error(Code::kBadRequest, fmt::format("{} is not valid JSON in UTF-8 (at byte {})", what, error.byte));
-  } catch (const Json::out_of_range&) {
-    throw Error(Code::kBadRequest, fmt::format("{} holds a number that is out of range", what));
-  }
 }
 
 std::string dump(const Json& value, int indent) {

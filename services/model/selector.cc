@@ -38,6 +38,13 @@ Selector::Selector(std::string_view expression) {
   }
 }
 
+std::string Selector::required_label() const {
+  for (const auto& [key, values, negated] : requirements_) {
+    if (!negated && values.size() == 1) return key + "=" + *values.begin();
+  }
+  return "";
+}
+
 bool Selector::matches(const StringMap& labels) const {
   return std::ranges::all_of(requirements_, [&](const Requirement& requirement) {
     const auto label = labels.find(requirement.key);

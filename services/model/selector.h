@@ -16,6 +16,8 @@ class Selector {
 
   bool empty() const { return requirements_.empty(); }
   bool matches(const StringMap& labels) const;
+  // One "key=value" that whatever matches must have; empty if there is none.
+  std::string required_label() const;
 
  private:
   struct Requirement {

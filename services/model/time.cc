@@ -3,29 +3,53 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <chrono>
 
 namespace trainledger {
 
+namespace {
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+// In `shape`, a 9 stands for any digit.
+bool has_shape(std::string_view input, std::string_view shape) {
+  return std::ranges::equal(input, shape, [](char given, char wanted) {
+    return wanted == '9' ? is_digit(given) : given == wanted || (given == 't' && wanted == 'T');
+  });
+}
+
+int number_in(std::string_view digits) {
+  int number = 0;
+  for (const char digit : digits) number = number * 10 + (digit - '0');
+  return number;
+}
+
+std::optional<Millis> offset_in(std::string_view zone) {
+  if (zone == "Z" || zone == "z") return 0;
+  if ((!has_shape(zone, "+99:99") && !has_shape(zone, "-99:99")) || zone[1] > '2' || zone[4] > '5') return std::nullopt;
+  return (zone[0] == '-' ? -1 : 1) * (number_in(zone.substr(1, 2)) * kHour + number_in(zone.substr(4)) * kMinute);
+}
+
+}  // namespace
+
+// Without a regular expression, since every event holds several times.
 std::optional<Millis> parse_time(std::string_view input) {
-  static const RE2 kPattern(
-      R"((\d{4})-(\d\d)-(\d\d)[Tt]([01]\d|2[0-3]):([0-5]\d):([0-5]\d|60)(?:\.(\d{1,3})\d*)?(?:[Zz]|([+-][0-2]\d):([0-5]\d)))");
-  int year = 0, hour = 0, minute = 0, second = 0;
-  unsigned month = 0, day = 0;
-  std::string fraction, offset_hours, offset_minutes;
-  if (!RE2::FullMatch({input.data(), input.size()}, kPattern, &year, &month, &day, &hour, &minute, &second, &fraction,
-                      &offset_hours, &offset_minutes)) {
-    return std::nullopt;
+  constexpr std::string_view kShape = "9999-99-99T99:99:99";
+  if (!has_shape(input.substr(0, kShape.size()), kShape)) return std::nullopt;
+  const auto part = [&](size_t at, size_t length = 2) { return number_in(input.substr(at, length)); };
+  const std::chrono::year_month_day date{std::chrono::year(part(0, 4)), std::chrono::month(part(5)),
+                                         std::chrono::day(part(8))};
+  if (!date.ok() || part(11) > 23 || part(14) > 59 || part(17) > 60) return std::nullopt;
+  Millis time = std::chrono::sys_days(date).time_since_epoch().count() * 24 * kHour + part(11) * kHour +
+                part(14) * kMinute + part(17) * kSecond;
+
+  size_t zone = kShape.size();
+  if (has_shape(input.substr(zone, 2), ".9")) {
+    for (Millis unit = 100; ++zone < input.size() && is_digit(input[zone]); unit /= 10) time += part(zone, 1) * unit;
   }
-  const std::chrono::year_month_day date{std::chrono::year(year), std::chrono::month(month), std::chrono::day(day)};
-  if (!date.ok()) return std::nullopt;
-  fraction.resize(3, '0');
-  Millis time = std::chrono::sys_days(date).time_since_epoch().count() * 24 * kHour + hour * kHour + minute * kMinute +
-                second * kSecond + std::stoi(fraction);
-  if (!offset_hours.empty()) {
-    time -= std::stoi(offset_hours) * kHour + std::stoi(offset_hours[0] + offset_minutes) * kMinute;
-  }
-  return time;
+  const auto offset = offset_in(input.substr(zone));
+  return offset ? std::optional(time - *offset) : std::nullopt;
 }
 
 std::string format_time(Millis time) {

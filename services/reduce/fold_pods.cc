@@ -80,6 +80,16 @@ void update_times(PodRecord& record, bool was_live, Millis now) {
   if (!record.live()) record.ended_at = pod.ended() && last_exit != 0 ? last_exit : now;
 }
 
+// Mostly false after a few pods, where `has_started` would sort them all.
+bool enough_may_have_started(const Job& job) {
+  const int64_t restart = job.job_set_restarts();
+  int64_t spare = std::ssize(job.pods) - trainer_ranks(job);
+  return spare >= 0 && std::ranges::all_of(job.pods, [&](const auto& item) {
+           const PodRecord& record = item.second;
+           return (record.started_at != 0 && record.pod.restart >= restart) || --spare >= 0;
+         });
+}
+
 void tell_changes(const Fold& fold, const PodRecord& before, const PodRecord& after) {
   const Pod& pod = after.pod;
   if (!pod.unscheduled.reason.empty() && pod.unscheduled.reason != before.pod.unscheduled.reason) {
@@ -94,7 +104,8 @@ void tell_changes(const Fold& fold, const PodRecord& before, const PodRecord& af
   if (after.started_at != 0 && before.started_at == 0) {
     fold.tell(after.started_at, "PodStarted", fmt::format("rank {} of {} started", pod.index, pod.replicated_job),
               pod.name);
-    if (has_started(fold.job, current_pods(fold.job)) && is_trainer_pod(fold.job, pod)) {
+    if (enough_may_have_started(fold.job) && has_started(fold.job, current_pods(fold.job)) &&
+        is_trainer_pod(fold.job, pod)) {
       fold.tell(after.started_at, "Running", fmt::format("attempt {} is running", after.attempt));
     }
   }

@@ -149,12 +149,12 @@ HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<
     }
     reply.headers().match("WWW-Authenticate", response.challenge);
     reply.headers().match("Trainledger-Position", response.position);
-    std::string block(kReadBytes, '\0');
+    std::string block;
     for (size_t count = 0;
          response.ok() ? receive({block.data(), count}) : response.body.append(block, 0, count).size() < kReadBytes;) {
       // Asking for more than has arrived would wait until the block is full.
-      const size_t wanted = std::clamp<size_t>(transfer->buffer.in_avail(), 1, block.size());
-      count = transfer->buffer.getn(reinterpret_cast<uint8_t*>(block.data()), wanted).get();
+      block.resize(std::clamp<size_t>(transfer->buffer.in_avail(), 1, kMaxUnreadBytes));
+      count = transfer->buffer.getn(reinterpret_cast<uint8_t*>(block.data()), block.size()).get();
       if (count > 0) continue;
       if (const std::string failure = ended.get(); !failure.empty()) throw std::runtime_error(failure);
       return response;

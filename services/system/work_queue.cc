@@ -23,6 +23,11 @@ void WorkQueue::cancel(const std::string& prefix, const std::function<bool(const
   }
 }
 
+size_t WorkQueue::waiting() const {
+  const std::lock_guard lock(mutex_);
+  return waiting_.size();
+}
+
 void WorkQueue::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (wake_.wait(lock, stop, [&] { return !order_.empty(); }) && !stop.stop_requested()) {

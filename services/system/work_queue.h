@@ -22,12 +22,13 @@ class WorkQueue {
   void add(const std::string& key, Task task);
   // Drops the waiting tasks whose keys start with `prefix`, unless `keep` says otherwise of the rest of the key.
   void cancel(const std::string& prefix, const std::function<bool(const std::string&)>& keep);
+  size_t waiting() const;
   void stop() { threads_.clear(); }
 
  private:
   void work(const std::stop_token& stop);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable_any wake_;
   std::map<std::string, Task> waiting_;
   std::deque<std::string> order_;

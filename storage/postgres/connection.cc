@@ -150,7 +150,8 @@ void Connection::send(const std::string& sql, const std::vector<sql::Value>& val
   std::vector<std::string> texts;
   std::vector<Oid> types;
   for (const sql::Value& value : values) {
-    const auto* text = std::get_if<std::string_view>(&value);
+    const auto* packed = std::get_if<sql::Packed>(&value);
+    const auto* text = packed != nullptr ? &packed->text : std::get_if<std::string_view>(&value);
     texts.push_back(text != nullptr ? escaped(*text) : std::to_string(std::get<int64_t>(value)));
     types.push_back(text != nullptr ? kText : kBigint);
   }

@@ -14,7 +14,6 @@ namespace {
 using postgres::Connection;
 
 constexpr sql::Dialect kDialect{.begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-                                .body_bytes = "octet_length(body)",
                                 .scope_entries = "json_each_text(?::json)",
                                 .idle_readers = 8};
 

@@ -9,8 +9,13 @@
 
 namespace trainledger::storage::sql {
 
+// Text that no statement looks into, so that the database may keep it compressed. It is read back like any other.
+struct Packed {
+  std::string_view text;
+};
+
 // Text is not copied: it must outlive the call that it is passed to.
-using Value = std::variant<int64_t, std::string_view>;
+using Value = std::variant<int64_t, std::string_view, Packed>;
 
 class Row {
  public:

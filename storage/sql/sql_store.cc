@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
+#include "services/model/json_reading.h"
 #include "storage/sql/log_rows.h"
 
 namespace trainledger::storage::sql {
@@ -72,22 +75,34 @@ std::vector<JobCount> count_rows(Connection& db, const std::string& table) {
       {}, [](const Row& row) { return JobCount{row.text(0), row.text(1), row.text(2), row.integer(3)}; });
 }
 
+// The tag whose jobs are walked in place of an index; empty for none.
+std::string leading_tag(std::string_view table, const JobQuery& query) {
+  if (table != "jobs" || !query.uid.empty() || !query.name.empty()) return "";
+  return query.node.empty() ? query.selector.required_label() : node_tag(query.node);
+}
+
+// SQLite has no statistics to choose an index by, so all but the likely narrowest filter are hidden from it.
 void add_job_filters(Filter& filter, std::string_view table, const JobQuery& query) {
   filter.add_if_set("stream = ?", query.uid);
-  filter.add_if_set("namespace = ?", query.ns);
+  filter.add_if_set(query.live_only && query.name.empty() ? "namespace || '' = ?" : "namespace = ?", query.ns);
   filter.add_if_set("name = ?", query.name);
-  filter.add_if_set("kind = ?", query.kind);
-  filter.add_if_set("phase = ?", query.phase);
-  filter.add_if_set("runtime = ?", query.runtime);
-  filter.add_if_set("first_position IN (SELECT job FROM job_nodes WHERE node = ?)", query.node);
-  if (query.deleted) filter.add("+deleted = ?", {int64_t{*query.deleted}});
+  bool narrowed = !query.uid.empty() || !query.ns.empty() || query.live_only || query.changed_since != 0;
+  if (query.deleted == false && query.name.empty() && !query.live_only && query.changed_since == 0) {
+    filter.add("deleted = 0");
+    narrowed = true;
+  } else if (query.deleted) {
+    filter.add("+deleted = ?", {int64_t{*query.deleted}});
+  }
+  for (const auto& [column, value] :
+       {std::pair("phase", &query.phase), std::pair("runtime", &query.runtime), std::pair("kind", &query.kind)}) {
+    if (!value->empty())
+      filter.add(fmt::format("{}{} = ?", column, std::exchange(narrowed, true) ? " || ''" : ""), {*value});
+  }
   if (query.live_only) filter.add("live = 1");
   if (query.changed_since != 0)
     filter.add(
         fmt::format("first_position IN (SELECT first_position FROM {} WHERE live = 0 AND changed_at >= ?)", table),
         {query.changed_since});
-  if (query.since != 0) filter.add("created_at >= ?", {query.since});
-  if (query.until != 0) filter.add("created_at < ?", {query.until});
 }
 
 }  // namespace
@@ -168,14 +183,24 @@ std::vector<StudyRow> SqlStore::studies(const JobQuery& query) const { return se
 // Labels are matched here, so with a selector the database is asked page by page.
 std::vector<JobRow> SqlStore::select_rows(std::string_view table, const JobQuery& query) const {
   constexpr size_t kPage = 2000;
+  const std::string tag = leading_tag(table, query), node = node_tag(query.node);
+  const auto [age, place] =
+      tag.empty() ? std::pair("created_at", "first_position") : std::pair("job_created_at", "job");
   std::vector<JobRow> rows;
   auto after = query.after;
   for (size_t wanted = 0, read = 0; read == wanted && rows.size() < query.limit;) {
     Filter filter;
     filter.add_scope(query.scope, dialect_);
     add_job_filters(filter, table, query);
+    filter.add_if_set("job = first_position AND tag = ?", tag);
+    if (!query.node.empty() && tag != node)
+      filter.add(
+          "EXISTS (SELECT 1 FROM job_tags WHERE job = first_position AND job_created_at = created_at AND tag = ?)",
+          {node});
+    if (query.since != 0) filter.add(fmt::format("{} >= ?", age), {query.since});
+    if (query.until != 0) filter.add(fmt::format("{} < ?", age), {query.until});
     if (after)
-      filter.add(fmt::format("(created_at, first_position) {} (?, ?)", query.newest_first ? "<" : ">"),
+      filter.add(fmt::format("({}, {}) {} (?, ?)", age, place, query.newest_first ? "<" : ">"),
                  {after->first, after->second});
     wanted = query.selector.empty() ? std::min<size_t>(query.limit, INT32_MAX) : kPage;
     read = 0;
@@ -183,12 +208,12 @@ std::vector<JobRow> SqlStore::select_rows(std::string_view table, const JobQuery
     const std::string sql = fmt::format(
         "SELECT stream, first_position, created_at, kind, namespace, name, phase, runtime, labels, deleted, live, "
         "view, changed_at "
-        "FROM {0}{1} ORDER BY created_at {2}, first_position {2} LIMIT ?",
-        table, filter.sql, query.newest_first ? "DESC" : "ASC");
+        "FROM {0}{1}{2} ORDER BY {3} {5}, {4} {5} LIMIT ?",
+        tag.empty() ? "" : "job_tags CROSS JOIN ", table, filter.sql, age, place, query.newest_first ? "DESC" : "ASC");
     reader()->query(sql, filter.values, [&](const Row& row) {
       ++read;
       after = {row.integer(2), row.integer(1)};
-      StringMap labels = string_map(Json::parse(row.view(8), nullptr, /*allow_exceptions=*/false));
+      StringMap labels = string_map(try_parse_json(row.view(8)).value_or(nullptr));
       if (query.selector.matches(labels)) {
         rows.push_back({row.text(0),
                         row.integer(1),
@@ -218,9 +243,16 @@ std::vector<JobCount> SqlStore::study_counts() const { return count_rows(*reader
 
 // The tallies and the usage ledger outlast pruned jobs, and so must the right to see them.
 std::vector<std::string> SqlStore::namespaces() const {
-  return select_text(*reader(),
-                     "SELECT DISTINCT namespace FROM jobs UNION SELECT namespace FROM studies UNION SELECT DISTINCT "
-                     "namespace FROM usage ORDER BY 1");
+  std::set<std::string> found;
+  for (const char* table : {"jobs", "studies", "usage"}) {
+    // From each to the next, where DISTINCT would read a whole index.
+    const std::string steps = fmt::format(
+        "WITH RECURSIVE steps(seen) AS (SELECT min(namespace) FROM {0} UNION ALL SELECT (SELECT min(namespace) FROM "
+        "{0} WHERE namespace > seen) FROM steps WHERE seen IS NOT NULL) SELECT seen FROM steps WHERE seen IS NOT NULL",
+        table);
+    for (std::string& ns : select_text(*reader(), steps)) found.insert(std::move(ns));
+  }
+  return {found.begin(), found.end()};
 }
 
 std::vector<FailureRow> SqlStore::failures(const FailureQuery& query) const {

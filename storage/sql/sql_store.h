@@ -11,10 +11,12 @@ namespace trainledger::storage::sql {
 // Where SQLite and PostgreSQL cannot be told the same.
 struct Dialect {
   const char* begin_snapshot;      // A transaction whose reads all see one state.
-  const char* body_bytes;          // The size of an event's body.
   const char* scope_entries;       // A table (key, value) of a JSON object that is given as a value.
   size_t idle_readers = SIZE_MAX;  // How many connections are kept for reuse.
 };
+
+// The row of job_tags for a node. That for a label is "KEY=VALUE".
+inline std::string node_tag(const std::string& node) { return "@" + node; }
 
 // The tables and queries that both databases share. A subclass makes the connections, and guards the writing.
 class SqlStore : public Store {

@@ -7,18 +7,27 @@
 namespace trainledger::storage::sql {
 namespace {
 
-// A table and the types of its columns: i for an integer, t for text.
+// A table and the types of its columns: i for an integer, t for text, p for text to pack, b for an event's body.
 struct Table {
   const char* name;
   std::string_view columns;
 };
 
 constexpr std::array kTables = {
-    Table{"events", "iittitti"},       Table{"cursors", "tt"},   Table{"snapshots", "tiiti"},
-    Table{"routes", "ttttii"},         Table{"resources", "tt"}, Table{"jobs", "ititttttiitti"},
-    Table{"studies", "ititttttiitti"}, Table{"job_nodes", "ti"}, Table{"failures", "iittti"},
-    Table{"timeline", "tit"},          Table{"curves", "tttit"}, Table{"trials", "titit"},
+    Table{"events", "iittitbi"},       Table{"cursors", "tt"},   Table{"snapshots", "tiiti"},
+    Table{"routes", "ttttii"},         Table{"resources", "tt"}, Table{"jobs", "ititttttiitpi"},
+    Table{"studies", "ititttttiitti"}, Table{"job_tags", "tii"}, Table{"failures", "iittti"},
+    Table{"timeline", "tip"},          Table{"curves", "tttit"}, Table{"trials", "titit"},
     Table{"usage", "tittiiit"},        Table{"tallies", "ti"}};
+
+constexpr int kEventTypeColumn = 3;
+// Shorter bodies are mostly measurements, which come fast and shrink little.
+constexpr size_t kShortestPackedBody = 200;
+
+// Saved output stays plain, so that a search of the file can show that it was erased.
+Value stored_body(std::string_view type, std::string_view body) {
+  return body.size() < kShortestPackedBody || type == name_of(EventType::kOutputSaved) ? Value(body) : Packed{body};
+}
 
 int64_t checksum_of(const Event& event, const std::string& body) {
   return checksum({event.position, event.time, event.stream, std::string_view(name_of(event.type)), event.version,
@@ -34,7 +43,7 @@ void write_events(Connection& db, const Commit& commit) {
     bytes += body.size();
     db.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
            {event.position, event.time, event.stream, std::string_view(name_of(event.type)), event.version, event.actor,
-            body, checksum_of(event, body)});
+            stored_body(name_of(event.type), body), checksum_of(event, body)});
   }
   db.run("UPDATE head SET position = ?, time = ?, bytes = bytes + ?",
          {commit.events.back().position, commit.events.back().time, static_cast<int64_t>(bytes)});
@@ -47,13 +56,19 @@ void write_row(Connection& db, const std::string& table, const JobRow& row) {
           "changed_at = excluded.changed_at, phase = excluded.phase, deleted = excluded.deleted, live = excluded.live, "
           "labels = excluded.labels, view = excluded.view",
       {row.first_position, row.stream, row.created_at, row.kind, row.ns, row.name, row.phase, row.runtime,
-       int64_t{row.deleted}, int64_t{row.live}, dump(row.labels), row.view, row.changed_at});
+       int64_t{row.deleted}, int64_t{row.live}, dump(row.labels), row.live ? Value(row.view) : Packed{row.view},
+       row.changed_at});
 }
 
 void write_job(Connection& db, const JobRow& job) {
+  // The row shrinks as it is packed, and only a deletion makes SQLite share its page with others.
+  if (!job.live) db.run("DELETE FROM jobs WHERE first_position = ? AND live = 1", {job.first_position});
   write_row(db, "jobs", job);
-  for (const auto& node : job.nodes)
-    db.run("INSERT INTO job_nodes VALUES (?, ?) ON CONFLICT DO NOTHING", {node, job.first_position});
+  const auto add_tag = [&](const std::string& tag) {
+    db.run("INSERT INTO job_tags VALUES (?, ?, ?) ON CONFLICT DO NOTHING", {tag, job.created_at, job.first_position});
+  };
+  for (const auto& node : job.nodes) add_tag(node_tag(node));
+  for (const auto& [key, value] : job.labels) add_tag(key + "=" + value);
   db.run("DELETE FROM failures WHERE job = ?", {job.first_position});
   for (const auto& row : job.failures)
     db.run("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)",
@@ -66,7 +81,7 @@ void write_history(Connection& db, const Commit& commit) {
     db.run("DELETE FROM curves WHERE stream = ?", {stream});
   }
   for (const auto& row : commit.timeline)
-    db.run("INSERT INTO timeline VALUES (?, ?, ?)", {row.stream, row.position, row.entries});
+    db.run("INSERT INTO timeline VALUES (?, ?, ?)", {row.stream, row.position, Packed{row.entries}});
   for (const auto& row : commit.curves)
     db.run("INSERT INTO curves VALUES (?, ?, ?, ?, ?)", {row.stream, row.name, row.source, row.position, row.points});
   for (const auto& row : commit.trials) {
@@ -126,11 +141,14 @@ void erase_output(Connection& db, const std::string& stream, Position before) {
   db.run("DELETE FROM snapshots WHERE stream = ?", {stream});
 }
 
-void prune(Connection& db, const Dialect& dialect, const std::string& stream) {
-  db.run(fmt::format("UPDATE head SET bytes = bytes - (SELECT coalesce(sum({}), 0) FROM events WHERE stream = ?)",
-                     dialect.body_bytes),
-         {stream});
-  for (const char* table : {"job_nodes", "failures"})
+void prune(Connection& db, const std::string& stream) {
+  int64_t bytes = 0;
+  db.query("SELECT body FROM events WHERE stream = ?", {stream}, [&](const Row& row) {
+    bytes += std::ssize(row.view(0));
+    return true;
+  });
+  db.run("UPDATE head SET bytes = bytes - ?", {bytes});
+  for (const char* table : {"job_tags", "failures"})
     db.run(fmt::format("DELETE FROM {} WHERE job IN (SELECT first_position FROM jobs WHERE stream = ?)", table),
            {stream});
   for (const char* table : {"events", "snapshots", "jobs", "studies", "timeline", "curves"})
@@ -146,8 +164,13 @@ void copy_table(Connection& from, Connection& to, const Table& table) {
   from.query(fmt::format("SELECT * FROM {}", table.name), {}, [&](const Row& row) {
     std::vector<Value> values;
     values.reserve(table.columns.size());
-    for (int i = 0; i < std::ssize(table.columns); ++i)
-      values.push_back(table.columns[i] == 'i' ? Value(row.integer(i)) : Value(row.view(i)));
+    for (int i = 0; i < std::ssize(table.columns); ++i) {
+      const char type = table.columns[i];
+      values.push_back(type == 'i'   ? Value(row.integer(i))
+                       : type == 't' ? Value(row.view(i))
+                       : type == 'b' ? stored_body(row.view(kEventTypeColumn), row.view(i))
+                                     : Packed{row.view(i)});
+    }
     to.run(insert, values);
     return true;
   });
@@ -161,7 +184,7 @@ void SqlStore::append(const Commit& commit) {
     for (const auto& [stream, before] : commit.erased) erase_output(db, stream, before);
     write_state(db, commit);
     write_history(db, commit);
-    for (const auto& stream : commit.pruned) prune(db, dialect_, stream);
+    for (const auto& stream : commit.pruned) prune(db, stream);
   });
 }
 

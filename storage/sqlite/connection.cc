@@ -11,16 +11,24 @@ namespace {
 
 class CurrentRow final : public Row {
  public:
-  explicit CurrentRow(sqlite3_stmt* statement) : statement_(statement) {}
+  CurrentRow(sqlite3_stmt* statement, Packer& packer) : statement_(statement), packer_(packer) {}
 
   int64_t integer(int column) const override { return sqlite3_column_int64(statement_, column); }
   std::string_view view(int column) const override {
-    const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
-    return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+    const bool packed = sqlite3_column_type(statement_, column) == SQLITE_BLOB;
+    const auto* start = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+    const std::string_view bytes(start, sqlite3_column_bytes(statement_, column));
+    if (!packed) return bytes;
+    const auto [text, added] = unpacked_.try_emplace(column);
+    // Damage is left for the reader to find, who can say where it is.
+    if (added) text->second = packer_.unpack(bytes).value_or("");
+    return text->second;
   }
 
  private:
   sqlite3_stmt* statement_;
+  Packer& packer_;
+  mutable std::map<int, std::string> unpacked_;
 };
 
 }  // namespace
@@ -56,13 +64,16 @@ void Connection::query(const std::string& sql, const std::vector<Value>& values,
     if (const auto* text = std::get_if<std::string_view>(&value)) {
       check(sqlite3_bind_text64(statement.get(), ++index, text->empty() ? "" : text->data(), text->size(),
                                 SQLITE_STATIC, SQLITE_UTF8));
+    } else if (const auto* packed = std::get_if<sql::Packed>(&value)) {
+      const std::string bytes = packer_.pack(packed->text);
+      check(sqlite3_bind_blob64(statement.get(), ++index, bytes.data(), bytes.size(), SQLITE_TRANSIENT));
     } else {
       check(sqlite3_bind_int64(statement.get(), ++index, std::get<int64_t>(value)));
     }
   }
   for (int result = sqlite3_step(statement.get()); result != SQLITE_DONE; result = sqlite3_step(statement.get())) {
     if (result != SQLITE_ROW) check(result);
-    if (!visit(CurrentRow(statement.get()))) break;
+    if (!visit(CurrentRow(statement.get(), packer_))) break;
   }
 }
 

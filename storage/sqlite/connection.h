@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "storage/sql/connection.h"
+#include "storage/sqlite/packer.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -28,6 +29,7 @@ class Connection final : public sql::Connection {
   void check(int result) const;
 
   std::string path_;
+  Packer packer_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_;
   std::map<std::string, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
 };

@@ -1,4 +1,4 @@
-#include <benchmark/benchmark.h>
+#include <simdjson.h>
 
 #include <sstream>
 
@@ -7,85 +7,107 @@
 #include "services/render/render.h"
 #include "storage/sqlite/connection.h"
 #include "storage/sqlite/sqlite_store.h"
-#include "tests/support/world.h"
+#include "tests/bench/compare.h"
+#include "tests/bench/watched_jobs.h"
 
-// Each benchmark also times the bare limit on the same data, and reports the share of it that is reached.
+// Writing the log and folding it.
 namespace trainledger::test {
 namespace {
 
 constexpr int kBatch = 100;
 
-double seconds_for(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-void compare(benchmark::State& state, int64_t items, const std::function<void()>& ours,
-             const std::function<void()>& limit) {
-  double our_seconds = 0, limit_seconds = 0;
-  for ([[maybe_unused]] auto iteration : state) {
-    const double seconds = seconds_for(ours);
-    state.SetIterationTime(seconds);
-    our_seconds += seconds;
-    limit_seconds += seconds_for(limit);
+// A table of texts and nothing else, as durable as a store.
+class BareSqlite {
+ public:
+  explicit BareSqlite(const std::string& path) : connection_((system::write_private_file(path, ""), path), true) {
+    connection_.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE events (body TEXT)");
   }
-  state.SetItemsProcessed(state.iterations() * items);
-  state.counters["share_of_limit"] = limit_seconds / our_seconds;
-}
 
-engine::Report report() {
-  return {"job-1", EventType::kProgressReported,
-          yaml("trainerStatus: {progressPercentage: 40, metrics: [{name: loss, value: '0.31'}], lastUpdatedTime: "
-               "'2026-01-01T00:00:00Z'}")};
-}
+  void take(const std::vector<std::string>& lines) {
+    for (size_t first = 0; first < lines.size(); first += kBatch) {
+      connection_.transaction("BEGIN", [&] {
+        for (size_t i = first; i < std::min(first + kBatch, lines.size()); ++i)
+          connection_.run("INSERT INTO events VALUES (?)", {lines[i]});
+      });
+    }
+  }
 
-// Durable progress reports, against SQLite inserting their bytes in batches of the same size.
+ private:
+  storage::sqlite::Connection connection_;
+};
+
+// From the bytes of a watch to the commit, for 100 four-pod jobs at a time.
+void ingest_watch_events(benchmark::State& state) {
+  const TemporaryDirectory directory;
+  Observer observer(directory / "store.db");
+  BareSqlite bare(directory / "bare.db");
+  WatchedJobs jobs(4);
+  std::vector<std::string> lines = jobs.next(100);
+  compare(
+      state, std::ssize(lines), [&] { observer.take(lines); }, [&] { bare.take(lines); },
+      [&] { lines = jobs.next(100); });
+  state.counters["bytes_per_event"] = static_cast<double>(join(lines, "").size()) / static_cast<double>(lines.size());
+}
+BENCHMARK(ingest_watch_events)->UseManualTime()->Iterations(10)->Unit(benchmark::kMillisecond);
+
+// Without HTTP, of one job.
 void ingest_reports(benchmark::State& state) {
   const TemporaryDirectory directory;
   const auto store = storage::open_sqlite(directory / "store.db", storage::Access::kWrite);
   const engine::SystemClock clock;
   engine::Engine engine(*store, clock, nullptr, {"bench", {}, render::builtin_runtimes()});
   engine.submit(observation_of(train_job()).value());
-  const engine::Report one = report();
-  const std::string bytes = dump(one.body);
-
-  system::write_private_file(directory / "bare.db", "");
-  storage::sqlite::Connection bare(directory / "bare.db", /*writable=*/true);
-  bare.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE events (body TEXT)");
+  const engine::Report report{"job-1", EventType::kProgressReported, progress_report()};
+  const std::vector<std::string> lines(kBatch, dump(report.body));
+  BareSqlite bare(directory / "bare.db");
   compare(
       state, kBatch,
       [&] {
-        for (int i = 0; i < kBatch; ++i) engine.submit(one);
+        for (int i = 0; i < kBatch; ++i) engine.submit(report);
         engine.commit();
       },
-      [&] {
-        bare.transaction("BEGIN", [&] {
-          for (int i = 0; i < kBatch; ++i) bare.run("INSERT INTO events VALUES (?)", {bytes});
-        });
-      });
+      [&] { bare.take(lines); });
 }
 BENCHMARK(ingest_reports)->UseManualTime()->Unit(benchmark::kMillisecond);
 
-// Replay of a 16-pod job with 2,000 reports, against parsing its lines and nothing more.
+// The export of 500 four-pod jobs, against simdjson parsing each line into a reused buffer and nothing more.
 void replay_log(benchmark::State& state) {
-  World world;
-  world.observe(train_job("trainer: {numNodes: 16}"));
-  world.start_pods();
-  for (int i = 0; i < 2000; ++i) world.engine->submit(report());
-  world.end_pods(0);
-  const std::string log = world.exported();
+  const TemporaryDirectory directory;
+  Observer observer(directory / "store.db");
+  observer.take(WatchedJobs(4).next(500));
+  std::string log;
+  storage::scan(observer.store(), "", 0, [&](const Event& event) {
+    log += dump(event_json(event)) + "\n";
+    return true;
+  });
+  const auto lines = split(log, '\n');
+  simdjson::dom::parser parser;
+  std::istringstream input;
   compare(
-      state, world.store.head().position,
+      state, std::ssize(lines), [&] { benchmark::DoNotOptimize(engine::replay(input, "log")); },
       [&] {
-        std::istringstream input(log);
-        benchmark::DoNotOptimize(engine::replay(input, "log"));
+        for (const auto line : lines) benchmark::DoNotOptimize(parser.parse(line.data(), line.size()).value());
       },
-      [&] {
-        for (const auto line : split(log, '\n')) benchmark::DoNotOptimize(Json::parse(line));
-      });
+      [&] { input = std::istringstream(log); });
 }
 BENCHMARK(replay_log)->UseManualTime()->Unit(benchmark::kMillisecond);
+
+// The life of one job of 4,096 pods against those of 1,024 jobs of 4, with this many events to a commit.
+void pod_event_in_large_job(benchmark::State& state) {
+  const TemporaryDirectory directory;
+  const auto seconds_per_event = [&](int64_t pods) {
+    Observer observer(directory / std::to_string(pods));
+    const auto lines = WatchedJobs(pods).next(4096 / pods);
+    return seconds_for([&] { observer.take(lines, state.range(0)); }) / static_cast<double>(lines.size());
+  };
+  for ([[maybe_unused]] auto iteration : state) {
+    const double small = seconds_per_event(4), large = seconds_per_event(4096);
+    state.counters["small_us"] = small * 1e6;
+    state.counters["large_us"] = large * 1e6;
+    state.counters["ratio"] = large / small;
+  }
+}
+BENCHMARK(pod_event_in_large_job)->Arg(100)->Arg(10)->Iterations(1)->Unit(benchmark::kSecond);
 
 }  // namespace
 }  // namespace trainledger::test

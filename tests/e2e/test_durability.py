@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -71,6 +72,18 @@ def test_kills_under_load_lose_and_double_nothing(
     print(f"{KILLS} kills: {len(events)} events, {len(load.acknowledged)} applies and {reports} reports acknowledged")
 
 
+def stored_body(store: Path, position: int) -> bytes:
+    with closing(sqlite3.connect(store)) as database:
+        (body,) = database.execute("SELECT body FROM events WHERE position = ?", (position,)).fetchone()
+    assert isinstance(body, bytes), "a body this long is stored compressed"
+    return body
+
+
+def flipped(body: bytes) -> bytes:
+    middle = len(body) // 2
+    return body[:middle] + bytes([body[middle] ^ 0x20]) + body[middle + 1 :]
+
+
 def test_a_changed_byte_is_reported_with_its_position(serve: Callable[..., Service], either_store: Store) -> None:
     service = serve(store=either_store)
     service.api.apply(marked("sound"))
@@ -78,13 +91,17 @@ def test_a_changed_byte_is_reported_with_its_position(serve: Callable[..., Servi
     position = dict(marks_in(service.api.events()))["sound"]
     complaint = f"the event at position {position} does not match its checksum"
 
-    sql(either_store, "UPDATE events SET body = replace(body, 'sound', 'sounD')")
+    damage, repair = "replace(body, 'sound', 'sounD')", "replace(body, 'sounD', 'sound')"
+    if isinstance(either_store, Path):
+        body = stored_body(either_store, position)
+        damage, repair = f"X'{flipped(body).hex()}'", f"X'{body.hex()}'"
+    sql(either_store, f"UPDATE events SET body = {damage} WHERE position = {position}")
     try:
         for command in ("verify", "export"):
             assert complaint in service.cli(command, "--store", either_store, status=1).stderr
         assert complaint in service.api.get("/api/v1/events", status=500)["message"]
     finally:
-        sql(either_store, "UPDATE events SET body = replace(body, 'sounD', 'sound')")
+        sql(either_store, f"UPDATE events SET body = {repair} WHERE position = {position}")
     service.verify()
 
 
@@ -94,7 +111,8 @@ def test_a_flipped_bit_in_the_file_is_reported_with_its_position(service: Servic
     position = dict(marks_in(service.api.events()))["sound"]
     service.stop()
     damaged = tmp_path / "damaged.db"
-    damaged.write_bytes(Path(service.store).read_bytes().replace(b'"sound"', b'"sounD"'))
+    body = stored_body(Path(service.store), position)
+    damaged.write_bytes(Path(service.store).read_bytes().replace(body, flipped(body)))
     assert f"the event at position {position} " in service.cli("verify", "--store", damaged, status=1).stderr
 
 

@@ -124,6 +124,11 @@ void check_replay(const storage::Store& store, const engine::Engine& engine) {
   for (const auto& problem : engine::verify(store).problems) throw Violation(problem);
   for (const auto& [stream, job] : engine.jobs())
     require(job == engine::load_job(store, stream).job, job.object, "in memory it differs from its replay");
+  for (const auto& row : store.jobs({.limit = SIZE_MAX})) {
+    const Json view = Json::parse(row.view);
+    if (!store.stream_events(row.stream, integer(view["position"]), 1).empty())
+      throw Violation(fmt::format("the row of {} stays behind its events", row.stream));
+  }
   for (const auto& [stream, study] : engine.studies())
     require(reduce::save(study) == reduce::save(engine::load_study(store, stream).study), study.object,
             "in memory it differs from its replay");

@@ -15,16 +15,18 @@ const std::vector<std::string>& Replica::kinds() {
 }
 
 Replica::Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis skew,
-                 std::function<void(const Json&)> on_create)
+                 std::function<void(const Json&)> on_create, engine::Thrift thrift)
     : cluster_(cluster),
       dice_(dice),
       skew_(skew),
       on_create_(std::move(on_create)),
       clock_(cluster.now() + skew),
       engine_(store, clock_, this,
-              {"simulation",
-               {.manage = true,
-                .other_kinds = {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob, names::kJaxJob}}}) {
+              {.origin = "simulation",
+               .settings = {.manage = true,
+                            .other_kinds = {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob,
+                                            names::kJaxJob}},
+               .thrift = thrift}) {
   for (const auto& kind : kinds()) watches_[kind].heard_at = store.head().time;
   committed_watches_ = watches_;
 }

@@ -20,7 +20,8 @@ struct Faults {
 class Replica final : public engine::Backend {
  public:
   // `on_create` sees each object just before this replica creates it.
-  Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis skew, std::function<void(const Json&)> on_create);
+  Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis skew, std::function<void(const Json&)> on_create,
+          engine::Thrift thrift = {});
 
   // Stages a little of what each source has to tell, or all of it.
   void listen(const Faults& faults, bool everything);
@@ -39,6 +40,7 @@ class Replica final : public engine::Backend {
   engine::Inputs advance(const engine::Round& round) override;
   Millis next_round() const override { return 0; }
   bool current() const override;
+  bool has_room() const override { return orders_.size() < 2; }
 
   static const std::vector<std::string>& kinds();
 

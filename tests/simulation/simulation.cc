@@ -20,6 +20,9 @@ Simulation::Simulation(uint64_t seed) : dice_(seed) {
   const auto sometimes = [&](int64_t most) { return dice_.percent(50) ? dice_.below(most) : 0; };
   faults_ = {sometimes(30), sometimes(80), sometimes(20), sometimes(20)};
   crash_percent_ = sometimes(12);
+  // So low that the few small jobs of a seed are shelved and postponed.
+  if (dice_.percent(50)) thrift_.jobs_before_shelving = 0;
+  if (dice_.percent(50)) thrift_.large_job_pods = 1;
   install_runtimes(cluster_);
   start_replica();
   leader_->commit();
@@ -29,8 +32,9 @@ Simulation::Simulation(uint64_t seed) : dice_(seed) {
 void Simulation::start_replica() {
   // A start that meets a failing store is only tried again.
   const int64_t failures = std::exchange(store_.failure_percent, 0);
-  leader_ = std::make_unique<Replica>(store_, cluster_, dice_, skew_,
-                                      [this](const Json& object) { check_creation(object, store_, cluster_); });
+  leader_ = std::make_unique<Replica>(
+      store_, cluster_, dice_, skew_, [this](const Json& object) { check_creation(object, store_, cluster_); },
+      thrift_);
   store_.failure_percent = failures;
 }
 

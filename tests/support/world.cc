@@ -13,7 +13,10 @@ World::World(bool manage) : manage_(manage) { restart(); }
 void World::restart() {
   Settings settings{.manage = manage_, .stall_after = kMinute};
   if (manage_) settings.other_kinds = {names::kPyTorchJob, names::kJaxJob};
-  engine.emplace(store, clock, this, engine::Options{"test", settings, render::builtin_runtimes()});
+  engine.emplace(
+      store, clock, this,
+      engine::Options{
+          .origin = "test", .settings = settings, .builtin_runtimes = render::builtin_runtimes(), .thrift = thrift});
   engine->settle();
 }
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "services/model/json_reading.h"
 #include "services/model/mask.h"
 #include "services/model/quantity.h"
 #include "services/model/sample.h"
@@ -18,7 +19,9 @@ TEST(Time, ReadsOffsetsAndFractions) {
   EXPECT_EQ(parse_time("2026-01-01T05:30:00.782050+05:30"), kStart + 782);
   EXPECT_EQ(parse_time("2025-12-31T23:30:00.5-00:30"), kStart + 500);
   EXPECT_EQ(format_time(kStart + 61'007), "2026-01-01T00:01:01.007Z");
-  for (const char* bad : {"", "2026-02-30T00:00:00Z", "2026-01-01T24:00:00Z", "2026-01-01T00:00:00", "2026-01-01"}) {
+  for (const char* bad : {"", "2026-02-30T00:00:00Z", "2026-01-01T24:00:00Z", "2026-01-01T00:00:00", "2026-01-01",
+                          "2026-01-01T00:00:00.Z", "2026-01-01T00:00:00.5", "2026-01-01T00:00:00+30:00",
+                          "2026-01-01T00:00:00Z ", "2026-01-01 00:00:00Z"}) {
     EXPECT_FALSE(parse_time(bad)) << bad;
   }
 }
@@ -129,6 +132,19 @@ TEST(Json, RefusesDeepNestingButNotBracketsInText) {
   EXPECT_THAT(refusal([] { parse_json(std::string(100'000, '['), "the body"); }), HasSubstr("the body is nested"));
   EXPECT_EQ(parse_json("\"\\\"" + std::string(1000, '[') + "\"", "the body"), "\"" + std::string(1000, '['));
   EXPECT_THAT(refusal([] { parse_json("\"\xff\"", "the body"); }), HasSubstr("UTF-8"));
+}
+
+TEST(Json, ReadsWhatNlohmannReadsAndHasOneDepthLimit) {
+  for (const char* input :
+       {R"({"b": [1, -1, 1.5, 1e3, 18446744073709551615, null, true], "a": "\u0000\ud83d\ude00", "a": {}})",
+        "123456789012345678901234567890", "\xEF\xBB\xBF{}", " 7 "})
+    EXPECT_EQ(dump(parse_json(input, "the body")), dump(Json::parse(input)));
+  const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  EXPECT_EQ(refusal([&] { parse_json(nested(128), "the body"); }), "");
+  EXPECT_THAT(refusal([&] { parse_json(nested(129), "the body"); }), HasSubstr("more than 128 levels"));
+  EXPECT_EQ(
+      dump(parse_api_json(R"({"metadata": {"managedFields": [], "name": "a"}, "data": {"managedFields": ""}})", "it")),
+      R"({"data":{"managedFields":""},"metadata":{"name":"a"}})");
 }
 
 TEST(Strings, CutBetweenCharactersAndLines) {

@@ -186,6 +186,28 @@ TEST_P(EveryStore, FiltersAndPagesJobs) {
   EXPECT_THAT(store_->failures({.scope = storage::Scope({{"two", 1}})}), IsEmpty());
 }
 
+TEST_P(EveryStore, PagesByNodeAndByTheLabelsThatAJobHasNow) {
+  const auto row = [](const char* stream, Position position, Millis created, const char* team) {
+    return storage::JobRow{.stream = stream,
+                           .first_position = position,
+                           .created_at = created,
+                           .ns = "one",
+                           .name = stream,
+                           .labels = {{"team", team}},
+                           .view = "{}",
+                           .nodes = {"gpu"}};
+  };
+  store_->append({.jobs = {row("a", 1, 30, "vision"), row("b", 2, 20, "vision"), row("c", 3, 20, "vision")}});
+  store_->append({.jobs = {row("b", 2, 20, "speech")}});
+  EXPECT_THAT(streams({.selector = Selector("team=vision")}), ElementsAre("c", "a"));
+  EXPECT_THAT(streams({.node = "gpu", .selector = Selector("team=speech")}), ElementsAre("b"));
+  EXPECT_THAT(streams({.node = "gpu", .deleted = false, .newest_first = true, .after = std::pair(20, 3)}),
+              ElementsAre("b"));
+  EXPECT_THAT(streams({.ns = "one", .name = "a", .node = "gpu"}), ElementsAre("a"));
+  EXPECT_THAT(streams({.ns = "one", .name = "a", .node = "cpu"}), IsEmpty());
+  EXPECT_THAT(streams({.node = "gpu", .since = 21}), ElementsAre("a"));
+}
+
 TEST_P(EveryStore, KeepsRoutesResourcesAndHistory) {
   const storage::CurveRow first{"a", "loss", "report", 1, "[1]"};
   store_->append({.events = {event(1)},

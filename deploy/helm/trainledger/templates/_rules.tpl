@@ -59,6 +59,8 @@
 - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status], verbs: [patch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/finalizers], verbs: [update]}
+# Finds the runtime snapshots at a takeover. Without it each job's is asked for in turn.
+- {apiGroups: [""], resources: [configmaps], verbs: [list]}
 # MPI's key pair is written once and never read back.
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
 {{- if .Values.ttlAfterFinished }}
