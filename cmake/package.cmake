@@ -1,13 +1,14 @@
 include(GNUInstallDirs)
 install(TARGETS trainledger)
-add_custom_command(OUTPUT completions/trainledger completions/trainledger.fish
-                   COMMAND ${CMAKE_COMMAND} -E make_directory completions
-                   COMMAND trainledger completion bash > completions/trainledger
-                   COMMAND trainledger completion fish > completions/trainledger.fish
+add_custom_command(OUTPUT completion.bash completion.fish
+                   COMMAND trainledger completion bash > completion.bash
+                   COMMAND trainledger completion fish > completion.fish
                    DEPENDS trainledger)
-add_custom_target(shell_completions ALL DEPENDS completions/trainledger)
-install(FILES ${PROJECT_BINARY_DIR}/completions/trainledger DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES ${PROJECT_BINARY_DIR}/completions/trainledger.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+add_custom_target(shell_completions ALL DEPENDS completion.bash)
+install(FILES ${PROJECT_BINARY_DIR}/completion.bash RENAME trainledger
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES ${PROJECT_BINARY_DIR}/completion.fish RENAME trainledger.fish
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 

@@ -96,6 +96,7 @@ def test_restarting_takes_the_place_of_running_and_restarts_outlast_a_resume(api
     assert written[-1] == ["Created", "Running"]
 
     api.suspend("train")
+    api.until("train", lambda view: all(pod["finishedAt"] for pod in view["pods"]))
     api.resume("train")
     assert api.until("train", lambda view: len(view["attempts"]) == 2)["restarts"] == 1
 
