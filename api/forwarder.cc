@@ -40,7 +40,13 @@ Response Forwarder::forward(const Request& request, const std::string& token) {
     give_up.request_stop();
     throw Error(Code::kUnavailable, "the leader changed before it answered; the write may or may not have happened");
   }
-  system::HttpResponse answer = sent.get();
+  system::HttpResponse answer;
+  try {
+    answer = sent.get();
+  } catch (const Error& error) {
+    throw Error(error.code(),
+                std::string("the leader did not answer, and the write may or may not have happened: ") + error.what());
+  }
   Response response{answer.status, std::move(answer.body)};
   if (!answer.challenge.empty()) response.headers["WWW-Authenticate"] = answer.challenge;
   if (!answer.position.empty()) response.headers["Trainledger-Position"] = answer.position;

@@ -118,6 +118,7 @@ spec:
                   default: trainer.kubeflow.org/trainjob-controller
             status:
               type: object
+              minProperties: 1
               properties:
                 conditions:
                   description: Suspended, Stuck, Complete or Failed. A running job has none.

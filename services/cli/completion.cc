@@ -27,8 +27,10 @@ std::string for_bash(const std::vector<CommandHelp>& commands) {
     if (!words.empty()) cases += fmt::format("    {}:*) words='{}' ;;\n", name, join(words, " "));
   }
   return fmt::format(R"(_trainledger() {{
-  local current=${{COMP_WORDS[COMP_CWORD]}} words=
-  case ${{COMP_WORDS[1]}}:${{COMP_WORDS[COMP_CWORD - 1]}}:$current in
+  local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}} words=
+  if [[ $current == "=" ]]; then current=; fi
+  if [[ $previous == "=" ]]; then previous=${{COMP_WORDS[COMP_CWORD - 2]}}; fi
+  case ${{COMP_WORDS[1]}}:$previous:$current in
 {}  esac
   if ((COMP_CWORD == 1)); then words='{}'; fi
   COMPREPLY=($(compgen -W "$words" -- "$current"))

@@ -82,6 +82,9 @@ Configuration::Configuration(const Flags& flags)
       access_cache(read_duration(flags.access_cache, "--access-cache")),
       cluster{settings.namespaces, flags.follow_output} {
   if (!flags.manage.empty()) cluster.manage = read_managing(flags);
+  // A forgotten "d" would otherwise prune nearly everything.
+  if (parse_number(flags.retain_for).value_or(0) != 0)
+    throw Error(Code::kBadRequest, "--retain-for: give a unit, as in " + flags.retain_for + "d");
   if (!flags.retain_for.empty()) retention.age = read_duration(flags.retain_for, "--retain-for");
   if (!flags.retain_size.empty()) retention.log_bytes = read_size(flags.retain_size, "--retain-size");
 }

@@ -228,7 +228,8 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
 
     CLI::App& waiting = client_command("wait", "Wait for jobs or studies; exit 1 if one fails or the time runs out",
                                        "train --for Running --timeout 5m", wait);
-    waiting.add_option("--for", flags_.wait_for, "Pending, Running, Suspended, Succeeded, Failed or Finished")
+    waiting.add_option("--for", flags_.wait_for, "The phase")
+        ->type_name("{Pending,Running,Suspended,Succeeded,Failed,Finished}")
         ->capture_default_str();
     waiting.add_option("--timeout", flags_.timeout, "Such as 90s or 2h; default: none");
     waiting.add_flag("--progress", flags_.progress, "Show live progress");
@@ -246,11 +247,12 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
 
   void add_reading_commands() {
     CLI::App& getting = client_command("get", "List jobs, studies, runtimes or nodes", "jobs -A --phase Pending", get);
-    with_names(getting);
+    with_names(getting)->type_name("{jobs,studies,runtimes,nodes}");
     with_selector(getting);
     with_output(getting);
     with_history(getting);
-    getting.add_option("--phase", flags_.phase, "Only jobs in this phase");
+    getting.add_option("--phase", flags_.phase, "Only jobs in this phase")
+        ->type_name("{Pending,Running,Suspended,Succeeded,Failed}");
     getting.add_flag("--deleted", flags_.deleted, "Deleted jobs too");
 
     CLI::App& describing = client_command(
@@ -281,7 +283,8 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
     listing.add_option("--sort", flags_.sort,
                        "number, name, phase, objective (best first), duration, createdAt, or a parameter");
     listing.add_option("--order", flags_.order, "The direction")->check(CLI::IsMember({"asc", "desc"}));
-    listing.add_option("--phase", flags_.phase, "Only trials in this phase");
+    listing.add_option("--phase", flags_.phase, "Only trials in this phase")
+        ->type_name("{Pending,Running,Succeeded,Failed,Pruned}");
     CLI::Option* importance =
         listing.add_flag("--importance", flags_.importance, "Show how much each parameter matters instead");
     listing.add_option("--stop", flags_.stop_trial, "Stop this trial; the study goes on")->excludes(importance);

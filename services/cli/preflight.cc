@@ -9,6 +9,19 @@
 namespace trainledger::cli {
 namespace {
 
+// Both values from shortly before where they part, since they may be long.
+std::string describe_difference(const Json& difference) {
+  constexpr size_t kShown = 200, kLead = 60;
+  const std::string observed = dump(difference["observed"]), desired = dump(difference["desired"]);
+  const size_t common = std::ranges::mismatch(observed, desired).in1 - observed.begin();
+  const size_t start = common < kShown - kLead ? 0 : std::min(observed.find('"', common - kLead), common);
+  const auto shown = [&](const std::string& value) {
+    return (start == 0 ? "" : "...") + shorten(value.substr(start), kShown);
+  };
+  return fmt::format("  {} {}: is {}; ours would be {}\n", kind_of(difference), text(difference["path"]),
+                     shown(observed), shown(desired));
+}
+
 std::string describe_report(const Json& report) {
   std::string output;
   size_t same = 0;
@@ -19,14 +32,15 @@ std::string describe_report(const Json& report) {
     }
     output += fmt::format("{}/{} ({})\n", text(job["namespace"]), text(job["name"]), text(job["phase"]));
     if (!job["problem"].is_null()) output += "  " + text(job["problem"]) + "\n";
-    for (const Json& difference : job["differences"]) {
-      output += fmt::format("  {} {}: is {}; ours would be {}\n", kind_of(difference), text(difference["path"]),
-                            shorten(dump(difference["observed"]), 200), shorten(dump(difference["desired"]), 200));
-    }
+    for (const Json& difference : job["differences"]) output += describe_difference(difference);
   }
   output += fmt::format(
       "{} of {} unfinished jobs are as we would make them. A takeover leaves every running JobSet as it is.\n", same,
       report["jobs"].size());
+  for (const Json& other : report["otherKinds"]) {
+    const std::string name = other.contains("name") ? " " + text(other["namespace"]) + "/" + text(other["name"]) : "";
+    output += fmt::format("{}{}: {}\n", kind_of(other), name, text(other["problem"]));
+  }
   for (const Json& blocker : report["blockers"]) output += "Blocked: " + text(blocker) + "\n";
   return printable(report["blockers"].empty() ? output + "Nothing blocks a takeover.\n" : output);
 }

@@ -233,18 +233,24 @@ void Manager::hand_back(engine::Loop& loop) {
                           conditions_for_hand_back(job)});
       });
     });
+    std::atomic<size_t> refused = 0;
     in_parallel(jobs.size(), [&](size_t i) {
       const Json job = Json::parse(jobs[i].job);
-      for_one_job(namespace_of(job), name_of(job),
-                  [&] { write_snapshot(client_, job, Json::parse(jobs[i].runtime), deadline.get_token()); });
-      if (!jobs[i].conditions) return;
-      const Json patch = {{"metadata", {{"uid", uid_of(job)}}}, {"status", {{"conditions", *jobs[i].conditions}}}};
-      for_one_job(namespace_of(job), name_of(job), [&] {
-        client_.call(
-            {.method = "PATCH", .target = path_of(job) + "/status", .body = dump(patch), .content_type = kMergePatch},
-            deadline.get_token());
+      bool ready = for_one_job(namespace_of(job), name_of(job), [&] {
+        write_snapshot(client_, job, Json::parse(jobs[i].runtime), deadline.get_token());
       });
+      if (jobs[i].conditions) {
+        const Json patch = {{"metadata", {{"uid", uid_of(job)}}}, {"status", {{"conditions", *jobs[i].conditions}}}};
+        ready &= for_one_job(namespace_of(job), name_of(job), [&] {
+          client_.call(
+              {.method = "PATCH", .target = path_of(job) + "/status", .body = dump(patch), .content_type = kMergePatch},
+              deadline.get_token());
+        });
+      }
+      if (!ready) ++refused;
     });
+    if (refused > 0)
+      throw Error(Code::kForbidden, fmt::format("a write was refused for {} of {}", refused.load(), jobs.size()));
     spdlog::info("{} unfinished jobs are ready for the next controller", jobs.size());
   } catch (const Error& error) {
     spdlog::warn("not every job was handed back: {}", error.what());

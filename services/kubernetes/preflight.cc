@@ -8,26 +8,69 @@
 #include "services/kubernetes/watcher.h"
 #include "services/model/error.h"
 #include "services/reduce/view.h"
+#include "services/render/render.h"
 #include "storage/memory_store.h"
 
 namespace trainledger::kubernetes {
 namespace {
 
-void list_cluster(Client& client, const std::vector<std::string>& namespaces, const Sink& sink, Json& blockers) {
+void list_cluster(Client& client, const std::vector<std::string>& namespaces, const Sink& sink, Json& blockers,
+                  Json& other_kinds) {
+  static const std::set<std::string> kOtherKinds = {names::kOptimizationJob, names::kExperiment, names::kTrial,
+                                                    names::kPyTorchJob, names::kJaxJob};
   for (const WatchedKind& kind : watched_kinds()) {
-    if (!kind.essential && !kind.kind.ends_with(names::kRuntime) && kind.kind != names::kService) continue;
+    const bool needed = kind.essential || kind.kind.ends_with(names::kRuntime) || kind.kind == names::kService;
+    if (!needed && !kOtherKinds.contains(kind.kind)) continue;
     try {
       for (const auto& ns : kind.namespaced && !namespaces.empty() ? namespaces : std::vector<std::string>{""})
         Watcher(client, kind, ns).list(sink, {});
     } catch (const Error& error) {
-      if (error.code() != Code::kNotFound) throw;
-      blockers.push_back(fmt::format("the cluster has no CRD for {}; install it", kind.kind));
+      if (!needed && error.code() == Code::kForbidden) {
+        other_kinds.push_back({{"kind", kind.kind}, {"problem", std::string("not checked: ") + error.what()}});
+      } else if (error.code() != Code::kNotFound) {
+        throw;
+      } else if (needed) {
+        blockers.push_back(fmt::format("the cluster has no CRD for {}; install it", kind.kind));
+      }
     }
   }
 }
 
+Json disturbance(const Json& object, const std::string& problem) {
+  return {
+      {"kind", kind_of(object)}, {"namespace", namespace_of(object)}, {"name", name_of(object)}, {"problem", problem}};
+}
+
+void check_other_kinds(const engine::Engine& engine, Json& found) {
+  for (const auto& [uid, job] : engine.jobs()) {
+    if (job.is_legacy() && !job.outcome && job.pin && !job.pin->error.reason.empty())
+      found.push_back(disturbance(job.object, "we could not start it: " + job.pin->error.message));
+  }
+  for (const auto& [uid, study] : engine.studies()) {
+    if (study.outcome) continue;
+    const auto running = std::ranges::count_if(study.trials, [](const auto& item) { return !item.second.finished(); });
+    if (!study.spec.errors.empty()) {
+      found.push_back(disturbance(study.object, std::string("it would fail: ") + Error(study.spec.errors).what()));
+    } else if (study.is_experiment() && running > 0) {
+      found.push_back(disturbance(study.object, fmt::format("unfinished trials that would run again: {}", running)));
+    }
+  }
+}
+
+// Where reports go is a setting of whoever made the JobSet, and so no difference.
+reduce::Job with_its_progress_reporting(reduce::Job job) {
+  const Json& pod = pod_spec(replicated_job_with_role(job.job_set, names::kTrainerRole));
+  const Json& sources = field(entry(field(pod, "volumes"), names::kProgressVolume), "projected", "sources");
+  if (sources.is_null() || !job.pin || !job.pin->error.reason.empty() || field(pod, "containers").empty()) return job;
+  const std::string& url =
+      text(field(entry(field(pod["containers"].front(), "env"), names::kProgressUrlVariable), "value"));
+  job.pin->objects = render::render_checked(job.object, job.pin->runtime,
+                                            {url.substr(0, url.rfind("/apis/")), sources.size() > 1 ? "any" : ""});
+  return job;
+}
+
 Json job_report(const storage::JobRow& row, const reduce::Job& job) {
-  const Json desired = reduce::desired_view(job);
+  const Json desired = reduce::desired_view(with_its_progress_reporting(job));
   std::string problem;
   if (job.pin && !job.pin->error.reason.empty()) {
     problem = (job.has_job_set() ? "it goes on with its JobSet, which we could not make again: " : "it would fail: ") +
@@ -50,11 +93,12 @@ Json preflight(Client& client, const std::vector<std::string>& namespaces) {
     for (auto& input : inputs) engine.submit(std::move(input));
     engine.commit();
   };
-  Json blockers = Json::array();
-  list_cluster(client, namespaces, sink, blockers);
+  Json blockers = Json::array(), other_kinds = Json::array();
+  list_cluster(client, namespaces, sink, blockers, other_kinds);
+  check_other_kinds(engine, other_kinds);
 
   Json jobs = Json::array();
-  for (const auto& row : store.jobs({.deleted = false, .limit = SIZE_MAX})) {
+  for (const auto& row : store.jobs({.kind = names::kTrainJob, .deleted = false, .limit = SIZE_MAX})) {
     const reduce::Job& job = engine.jobs().at(row.stream);
     if (job.outcome || field(job.object, "spec", "managedBy") == names::kMultiKueue) continue;
     if (auto pin = pin_from_snapshot(client, job.object, {}))
@@ -72,7 +116,7 @@ Json preflight(Client& client, const std::vector<std::string>& namespaces) {
         "the webhook {} fails closed, and would refuse every request once its controller has stopped; delete it",
         hook));
   }
-  return {{"blockers", std::move(blockers)}, {"jobs", std::move(jobs)}};
+  return {{"blockers", std::move(blockers)}, {"jobs", std::move(jobs)}, {"otherKinds", std::move(other_kinds)}};
 }
 
 }  // namespace trainledger::kubernetes

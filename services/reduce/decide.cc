@@ -122,6 +122,7 @@ void decide_status(const Job& job, Decision& decision) {
       return;
     }
   }
+  if (status.empty()) status["conditions"] = Json::array();  // The CRD refuses a status without a field.
   decision.effects.push_back(effect_on(Effect::Action::kUpdateStatus, job.object, std::move(status)));
 }
 

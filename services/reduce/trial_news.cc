@@ -74,7 +74,10 @@ class Reader {
     const Diagnosis diagnosis = diagnose(job);
     if (informed && conclude(job, diagnosis)) return;
     if (job.outcome) return;
-    next_.state = diagnosis.phase == "Running" ? trial_state::kRunning : trial_state::kPending;
+    // One that is being stopped waits for nothing, though its job is no longer running.
+    const bool runs =
+        diagnosis.phase == "Running" || (next_.state == trial_state::kRunning && !next_.stop.reason.empty());
+    next_.state = runs ? trial_state::kRunning : trial_state::kPending;
     next_.stuck = diagnosis.stuck || (diagnosis.phase == "Suspended" && !next_.job_stopped);
     next_.note = next_.stuck ? diagnosis.note : Note{};
   }

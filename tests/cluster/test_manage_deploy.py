@@ -65,6 +65,23 @@ def test_the_chart_passes_lint_and_a_server_side_dry_run(plane, kube, namespace,
     assert "deployment.apps/trainledger created" in created.stdout
 
 
+def test_the_chart_keeps_its_rights_until_the_jobs_are_handed_back(plane, kube, namespace, tmp_path):
+    def helm(*arguments: str, values: Object) -> subprocess.CompletedProcess[str]:
+        flags = ["--kubeconfig", plane.admin_kubeconfig, "-n", namespace, "-f", "-"]
+        return run(tmp_path, "helm", *arguments, "trainledger", CHART, *flags, stdin=values)
+
+    installed = helm("install", values=MANAGING | {"namespaces": [namespace], "webhooks": {"enabled": False}})
+    assert "port-forward service/trainledger" in installed.stdout, installed.stderr
+    assert (
+        "scale deployment/trainledger --replicas=0" in helm("upgrade", "--reuse-values", values={"manage": []}).stderr
+    )
+    kubectl = ["kubectl", "--kubeconfig", plane.admin_kubeconfig, "-n", namespace]
+    assert run(tmp_path, *kubectl, "scale", "deployment/trainledger", "--replicas=0").returncode == 0
+    upgraded = helm("upgrade", "--reuse-values", values={"manage": []})
+    assert "writes nothing" in upgraded.stdout, upgraded.stderr
+    assert run(tmp_path, *kubectl, "get", "deployment/trainledger", "-o=jsonpath={.spec.replicas}").stdout == "1"
+
+
 def test_crds_are_installed_only_when_asked_and_unknown_kinds_are_refused(tmp_path):
     def template(values: Object) -> subprocess.CompletedProcess[str]:
         return run(tmp_path, "helm", "template", CHART, "--include-crds", "-f", "-", stdin=values)

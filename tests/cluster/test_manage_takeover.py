@@ -5,7 +5,7 @@ import json
 
 import yaml
 
-from . import accounts, processes, workload
+from . import accounts, legacy_jobs, processes, workload
 from .kube import Object, owned_by, resource
 from .manage_jobs import Job, add_runtime, let_it_act, pod_spec, try_create
 from .service import run_cli
@@ -160,6 +160,20 @@ def test_preflight_lists_differences_and_blockers_and_only_reads(plane, kube, na
     temporary(resource("ValidatingWebhookConfiguration", "validator.trainer.kubeflow.org", webhooks=[hook]))
     assert "validator.trainer.kubeflow.org" in json.dumps(preflight(1)["blockers"])
     assert {entry["verb"] for entry in plane.audit(user.username)} <= {"get", "list"}
+
+
+def test_preflight_takes_reporting_for_no_difference_and_names_a_refused_v1_job(
+    plane, kube, namespace, manage, tmp_path
+):
+    manage(tls=True)
+    assert "KUBEFLOW_TRAINER_SERVER_URL" in json.dumps(Job.create(kube, namespace).job_set())
+    kube.create(legacy_jobs.manifest("JAXJob", namespace, "fine"))
+    kube.create(legacy_jobs.manifest("JAXJob", namespace, "endless", restart="Always"))
+    flags = ["--kubeconfig", plane.admin_kubeconfig, "--namespace", namespace]
+    shown = run_cli(tmp_path, "preflight", *flags).stdout.splitlines()
+    assert shown[0].startswith("1 of 1 unfinished jobs are as we would make them")
+    assert shown[1].startswith(f"JAXJob {namespace}/endless: we could not start it")
+    assert shown[2:] == ["Nothing blocks a takeover."]
 
 
 def test_preflight_sees_no_difference_in_what_job_sets_webhook_fills_in(plane, kube, namespace, tmp_path):

@@ -1,9 +1,12 @@
 """Beside Katib's and Kubeflow's own controllers, and after them."""
 
+import json
+
 from . import accounts, studies
 from .kube import resource
 from .manage_jobs import Job
 from .manage_service import REVIEWS, WRITES
+from .service import run_cli
 from .stock_katib import StockExperiment, webhook_configuration
 from .studies import ALL_KINDS, PRINT_LOSS, TEMPLATES, experiment, key_of, outcomes, trial_objects, wait_end
 from .test_manage_takeover import held, lease
@@ -40,7 +43,9 @@ def test_an_observer_keeps_katibs_trials_after_their_deletion(plane, kube, names
     service.verify()
 
 
-def test_experiments_are_katibs_until_its_webhook_configuration_goes(kube, namespace, manage, kubelet, temporary):
+def test_experiments_are_katibs_until_its_webhook_configuration_goes(
+    plane, kube, namespace, manage, kubelet, temporary, tmp_path
+):
     manager = manage(kinds=ALL_KINDS, hooks=True)
     theirs = temporary(webhook_configuration())
     eventually(manager.wait_ready, lambda notes: "only observing Experiments" in notes)
@@ -67,6 +72,11 @@ def test_experiments_are_katibs_until_its_webhook_configuration_goes(kube, names
     Job.create(kube, namespace, "later", suspend=True).wait_condition("Suspended", "Suspended")
     of_studies = ("experiments", "experiments/status", "trials", "trials/status", "jobs", "trainjobs")
     assert manager.writes(*of_studies) == []
+    flags = ["--kubeconfig", plane.admin_kubeconfig, "--namespace", namespace, "-o", "json"]
+    report = json.loads(run_cli(tmp_path, "preflight", *flags).stdout)
+    problems = {other["name"]: other["problem"] for other in report["otherKinds"]}
+    assert "pbt" in problems.pop("stock-unsupported")
+    assert problems == {stock.key[1]: "unfinished trials that would run again: 1" for stock in unfinished}
 
     kube.delete(theirs)
     # Katib's sidecar had their output, so the trials that were running start again.

@@ -13,6 +13,9 @@ CASES = [
     ("get jobs -o ", ["json", "yaml"]),
     ("get --deleted --ph", ["--phase"]),
     ("completion z", ["zsh"]),
+    ("get st", ["studies"]),
+    ("wait train --for F", ["Failed", "Finished"]),
+    ("get --output = j", ["json"]),
 ]
 
 

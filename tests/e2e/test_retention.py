@@ -127,7 +127,9 @@ def test_the_deleted_jobs_of_a_study_that_is_kept_stay(serve: Callable[..., Serv
     assert names(api) == [trial["name"]]
 
 
-@pytest.mark.parametrize("flag", [("--retain-for", "soon"), ("--retain-size", "lots"), ("--retain-size", "-1")])
+@pytest.mark.parametrize(
+    "flag", [("--retain-for", "soon"), ("--retain-for", "90"), ("--retain-size", "lots"), ("--retain-size", "-1")]
+)
 def test_a_bad_limit_is_refused(cli: Cli, flag: tuple[str, str]) -> None:
     assert flag[0] in cli("serve", "--listen", "127.0.0.1:0", "=".join(flag), status=2).stderr
 

@@ -55,3 +55,6 @@ def test_a_trial_that_fell_behind_unseen_is_pruned(service: Service, tmp_path: P
     studies.ended()
     assert column(studies.trials(), "phase") == ["Succeeded"] * 3 + ["Pruned"]
     eventually(lambda: not is_alive(int(pid.read_text())))
+    pruned = studies.trials()[-1]["name"]
+    changes = [event["body"] for event in service.api.events() if event["type"] == "trial.changed"]
+    assert [body["state"] for body in changes if body["name"] == pruned and "state" in body] == ["Running"]

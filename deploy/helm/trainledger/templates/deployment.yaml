@@ -6,6 +6,12 @@
 {{- if and $several $needsVolume }}
 {{- fail "several replicas need postgres.existingSecret and tls.existingSecret: they share one store and one certificate" }}
 {{- end }}
+{{- /* Helm takes the rights away before it stops the pod, which needs them to hand its jobs back. */}}
+{{- with and (not (has "trainjobs" .Values.manage)) (lookup "apps/v1" "Deployment" .Release.Namespace $name) }}
+{{- if and .spec.replicas (regexMatch "--manage=[a-z,]*trainjobs" (toJson .spec.template.spec.containers)) }}
+{{- fail (printf "TrainJobs are handed back first: kubectl -n %s scale deployment/%s --replicas=0, and wait for the pods to go" $.Release.Namespace $name) }}
+{{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "trainledger.metadata" . | nindent 2 }}
