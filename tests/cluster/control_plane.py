@@ -122,6 +122,10 @@ class ControlPlane:
             "shutdown-watch-termination-grace-period": "1s",
         }
         self._launch("kube-apiserver", flags, lambda: self.admin.request("GET", "/readyz").ok)
+        # After a few outages its watches would pause for a minute, well into the next test.
+        if "kube-controller-manager" in self._running:
+            self._stop("kube-controller-manager")
+            self.start_controllers()
 
     def start_controllers(self) -> None:
         """Best called once CRDs are in: the garbage collector looks for new kinds only twice a minute."""
