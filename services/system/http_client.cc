@@ -10,7 +10,8 @@
 #include <pplx/threadpool.h>
 #include <re2/re2.h>
 
-#include <thread>
+#include <condition_variable>
+#include <mutex>
 
 #include "services/model/error.h"
 #include "services/model/json.h"
@@ -24,7 +25,7 @@ namespace ssl = boost::asio::ssl;
 
 constexpr size_t kMaxUnreadBytes = size_t{256} << 10U;
 constexpr size_t kMaxBodyBytes = size_t{512} << 20U;
-constexpr size_t kReadBytes = size_t{64} << 10U;
+constexpr size_t kMaxRefusalBytes = size_t{64} << 10U;
 
 void configure_tls(const HttpOptions& options, ssl::context& context) {
   if (!options.ca.empty()) {
@@ -64,16 +65,49 @@ http::client::http_client_config configuration(const HttpOptions& options) {
   return config;
 }
 
-// What the library's threads share with the reader.
-struct Transfer {
-  Concurrency::streams::producer_consumer_buffer<uint8_t> buffer{kReadBytes / 16};
-  pplx::cancellation_token_source cancellation;
-  std::atomic<bool> abandoned = false;
+// Carries a response's body from the library's threads to the reader, and holds them up while it is behind. The base
+// only supplies what else a buffer must have: its own count of unread bytes is not safe between threads.
+class Transfer final : public Concurrency::streams::details::basic_producer_consumer_buffer<uint8_t> {
+ public:
+  Transfer() : basic_producer_consumer_buffer(0) {}
+
+  pplx::cancellation_token cancellation() const { return cancellation_.get_token(); }
+
+  // Waits for what comes next; empty at the end. Throws if that end was a failure.
+  std::string take() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return !unread_.empty() || failure_; });
+    if (unread_.empty() && !failure_->empty()) throw std::runtime_error(*failure_);
+    changed_.notify_all();
+    return std::exchange(unread_, {});
+  }
+
+  // With an empty `failure` if all has arrived. Only the first end counts.
+  void end(std::string failure) {
+    const std::lock_guard lock(mutex_);
+    if (!failure_) failure_ = std::move(failure);
+    changed_.notify_all();
+  }
 
   void abandon() {
-    abandoned = true;
-    cancellation.cancel();
+    end("the request was given up");
+    cancellation_.cancel();
   }
+
+ private:
+  pplx::task<size_t> _putn(const uint8_t* bytes, size_t count) override {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return unread_.size() < kMaxUnreadBytes || failure_; });
+    if (!failure_) unread_.append(reinterpret_cast<const char*>(bytes), count);
+    changed_.notify_all();
+    return pplx::task_from_result(count);
+  }
+
+  pplx::cancellation_token_source cancellation_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::string unread_;
+  std::optional<std::string> failure_;
 };
 
 }  // namespace
@@ -125,22 +159,16 @@ HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<
   const std::stop_callback on_stop(stop, [&] { transfer->abandon(); });
   try {
     http::http_request built = implementation_->build(request);
-    built.set_response_stream(transfer->buffer.create_ostream());
-    built.set_progress_handler([transfer](http::message_direction::direction, utility::size64_t) {
-      while (!transfer->abandoned && transfer->buffer.in_avail() > kMaxUnreadBytes)
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    });
-    const http::http_response reply = implementation_->client.request(built, transfer->cancellation.get_token()).get();
-    // The result is passed as a value: the library aborts on a failed task that nobody looked at.
-    const auto ended = reply.content_ready().then([transfer](const pplx::task<http::http_response>& content) {
-      std::string failure;
+    built.set_response_stream(Concurrency::streams::streambuf<uint8_t>(transfer).create_ostream());
+    const http::http_response reply = implementation_->client.request(built, transfer->cancellation()).get();
+    // The library aborts on a failed task that nobody looked at.
+    reply.content_ready().then([transfer](const pplx::task<http::http_response>& content) {
       try {
         content.get();
+        transfer->end("");
       } catch (const std::exception& error) {
-        failure = std::string("the connection was lost or timed out: ") + error.what();
+        transfer->end(std::string("the connection was lost or timed out: ") + error.what());
       }
-      // Never waited for here: closing needs another of the few threads.
-      return transfer->buffer.close(std::ios_base::out).then([failure] { return failure; });
     });
 
     HttpResponse response{.status = reply.status_code()};
@@ -149,15 +177,9 @@ HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<
     }
     reply.headers().match("WWW-Authenticate", response.challenge);
     reply.headers().match("Trainledger-Position", response.position);
-    std::string block;
-    for (size_t count = 0;
-         response.ok() ? receive({block.data(), count}) : response.body.append(block, 0, count).size() < kReadBytes;) {
-      // Asking for more than has arrived would wait until the block is full.
-      block.resize(std::clamp<size_t>(transfer->buffer.in_avail(), 1, kMaxUnreadBytes));
-      count = transfer->buffer.getn(reinterpret_cast<uint8_t*>(block.data()), block.size()).get();
-      if (count > 0) continue;
-      if (const std::string failure = ended.get(); !failure.empty()) throw std::runtime_error(failure);
-      return response;
+    for (std::string block; response.ok() ? receive(block) : response.body.append(block).size() < kMaxRefusalBytes;) {
+      block = transfer->take();
+      if (block.empty()) return response;
     }
     transfer->abandon();
     return response;
@@ -174,7 +196,7 @@ HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<
 }
 
 void HttpResponse::raise() const {
-  const Json reply = Json::parse(body.substr(0, kReadBytes), nullptr, /*allow_exceptions=*/false);
+  const Json reply = Json::parse(body.substr(0, kMaxRefusalBytes), nullptr, /*allow_exceptions=*/false);
   throw Error(status >= 400 && status < 600 ? static_cast<Code>(status) : Code::kUnavailable,
               text_or(field(reply, "message"), fmt::format("HTTP {}: {}", status, shorten(trim(body), 200))));
 }

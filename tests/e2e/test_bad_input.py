@@ -9,11 +9,12 @@ from urllib.parse import urlsplit
 import pytest
 from support.client import Client
 from support.manifests import FOREVER, config_map, job, replicated_job, runtime, secret
-from support.processes import BINARY, PATIENCE, Cli
+from support.processes import BINARY, PATIENCE, SANITIZED, Cli
 from support.service import Service
 
 MEBIBYTE = 1 << 20
-MEMORY_BOUND = 256 * MEBIBYTE
+# A sanitizer reserves terabytes for itself, so under one these tests look only at the answers.
+MEMORY_BOUND = 1 << 62 if SANITIZED else 256 * MEBIBYTE
 
 GOOD = """\
 apiVersion: trainer.kubeflow.org/v1alpha1

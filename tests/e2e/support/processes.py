@@ -11,8 +11,9 @@ from typing import TypeVar
 ROOT = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("TRAINLEDGER_BIN", ROOT / "build/bin/trainledger")).absolute()
 
-# Only a hang should reach this, however busy the machine is.
-PATIENCE = 90
+SANITIZED = "TRAINLEDGER_SANITIZED" in os.environ
+# Only a hang should reach this, however busy the machine is. A sanitizer's build is tens of times slower.
+PATIENCE = 270 if SANITIZED else 90
 
 T = TypeVar("T")
 
