@@ -8,6 +8,8 @@
 namespace trainledger::engine {
 namespace {
 
+constexpr const char* kListedCursor = "listed ";
+
 constexpr Millis kShortestGap = 5 * kSecond;
 constexpr Millis kRecoverySpread = 30 * kSecond;
 
@@ -24,6 +26,10 @@ bool is_stale(const Observation& seen, const storage::Route& route) {
   if (route.gone && seen.kind != names::kEvent) return true;
   if (seen.version == 0) return false;
   return seen.version == route.version ? !seen.deleted : seen.version < route.version && !seen.rewound;
+}
+
+bool has_ended(const Json& job_set) {
+  return !condition(job_set, "Completed").is_null() || !condition(job_set, "Failed").is_null();
 }
 
 // A pod's last output may still be on its way when the job's is erased.
@@ -111,7 +117,9 @@ bool Router::was_gone_at_last_list(const Observation& seen) const {
 }
 
 void Router::start_over() {
-  listed_versions_.clear();
+  // Back to the last lists that are durable.
+  StringMap cursors = ledger_->store().cursors();
+  for (auto& [prefix, version] : listed_versions_) version = parse_integer(cursors[kListedCursor + prefix]).value_or(0);
   for (Observation& child : std::exchange(claimed_, {})) take(std::move(child));
 }
 
@@ -148,6 +156,11 @@ void Router::record(const std::string& stream, const Observation& seen, bool kno
   static const reduce::Job kNewJob;
   if (known && seen.kind == names::kBatchJob) return;
   const reduce::Job* job = ledger_->job(stream);
+  // Outcomes are recorded at the commit, when this JobSet would have hidden the ending of the one before.
+  if (job != nullptr && seen.kind == names::kJobSet && seen.uid != uid_of(job->job_set) && has_ended(job->job_set)) {
+    if (auto outcome = reduce::outcome_for(*job, /*informed=*/true))
+      append(stream, EventType::kJobFinished, std::move(*outcome));
+  }
   if (auto body = reduce::news_in(job != nullptr ? *job : kNewJob, seen)) {
     append(stream, seen.deleted ? EventType::kObjectDeleted : EventType::kObjectObserved, std::move(*body), seen.actor);
   }
@@ -191,6 +204,7 @@ void Router::take(Report report) {
 void Router::take(const Listed& listed) {
   if (!is_surrounding(listed.kind)) {
     listed_versions_[key_prefix(listed.kind, listed.ns)] = listed.version;
+    ledger_->stage_cursor(kListedCursor + key_prefix(listed.kind, listed.ns), std::to_string(listed.version));
     for (const auto& uid : ledger_->present_uids(listed.kind, listed.ns)) {
       const auto route = listed.uids.contains(uid) ? std::nullopt : ledger_->route(uid);
       if (!route || (listed.version != 0 && route->version > listed.version)) continue;

@@ -46,7 +46,9 @@ std::optional<Millis> parse_time(std::string_view input) {
 
   size_t zone = kShape.size();
   if (has_shape(input.substr(zone, 2), ".9")) {
-    for (Millis unit = 100; ++zone < input.size() && is_digit(input[zone]); unit /= 10) time += part(zone, 1) * unit;
+    ++zone;
+    for (Millis unit = 100; zone < input.size() && is_digit(input[zone]); unit /= 10, ++zone)
+      time += part(zone, 1) * unit;
   }
   const auto offset = offset_in(input.substr(zone));
   return offset ? std::optional(time - *offset) : std::nullopt;

@@ -84,10 +84,11 @@ void update_times(PodRecord& record, bool was_live, Millis now) {
 bool enough_may_have_started(const Job& job) {
   const int64_t restart = job.job_set_restarts();
   int64_t spare = std::ssize(job.pods) - trainer_ranks(job);
-  return spare >= 0 && std::ranges::all_of(job.pods, [&](const auto& item) {
-           const PodRecord& record = item.second;
-           return (record.started_at != 0 && record.pod.restart >= restart) || --spare >= 0;
-         });
+  for (const auto& [uid, record] : job.pods) {
+    if (record.started_at == 0 || record.pod.restart < restart) --spare;
+    if (spare < 0) return false;
+  }
+  return spare >= 0;
 }
 
 void tell_changes(const Fold& fold, const PodRecord& before, const PodRecord& after) {

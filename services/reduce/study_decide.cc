@@ -27,7 +27,8 @@ bool needs_object_written(const Study& study, const Trial& trial) {
   if (!trial.object.empty()) return trial.object_lags();
   // A finished trial waits for a Trial with its result, since a repeated request may be making one without.
   const bool wanted = !trial.object_deleted || (trial.finished() && trial.origin != "observed");
-  return !trial.job.empty() && !trial.lost && wanted && study.spec.errors.empty();
+  const bool had_job = !trial.job.empty() || (trial.finished() && trial.reruns > 0);
+  return had_job && !trial.lost && wanted && study.spec.errors.empty();
 }
 
 class Decider {

@@ -145,6 +145,10 @@ class Reader {
     const bool failed = job.outcome && !job.outcome->succeeded;
     if (!failed && (job.rule->ignores_output || (job.rule->reports_first && job.reported.reports > 0))) return false;
     if (job.pods.empty()) return job.outcome && job.outcome->from_job_set;
+    // Those that are known may all have been replaced by one that is not yet.
+    const auto has_succeeded = [](const auto& item) { return item.second.pod.phase == "Succeeded"; };
+    if (job.outcome && !failed && job.outcome->from_job_set && std::ranges::none_of(job.pods, has_succeeded))
+      return true;
     // What a failed pod printed last may show that the machine was to blame.
     const auto attempts = failed ? attempts_of(job) : std::vector<Attempt>();
     const PodRecord* culprit = !attempts.empty() && attempts.back().failure ? attempts.back().failure->record : nullptr;

@@ -94,7 +94,9 @@ bool Cluster::control(Json runner, Run& run, bool faults) {
     return false;
   }
   const Json* pod = find(names::kPod, run.pod);
-  if (pod == nullptr) {
+  if (pod == nullptr && run.succeeded) {
+    finish(std::move(runner), /*succeeded=*/true);  // A Job counts a pod before it lets it go.
+  } else if (pod == nullptr) {
     start_pod(runner, run);
   } else if (const std::string& phase = text(field(*pod, "status", "phase")); phase == "Running") {
     run_pod(*pod, run, faults);
@@ -137,6 +139,7 @@ void Cluster::run_pod(Json pod, Run& run, bool faults) {
              {"startedAt", state["running"]["startedAt"]},
              {"finishedAt", format_time(now_)}}}};
   status["phase"] = fails ? "Failed" : "Succeeded";
+  run.succeeded = !fails;
   if (fails && dice_.percent(50)) status["reason"] = "Evicted";
   update(std::move(pod));
 }

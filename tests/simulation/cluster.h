@@ -40,6 +40,7 @@ class Cluster {
   struct Run {
     std::string pod;
     int64_t seconds_left = 0;
+    bool succeeded = false;
   };
 
   void record(Json& object, bool deleted);
