@@ -45,8 +45,8 @@ using Inputs = std::vector<Input>;
 // What a backend is shown after each commit. All of it is durable.
 struct Round {
   Millis now;
-  const std::map<std::string, reduce::Job>&
-      jobs;                                      // The live ones that are not shelved, and those that changed; by UID.
+  // The live ones that are not shelved, and those that changed; by UID.
+  const std::map<std::string, reduce::Job>& jobs;
   const std::map<std::string, Json>& resources;  // By object key.
   std::set<std::string> changed;
   std::multimap<std::string, Effect> effects;                                        // By job; those that are due.
