@@ -15,8 +15,9 @@ from typing import Literal
 
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trainledger" / "tidy"
+# Before version 22, most of its time went on system headers.
 # The compile commands are GCC's, and name warnings that clang does not know.
-TIDY = ("clang-tidy-19", "--quiet", "--warnings-as-errors=*", "--extra-arg=-Wno-unknown-warning-option")
+TIDY = ("clang-tidy-22", "--quiet", "--warnings-as-errors=*", "--extra-arg=-Wno-unknown-warning-option")
 WORKERS = 2
 
 
@@ -67,7 +68,7 @@ def check(build: Path, unit: Unit) -> Literal["cached", "clean", "failed"]:
     key = fingerprint(unit, files)
     if (PASSED / key).exists():
         return "cached"
-    # clang-tidy 19 takes HeaderFilterRegex from the working directory's configuration, not from the file's.
+    # clang-tidy can take HeaderFilterRegex from the working directory's configuration, not from the file's.
     result = subprocess.run([*TIDY, "-p", build, unit.source], cwd=ROOT, capture_output=True, errors="replace")
     # An unreadable .clang-tidy is reported but exits 0, having run the default checks in its place.
     if result.returncode != 0 or "Error parsing" in result.stderr:
