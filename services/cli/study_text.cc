@@ -11,7 +11,8 @@ namespace {
 std::string objective_of(const Json& study, const Json& trial) {
   if (const Json& value = field(trial, "objective"); value.is_number())
     return fmt::format("{:.6g}", value.get<double>());
-  const std::string& so_far = text(field(trial, "progress", "metrics", text(field(study, "objective", "metric"))));
+  const std::string_view metric = text(field(study, "objective", "metric"));
+  const std::string& so_far = text(field(trial, "progress", "metrics", metric));
   return so_far.empty() ? "-" : "(" + brief_number(so_far) + ")";
 }
 

@@ -14,7 +14,7 @@ Json run_long_study(int64_t trials, const std::string& store_path) {
   Dice dice(1);
   Cluster cluster(dice);
   const auto store = storage::open_sqlite(store_path, storage::Access::kWrite);
-  const std::string uid = uid_of(cluster.create(long_study(trials)));
+  cluster.create(long_study(trials));
   std::map<std::string, std::array<size_t, 2>> largest;  // In bytes, up to kWarmTrials and after.
   int64_t drawn = 0;
   const auto measure = [&](const std::string& what, size_t bytes) {
