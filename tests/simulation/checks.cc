@@ -138,6 +138,17 @@ void check_replay(const storage::Store& store, const engine::Engine& engine) {
     throw Violation(fmt::format("the tallies count {} jobs", counted));
 }
 
+void check_order(const storage::Store& store) {
+  std::map<std::string, int64_t> newest;
+  storage::scan(store, "", 0, [&](const Event& event) {
+    const std::string& uid = text(field(event.body, "uid"));
+    const int64_t version = integer(field(event.body, "resourceVersion"));
+    if (version != 0 && version < std::exchange(newest[uid], version))
+      throw Violation(fmt::format("event {} takes {} back to version {}", event.position, uid, version));
+    return true;
+  });
+}
+
 void check_acknowledged(const storage::Store& store, const std::map<int64_t, std::string>& reports) {
   for (const auto& [step, stream] : reports) {
     const auto events = store.stream_events(stream, 0, SIZE_MAX);

@@ -16,6 +16,9 @@ void check_convergence(const storage::Store& store, Cluster& cluster);
 // Every table, and all that the engine holds in memory, is what a replay of the log gives.
 void check_replay(const storage::Store& store, const engine::Engine& engine);
 
+// The log never takes an older version of an object after a newer one. The next list would hide that.
+void check_order(const storage::Store& store);
+
 // Each is in the log once, unless its stream was pruned. They are the streams of progress reports, by step.
 void check_acknowledged(const storage::Store& store, const std::map<int64_t, std::string>& reports);
 

@@ -132,6 +132,7 @@ void Simulation::run() {
   }
   check_convergence(store_, cluster_);
   check_replay(store_, leader_->engine());
+  check_order(store_);
   check_acknowledged(store_, acknowledged_);
   check_rest();
 }
