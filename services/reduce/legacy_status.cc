@@ -34,14 +34,30 @@ Millis restarting_since(const Job& job) {
   return since;
 }
 
+std::string as_written(const std::string& message) { return mask_text(shorten(message, 1024)); }
+
+std::string final_message(const Note& note) { return note.reason + ": " + note.message; }
+
+// They stay as they are, except that a pod's failure can be seen after that of its JobSet.
+Json final_conditions(const Job& job) {
+  Json conditions = field(job.object, "status", "conditions");
+  if (!job.outcome || !conditions.is_array()) return conditions;
+  for (Json& item : conditions) {
+    if (field(item, "type") != "Failed" || field(item, "message") != as_written(final_message(job.outcome->note)))
+      continue;
+    if (const Diagnosis diagnosis = diagnose(job); diagnosis.pod != nullptr && diagnosis.pod->fault)
+      item["message"] = as_written(final_message(diagnosis.note));
+  }
+  return conditions;
+}
+
 // The last one is what kubectl shows as the job's state.
 Json conditions_of(const Job& job) {
-  if (job.concluded()) return field(job.object, "status", "conditions");
+  if (job.concluded()) return final_conditions(job);
   const std::string& kind = kind_of(job.object);
   Json conditions = Json::array();
   const auto add = [&](const char* type, bool status, const Note& note) {
-    Json made =
-        make_condition(type, status, note.reason, mask_text(shorten(note.message, 1024)), whole_seconds(note.since));
+    Json made = make_condition(type, status, note.reason, as_written(note.message), whole_seconds(note.since));
     made["lastUpdateTime"] = made["lastTransitionTime"];
     conditions.push_back(std::move(made));
   };
@@ -56,7 +72,7 @@ Json conditions_of(const Job& job) {
     const char* ending = job.outcome->succeeded ? "Succeeded" : "Failed";
     const Millis ended = job.outcome->note.since;
     if (running != 0) add("Running", false, note("Running", ended));
-    add(ending, true, {kind + ending, diagnosis.note.reason + ": " + diagnosis.note.message, ended});
+    add(ending, true, {kind + ending, final_message(diagnosis.note), ended});
   } else if (job.suspended()) {
     if (running != 0) add("Running", false, note("Suspended", job.suspensions.back().from));
     add("Suspended", true, note("Suspended", job.suspensions.back().from));

@@ -43,7 +43,8 @@ def test_the_client_creates_waits_lists_finds_pods_and_deletes(
         workload.end_pod(kube, broken.pods[1], 3)
         workload.end_job_set(kube, broken.job_set(), succeeded=False)
         assert f"{kind} {namespace}/broken is Failed" in client("wait", "broken", "Succeeded")
-        assert "exit code 3" in broken.wait_state("Failed")["message"]
+        # The pod's watch may be behind the JobSet's.
+        eventually(lambda: broken.wait_state("Failed")["message"], lambda message: "exit code 3" in message)
         assert client("jobs") == {"train": True, "broken": False}
 
         client("delete", "train")

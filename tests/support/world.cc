@@ -87,7 +87,7 @@ engine::Inputs World::advance(const engine::Round& round) {
     effects.push_back(effect.key());
     if (executes) execute(round.jobs.at(uid), effect, inputs);
   }
-  if (!inputs.empty() || !manage_) return inputs;
+  if (!inputs.empty() || !manage_ || !controls) return inputs;
   for (const auto& [uid, live_job] : round.jobs) {
     if (!live_job.has_stand_in()) control(live_job, inputs);
   }

@@ -55,6 +55,7 @@ class World final : public engine::Backend {
   std::optional<engine::Engine> engine;
   std::vector<std::string> effects;  // The keys of all that were run.
   bool executes = true;              // Else effects are lost on the way.
+  bool controls = true;              // Else the test plays JobSet's controller too.
   engine::Thrift thrift;             // From the next restart on.
 
  private:

@@ -82,6 +82,21 @@ TEST(LegacyJob, APermanentExitCodeFailsItAndStartsItsTimeToLive) {
   EXPECT_TRUE(world.engine->jobs().empty());
 }
 
+TEST(LegacyJob, NamesAFailedPodThatIsSeenAfterItsFailedJobSet) {
+  World world;
+  world.observe(pytorch_job("Never"));
+  world.start_pods();
+  const auto message = [&] { return text(field(condition(world.job().object, "Failed"), "message")); };
+  Json job_set = world.job().job_set;
+  job_set["status"]["conditions"] = {make_condition("Failed", true, "FailedJobs", "a job failed", kStart)};
+  world.controls = false;
+  world.observe(job_set);
+  EXPECT_EQ(message(), "FailedJobs: a job failed");
+  world.end_pods(3, /*rank=*/1);
+  EXPECT_THAT(message(), HasSubstr("(rank 1)"));
+  EXPECT_THAT(message(), HasSubstr("exit code 3"));
+}
+
 TEST(LegacyJob, StockHostNamesChangeOnlyWhereTheyAreHosts) {
   Json job = pytorch_job("Never");
   job["spec"]["pytorchReplicaSpecs"]["Master"]["template"]["spec"]["containers"][0]["args"] = {
