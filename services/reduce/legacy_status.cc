@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "services/model/legacy.h"
-#include "services/model/mask.h"
 #include "services/model/strings.h"
+#include "services/reduce/condition_message.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
 
@@ -34,8 +34,6 @@ Millis restarting_since(const Job& job) {
   return since;
 }
 
-std::string as_written(const std::string& message) { return mask_text(shorten(message, 1024)); }
-
 std::string final_message(const Note& note) { return note.reason + ": " + note.message; }
 
 // They stay as they are, except that a pod's failure can be seen after that of its JobSet.
@@ -43,10 +41,11 @@ Json final_conditions(const Job& job) {
   Json conditions = field(job.object, "status", "conditions");
   if (!job.outcome || !conditions.is_array()) return conditions;
   for (Json& item : conditions) {
-    if (field(item, "type") != "Failed" || field(item, "message") != as_written(final_message(job.outcome->note)))
+    if (field(item, "type") != "Failed" ||
+        field(item, "message") != condition_message(final_message(job.outcome->note)))
       continue;
     if (const Diagnosis diagnosis = diagnose(job); diagnosis.pod != nullptr && diagnosis.pod->fault)
-      item["message"] = as_written(final_message(diagnosis.note));
+      item["message"] = condition_message(final_message(diagnosis.note));
   }
   return conditions;
 }
@@ -57,7 +56,7 @@ Json conditions_of(const Job& job) {
   const std::string& kind = kind_of(job.object);
   Json conditions = Json::array();
   const auto add = [&](const char* type, bool status, const Note& note) {
-    Json made = make_condition(type, status, note.reason, as_written(note.message), whole_seconds(note.since));
+    Json made = make_condition(type, status, note.reason, condition_message(note.message), whole_seconds(note.since));
     made["lastUpdateTime"] = made["lastTransitionTime"];
     conditions.push_back(std::move(made));
   };

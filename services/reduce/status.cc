@@ -1,5 +1,4 @@
-#include "services/model/mask.h"
-#include "services/model/strings.h"
+#include "services/reduce/condition_message.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
@@ -13,7 +12,7 @@ Json conditions_of(const Job& job) {
   Json conditions = Json::array();
   const auto add = [&](const char* type, bool status, const Note& note) {
     conditions.push_back(
-        make_condition(type, status, note.reason, mask_text(shorten(note.message, 1024)), whole_seconds(note.since)));
+        make_condition(type, status, note.reason, condition_message(note.message), whole_seconds(note.since)));
   };
   if (job.outcome) {
     add(job.outcome->succeeded ? "Complete" : "Failed", true, job.outcome->note);

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "services/model/mask.h"
 #include "services/model/strings.h"
+#include "services/reduce/condition_message.h"
 #include "services/render/trial.h"
 
 namespace trainledger::reduce {
@@ -26,14 +26,14 @@ constexpr std::array kCounters = {
     Counter{trial_state::kPruned, "trialsEarlyStopped", "earlyStoppedTrialList"},
     Counter{trial_state::kNoMetrics, "trialMetricsUnavailable", "metricsUnavailableTrialList"}};
 
-std::string in_seconds(Millis time) { return format_time(time - time % kSecond); }
+std::string in_seconds(Millis time) { return format_time(whole_seconds(time)); }
 
 class Conditions {
  public:
   explicit Conditions(bool katib) : katib_(katib) {}
 
   void add(std::string_view type, bool status, std::string_view reason, std::string_view message, Millis since) {
-    list_.push_back(make_condition(type, status, reason, mask_text(shorten(message, 1024)), since - since % kSecond));
+    list_.push_back(make_condition(type, status, reason, condition_message(message), whole_seconds(since)));
     if (katib_) list_.back()["lastUpdateTime"] = in_seconds(since);
   }
   Json take() { return std::move(list_); }
