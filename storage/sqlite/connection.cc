@@ -39,7 +39,7 @@ void Connection::run(const std::string& sql, const std::vector<Value>& values) {
 
 void Connection::query(const std::string& sql, const std::vector<Value>& values,
                        const std::function<bool(const sql::Row&)>& visit) {
-  visit_rows(sql, values, visit);
+  visit_rows(sql, values, std::cref(visit));
 }
 
 void Connection::visit_rows(const std::string& sql, const std::vector<Value>& values,
