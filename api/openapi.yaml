@@ -44,6 +44,7 @@ paths:
       parameters:
         - {name: namespace, in: query, description: "Default: all.", schema: {type: string}}
         - {name: name, in: query, description: Every job that has had this name., schema: {type: string}}
+        - $ref: "#/components/parameters/search"
         - {name: kind, in: query, schema: {type: string, examples: [TrainJob, PyTorchJob, JAXJob, Job]}}
         - {name: phase, in: query, schema: {$ref: "#/components/schemas/Phase"}}
         - {name: runtime, in: query, description: The runtime's name., schema: {type: string}}
@@ -186,16 +187,25 @@ paths:
       tags: [jobs]
       summary: A job's output
       description: |
-        With more than one container, each line starts with `[pod]` or `[pod/container]`. Of a larger job the first
-        64 containers are shown, unless a pod or rank is asked for.
+        With more than one container, the lines are interleaved by time, and each starts with `[pod]` or
+        `[pod/container]`. Of a larger job the first 64 containers are shown, unless a pod or rank is asked for.
+        Locally, when torchrun runs several processes in a pod, each line of a worker starts with `[rankN]: `.
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/uid"
         - $ref: "#/components/parameters/jobKind"
         - $ref: "#/components/parameters/at"
-        - {name: pod, in: query, description: Only the pod of this name., schema: {type: string}}
-        - {name: rank, in: query, description: Only this rank of the trainer., schema: {type: integer, minimum: 0}}
+        - name: pod
+          in: query
+          description: Only the pod of this name. With `attempt`, it must belong to that attempt.
+          schema: {type: string}
+        - name: rank
+          in: query
+          description: |
+            Only this process of the trainer, as torchrun counts them: its pod's output, less the lines that are
+            marked `[rankN]:` for other ranks.
+          schema: {type: integer, minimum: 0}
         - {name: container, in: query, description: Only containers of this name., schema: {type: string}}
         - {name: attempt, in: query, description: "Default: the last.", schema: {type: integer, minimum: 1}}
         - name: tail
@@ -208,6 +218,7 @@ paths:
         "400": {$ref: "#/components/responses/BadRequest"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "410": {$ref: "#/components/responses/OutputGone"}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: eraseLogs
@@ -307,6 +318,7 @@ paths:
       parameters:
         - {name: namespace, in: query, description: "Default: all.", schema: {type: string}}
         - {name: name, in: query, description: Every study that has had this name., schema: {type: string}}
+        - $ref: "#/components/parameters/search"
         - {name: kind, in: query, schema: {type: string, examples: [OptimizationJob, Experiment]}}
         - {name: phase, in: query, schema: {$ref: "#/components/schemas/StudyPhase"}}
         - {name: labelSelector, in: query, schema: {type: string, examples: ["team=vision"]}}
@@ -380,13 +392,26 @@ paths:
         - $ref: "#/components/parameters/studyUid"
         - $ref: "#/components/parameters/studyKind"
         - {name: phase, in: query, schema: {$ref: "#/components/schemas/TrialPhase"}}
+        - $ref: "#/components/parameters/search"
+        - name: where
+          in: query
+          description: |
+            A JSON object whose keys are `objective`, `duration`, `number` or `parameters.NAME`. Each value is a list of
+            texts, or a range with `min`, `max` or both, which includes its ends.
+          schema: {type: string, examples: ['{"objective":{"max":0.5},"number":{"min":2}}']}
+        - name: unfinished
+          in: query
+          description: Puts Pending and Running trials before the sorted rest, in the order of their numbers.
+          schema: {type: string, enum: [first]}
         - name: sort
           in: query
           description: "`number`, `name`, `phase`, `objective`, `duration`, `createdAt` or `parameters.NAME`."
           schema: {type: string, default: number, examples: [objective, duration]}
         - name: order
           in: query
-          description: "Default: `asc`, but best first for the objective. Missing values are always last."
+          description: |
+            Default: `asc`, but best first for the objective, where trials that finished come before pruned, stopped
+            and diverged ones. Missing values are always last.
           schema: {type: string, enum: [asc, desc]}
         - name: limit
           in: query
@@ -565,12 +590,16 @@ paths:
           in: query
           description: A JSON object of such fields and their values. A row's `key`, with `by=job`, gives its jobs.
           schema: {type: string, examples: ['{"kind":"TrainJob"}']}
+        - name: sort
+          in: query
+          description: The resource whose largest rows come first, and so are within `limit`.
+          schema: {type: string, enum: [gpu, cpu, memory], default: gpu}
         - {name: unit, in: query, schema: {$ref: "#/components/schemas/UsageUnit"}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100000, default: 1000}}
         - $ref: "#/components/parameters/format"
       responses:
         "200":
-          description: The rows, with the most GPU and then CPU first.
+          description: The rows, largest first.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Usage"}
@@ -913,6 +942,11 @@ components:
       description: The study with this UID. A read may name an earlier one; a write fails unless it is the present one.
       schema: {type: string}
     trial: {name: trial, in: path, required: true, description: The trial's name., schema: {type: string}}
+    search:
+      name: search
+      in: query
+      description: Part of the name, in any case. No character is a wildcard.
+      schema: {type: string}
     format: {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
     at:
       name: at
@@ -1005,6 +1039,9 @@ components:
     Gone:
       description: The position is not in this log, or events after it were pruned.
       content: *status
+    OutputGone:
+      description: The output no longer exists. The message gives the cause.
+      content: *status
     TooLarge:
       description: The body is over its limit.
       content: *status
@@ -1070,7 +1107,7 @@ components:
       type: object
       required: [kind, namespace, name, uid, labels, runtime, submitter, managed, phase, reason, message, since, stuck,
                  culprit, failure, warnings, deleted, deletedAt, createdAt, startedAt, finishedAt, progress, restarts,
-                 gpuHours, gpuHoursLost, gpusHeld, attempts, pods, study, position]
+                 runSeconds, gpuHours, gpuHoursLost, gpusHeld, attempts, pods, study, position]
       properties:
         kind: {type: string, examples: [TrainJob, PyTorchJob, JAXJob, Job]}
         namespace: {type: string}
@@ -1091,10 +1128,13 @@ components:
           required: [pod, rank, node]
           properties:
             pod: {type: string}
-            rank: {type: integer}
+            rank: {type: integer, description: "The process, as torchrun counts them."}
             node: {type: [string, "null"]}
         failure: {$ref: "#/components/schemas/Failure"}
-        warnings: {type: array, items: {type: string}, description: What the backend cannot honour.}
+        warnings:
+          type: array
+          items: {type: string}
+          description: What the backend cannot honour, and whether the loss has diverged.
         deleted: {type: boolean}
         deletedAt: {$ref: "#/components/schemas/OptionalTime"}
         createdAt: {$ref: "#/components/schemas/Time"}
@@ -1102,6 +1142,11 @@ components:
         finishedAt: {$ref: "#/components/schemas/OptionalTime"}
         progress: {$ref: "#/components/schemas/Progress"}
         restarts: {type: integer, description: How often all pods were restarted together.}
+        runSeconds:
+          type: number
+          description: |
+            The sum of its ended attempts, each from `startedAt` to `finishedAt`. For the run time so far, add the time
+            since the `startedAt` of an attempt that has not ended.
         gpuHours: {type: number}
         gpuHoursLost: {type: number, description: The part that failed attempts used.}
         gpusHeld: {type: integer, description: What its pods hold now.}
@@ -1118,13 +1163,16 @@ components:
 
     Progress:
       type: object
-      description: The newest value of each part.
-      required: [percentage, estimatedRemainingSeconds, step, metrics, samples, updatedAt]
+      description: |
+        The newest value of each metric. The percentage and step follow the training's own counter, and do not fall
+        when ranks differ in pace or an evaluation counts its own steps.
+      required: [percentage, estimatedRemainingSeconds, step, metrics, diverged, samples, updatedAt]
       properties:
         percentage: {type: [integer, "null"], minimum: 0, maximum: 100}
-        estimatedRemainingSeconds: {type: [integer, "null"], minimum: 0}
+        estimatedRemainingSeconds: {type: [integer, "null"], minimum: 0, description: Null while suspended.}
         step: {type: [integer, "null"]}
         metrics: {type: object, additionalProperties: {type: string}, description: "Text, since JSON has no NaN."}
+        diverged: {type: [string, "null"], description: The name of a loss whose latest value is NaN or infinite.}
         samples: {type: integer, description: How many there have been.}
         updatedAt: {$ref: "#/components/schemas/OptionalTime"}
 
@@ -1139,7 +1187,7 @@ components:
         class: {$ref: "#/components/schemas/FailureClass"}
         evidence: {type: string, description: What decided the class.}
         pod: {type: string}
-        rank: {type: integer}
+        rank: {type: integer, description: "The process that failed, as torchrun counts them."}
         node: {type: [string, "null"]}
         container: {type: [string, "null"]}
         exitCode: {type: [integer, "null"]}
@@ -1161,14 +1209,15 @@ components:
 
     Pod:
       type: object
-      required: [name, uid, replicatedJob, jobIndex, rank, attempt, node, phase, reason, exitCode, restarts, containers,
-                 createdAt, startedAt, finishedAt]
+      required: [name, uid, replicatedJob, jobIndex, rank, processes, attempt, node, phase, reason, exitCode, restarts,
+                 containers, createdAt, startedAt, finishedAt]
       properties:
         name: {type: string}
         uid: {type: string}
         replicatedJob: {type: string}
         jobIndex: {type: integer}
-        rank: {type: integer, description: Its completion index.}
+        rank: {type: integer, description: That of its first process.}
+        processes: {type: integer, minimum: 1, description: How many ranks it holds.}
         attempt: {type: integer}
         node: {type: [string, "null"]}
         phase:
@@ -1234,7 +1283,7 @@ components:
               name: {type: string, examples: [loss, progressPercentage]}
               source:
                 type: string
-                description: "`report`, or for printed samples the replicated job, job index and rank."
+                description: "`report`, or for printed samples the replicated job, job index and the process's rank."
                 examples: [report, node-0-0]
               total: {type: integer, description: How many points there are before any are left out.}
               points: {type: array, items: {$ref: "#/components/schemas/Point"}}
@@ -1249,7 +1298,10 @@ components:
         value: {type: string, examples: ["0.31", "nan"]}
 
     StudyPhase: {type: string, enum: [Pending, Running, Succeeded, Failed]}
-    TrialPhase: {type: string, enum: [Pending, Running, Succeeded, Failed, Pruned]}
+    TrialPhase:
+      type: string
+      description: A trial is Killed if its study ended or was deleted before it could finish.
+      enum: [Pending, Running, Succeeded, Failed, Pruned, Killed]
 
     StudyList:
       type: object
@@ -1262,7 +1314,7 @@ components:
       type: object
       required: [kind, namespace, name, uid, labels, submitter, managed, phase, reason, message, since, stuck, deleted,
                  deletedAt, createdAt, startedAt, finishedAt, objective, sampler, pruner, parameters, maxTrials,
-                 parallelTrials, maxFailedTrials, warmStart, counts, best, position]
+                 parallelTrials, maxFailedTrials, warmStart, counts, best, bestCaveat, position]
       properties:
         kind: {type: string, enum: [OptimizationJob, Experiment]}
         namespace: {type: string}
@@ -1307,7 +1359,7 @@ components:
         counts:
           type: object
           description: Trials by phase.
-          required: [total, pending, running, succeeded, failed, pruned]
+          required: [total, pending, running, succeeded, failed, pruned, killed]
           properties:
             total: {type: integer}
             pending: {type: integer}
@@ -1315,10 +1367,13 @@ components:
             succeeded: {type: integer}
             failed: {type: integer}
             pruned: {type: integer}
+            killed: {type: integer}
         best:
+          description: A pruned, stopped or diverged trial is best only if none finished with a finite last value.
           oneOf:
             - $ref: "#/components/schemas/Trial"
             - type: "null"
+        bestCaveat: {type: [string, "null"], description: "Says so if the best trial was pruned, stopped or diverged."}
         position: {$ref: "#/components/schemas/Position", description: That of the study's last event.}
 
     Choices:
@@ -1359,13 +1414,13 @@ components:
       type: string
       description: |
         The columns are number, name, phase, reason, objective, `parameters.NAME` and `metrics.NAME` for each, runs,
-        createdAt, startedAt, finishedAt, durationSeconds and message. Text that a spreadsheet would take for a
-        formula gets a leading `'`.
+        createdAt, startedAt, finishedAt, durationSeconds and message. A metric's column holds its `atObjective`. Text
+        that a spreadsheet would take for a formula gets a leading `'`.
 
     Trial:
       type: object
-      required: [number, name, phase, reason, message, parameters, objective, metrics, job, runs, origin, marks,
-                 createdAt, startedAt, finishedAt, durationSeconds]
+      required: [number, name, phase, reason, message, parameters, objective, diverged, metrics, job, runs, origin,
+                 marks, createdAt, startedAt, finishedAt, durationSeconds]
       properties:
         number: {type: integer, minimum: 1}
         name: {type: string, description: Also the name of its job.}
@@ -1373,19 +1428,23 @@ components:
         reason:
           type: string
           description: One of the examples, or else its job's.
-          examples: [MetricsUnavailable, Pruned, Stopped, TooManyReruns]
+          examples: [Diverged, MetricsUnavailable, Pruned, Stopped, TooManyReruns]
         message: {type: string}
         parameters: {type: object, additionalProperties: {type: string}}
         objective: {type: [number, "null"], description: Null without a finite value.}
+        diverged: {type: boolean, description: Whether its last objective value was NaN or infinite.}
         metrics:
           type: object
           additionalProperties:
             type: object
-            required: [min, max, latest]
+            required: [min, max, latest, atObjective]
             properties:
               min: {type: [string, "null"]}
               max: {type: [string, "null"]}
               latest: {type: string}
+              atObjective:
+                type: [string, "null"]
+                description: Its value in the epoch that gave the objective. Null if that is unknown.
         job: {type: [string, "null"], description: "Its job's UID, for the job's routes."}
         runs: {type: integer, description: More than one if it was lost and run again.}
         origin: {type: string, enum: [sampler, first, observed], description: What chose its parameters.}
@@ -1469,7 +1528,8 @@ components:
       properties:
         key:
           type: object
-          description: The fields of `by`, empty where a job has none. `job` adds `namespace` and `uid`.
+          description: |
+            The fields of `by`, empty where a job has none. `job` adds `namespace` and `uid`; `study` adds `namespace`.
           additionalProperties: {type: string}
         jobs: {type: integer}
         gpu: {$ref: "#/components/schemas/Held"}
@@ -1494,6 +1554,13 @@ components:
       type: object
       additionalProperties: true
       properties:
+        reportId:
+          type: string
+          description: |
+            `SENDER/N`: letters and digits that are random for each process, and a count from 1. A report that is sent
+            again is answered with 200 and counted once.
+          pattern: "^[A-Za-z0-9]{1,32}/[1-9][0-9]*$"
+          examples: [5f3a9c01d2e47b68/1]
         trainerStatus:
           type: [object, "null"]
           additionalProperties: true
