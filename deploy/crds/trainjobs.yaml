@@ -65,6 +65,8 @@ spec:
                     image: {type: string}
                     command: {type: array, items: {type: string}}
                     args: {type: array, items: {type: string}}
+                    workingDir: {type: string}
+                    workingDir: {type: string}
                     env: &env
                       type: array
                       x-kubernetes-list-type: map
