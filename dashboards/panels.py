@@ -15,6 +15,7 @@ PHASE_COLORS = {
     "Running": "blue",
     "Suspended": "purple",
     "Pruned": "purple",
+    "Killed": "gray",
     "Succeeded": "green",
     "Failed": "red",
     "Deleted": "gray",
