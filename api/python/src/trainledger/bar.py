@@ -50,7 +50,7 @@ def _short(value: str) -> str:
 
 def _of_study(study: Study) -> tuple[float, list[str]]:
     counts, planned = study["counts"], study["maxTrials"]
-    finished = counts["succeeded"] + counts["failed"] + counts["pruned"]
+    finished = counts["total"] - counts["pending"] - counts["running"]
     notes = [f"{finished}/{planned or '?'} trials"]
     if study["best"] and (best := study["best"]["objective"]) is not None:
         notes.append(f"best {study['objective']['metric']}={best:.5g}")

@@ -190,6 +190,7 @@ class Client:
         self,
         *,
         name: str | None = None,
+        search: str | None = None,
         kind: str | None = None,
         phase: Phase | None = None,
         selector: str | None = None,
@@ -199,13 +200,14 @@ class Client:
         all_namespaces: bool = False,
         limit: int | None = None,
     ) -> list[Job]:
-        """Newest first. `deleted=None` gives the whole history."""
-        return self._list("jobs", name, kind, phase, selector, since, until, deleted, all_namespaces, limit)
+        """Newest first. `search` is part of a name, in any case. `deleted=None` gives the whole history."""
+        return self._list("jobs", name, search, kind, phase, selector, since, until, deleted, all_namespaces, limit)
 
     def studies(
         self,
         *,
         name: str | None = None,
+        search: str | None = None,
         kind: str | None = None,
         phase: Phase | None = None,
         selector: str | None = None,
@@ -215,8 +217,8 @@ class Client:
         all_namespaces: bool = False,
         limit: int | None = None,
     ) -> list[Study]:
-        """Newest first. `deleted=None` gives the whole history."""
-        return self._list("studies", name, kind, phase, selector, since, until, deleted, all_namespaces, limit)
+        """Newest first. `search` is part of a name, in any case. `deleted=None` gives the whole history."""
+        return self._list("studies", name, search, kind, phase, selector, since, until, deleted, all_namespaces, limit)
 
     @overload
     def wait(
@@ -311,13 +313,15 @@ class Client:
                 curves.setdefault(series["name"], []).extend(_points(series))
         return curves
 
-    def trials(self, study: Target, *, phase: TrialPhase | None = None, sort: str = "number") -> list[Trial]:
+    def trials(
+        self, study: Target, *, phase: TrialPhase | None = None, search: str | None = None, sort: str = "number"
+    ) -> list[Trial]:
         """`sort="objective"` puts the best first."""
         path, query = self._address("studies", study)
-        return list(self.transport.items(path + "/trials", query | {"phase": phase, "sort": sort}))
+        return list(self.transport.items(path + "/trials", query | {"phase": phase, "search": search, "sort": sort}))
 
     def trials_frame(self, study: Target) -> "pandas.DataFrame":
-        """A row for each trial, with a column for each parameter and each metric's latest value."""
+        """A row for each trial, with its parameters, and its metrics as they were in the epoch of its objective."""
         view = self.study(study)
         return trials_frame(view, self.trials(view))
 
@@ -354,6 +358,7 @@ class Client:
         self,
         collection: Literal["jobs", "studies"],
         name: str | None,
+        search: str | None,
         kind: str | None,
         phase: Phase | None,
         selector: str | None,
@@ -366,6 +371,7 @@ class Client:
         query = {
             "namespace": None if all_namespaces else self.namespace,
             "name": name,
+            "search": search,
             "kind": kind,
             "phase": phase,
             "labelSelector": selector,

@@ -46,6 +46,10 @@ class Conflict(ApiError):
     pass
 
 
+class Gone(ApiError):
+    """What was asked for, such as a pod's output, no longer exists."""
+
+
 class Invalid(ApiError):
     """Fields of a manifest are wrong; `causes` names each."""
 

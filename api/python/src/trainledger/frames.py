@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import pandas
 
 _TIMES = ["createdAt", "startedAt", "finishedAt"]
-_FIELDS = ["number", "name", "phase", "reason", "objective", "durationSeconds", *_TIMES]
+_FIELDS = ["number", "name", "phase", "reason", "objective", "diverged", "durationSeconds", *_TIMES]
 
 
 def trials_frame(study: Study, trials: Sequence[Trial]) -> "pandas.DataFrame":
@@ -31,7 +31,7 @@ def _row(trial: Trial, types: Mapping[str, str]) -> dict[str, Any]:
     for name, text in trial["parameters"].items():
         row[f"parameters.{name}"] = _READERS.get(types[name], str)(text)
     for name, values in trial["metrics"].items():
-        row[f"metrics.{name}"] = _number(values["latest"] or "")
+        row[f"metrics.{name}"] = _number(values["atObjective"] or "nan")
     return row
 
 

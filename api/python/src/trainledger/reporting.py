@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import http.client
+import itertools
 import json
 import os
 import ssl
@@ -13,7 +14,7 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 _REQUEST_SECONDS = 5
@@ -25,6 +26,13 @@ _MAX_METRICS = 256
 _MAX_NAME_BYTES = 64
 
 _Sample = dict[str, float]
+
+
+class _Report(NamedTuple):
+    sample: _Sample
+    time: str
+    # Lets the service count it once, however often it is posted or printed.
+    id: str
 
 
 def report(
@@ -71,20 +79,23 @@ def _numbers(given: Mapping[str, Any]) -> _Sample:
 class _Reporter:
     def __init__(self) -> None:
         self._lock = threading.RLock()  # A signal handler may report, too.
-        self._backlog: deque[tuple[_Sample, str]] = deque()
+        self._backlog: deque[_Report] = deque()
         self._retrying = False
+        self._sender = os.urandom(8).hex()  # Not from `random`, which every rank may have seeded alike.
+        self._numbers = itertools.count(1)
 
     def deliver(self, sample: _Sample) -> None:
-        if not os.environ.get("KUBEFLOW_TRAINER_SERVER_URL"):
-            _print(sample)
-            return
         now = datetime.now(timezone.utc).isoformat()  # noqa: UP017, since an image's Python may be older than ours.
         with self._lock:
-            if not self._retrying and _settle(sample, now):
+            new = _Report(sample, now, f"{self._sender}/{next(self._numbers)}")
+            if not os.environ.get("KUBEFLOW_TRAINER_SERVER_URL"):
+                _print(new)
                 return
-            self._backlog.append((sample, now))
+            if not self._retrying and _settle(new):
+                return
+            self._backlog.append(new)
             if len(self._backlog) > _MAX_BACKLOG:
-                _print(self._backlog.popleft()[0])
+                _print(self._backlog.popleft())
             if self._retrying:
                 return
             self._retrying = True
@@ -105,7 +116,7 @@ class _Reporter:
                     self._retrying = False
                     return
                 oldest = self._backlog.popleft()
-            settled = _settle(*oldest)
+            settled = _settle(oldest)
             if not settled:
                 self._backlog.appendleft(oldest)
                 time.sleep(_RETRY_SECONDS)
@@ -116,17 +127,17 @@ class _Reporter:
     def _give_up(self) -> None:
         with self._lock:
             while self._backlog:
-                _print(self._backlog.popleft()[0])
+                _print(self._backlog.popleft())
             self._retrying = False
 
 
-def _settle(sample: _Sample, when: str) -> bool:
+def _settle(report: _Report) -> bool:
     """False if it is worth another try. What is refused for good is printed instead."""
     try:
-        status, answer = _post(sample, when)
+        status, answer = _post(report)
     except (FileNotFoundError, PermissionError, KeyError, ValueError, http.client.InvalidURL) as error:
         _warn(f"reports are printed, since they cannot be posted: {error!r}")
-        _print(sample)
+        _print(report)
         return True
     except (OSError, http.client.HTTPException) as error:
         _warn(f"reports are kept until the service answers: {error}")
@@ -136,16 +147,16 @@ def _settle(sample: _Sample, when: str) -> bool:
         return False
     if status != 200:
         _warn(f"a report is printed, since the service refused it: {status} {answer}")
-        _print(sample)
+        _print(report)
     return True
 
 
-def _post(sample: _Sample, when: str) -> tuple[int, str]:
+def _post(report: _Report) -> tuple[int, str]:
     url = urlsplit(os.environ["KUBEFLOW_TRAINER_SERVER_URL"])
     with open(os.environ["KUBEFLOW_TRAINER_SERVER_TOKEN"]) as file:
         headers = {"Authorization": f"Bearer {file.read().strip()}", "Content-Type": "application/json"}
-    metrics = [{"name": name, "value": repr(value)} for name, value in sample.items()]
-    body = json.dumps({"trainerStatus": {"lastUpdatedTime": when, "metrics": metrics}})
+    metrics = [{"name": name, "value": repr(value)} for name, value in report.sample.items()]
+    body = json.dumps({"reportId": report.id, "trainerStatus": {"lastUpdatedTime": report.time, "metrics": metrics}})
     connection: http.client.HTTPConnection
     if url.scheme == "https":
         trust = ssl.create_default_context(cafile=os.environ.get("KUBEFLOW_TRAINER_SERVER_CA_CERT"))
@@ -162,10 +173,11 @@ def _post(sample: _Sample, when: str) -> tuple[int, str]:
         connection.close()
 
 
-def _print(sample: _Sample) -> None:
+def _print(report: _Report) -> None:
     with suppress(Exception):
+        line = json.dumps({**report.sample, "reportId": report.id})
         # The carriage return ends whatever a progress bar has left on the line.
-        sys.stdout.write(f"\r{json.dumps(sample)}\n")
+        sys.stdout.write(f"\r{line}\n")
         sys.stdout.flush()
 
 

@@ -18,6 +18,7 @@ _ERRORS: dict[int, type[errors.ApiError]] = {
     403: errors.Forbidden,
     404: errors.NotFound,
     409: errors.Conflict,
+    410: errors.Gone,
     422: errors.Invalid,
     429: errors.Unavailable,
     502: errors.Unavailable,

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple, TypedDict
 
 Phase = Literal["Pending", "Running", "Suspended", "Succeeded", "Failed"]
-TrialPhase = Literal["Pending", "Running", "Succeeded", "Failed", "Pruned"]
+TrialPhase = Literal["Pending", "Running", "Succeeded", "Failed", "Pruned", "Killed"]
 
 STUDY_KINDS = ("Experiment", "OptimizationJob")
 
@@ -26,6 +26,7 @@ class Progress(TypedDict):
     estimatedRemainingSeconds: int | None
     step: int | None
     metrics: dict[str, str]
+    diverged: str | None
     samples: int
     updatedAt: str | None
 
@@ -54,6 +55,7 @@ class Job(_Run):
     warnings: list[str]
     progress: Progress
     restarts: int
+    runSeconds: float
     gpuHours: float
     gpuHoursLost: float
     gpusHeld: int
@@ -70,6 +72,7 @@ class Trial(TypedDict):
     message: str
     parameters: dict[str, str]
     objective: float | None
+    diverged: bool
     metrics: dict[str, dict[str, str | None]]
     job: str | None
     runs: int
@@ -92,6 +95,7 @@ class Study(_Run):
     warmStart: str | None
     counts: dict[str, int]
     best: Trial | None
+    bestCaveat: str | None
 
 
 class TimelineEntry(TypedDict):

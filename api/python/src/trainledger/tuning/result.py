@@ -1,5 +1,6 @@
 """A study that tune() made, and what came of it."""
 
+import logging
 import os
 import time
 from contextlib import suppress
@@ -20,6 +21,10 @@ class NoResult(TrainledgerError):
     """The study has no best trial, or the trial no adapter."""
 
 
+class StudyFailedWithoutResult(StudyFailed, NoResult):
+    """Can be caught as either."""
+
+
 class Tuning:
     """`Tuning(name)` gives an earlier study. `study` is as of the last wait or refresh."""
 
@@ -29,22 +34,25 @@ class Tuning:
         self.name = self.study["name"]
 
     def __repr__(self) -> str:
-        return f"<Tuning {self.name}: {self.study['phase']}, {self.study['counts']['total']} trials>"
+        caveat = f"; {self.best_caveat}" if self.best_caveat else ""
+        return f"<Tuning {self.name}: {self.study['phase']}, {self.study['counts']['total']} trials{caveat}>"
 
     def refresh(self) -> Self:
         self.study = self.client.study(self.study)
         return self
 
     def wait(self, *, timeout: float | None = None, progress: bool | None = None) -> Self:
-        """Raises StudyFailed, or NoResult if no trial had an objective; either says why the first trial failed."""
+        """Raises StudyFailed, which says why the first trial failed. With no best trial, it is a NoResult too."""
         self.study = self.client.wait(self.study, timeout=timeout, progress=progress, check=False)
         if self.study["phase"] == "Failed":
-            error = StudyFailed(self.study)
+            error = (StudyFailed if self.study["best"] else StudyFailedWithoutResult)(self.study)
             if failure := self._first_failure():
                 error.add_note(failure)
             raise error
         if self.study["best"] is None:
             raise self._no_best()
+        if self.best_caveat:
+            logging.getLogger("trainledger").warning("trainledger: study %s: %s", self.name, self.best_caveat)
         return self
 
     def trials(self) -> list[Trial]:
@@ -55,6 +63,11 @@ class Tuning:
         if (best := self.study["best"]) is None:
             raise self._no_best()
         return best
+
+    @property
+    def best_caveat(self) -> str | None:
+        """Says so if the best trial was pruned, was stopped or diverged, which means that no other gave a result."""
+        return self.study.get("bestCaveat")
 
     @property
     def best_parameters(self) -> dict[str, Any]:
@@ -69,7 +82,7 @@ class Tuning:
         """The folder of the best trial's adapter, or of another's. On a cluster, say where its volume is mounted."""
         trial = trial or self.best
         name = trial["name"]
-        if trial["phase"] == "Pruned":
+        if trial["job"] and (trial["phase"] in ("Pruned", "Killed") or trial["diverged"]):
             self._let_save(name)
         if volume is not None:
             path = adapter_directory(trial_directory(Path(volume) / self.name, name))
@@ -102,7 +115,7 @@ class Tuning:
                 self.client.delete({"kind": kind, "namespace": namespace, "name": name, "uid": ""})
 
     def _let_save(self, name: str) -> None:
-        """A trial counts as pruned before its pods have saved the adapter and ended."""
+        """A trial that is cut short has its phase before its pods have saved the adapter and ended."""
         deadline = time.monotonic() + _SAVING_SECONDS
         while time.monotonic() < deadline and not all(pod["finishedAt"] for pod in self.client.job(name)["pods"]):
             time.sleep(0.2)

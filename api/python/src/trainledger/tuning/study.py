@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from ..client import Client
 from ..manifests import without_empty
+from .direction import default_direction
 from .function import function_plan
 from .labels import inert_json, label_of
 from .language_model import LanguageModel, language_model_plan
@@ -22,7 +23,7 @@ def tune(
     parameters: Mapping[str, object] | None = None,
     *,
     objective: str | None = None,
-    direction: Literal["minimize", "maximize"] = "minimize",
+    direction: Literal["minimize", "maximize"] | None = None,
     strategy: Literal["latest", "min", "max"] = "latest",
     metrics: Sequence[str] = (),
     algorithm: str = "tpe",
@@ -53,7 +54,8 @@ def tune(
     objective, reports it or prints it. A LanguageModel has its search spaces in its own `training` and `lora`.
 
     `objective` is by default `loss` for a function and `eval_loss` for a language model; `metrics` names more for the
-    Experiment's status. `resources` are those of one worker. `secrets` become variables by way of a Secret.
+    Experiment's status. Without a `direction` it is minimized, but a name such as `accuracy` raises a ValueError.
+    `resources` are those of one worker. `secrets` become variables by way of a Secret.
     """
     is_model = isinstance(target, LanguageModel)
     if is_model and parameters is not None:
@@ -68,6 +70,8 @@ def tune(
     )
     if pruner_settings and not pruner:
         raise ValueError("pruner_settings need a pruner")
+    objective = objective or ("eval_loss" if is_model else "loss")
+    way = direction or default_direction(objective)
 
     client = client or Client()
     if is_model and not image and not runtime and not client.is_local:
@@ -76,7 +80,7 @@ def tune(
     runtime = runtime or ("torch-distributed" if distributed else "plain")
     setting = Setting(
         study=name or _new_name(target),
-        objective=objective or ("eval_loss" if is_model else "loss"),
+        objective=objective,
         python=client.python,
         local=client.is_local,
         pruned=pruner is not None,
@@ -103,7 +107,7 @@ def tune(
         deadline_seconds=trial_deadline_seconds,
     )
     spec = {
-        "objective": _objective(setting.objective, direction, strategy, goal, metrics),
+        "objective": _objective(objective, way, strategy, goal, metrics),
         "algorithm": _algorithm(algorithm, algorithm_settings),
         "earlyStopping": _algorithm(pruner, pruner_settings) if pruner else None,
         "maxTrialCount": max_trials,
