@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 import { LineChart } from "./line-chart.js";
 import { memo } from "./live.js";
 import { card, empty } from "./parts.js";
-import { isScored, signOf, trialHref } from "./trials.js";
+import { hasFinalResult, isScored, signOf, trialHref } from "./trials.js";
 
 const plotOf = memo(
   /** @type {(study: Study, trials: Trial[], log: boolean) => Plot} */
@@ -16,12 +16,14 @@ const plotOf = memo(
     const scored = trials.filter(isScored);
     /** @type {(trial: Trial) => Point} */
     const pointOf = (trial) => ({ x: trial.number, y: Number(trial.objective), href: trialHref(study, trial) });
-    /** @type {(phase: string) => Point[]} */
-    const pointsOf = (phase) => scored.filter((trial) => trial.phase === phase).map(pointOf);
+    /** @type {(kind: string) => Point[]} */
+    const pointsOf = (kind) =>
+      scored.filter((trial) => (trial.diverged ? "Diverged" : trial.phase) === kind).map(pointOf);
+    const contenders = scored.some(hasFinalResult) ? scored.filter(hasFinalResult) : scored;
 
     /** @type {Point[]} */
     const records = [];
-    for (const point of scored.map(pointOf)) {
+    for (const point of contenders.map(pointOf)) {
       const record = records.at(-1);
       if (!record || signOf(direction) * (point.y - record.y) < 0) records.push(point);
     }
@@ -31,6 +33,7 @@ const plotOf = memo(
     const lines = [
       { label: "succeeded", tone: "series-0", shape: "dots", points: pointsOf("Succeeded") },
       { label: "pruned", tone: "pruned", shape: "dots", points: pointsOf("Pruned") },
+      { label: "diverged", tone: "failed", shape: "dots", points: pointsOf("Diverged") },
       { label: "best so far", tone: "rank-0", shape: "steps", points: records },
     ];
     return { label: metric, x: "trial", log, goal, lines: lines.filter((line) => line.points.length) };

@@ -6,8 +6,16 @@ import { asApiError, getText } from "./api.js";
 import { h } from "./dom.js";
 import { change, currentRoute } from "./route.js";
 
-/** @type {(name: string, value: string) => void} Another filter makes other pages, so it goes back to the first. */
-const set = (name, value) => change({ [name]: value.trim(), page: null });
+/** @typedef {(value: string) => Query} Effects What else changes with a field. */
+
+/** @type {Effects} Another filter makes other pages, so it goes back to the first. */
+const firstPage = () => ({ page: null });
+
+/** @type {Effects} For a field that filters no table. */
+export const nothingElse = () => ({});
+
+/** @type {(name: string, value: string, effects?: Effects) => void} */
+const set = (name, value, effects = firstPage) => change({ [name]: value.trim(), ...effects(value) });
 
 /** @type {(name: string, label: string, control: HTMLElement) => HTMLElement} */
 const labelled = (name, label, control) =>
@@ -17,9 +25,10 @@ const labelled = (name, label, control) =>
  * @param {string} name
  * @param {string} label
  * @param {string} placeholder
+ * @param {Effects} [effects]
  * @returns {HTMLElement}
  */
-export function textField(name, label, placeholder = "") {
+export function textField(name, label, placeholder = "", effects) {
   const input = h("input", {
     type: "text",
     name,
@@ -27,7 +36,7 @@ export function textField(name, label, placeholder = "") {
     value: currentRoute().query[name] ?? "",
     autocomplete: "off",
     spellcheck: "false",
-    onchange: (event) => set(name, event.target.value),
+    onchange: (event) => set(name, event.target.value, effects),
   });
   return labelled(name, label, input);
 }
@@ -57,15 +66,17 @@ export const startOfDay = (date) => (date?.length === 10 ? `${date}T00:00:00Z` :
  * @param {string} label
  * @param {(string | [value: string, text: string])[]} choices
  * @param {string} fallback What counts if the URL has nothing.
+ * @param {Effects} [effects]
  * @returns {HTMLElement}
  */
-export function selectField(name, label, choices, fallback = "") {
+export function selectField(name, label, choices, fallback = "", effects) {
   const chosen = currentRoute().query[name] ?? fallback;
   const pairs = choices.map((choice) => (typeof choice === "string" ? [choice, choice] : choice));
   // What a link asks for is shown, even if it is not on offer.
   if (!pairs.some(([value]) => value === chosen)) pairs.push([chosen, chosen]);
   const options = pairs.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
-  return labelled(name, label, h("select", { name, onchange: (event) => set(name, event.target.value) }, options));
+  const select = h("select", { name, onchange: (event) => set(name, event.target.value, effects) }, options);
+  return labelled(name, label, select);
 }
 
 /** @type {(...fields: Child[]) => HTMLElement} */

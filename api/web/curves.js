@@ -2,7 +2,13 @@
 
 /** @import { Point } from "./line-chart.js" */
 /** @import { Curve } from "./types.js" */
-import { selectField } from "./controls.js";
+import { nothingElse, selectField } from "./controls.js";
+
+/** @type {[string, string][]} */
+const SCALES = [
+  ["", "Linear"],
+  ["log", "Log"],
+];
 
 /** @type {(curves: Curve[]) => boolean} */
 export const hasSteps = (curves) => curves.every((curve) => curve.points.every((point) => point.step !== null));
@@ -22,8 +28,4 @@ export function curvePoints({ points }, origin) {
 }
 
 /** @type {() => HTMLElement} */
-export const scaleField = () =>
-  selectField("scale", "Scale", [
-    ["", "Linear"],
-    ["log", "Log"],
-  ]);
+export const scaleField = () => selectField("scale", "Scale", SCALES, "", nothingElse);

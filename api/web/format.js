@@ -1,7 +1,11 @@
 // Numbers and times as text.
 
+/** @import { Job } from "./types.js" */
+
 export const NONE = "–";
 
+const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const MAX_DIGITS = 10;
 const COUNT = new Intl.NumberFormat("en-US");
 const HOURS = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
@@ -16,18 +20,23 @@ export const hours = (value) => (value === 0 ? "0" : value < 0.005 ? "<0.01" : H
 
 /**
  * @param {number | null} value
- * @param {number} digits How many are significant. A whole number keeps them all.
+ * @param {number} digits How many are significant. There are more where a fraction would pass for a whole number.
  * @returns {string}
  */
 export function number(value, digits = 4) {
   if (value === null) return NONE;
   if (Number.isInteger(value) && Math.abs(value) < 1e9) return String(value);
-  const rounded = Number(value.toPrecision(digits));
+  let rounded = Number(value.toPrecision(digits));
+  while (Number.isInteger(rounded) && Math.abs(value) < 1e9 && digits < MAX_DIGITS)
+    rounded = Number(value.toPrecision(++digits));
   return Math.abs(value) < 1e-4 || Math.abs(value) >= 1e9 ? rounded.toExponential() : String(rounded);
 }
 
+/** @type {(text: string | undefined) => number | null} Null unless it is a finite number. */
+export const asNumber = (text = "") => (DECIMAL.test(text) && Number.isFinite(Number(text)) ? Number(text) : null);
+
 /**
- * A metric's or parameter's value, which the API gives as text that need not be a number.
+ * A metric's value, which the API gives as text that need not be a number.
  * @param {string | undefined} text
  * @returns {string}
  */
@@ -53,6 +62,19 @@ export function duration(seconds) {
 /** @type {(span: {startedAt: string | null, finishedAt: string | null}, now: number) => string} */
 export const runTime = ({ startedAt, finishedAt }, now) =>
   startedAt ? duration(((finishedAt ? Date.parse(finishedAt) : now) - Date.parse(startedAt)) / 1000) : NONE;
+
+/**
+ * The time of a job's attempts, without the suspensions between them.
+ * @param {Job} job
+ * @param {number} now
+ * @returns {string}
+ */
+export function jobRunTime({ startedAt, finishedAt, runSeconds, attempts }, now) {
+  if (!startedAt) return NONE;
+  const since = attempts.findLast((attempt) => attempt.startedAt && !attempt.finishedAt)?.startedAt;
+  const open = since ? (finishedAt ? Date.parse(finishedAt) : now) - Date.parse(since) : 0;
+  return duration(runSeconds + Math.max(open, 0) / 1000);
+}
 
 /**
  * @param {string} time

@@ -9,9 +9,9 @@ import { rowLink, table } from "./table.js";
 
 const MAX_ATTEMPTS = 100;
 
-/** @type {(attempt: Attempt) => Child} */
-const failureCell = ({ failure }) =>
-  failure ? h("details", {}, h("summary", {}, failure.message), failureDetails(failure)) : NONE;
+/** @type {(job: Job, attempt: Attempt) => Child} */
+const failureCell = (job, { failure }) =>
+  failure ? h("details", {}, h("summary", {}, failure.message), failureDetails(job, failure)) : NONE;
 
 /**
  * @param {Job} job
@@ -28,7 +28,9 @@ export function attemptsCard(job, now) {
       [
         {
           title: "Attempt",
-          cell: ({ number }) => rowLink(hrefWith({ tab: "output", attempt: number, pod: null }), `Attempt ${number}`),
+          label: "",
+          cell: ({ number }) =>
+            rowLink(hrefWith({ tab: "output", attempt: number, pod: null, rank: null }), `Attempt ${number}`),
         },
         { title: "Cause", cell: (attempt) => attempt.cause },
         { title: "Outcome", cell: (attempt) => badge(attempt.outcome) },
@@ -36,7 +38,7 @@ export function attemptsCard(job, now) {
         { title: "Run time", class: "number", cell: (attempt) => runTime(attempt, now) },
         job.gpuHours > 0 && { title: "GPU-hours", class: "number", cell: (attempt) => hours(attempt.gpuHours) },
         { title: "Nodes", cell: ({ nodes }) => h("span", { title: nodes.join(", ") }, shorten(nodes.join(", "), 32)) },
-        { title: "First failure", class: "wrap", cell: failureCell },
+        { title: "First failure", class: "wrap", cell: (attempt) => failureCell(job, attempt) },
       ],
       job.attempts.slice(-MAX_ATTEMPTS).reverse(),
       (attempt) => attempt.number,

@@ -2,7 +2,7 @@
 /** @import { Live } from "./live.js" */
 /** @import { Listing } from "./listing.js" */
 /** @import { Job } from "./types.js" */
-import { duration, value } from "./format.js";
+import { duration, jobRunTime, value } from "./format.js";
 import { list } from "./listing.js";
 import { clipped, progressBar } from "./parts.js";
 
@@ -18,10 +18,11 @@ const JOBS = {
   phases: ["Pending", "Running", "Suspended", "Succeeded", "Failed"],
   kinds: ["TrainJob", "PyTorchJob", "JAXJob", "Job"],
   moreFilters: ["runtime", "node"],
+  runTime: jobRunTime,
   columns: [
     { title: "Progress", cell: (job) => progressBar(job.progress, job.phase) },
     { title: "Left", class: "number", cell: (job) => duration(job.progress.estimatedRemainingSeconds) },
-    { title: "Latest metrics", class: "wide", cell: (job) => clipped(latestMetrics(job)) },
+    { title: "Latest metrics", class: "wide", cell: (job) => latestMetrics(job) && clipped(latestMetrics(job)) },
   ],
 };
 

@@ -1,5 +1,7 @@
+/** @import { Effects } from "./controls.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { Live } from "./live.js" */
-/** @import { Job } from "./types.js" */
+/** @import { Job, Pod } from "./types.js" */
 import { getText, urlOf } from "./api.js";
 import { selectField } from "./controls.js";
 import { Widget, h, morph } from "./dom.js";
@@ -40,30 +42,55 @@ class OutputPane extends Widget {
 }
 customElements.define("output-pane", OutputPane);
 
+/** @type {(pod: Pod) => string[]} */
+const ranksOf = ({ rank, processes }) => Array.from({ length: processes }, (_, index) => String(rank + index));
+
+/** @type {(a: Pod, b: Pod) => boolean} */
+const hasSameRole = (a, b) => a.replicatedJob === b.replicatedJob && a.jobIndex === b.jobIndex && a.rank === b.rank;
+
+/**
+ * @param {Job} job
+ * @param {Record<string, string>} query
+ * @returns {Child}
+ */
+function fields(job, query) {
+  const chosen = job.pods.find((pod) => pod.name === query.pod);
+  /** @type {(attempt: string | number | undefined) => Pod[]} */
+  const podsOf = (attempt) => job.pods.filter((pod) => pod.attempt === Number(attempt || job.attempts.at(-1)?.number));
+  /** @type {Effects} A pod belongs to one attempt, so the one that had its role there takes its place. */
+  const samePod = (attempt) => ({ pod: chosen && podsOf(attempt).findLast((pod) => hasSameRole(pod, chosen))?.name });
+  const pods = podsOf(query.attempt || chosen?.attempt);
+  const attempts = job.attempts.map(({ number }) => String(number));
+  const ranks = new Set((chosen ? [chosen] : pods).flatMap(ranksOf));
+  /** @type {Effects} */
+  const sameAttempt = () => ({ attempt: query.attempt || chosen?.attempt, rank: null });
+  return [
+    selectField("attempt", "Attempt", [["", "Last"], ...attempts], String(chosen?.attempt ?? ""), samePod),
+    selectField("pod", "Pod", [["", "All"], ...pods.map((pod) => pod.name)], "", sameAttempt),
+    (query.rank || pods.some((pod) => pod.processes > 1)) && selectField("rank", "Rank", [["", "All"], ...ranks]),
+    selectField("tail", "Last lines of each", ["200", "2000", "20000"], "200"),
+  ];
+}
+
 /**
  * @param {Live} live
  * @param {Job} job
  * @param {Record<string, string>} query
  * @returns {HTMLElement}
  */
-export function outputCard(live, job, { at, pod, attempt, tail = "200" }) {
+export function outputCard(live, job, query) {
+  const { at, pod, attempt, rank, tail = "200" } = query;
   const growing = !job.finishedAt || job.pods.some(({ finishedAt }) => !finishedAt);
-  const output = live.read("output", urlOf("jobs", job, "logs", { at, pod, attempt: pod ? null : attempt, tail }), {
+  // A name for each choice, so that one's output does not stand in while another's loads.
+  const name = JSON.stringify(["output", pod, attempt, rank]);
+  const output = live.read(name, urlOf("jobs", job, "logs", { at, pod, attempt, rank, tail }), {
     version: growing ? undefined : job.position,
     load: async (url) => ({ url, text: await getText(url) }),
   });
-  const pods = job.pods.filter((item) => !attempt || String(item.attempt) === attempt).map((item) => item.name);
-  const attempts = [...new Set(job.pods.map((item) => String(item.attempt)))];
   return card(
     "Output",
-    [
-      selectField("attempt", "Attempt", [["", "Last"], ...attempts]),
-      selectField("pod", "Pod", [["", "All"], ...pods]),
-      selectField("tail", "Last lines of each", ["200", "2000", "20000"], "200"),
-    ],
+    fields(job, query),
     at && note("Output is not rewound: this is what the pods of that moment have printed up to now."),
-    loaded(output, (data) =>
-      data.text ? new OutputPane({ ...data }) : empty("There is no output, or none was kept."),
-    ),
+    loaded(output, (data) => (data.text ? new OutputPane({ ...data }) : empty("There is no output."))),
   );
 }

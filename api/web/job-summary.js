@@ -3,22 +3,28 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Failure, Job } from "./types.js" */
 import { h } from "./dom.js";
-import { NONE, count, duration, hours, plainOutput, plural, runTime } from "./format.js";
+import { NONE, count, duration, hours, jobRunTime, plainOutput, plural } from "./format.js";
 import { ago, badge, fact, moment, muted, note, progressBar } from "./parts.js";
 import { hrefWith } from "./route.js";
 import { reasonBox } from "./subject.js";
 
-/** @type {(pod: {pod: string, rank: number, node: string | null}) => Child} */
-const blamed = ({ pod, rank, node }) => [
-  h("a", { href: hrefWith({ tab: "output", pod, attempt: null }), title: "Its output" }, pod),
-  ` (rank ${rank}${node ? ` on ${node}` : ""})`,
-];
+/**
+ * @param {Job} job
+ * @param {{pod: string, rank: number, node: string | null}} process
+ * @returns {Child}
+ */
+function blamed(job, { pod, rank, node }) {
+  const shared = job.pods.some(({ name, processes }) => name === pod && processes > 1);
+  const output = hrefWith({ tab: "output", pod, attempt: null, rank: shared ? rank : null });
+  return [h("a", { href: output, title: "Its output" }, pod), ` (rank ${rank}${node ? ` on ${node}` : ""})`];
+}
 
 /**
+ * @param {Job} job
  * @param {Failure} failure
  * @returns {HTMLElement}
  */
-export function failureDetails(failure) {
+export function failureDetails(job, failure) {
   return h(
     "div",
     { class: "failure" },
@@ -26,7 +32,7 @@ export function failureDetails(failure) {
       "p",
       {},
       "First to fail: ",
-      blamed(failure),
+      blamed(job, failure),
       ". Class: ",
       badge(failure.class, "pending"),
       " ",
@@ -46,7 +52,9 @@ export function jobReason(job, now) {
   return reasonBox(
     job,
     now,
-    job.failure ? failureDetails(job.failure) : job.culprit && h("p", {}, "Look at ", blamed(job.culprit), "."),
+    job.failure
+      ? failureDetails(job, job.failure)
+      : job.culprit && h("p", {}, "Look at ", blamed(job, job.culprit), "."),
     job.warnings.map((warning) => note(`Warning: ${warning}`)),
   );
 }
@@ -70,7 +78,7 @@ export function jobFacts(job, now) {
           duration(progress.estimatedRemainingSeconds),
           progress.estimatedRemainingSeconds !== null && "estimated",
         ),
-    fact("Run time", runTime(job, now), job.startedAt ? ["from ", moment(job.startedAt)] : "not started"),
+    fact("Run time", jobRunTime(job, now), job.startedAt ? ["from ", moment(job.startedAt)] : "not started"),
     fact("Last sample", progress.updatedAt ? ago(progress.updatedAt, now) : NONE, `${count(progress.samples)} in all`),
     fact("Attempts", job.attempts.length, plural(job.restarts, "restart")),
     job.gpuHours > 0 && fact("GPU-hours", hours(job.gpuHours), `${hours(job.gpuHoursLost)} lost to failures`),

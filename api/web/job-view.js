@@ -13,7 +13,7 @@ import { jobFacts, jobReason } from "./job-summary.js";
 import { loaded, tabs } from "./parts.js";
 import { podTimeline } from "./pod-timeline.js";
 import { hrefOf } from "./route.js";
-import { eventsCard, subjectHeader } from "./subject.js";
+import { eventsCard, namesakeNotice, readSubject, subjectHeader } from "./subject.js";
 import { timeOf, timeSlider } from "./time-slider.js";
 
 const TABS = ["overview", "events", "output", "objects"];
@@ -26,7 +26,7 @@ const TABS = ["overview", "events", "output", "objects"];
  */
 export function jobView(live, named, query) {
   /** @type {Result<Job>} */
-  const result = live.read("job", urlOf("jobs", named));
+  const result = readSubject(live, "jobs", named);
   return loaded(result, (present) => {
     const { at } = query;
     /** @type {Result<{items: Entry[]}>} */
@@ -51,6 +51,7 @@ export function jobView(live, named, query) {
       job.study && h("a", { href: hrefOf("studies", { ...job, ...job.study }) }, `trial of ${job.study.name}`);
     return [
       subjectHeader("jobs", job, job.runtime && `runtime ${job.runtime}`, study),
+      namesakeNotice(live, "jobs", present),
       timeSlider(present, entries, at, live.now),
       h(
         "div",

@@ -7,13 +7,13 @@
 import { url } from "./api.js";
 import { changeButton, dateField, filterBar, selectField, startOfDay, textField } from "./controls.js";
 import { h } from "./dom.js";
-import { capital, runTime } from "./format.js";
-import { ago, badges, clipped, empty, loaded, muted } from "./parts.js";
+import { capital } from "./format.js";
+import { ago, badges, empty, folded, loaded, muted, named } from "./parts.js";
 import { href, hrefOf } from "./route.js";
 import { rowLink, table } from "./table.js";
 
 const PAGE_SIZE = 50;
-const FILTERS = ["name", "namespace", "phase", "kind", "labelSelector", "deleted", "since", "until"];
+const FILTERS = ["search", "name", "namespace", "phase", "kind", "labelSelector", "deleted", "since", "until"];
 
 /**
  * @template {Subject} T
@@ -23,6 +23,7 @@ const FILTERS = ["name", "namespace", "phase", "kind", "labelSelector", "deleted
  * @property {string[]} kinds
  * @property {string[]} moreFilters
  * @property {Column<T>[]} columns
+ * @property {(item: T, now: number) => string} runTime
  */
 
 /**
@@ -61,8 +62,8 @@ export function list(live, query, listing) {
       h("h1", {}, capital(section)),
       filtered && h("a", { href: href([section]) }, "Clear filters"),
     ),
-    fields(listing),
-    h("section", { class: "card" }, loaded(page, show)),
+    fields(listing, query),
+    h("section", { class: "card listing" }, loaded(page, show)),
     (trail.length > 0 || page.data?.continue) &&
       h(
         "nav",
@@ -76,11 +77,13 @@ export function list(live, query, listing) {
 
 /**
  * @param {Listing<any>} listing
+ * @param {Record<string, string>} query
  * @returns {HTMLElement}
  */
-function fields({ phases, kinds, moreFilters }) {
+function fields({ phases, kinds, moreFilters }, query) {
   return filterBar(
-    textField("name", "Name", "the whole name"),
+    textField("search", "Name", "any part"),
+    query.name && textField("name", "Whole name"),
     textField("namespace", "Namespace", "all"),
     textField("labelSelector", "Labels", "team=vision"),
     moreFilters.map((name) => textField(name, capital(name), "any")),
@@ -102,12 +105,12 @@ function fields({ phases, kinds, moreFilters }) {
  * @param {number} now
  * @returns {Column<T>[]}
  */
-function columns({ section, columns }, now) {
+function columns({ section, columns, runTime }, now) {
   return [
-    { title: "Name", cell: (item) => rowLink(hrefOf(section, item), item.name) },
-    { title: "Namespace", cell: (item) => item.namespace },
-    { title: "Phase", cell: badges },
-    { title: "Reason", class: "wide", cell: (item) => clipped(why(item)) },
+    { title: "Name", label: "", cell: (item) => rowLink(hrefOf(section, item), item.name) },
+    { title: "Namespace", cell: (item) => named(item.namespace) },
+    { title: "Phase", label: "", cell: badges },
+    { title: "Reason", class: "wrap", cell: (item) => why(item) && folded(why(item)) },
     ...columns,
     { title: "Run time", class: "number", cell: (item) => runTime(item, now) },
     { title: "Created", class: "number", cell: (item) => ago(item.createdAt, now) },

@@ -3,7 +3,7 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Route } from "./route.js" */
 /** @import { Session } from "./types.js" */
-import { REDIRECTED, UNAUTHORIZED, getText, keepToken, url } from "./api.js";
+import { REDIRECTED, UNAUTHORIZED, getText, keepToken, pastedToken, url } from "./api.js";
 import { h, morph } from "./dom.js";
 import { footer, staleBanner, topBar } from "./frame.js";
 import { jobList } from "./job-list.js";
@@ -11,8 +11,9 @@ import { jobView } from "./job-view.js";
 import { onKey } from "./keys.js";
 import { Live } from "./live.js";
 import { empty } from "./parts.js";
+import { goToPlace, notePlace } from "./reading-place.js";
 import { currentRoute } from "./route.js";
-import { proxySignIn, signIn } from "./sign-in.js";
+import { proxySignIn, signIn, takeLinkedToken } from "./sign-in.js";
 import { studyList } from "./study-list.js";
 import { studyView } from "./study-view.js";
 import { usageView } from "./usage-view.js";
@@ -22,7 +23,9 @@ const TICK_MS = 500;
 const SESSION_PATIENCE_MS = 10_000;
 
 let live = new Live(redraw);
-let place = placeOf(currentRoute());
+/** @type {Route | undefined} */
+let drawn;
+let views = 0;
 /** @type {number | undefined} The status that ended the session. Nothing is fetched while it is set. */
 let signedOut;
 /** @type {Session | undefined} It outlasts a view, so that the top bar does not flicker. */
@@ -33,7 +36,7 @@ let drawPending = false;
  * @param {Route} route
  * @returns {string} What differs between two views, as against two states of one.
  */
-function placeOf({ path, query }) {
+function viewOf({ path, query }) {
   return JSON.stringify([path, query.uid]);
 }
 
@@ -61,30 +64,44 @@ const readSession = () =>
     load: async (target) => JSON.parse(await getText(target, { patienceMs: SESSION_PATIENCE_MS })),
   }).data;
 
+/** @returns {void} */
+function startSession() {
+  signedOut = session = undefined;
+  live = new Live(redraw);
+}
+
 /**
  * @param {string | null} token
  * @returns {void}
  */
 function useToken(token) {
   keepToken(token);
-  signedOut = session = undefined;
-  live = new Live(redraw);
+  startSession();
   draw();
 }
 
 /** @returns {void} */
 function draw() {
-  const route = currentRoute();
-  const moved = place !== placeOf(route);
-  place = placeOf(route);
-  if (moved) live = new Live(redraw);
   const wasSignedOut = signedOut;
+  if (takeLinkedToken()) {
+    startSession();
+    if (!pastedToken()) signedOut = UNAUTHORIZED;
+  }
+  const route = currentRoute();
+  const moved = drawn !== undefined && viewOf(drawn) !== viewOf(route);
+  if (moved) {
+    live = new Live(redraw);
+    views++;
+  }
+  notePlace(moved ? "view" : drawn?.query.page !== route.query.page ? "table" : undefined);
   signedOut ??= live.errors.find(({ status }) => status === UNAUTHORIZED || status === REDIRECTED)?.status;
 
   session = signedOut ? undefined : (readSession() ?? session);
   const content = !signedOut ? view(route) : signedOut === REDIRECTED ? proxySignIn() : signIn(useToken, redraw);
   live.sweep();
-  const main = h("main", { "data-key": place, tabindex: -1, "aria-busy": String(live.busy) }, content);
+  // The view may have added a UID.
+  drawn = currentRoute();
+  const main = h("main", { "data-key": views, tabindex: -1, "aria-busy": String(live.busy) }, content);
   morph(
     document.body,
     topBar(route, session, () => useToken(null)),
@@ -95,10 +112,8 @@ function draw() {
 
   const title = `${document.querySelector("h1")?.textContent ?? route.path.at(-1)} · trainledger`;
   if (document.title !== title) document.title = title;
-  if (moved) {
-    document.querySelector("main")?.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }
+  if (moved) document.querySelector("main")?.focus({ preventScroll: true });
+  goToPlace(!live.busy);
   if (signedOut && !wasSignedOut) document.querySelector("input")?.focus();
 }
 

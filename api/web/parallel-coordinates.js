@@ -8,8 +8,8 @@ import { Widget, h, morph, svg } from "./dom.js";
 import { count, number, shorten } from "./format.js";
 import { memo } from "./live.js";
 import { card, empty, muted } from "./parts.js";
-import { change } from "./route.js";
-import { parseRanges } from "./trial-axes.js";
+import { rangeFields } from "./range-fields.js";
+import { parseRanges, setRange } from "./trial-axes.js";
 import { RANKS, ranksOf } from "./trials.js";
 
 const MARGIN = { top: 30, bottom: 10, left: 70, right: 50 };
@@ -40,6 +40,16 @@ class ParallelCoordinates extends Widget {
   /** @returns {number} */
   get #gap() {
     return (this.#width - MARGIN.left - MARGIN.right) / Math.max(this.model.axes.length - 1, 1);
+  }
+
+  /**
+   * @param {Axis} axis
+   * @returns {number[] | undefined} An end that is open, or beyond the axis, is the axis's own.
+   */
+  #rangeOf({ key, scale }) {
+    const [low, high] = [scale.value(0), scale.value(1)];
+    const range = parseRanges(this.model.ranges)[key];
+    return range?.map((end, index) => Math.min(Math.max(end ?? (index ? high : low), low), high));
   }
 
   /** @returns {void} */
@@ -103,7 +113,7 @@ class ParallelCoordinates extends Widget {
     /** @type {(event: PointerEvent) => number} */
     const pointer = (event) =>
       Math.min(Math.max(event.clientY - this.getBoundingClientRect().top - MARGIN.top, 0), length);
-    const range = parseRanges(this.model.ranges)[axis.key];
+    const range = this.#rangeOf(axis);
     const ends = this.#drag?.axis.key === axis.key ? [this.#drag.from, this.#drag.to] : range?.map(top);
     const letters = Math.floor(Math.min(this.#gap, 2 * MARGIN.right + 20) / 7.5);
     const last = index === this.model.axes.length - 1;
@@ -116,6 +126,8 @@ class ParallelCoordinates extends Widget {
         role: "group",
         "aria-label": `Axis of ${axis.title}${range ? `, from ${number(range[0])} to ${number(range[1])}` : ""}`,
         onkeydown: (event) => this.#press(event, axis),
+        // The browser would scroll instead: it ignores `touch-action` inside an SVG.
+        ontouchstart: (event) => event.target.matches("text") || event.preventDefault(),
         onpointerdown: (event) => {
           event.currentTarget.setPointerCapture(event.pointerId);
           this.#drag = { axis, from: pointer(event), to: pointer(event) };
@@ -126,9 +138,12 @@ class ParallelCoordinates extends Widget {
           this.draw();
         },
         onpointerup: () => this.#drop(),
-        onpointercancel: () => (this.#drag = undefined),
+        onpointercancel: () => {
+          this.#drag = undefined;
+          this.draw();
+        },
       },
-      svg("rect", { class: "grip", x: -14, y: -6, width: 28, height: length + 12, rx: 4 }),
+      svg("rect", { class: "grip", x: -20, y: -6, width: 40, height: length + 12, rx: 4 }),
       svg("path", {
         class: "axis",
         d: `M0 0V${length}${axis.ticks.map(({ value }) => `M-3 ${top(value)}h6`).join("")}`,
@@ -176,7 +191,7 @@ class ParallelCoordinates extends Widget {
     const direction = { ArrowUp: 1, ArrowDown: -1 }[event.key];
     if (!direction) return;
     event.preventDefault();
-    const shares = parseRanges(this.model.ranges)[axis.key]?.map((value) => axis.scale.share(value));
+    const shares = this.#rangeOf(axis)?.map((value) => axis.scale.share(value));
     if (!shares) return this.#choose(axis, direction > 0 ? [0.5, 1] : [0, 0.5]);
     const [low, high] = shares;
     if (event.shiftKey)
@@ -191,15 +206,10 @@ class ParallelCoordinates extends Widget {
    * @returns {void}
    */
   #choose({ key, scale }, shares) {
-    const ranges = parseRanges(this.model.ranges);
-    if (shares) {
-      // A little wider than asked, so that rounding does not drop the trials at an axis's very end.
-      const [low, high] = [Math.min(...shares) - 0.001, Math.max(...shares) + 0.001];
-      ranges[key] = [Number(scale.value(low).toPrecision(7)), Number(scale.value(high).toPrecision(7))];
-    } else {
-      delete ranges[key];
-    }
-    change({ ranges: Object.keys(ranges).length ? JSON.stringify(ranges) : null, page: null });
+    if (!shares) return setRange(key, undefined);
+    // A little wider than asked, so that rounding does not drop the trials at an axis's very end.
+    const [low, high] = [Math.min(...shares) - 0.001, Math.max(...shares) + 0.001];
+    setRange(key, [Number(scale.value(low).toPrecision(7)), Number(scale.value(high).toPrecision(7))]);
   }
 }
 customElements.define("parallel-coordinates", ParallelCoordinates);
@@ -224,13 +234,13 @@ export function parallelCard(study, trials, chosen, axes, ranges) {
         muted(`${count(chosen.length)} of ${count(trials.length)} trials`),
         changeButton("Clear ranges", { ranges: null, page: null }),
       ]
-    : ranks.size > 0 && muted("Drag along an axis to choose trials");
+    : ranks.size > 0 && muted("Drag along an axis, or type a range, to choose trials");
   const legend = h("div", { class: "legend" }, "best", h("span", { class: "ramp" }), "worst");
   return card(
     "Parallel coordinates",
     tools,
     ranks.size
-      ? h("figure", {}, new ParallelCoordinates(modelOf(axes, ranks, chosen, ranges)), legend)
+      ? h("figure", {}, new ParallelCoordinates(modelOf(axes, ranks, chosen, ranges)), legend, rangeFields(axes))
       : empty("No trial has finished with an objective."),
   );
 }

@@ -7,12 +7,22 @@ import { h } from "./dom.js";
 import { NONE, age, capital, dateTime } from "./format.js";
 import { hrefWith } from "./route.js";
 
+/** @type {Record<number, string>} */
+const PROBLEMS = { 400: "Not understood", 403: "Not allowed", 404: "Not found", 410: "No longer kept" };
+
 /** @type {(text: string, tone?: string) => HTMLElement} */
 export const badge = (text, tone = text) => h("span", { class: `badge ${tone.toLowerCase()}` }, text);
 
-/** @type {(subject: {phase: string, stuck: boolean, deleted: boolean}) => HTMLElement} */
-export const badges = ({ phase, stuck, deleted }) =>
-  h("span", { class: "badges" }, badge(phase), stuck && badge("Stuck"), deleted && badge("Deleted"));
+/** @type {(subject: {phase: string, stuck: boolean, deleted: boolean, progress?: Progress}) => HTMLElement} */
+export const badges = ({ phase, stuck, deleted, progress }) =>
+  h(
+    "span",
+    { class: "badges" },
+    badge(phase),
+    stuck && badge("Stuck"),
+    progress?.diverged && badge("Diverged"),
+    deleted && badge("Deleted"),
+  );
 
 /** @type {(...children: Child[]) => HTMLElement} */
 export const muted = (...children) => h("span", { class: "muted" }, ...children);
@@ -31,6 +41,12 @@ export const moment = (time) => (time ? h("time", { datetime: time, title: time 
 
 /** @type {(text: string) => HTMLElement} */
 export const clipped = (text) => h("span", { class: "clipped", title: text }, text);
+
+/** @type {(text: string) => HTMLElement} Only what takes more than a few lines is cut. */
+export const folded = (text) => h("span", { class: "folded", title: text }, text);
+
+/** @type {(text: string) => HTMLElement} A long name breaks rather than being cut, since names differ at the end. */
+export const named = (text) => h("span", { class: "named" }, text);
 
 /**
  * @param {Progress} progress
@@ -89,7 +105,7 @@ export const jsonBlock = (title, value, open = false) =>
 export function loaded({ data, error }, show) {
   if (data !== undefined) return show(data);
   if (!error) return h("p", { class: "loading" }, "Loading…");
-  const title = { 400: "Not understood", 403: "Not allowed", 404: "Not found" }[error.status] ?? "Cannot be loaded";
+  const title = PROBLEMS[error.status] ?? "Cannot be loaded";
   const retry = error.isOutage && " Trying again.";
   return h("p", { class: "problem", role: "alert" }, h("strong", {}, `${title}: `), `${error.message}.`, retry);
 }

@@ -11,6 +11,12 @@ import { rowLink, table } from "./table.js";
 
 const FEW_PODS = 32;
 
+/** @type {(pod: Pod) => Child} */
+const outputLink = ({ name }) => rowLink(hrefWith({ tab: "output", pod: name, attempt: null, rank: null }), name);
+
+/** @type {(pod: Pod) => Child} */
+const ranks = ({ rank, processes }) => (processes > 1 ? `${rank}–${rank + processes - 1}` : rank);
+
 /**
  * @param {Job} job
  * @param {Entry[]} entries
@@ -66,7 +72,8 @@ export function podTimeline(job, entries, now, query) {
     table(
       "Pods",
       [
-        { title: "Pod", cell: (pod) => rowLink(hrefWith({ tab: "output", pod: pod.name, attempt: null }), pod.name) },
+        { title: "Pod", label: "", cell: outputLink },
+        pods.some((pod) => pod.processes > 1) && { title: "Ranks", class: "number", cell: ranks },
         { title: "Attempt", class: "number", cell: (pod) => pod.attempt },
         { title: "Node", cell: (pod) => pod.node ?? NONE },
         { title: scale, class: "wide", cell: lane },

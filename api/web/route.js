@@ -14,7 +14,7 @@ export function currentRoute() {
  * @param {string} segment
  * @returns {string}
  */
-function decode(segment) {
+export function decode(segment) {
   try {
     return decodeURIComponent(segment);
   } catch {
@@ -46,6 +46,15 @@ export const hrefOf = (section, { namespace, name, uid }) => href([section, name
 export function hrefWith(changes) {
   const { path, query } = currentRoute();
   return href(path, { ...query, ...changes });
+}
+
+/**
+ * Puts another address in this step of the history, without drawing the view again.
+ * @param {string} target
+ * @returns {void}
+ */
+export function rewrite(target) {
+  history.replaceState(history.state, "", target);
 }
 
 /**

@@ -1,18 +1,40 @@
-// What is shown in place of any view while the service wants a token.
+// How a token gets to the page: by a link, or by the form that replaces any view while the service wants one.
 
 import { UNAUTHORIZED, asApiError, getText, keepToken, pastedToken, url } from "./api.js";
 import { h } from "./dom.js";
 import { capital } from "./format.js";
 import { note } from "./parts.js";
+import { decode, href, rewrite } from "./route.js";
+
+const LINK = "#token=";
+const NOT_A_TOKEN = "That is not a token.";
 
 let refusal = "";
+/** @type {string | undefined} */
+let linked;
+
+/** @type {(token: string) => boolean} Whether a header can carry it. */
+const isToken = (token) => /^[\x20-\x7e]+$/.test(token);
+
+/**
+ * Moves a link's token out of the address, and so out of the tab's history.
+ * @returns {boolean} Whether there was one.
+ */
+export function takeLinkedToken() {
+  if (!location.hash.startsWith(LINK)) return false;
+  linked = decode(location.hash.slice(LINK.length)).trim();
+  rewrite(href(["jobs"]));
+  keepToken(isToken(linked) ? linked : null);
+  refusal = isToken(linked) ? "" : NOT_A_TOKEN;
+  return true;
+}
 
 /**
  * @param {string} token
  * @returns {Promise<string>} Why it will not do; empty if it will.
  */
 async function check(token) {
-  if (!/^[\x20-\x7e]+$/.test(token)) return "That is not a token.";
+  if (!isToken(token)) return NOT_A_TOKEN;
   try {
     await getText(url(["session"]), { token });
     return "";
@@ -29,7 +51,8 @@ async function check(token) {
  */
 export function signIn(useToken, redraw) {
   if (pastedToken()) {
-    refusal = "Your token is no longer accepted. It may have expired.";
+    const what = pastedToken() === linked ? "The link's token is not" : "Your token is no longer";
+    refusal = `${what} accepted. It may have expired.`;
     keepToken(null);
   }
 

@@ -3,10 +3,16 @@
 /** @import { Listing } from "./listing.js" */
 /** @import { Study } from "./types.js" */
 import { h } from "./dom.js";
-import { number } from "./format.js";
+import { number, runTime } from "./format.js";
 import { list } from "./listing.js";
-import { clipped } from "./parts.js";
+import { badge, clipped } from "./parts.js";
 import { finishedTrials, trialBar } from "./trial-counts.js";
+
+/** @type {(study: Study) => Child} */
+const bestCell = ({ best, bestCaveat }) => [
+  bestCaveat && [h("span", { title: bestCaveat }, badge("Caveat")), " "],
+  number(best?.objective ?? null),
+];
 
 /** @type {Listing<Study>} */
 const STUDIES = {
@@ -14,6 +20,7 @@ const STUDIES = {
   phases: ["Pending", "Running", "Succeeded", "Failed"],
   kinds: ["OptimizationJob", "Experiment"],
   moreFilters: [],
+  runTime,
   columns: [
     { title: "Trials", cell: (study) => h("span", { class: "meter" }, trialBar(study), finishedTrials(study)) },
     {
@@ -21,7 +28,7 @@ const STUDIES = {
       class: "wide",
       cell: ({ objective }) => clipped(`${objective.direction} ${objective.metric}`),
     },
-    { title: "Best", class: "number", cell: (study) => number(study.best?.objective ?? null) },
+    { title: "Best", class: "number", cell: bestCell },
     { title: "Sampler", cell: (study) => study.sampler },
   ],
 };

@@ -6,16 +6,17 @@
 import { urlOf } from "./api.js";
 import { bestSoFarCard } from "./best-so-far.js";
 import { h } from "./dom.js";
-import { NONE, number, runTime, value } from "./format.js";
+import { NONE, capital, number, runTime } from "./format.js";
 import { importanceCard } from "./importance.js";
 import { parallelCard } from "./parallel-coordinates.js";
-import { card, clipped, empty, fact, jsonBlock, loaded, moment, tabs } from "./parts.js";
+import { badge, card, clipped, empty, fact, jsonBlock, loaded, moment, tabs } from "./parts.js";
 import { href } from "./route.js";
-import { eventsCard, reasonBox, subjectHeader } from "./subject.js";
+import { eventsCard, namesakeNotice, readSubject, reasonBox, subjectHeader } from "./subject.js";
 import { axesOf, withinRanges } from "./trial-axes.js";
 import { finishedTrials, trialBar, trialsByPhase } from "./trial-counts.js";
 import { trialCurvesCard } from "./trial-curves.js";
-import { tablePage, trialTableCard } from "./trial-table.js";
+import { tablePage } from "./trial-order.js";
+import { trialTableCard } from "./trial-table.js";
 import { readTrials, trialHref } from "./trials.js";
 
 const TABS = ["trials", "events", "manifest"];
@@ -28,7 +29,7 @@ const TABS = ["trials", "events", "manifest"];
  */
 export function studyView(live, named, query) {
   /** @type {Result<Study>} */
-  const result = live.read("study", urlOf("studies", named));
+  const result = readSubject(live, "studies", named);
   return loaded(result, (study) => {
     const tab = TABS.includes(query.tab) ? query.tab : TABS[0];
     const jobs = href(["jobs"], { namespace: study.namespace, labelSelector: `trainledger/study-uid=${study.uid}` });
@@ -41,8 +42,10 @@ export function studyView(live, named, query) {
         `${study.parallelTrials} at a time`,
         study.managed && h("a", { href: jobs }, "its jobs"),
       ),
+      namesakeNotice(live, "studies", study),
       reasonBox(study, live.now),
       facts(study, live.now),
+      study.bestCaveat && h("p", { class: "caveat", role: "note" }, badge("Caveat"), " ", capital(study.bestCaveat)),
       tabs(tab, TABS),
       h(
         "div",
@@ -64,8 +67,8 @@ export function studyView(live, named, query) {
  */
 function facts(study, now) {
   const { best, objective } = study;
-  const goal = objective.goal === null ? "" : `, goal ${number(objective.goal)}`;
-  const assignment = Object.entries(best?.parameters ?? {}).map(([name, text]) => `${name}=${value(text)}`);
+  const goal = objective.goal === null ? "" : `, goal ${objective.goal}`;
+  const assignment = Object.entries(best?.parameters ?? {}).map(([name, text]) => `${name}=${text}`);
   return h(
     "dl",
     { class: "facts" },
@@ -96,7 +99,7 @@ function trialsTab(live, study, query) {
     const log = query.scale === "log";
     const axes = axesOf(study, trials, log);
     const chosen = withinRanges(trials, axes, query.ranges);
-    const page = tablePage(study, chosen, query);
+    const page = tablePage(study, chosen, axes, query);
     return [
       h(
         "div",

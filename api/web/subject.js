@@ -1,14 +1,51 @@
 // What the views of a job and of a study share.
 
 /** @import { Child } from "./dom.js" */
+/** @import { Live, Result } from "./live.js" */
 /** @import { Entry, Subject } from "./types.js" */
+import { urlOf } from "./api.js";
 import { h } from "./dom.js";
 import { capital, count } from "./format.js";
 import { ago, badge, badges, card, empty, moment, muted, note } from "./parts.js";
-import { href, hrefWith } from "./route.js";
+import { href, hrefOf, hrefWith, rewrite } from "./route.js";
 import { rowLink, table } from "./table.js";
 
 const MAX_ENTRIES = 500;
+const NAMESAKE_MS = 5000;
+
+/**
+ * Once a name has led to a job or study, the address gets its UID, so that the view stays with that one.
+ * @template {Subject} T
+ * @param {Live} live
+ * @param {"jobs" | "studies"} section
+ * @param {{namespace: string, name: string, uid?: string}} named
+ * @returns {Result<T>}
+ */
+export function readSubject(live, section, named) {
+  /** @type {Result<T>} */
+  const result = live.read("subject", urlOf(section, named));
+  if (result.data && !named.uid) rewrite(hrefWith({ uid: result.data.uid }));
+  return result;
+}
+
+/**
+ * @param {Live} live
+ * @param {"jobs" | "studies"} section
+ * @param {Subject} subject
+ * @returns {Child}
+ */
+export function namesakeNotice(live, section, { namespace, name, uid, deleted }) {
+  if (!deleted) return null;
+  /** @type {Result<Subject>} */
+  const { data: newest } = live.read("namesake", urlOf(section, { namespace, name }), { everyMs: NAMESAKE_MS });
+  if (!newest || newest.uid === uid) return null;
+  return h(
+    "p",
+    { class: "namesake", role: "status" },
+    `A newer ${section === "jobs" ? "job" : "study"} has this name. `,
+    h("a", { href: hrefOf(section, newest) }, "Open it"),
+  );
+}
 
 /**
  * @param {"jobs" | "studies"} section
@@ -83,12 +120,17 @@ export function eventsCard(entries, { rewinds }) {
       [
         {
           title: "Time",
+          label: "",
           cell: ({ time, position }) =>
             rewinds ? rowLink(hrefWith({ at: position, tab: null }), moment(time)) : moment(time),
         },
-        { title: "Event", cell: ({ type, reason }) => (type === "Warning" ? badge(reason, "stuck") : reason) },
+        {
+          title: "Event",
+          label: "",
+          cell: ({ type, reason }) => (type === "Warning" ? badge(reason, "stuck") : reason),
+        },
         newest.some((entry) => entry.pod) && { title: "Pod", cell: (entry) => entry.pod },
-        { title: "Message", class: "wrap", cell: (entry) => entry.message },
+        { title: "Message", label: "", class: "wrap", cell: (entry) => entry.message },
       ],
       newest,
       (_, index) => entries.length - index,

@@ -5,10 +5,14 @@ import { h } from "./dom.js";
  * @template Row
  * @typedef {object} Column
  * @property {Child} title
+ * @property {string} [label] What a narrow screen puts beside each cell, if not the title.
  * @property {(row: Row) => Child} cell
  * @property {string} [class] `number` aligns right; `wide` takes the spare width; `wrap` also breaks lines.
  * @property {"ascending" | "descending"} [sorted]
  */
+
+/** @type {(column: Column<any>) => string} */
+const labelOf = ({ title, label }) => label ?? (typeof title === "string" ? title : "");
 
 /**
  * @template Row
@@ -27,7 +31,7 @@ export function table(label, wanted, rows, key) {
     h(
       "tr",
       { "data-key": key(row, index) },
-      columns.map((column) => h("td", { class: column.class }, column.cell(row))),
+      columns.map((column) => h("td", { class: column.class, "data-label": labelOf(column) }, column.cell(row))),
     ),
   );
   return h(
@@ -44,5 +48,5 @@ export function table(label, wanted, rows, key) {
  * @returns {HTMLElement}
  */
 export function rowLink(href, text) {
-  return h("a", { class: "row-link", href }, text);
+  return h("a", { class: "row-link named", href }, text);
 }

@@ -1,8 +1,9 @@
 // The axes of parallel coordinates, and the ranges on them that choose trials.
 
 /** @import { Parameter, Study, Trial } from "./types.js" */
-import { number } from "./format.js";
+import { asNumber, number } from "./format.js";
 import { memo } from "./live.js";
+import { change, currentRoute } from "./route.js";
 import { Scale } from "./scale.js";
 
 const MAX_CHOICE_LABELS = 12;
@@ -11,22 +12,14 @@ const MAX_CHOICE_LABELS = 12;
  * @typedef {object} Axis
  * @property {string} key Its name in the URL, as for sorting.
  * @property {string} title
+ * @property {string[]} [choices] From the bottom up.
  * @property {Scale} scale
  * @property {(trial: Trial) => number} read NaN if the trial has no value. A choice is its index.
  * @property {{value: number, text: string}[]} ticks
  */
 
-/** @typedef {Record<string, [number, number]>} Ranges By the axes' keys. */
-
-/**
- * @param {Parameter} parameter
- * @returns {(trial: Trial) => number}
- */
-export function readerOf(parameter) {
-  if (!("choices" in parameter)) return (trial) => Number(trial.parameters[parameter.name] ?? NaN);
-  const indexes = new Map(parameter.choices.map((choice, index) => [choice, index]));
-  return (trial) => indexes.get(trial.parameters[parameter.name]) ?? NaN;
-}
+/** @typedef {[number | null, number | null]} Range Both ends are included, and null leaves one open. */
+/** @typedef {Record<string, Range>} Ranges By the axes' keys. */
 
 /** @type {(scale: Scale, whole?: boolean) => Axis["ticks"]} */
 const ticksOf = (scale, whole) =>
@@ -37,14 +30,25 @@ const ticksOf = (scale, whole) =>
  * @returns {Axis}
  */
 function parameterAxis(parameter) {
-  const common = { key: `parameters.${parameter.name}`, title: parameter.name, read: readerOf(parameter) };
+  const { name } = parameter;
+  const common = { key: `parameters.${name}`, title: name };
   if ("choices" in parameter) {
-    const every = Math.ceil(parameter.choices.length / MAX_CHOICE_LABELS);
-    const ticks = parameter.choices.map((text, value) => ({ value, text })).filter(({ value }) => value % every === 0);
-    return { ...common, scale: new Scale(-0.5, parameter.choices.length - 0.5), ticks };
+    const numeric = parameter.choices.every((choice) => asNumber(choice) !== null);
+    const choices = numeric ? parameter.choices.toSorted((a, b) => Number(a) - Number(b)) : parameter.choices;
+    const indexes = new Map(choices.map((choice, index) => [choice, index]));
+    const every = Math.ceil(choices.length / MAX_CHOICE_LABELS);
+    return {
+      ...common,
+      choices,
+      scale: new Scale(-0.5, choices.length - 0.5),
+      read: (trial) => indexes.get(trial.parameters[name]) ?? NaN,
+      ticks: choices.map((text, value) => ({ value, text })).filter(({ value }) => value % every === 0),
+    };
   }
+  /** @type {Axis["read"]} */
+  const read = (trial) => asNumber(trial.parameters[name]) ?? NaN;
   const scale = new Scale(parameter.min, parameter.max, parameter.distribution.startsWith("log") && parameter.min > 0);
-  return { ...common, scale, ticks: ticksOf(scale, parameter.type === "int") };
+  return { ...common, scale, read, ticks: ticksOf(scale, parameter.type === "int") };
 }
 
 export const axesOf = memo(
@@ -65,10 +69,29 @@ export const axesOf = memo(
 export function parseRanges(text) {
   try {
     const entries = Object.entries(JSON.parse(text ?? "{}"));
-    return Object.fromEntries(entries.filter(([, range]) => range?.length === 2 && range.every(Number.isFinite)));
+    return Object.fromEntries(entries.filter(([, range]) => isRange(range)));
   } catch {
     return {};
   }
+}
+
+/** @type {(range: unknown) => boolean} */
+const isRange = (range) =>
+  Array.isArray(range) && range.length === 2 && range.every((end) => end === null || Number.isFinite(end));
+
+/** @type {(value: number, range: Range) => boolean} */
+const isWithin = (value, [low, high]) => value >= (low ?? -Infinity) && value <= (high ?? Infinity);
+
+/**
+ * @param {string} key
+ * @param {Range | undefined} range
+ * @returns {void}
+ */
+export function setRange(key, range) {
+  const ranges = parseRanges(currentRoute().query.ranges);
+  if (range) ranges[key] = range;
+  else delete ranges[key];
+  change({ ranges: Object.keys(ranges).length ? JSON.stringify(ranges) : null, page: null });
 }
 
 export const withinRanges = memo(
@@ -76,8 +99,22 @@ export const withinRanges = memo(
   (trials, axes, text) => {
     const ranges = parseRanges(text);
     const limited = axes.filter((axis) => ranges[axis.key]);
-    return trials.filter((trial) =>
-      limited.every(({ key, read }) => read(trial) >= ranges[key][0] && read(trial) <= ranges[key][1]),
-    );
+    return trials.filter((trial) => limited.every(({ key, read }) => isWithin(read(trial), ranges[key])));
   },
 );
+
+/**
+ * @param {Axis[]} axes
+ * @param {string | undefined} text
+ * @returns {string | null} The same ranges as the API's `where`.
+ */
+export function whereOf(axes, text) {
+  const ranges = parseRanges(text);
+  const terms = axes
+    .filter((axis) => ranges[axis.key])
+    .map(({ key, choices }) => {
+      const [min, max] = ranges[key].map((end) => end ?? undefined);
+      return [key, choices ? choices.filter((_, index) => isWithin(index, ranges[key])) : { min, max }];
+    });
+  return terms.length ? JSON.stringify(Object.fromEntries(terms)) : null;
+}

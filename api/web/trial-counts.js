@@ -4,7 +4,7 @@
 import { count } from "./format.js";
 import { stackedBar } from "./stacked-bar.js";
 
-const PHASES = /** @type {const} */ (["succeeded", "pruned", "failed", "running", "pending"]);
+const PHASES = /** @type {const} */ (["succeeded", "pruned", "failed", "killed", "running", "pending"]);
 
 /** @type {(study: Study) => SVGElement} */
 export const trialBar = ({ counts, maxTrials }) =>
@@ -15,7 +15,7 @@ export const trialBar = ({ counts, maxTrials }) =>
 
 /** @type {(study: Study) => string} */
 export const finishedTrials = ({ counts, maxTrials }) =>
-  count(counts.succeeded + counts.pruned + counts.failed) + (maxTrials === null ? "" : ` of ${count(maxTrials)}`);
+  count(counts.total - counts.pending - counts.running) + (maxTrials === null ? "" : ` of ${count(maxTrials)}`);
 
 /** @type {(study: Study) => string} */
 export const trialsByPhase = ({ counts }) =>

@@ -4,7 +4,7 @@
 /** @import { Live, Result } from "./live.js" */
 /** @import { Curve, Study, Trial } from "./types.js" */
 import { urlOf } from "./api.js";
-import { selectField } from "./controls.js";
+import { nothingElse, selectField } from "./controls.js";
 import { curvePoints, hasSteps } from "./curves.js";
 import { h } from "./dom.js";
 import { plural } from "./format.js";
@@ -17,6 +17,7 @@ const POINTS = 200;
 // In the order of drawing, so that the best is on top.
 const KINDS = [
   { name: "pruned", tone: "pruned" },
+  { name: "killed", tone: "killed" },
   { name: "failed", tone: "failed" },
   { name: "succeeded", tone: "series-0" },
   { name: "running", tone: "series-2" },
@@ -76,5 +77,5 @@ export function trialCurvesCard(live, study, trials, rows, query) {
     const which = muted(`the table's ${plural(rows.length, "trial")}, by ${plot.x}`);
     return h("figure", {}, new LineChart(plot), h("div", { class: "legend" }, legend, which));
   });
-  return card("Curves", selectField("metric", "Metric", [...metrics], study.objective.metric), body);
+  return card("Curves", selectField("metric", "Metric", [...metrics], study.objective.metric, nothingElse), body);
 }

@@ -2,65 +2,34 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Column } from "./table.js" */
+/** @import { TablePage } from "./trial-order.js" */
 /** @import { Study, Trial } from "./types.js" */
 import { urlOf } from "./api.js";
-import { changeButton, csvButton, selectField } from "./controls.js";
+import { changeButton, csvButton, selectField, textField } from "./controls.js";
 import { h } from "./dom.js";
-import { NONE, count, duration, number, shorten, value } from "./format.js";
-import { memo } from "./live.js";
-import { badge, card, clipped, empty, muted, progressBar } from "./parts.js";
+import { NONE, asNumber, count, duration, number, shorten } from "./format.js";
+import { badge, card, empty, folded, muted, named, progressBar } from "./parts.js";
 import { hrefWith } from "./route.js";
 import { rowLink, table } from "./table.js";
-import { readerOf } from "./trial-axes.js";
-import { trialHref } from "./trials.js";
+import { descendsAtFirst } from "./trial-order.js";
+import { isUnfinished, trialHref } from "./trials.js";
 
-const PAGE_SIZE = 25;
-const PHASES = ["Pending", "Running", "Succeeded", "Pruned", "Failed"];
+const PHASES = ["Pending", "Running", "Succeeded", "Pruned", "Failed", "Killed"];
 
-/** @typedef {{rows: Trial[], total: number, number: number, sort: string, descending: boolean}} TablePage */
-
-/**
- * @param {Study} study
- * @param {string} sort
- * @returns {(trial: Trial) => number} NaN for a missing value.
- */
-function sortKey(study, sort) {
-  const parameter = study.parameters.find(({ name }) => sort === `parameters.${name}`);
-  if (parameter) return readerOf(parameter);
-  if (sort === "objective") return (trial) => trial.objective ?? NaN;
-  if (sort === "duration") return (trial) => trial.durationSeconds ?? NaN;
-  if (sort === "phase") return (trial) => PHASES.indexOf(trial.phase);
-  return (trial) => trial.number;
-}
-
-const sorted = memo(
-  /** @type {(study: Study, trials: Trial[], phase: string | undefined, sort: string, descending: boolean) => Trial[]} */
-  (study, trials, phase, sort, descending) => {
-    const read = sortKey(study, sort);
-    const keyed = trials
-      .filter((trial) => !phase || trial.phase === phase)
-      .map((trial) => ({ trial, key: read(trial) }));
-    const present = keyed
-      .filter(({ key }) => !Number.isNaN(key))
-      .sort((a, b) => (descending ? b.key - a.key : a.key - b.key));
-    return [...present, ...keyed.filter(({ key }) => Number.isNaN(key))].map(({ trial }) => trial);
-  },
-);
-
-/** @type {(study: Study, sort: string) => boolean} The objective sorts best first. */
-const descendsAtFirst = (study, sort) => sort === "objective" && study.objective.direction === "maximize";
+/** @type {(trial: Trial) => boolean} */
+const hasDiverged = ({ diverged, progress }) => diverged || !!progress?.diverged;
 
 /**
  * @param {Study} study
- * @param {Trial[]} trials
- * @param {Record<string, string>} query
- * @returns {TablePage}
+ * @param {Trial} trial
+ * @returns {Child}
  */
-export function tablePage(study, trials, { phase, sort = "objective", order, page }) {
-  const descending = order ? order === "desc" : descendsAtFirst(study, sort);
-  const all = sorted(study, trials, phase, sort, descending);
-  const number = Math.max(Math.min(parseInt(page) || 1, Math.ceil(all.length / PAGE_SIZE)), 1);
-  return { rows: all.slice((number - 1) * PAGE_SIZE, number * PAGE_SIZE), total: all.length, number, sort, descending };
+function objective(study, trial) {
+  const { metric } = study.objective;
+  const metrics = trial.progress?.metrics ?? {};
+  if (!isUnfinished(trial) || !Object.hasOwn(metrics, metric)) return number(trial.objective, 6);
+  const latest = asNumber(metrics[metric]);
+  return [muted("so far "), latest === null ? metrics[metric] : number(latest, 6)];
 }
 
 /**
@@ -71,7 +40,7 @@ function details({ phase, reason, message, runs, progress }) {
   if (phase === "Running" && progress && reason === "Running") return progressBar(progress, phase);
   const why = phase === "Succeeded" ? "" : [reason === phase ? "" : reason, message].filter(Boolean).join(": ");
   const text = [runs > 1 ? `run ${runs} times` : "", why].filter(Boolean).join("; ");
-  return text && clipped(text);
+  return text && folded(text);
 }
 
 /**
@@ -80,7 +49,7 @@ function details({ phase, reason, message, runs, progress }) {
  * @returns {(Column<Trial> | false)[]}
  */
 function columns(study, page) {
-  /** @type {(title: string, sort: string) => Pick<Column<Trial>, "title" | "sorted">} */
+  /** @type {(title: string, sort: string) => Pick<Column<Trial>, "title" | "label" | "sorted">} */
   const sortable = (title, sort) => {
     const active = sort === page.sort;
     const descending = active ? !page.descending : descendsAtFirst(study, sort);
@@ -90,6 +59,7 @@ function columns(study, page) {
         { href: hrefWith({ sort, order: descending ? "desc" : "asc", page: null }), title },
         shorten(title, 32),
       ),
+      label: shorten(title, 32),
       sorted: active ? (page.descending ? "descending" : "ascending") : undefined,
     };
   };
@@ -97,7 +67,7 @@ function columns(study, page) {
   const name = (trial) => {
     const href = trialHref(study, trial);
     return [
-      href ? rowLink(href, trial.name) : trial.name,
+      href ? rowLink(href, trial.name) : named(trial.name),
       trial.name === study.best?.name && [" ", badge("Best", "rank-0")],
     ];
   };
@@ -105,19 +75,20 @@ function columns(study, page) {
   const parameters = study.parameters.map((parameter) => ({
     ...sortable(parameter.name, `parameters.${parameter.name}`),
     class: "choices" in parameter ? undefined : "number",
-    cell: (trial) => {
-      const text = trial.parameters[parameter.name];
-      return h("span", { title: text }, "choices" in parameter ? shorten(text ?? NONE, 40) : value(text));
-    },
+    cell: (trial) => named(trial.parameters[parameter.name] ?? NONE),
   }));
   return [
     { ...sortable("#", "number"), class: "number", cell: (trial) => trial.number },
-    { title: "Trial", cell: name },
-    { ...sortable("Phase", "phase"), cell: (trial) => badge(trial.phase) },
-    { ...sortable(study.objective.metric, "objective"), class: "number", cell: (trial) => number(trial.objective, 6) },
+    { title: "Trial", label: "", cell: name },
+    {
+      ...sortable("Phase", "phase"),
+      label: "",
+      cell: (trial) => h("span", { class: "badges" }, badge(trial.phase), hasDiverged(trial) && badge("Diverged")),
+    },
+    { ...sortable(study.objective.metric, "objective"), class: "number", cell: (trial) => objective(study, trial) },
     ...parameters,
     { ...sortable("Run time", "duration"), class: "number", cell: (trial) => duration(trial.durationSeconds) },
-    page.rows.some(details) && { title: "Details", class: "wide", cell: details },
+    page.rows.some(details) && { title: "Details", class: "wrap", cell: details },
   ];
 }
 
@@ -127,16 +98,17 @@ function columns(study, page) {
  * @returns {HTMLElement}
  */
 export function trialTableCard(study, page) {
-  const before = (page.number - 1) * PAGE_SIZE;
+  const { before } = page;
   const through = before + page.rows.length;
   return card(
     "Trials",
     [
+      textField("search", "Name", "any part"),
       selectField("phase", "Phase", [["", "Any"], ...PHASES]),
-      csvButton(urlOf("studies", study, "trials", { format: "csv" }), `${study.name}-trials.csv`),
+      csvButton(urlOf("studies", study, "trials", { ...page.asked, format: "csv" }), `${study.name}-trials.csv`),
     ],
     page.total ? table("Trials", columns(study, page), page.rows, (trial) => trial.number) : empty("No trials match."),
-    page.total > PAGE_SIZE &&
+    page.total > page.rows.length &&
       h(
         "nav",
         { class: "pager", "aria-label": "Pages" },

@@ -14,7 +14,12 @@ export const RANKS = 5;
 export const isUnfinished = ({ phase }) => phase === "Pending" || phase === "Running";
 
 /** @type {(trial: Trial) => boolean} */
-export const isScored = ({ objective, phase }) => objective !== null && (phase === "Succeeded" || phase === "Pruned");
+export const isScored = ({ objective, phase, diverged }) =>
+  objective !== null && (phase === "Succeeded" || phase === "Pruned" || diverged);
+
+/** @type {(trial: Trial) => boolean} Such a trial beats any that was pruned or stopped, or that diverged. */
+export const hasFinalResult = ({ objective, phase, diverged }) =>
+  objective !== null && phase === "Succeeded" && !diverged;
 
 /**
  * Finished trials do not change, so after the first time only those from the oldest unfinished one on are fetched.
@@ -58,7 +63,11 @@ export const ranksOf = memo(
   /** @type {(trials: Trial[], direction: string) => Map<Trial, number>} */
   (trials, direction) => {
     const scored = trials.filter(isScored);
-    scored.sort((a, b) => signOf(direction) * (Number(a.objective) - Number(b.objective)));
+    scored.sort(
+      (a, b) =>
+        Number(hasFinalResult(b)) - Number(hasFinalResult(a)) ||
+        signOf(direction) * (Number(a.objective) - Number(b.objective)),
+    );
     return new Map(scored.map((trial, index) => [trial, Math.floor((RANKS * index) / scored.length)]));
   },
 );

@@ -30,6 +30,7 @@
  * @property {string[]} warnings
  * @property {Progress} progress
  * @property {number} restarts
+ * @property {number} runSeconds Of the attempts that have ended.
  * @property {number} gpuHours
  * @property {number} gpuHoursLost
  * @property {Attempt[]} attempts
@@ -45,6 +46,7 @@
  * @property {number | null} estimatedRemainingSeconds
  * @property {number | null} step
  * @property {Record<string, string>} metrics
+ * @property {string | null} diverged The loss whose latest value is not finite.
  * @property {number} samples
  * @property {string | null} updatedAt
  */
@@ -77,6 +79,10 @@
  * @typedef {object} Pod
  * @property {string} name
  * @property {string} uid
+ * @property {string} replicatedJob
+ * @property {number} jobIndex
+ * @property {number} rank That of its first process.
+ * @property {number} processes
  * @property {number} attempt
  * @property {string | null} node
  * @property {string} phase
@@ -113,8 +119,9 @@
  * @property {Parameter[]} parameters
  * @property {number | null} maxTrials
  * @property {number} parallelTrials
- * @property {Record<"total" | "pending" | "running" | "succeeded" | "failed" | "pruned", number>} counts
+ * @property {Record<"total" | "pending" | "running" | "succeeded" | "failed" | "pruned" | "killed", number>} counts
  * @property {Trial | null} best
+ * @property {string | null} bestCaveat
  */
 
 /** @typedef {Subject & StudyFields} Study */
@@ -130,6 +137,7 @@
  * @property {string} message
  * @property {Record<string, string>} parameters
  * @property {number | null} objective
+ * @property {boolean} diverged
  * @property {Record<string, object>} metrics
  * @property {string | null} job
  * @property {number} runs

@@ -2,13 +2,14 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Live, Result } from "./live.js" */
+/** @import { Query } from "./route.js" */
 /** @import { Column } from "./table.js" */
 /** @import { Usage, UsageRow } from "./types.js" */
 import { url } from "./api.js";
 import { csvButton, dateField, filterBar, selectField, startOfDay, textField } from "./controls.js";
 import { h } from "./dom.js";
 import { count, hours, plural } from "./format.js";
-import { card, empty, fact, loaded, note } from "./parts.js";
+import { card, empty, fact, loaded, named, note } from "./parts.js";
 import { hrefOf, hrefWith } from "./route.js";
 import { stackedBar } from "./stacked-bar.js";
 import { rowLink, table } from "./table.js";
@@ -43,6 +44,12 @@ const CLASSES = /** @type {const} */ ([
 /** @type {(field: string) => string} */
 const titleOf = (field) => FIELDS.get(field) ?? field.replace(/^label:/, "Label ");
 
+/** @type {() => Query} A grouping that the reader chooses outlasts "Show all". */
+const regrouped = () => ({ fromBy: null, fromLabel: null });
+
+/** @type {(query: Record<string, string>) => Query} That of the row which led to these jobs. */
+const formerGrouping = ({ fromBy, fromLabel }) => (fromBy ? { by: fromBy, label: fromLabel, ...regrouped() } : {});
+
 /**
  * @param {Live} live
  * @param {Record<string, string>} query
@@ -58,12 +65,13 @@ export function usageView(live, query) {
     namespace,
     labelSelector,
     where,
+    sort: Object.hasOwn(UNITS, query.resource) ? query.resource : null,
   };
   /** @type {Result<Usage>} */
   const result = live.read("usage", url(["usage"], { ...asked, limit: MAX_ROWS }), { everyMs: REFRESH_MS });
-  // A machine without GPUs would otherwise open on a table of zeros.
+  // A machine without GPUs would otherwise open on a table of zeros. Its rows come by CPU time unasked.
   const usual = result.data?.total.gpu.total === 0 && result.data.total.cpu.total > 0 ? "cpu" : "gpu";
-  const resource = /** @type {Resource} */ (Object.hasOwn(UNITS, query.resource) ? query.resource : usual);
+  const resource = /** @type {Resource} */ (asked.sort ?? usual);
   const csv = csvButton(url(["usage"], { ...asked, limit: MAX_CSV_ROWS, format: "csv" }), "usage.csv");
   return [
     h("div", { class: "heading" }, h("h1", {}, "Usage"), windows(query, live.now)),
@@ -72,8 +80,8 @@ export function usageView(live, query) {
       textField("labelSelector", "Labels", "team=vision"),
       dateField("since", "From (UTC)"),
       dateField("until", "Before"),
-      selectField("by", "Rows by", [...FIELDS, ["none", "Label alone"]], "namespace"),
-      textField("label", "And by label", "team"),
+      selectField("by", "Rows by", [...FIELDS, ["none", "Label alone"]], "namespace", regrouped),
+      textField("label", "And by label", "team", regrouped),
       selectField("resource", "Resource", Object.entries(UNITS), usual),
     ),
     where &&
@@ -81,14 +89,14 @@ export function usageView(live, query) {
         "p",
         { class: "narrowed" },
         `Only where ${describe(where)}. `,
-        h("a", { href: hrefWith({ where: null, by: null }) }, "Show all"),
+        h("a", { href: hrefWith({ where: null, ...formerGrouping(query) }) }, "Show all"),
       ),
     h(
       "div",
       { class: "stack" },
       loaded(result, (usage) =>
         usage.items.length
-          ? [totals(usage.total, resource), card(UNITS[resource], csv, rows(usage, resource, where), omissions(usage))]
+          ? [totals(usage.total, resource), card(UNITS[resource], csv, rows(usage, resource, query), omissions(usage))]
           : h("section", { class: "card" }, empty("No pod that matches held a node in this window.")),
       ),
     ),
@@ -156,17 +164,23 @@ function totals(total, resource) {
 /**
  * @param {Usage} usage
  * @param {Resource} resource
- * @param {string | undefined} where
+ * @param {Record<string, string>} query
  * @returns {HTMLElement}
  */
-function rows({ by, items }, resource, where) {
+function rows({ by, items }, resource, query) {
   const largestFirst = items.toSorted((a, b) => b[resource].total - a[resource].total);
   const ofJobs = by.includes("job");
   /** @type {(row: UsageRow) => string} */
   const target = ({ key }) =>
     ofJobs
       ? hrefOf("jobs", { namespace: key.namespace, name: key.job, uid: key.uid })
-      : hrefWith({ by: "job", label: null, where: JSON.stringify({ ...parseWhere(where), ...key }) });
+      : hrefWith({
+          by: "job",
+          label: null,
+          where: JSON.stringify({ ...parseWhere(query.where), ...key }),
+          fromBy: query.by ?? "namespace",
+          fromLabel: query.label,
+        });
   /** @type {(row: UsageRow) => SVGElement} */
   const bar = (row) =>
     stackedBar(
@@ -177,10 +191,12 @@ function rows({ by, items }, resource, where) {
       })),
       largestFirst[0][resource].total,
     );
+  // The name of a job or study means nothing without its namespace.
+  const fields = by.flatMap((field) => (field === "job" || field === "study" ? [field, "namespace"] : field));
   /** @type {Column<UsageRow>[]} */
-  const keys = [...new Set(ofJobs ? ["job", "namespace", ...by] : by)].map((field, index) => ({
+  const keys = [...new Set(fields)].map((field, index) => ({
     title: titleOf(field),
-    cell: (row) => (index ? row.key[field] || "(none)" : rowLink(target(row), row.key[field] || "(none)")),
+    cell: (row) => (index ? named(row.key[field] || "(none)") : rowLink(target(row), row.key[field] || "(none)")),
   }));
   /** @type {Column<UsageRow>[]} */
   const classes = CLASSES.map(([name, title]) => ({
@@ -194,7 +210,7 @@ function rows({ by, items }, resource, where) {
       ...keys,
       !ofJobs && { title: "Jobs", class: "number", cell: (row) => count(row.jobs) },
       { title: "Total", class: "number", cell: (row) => h("strong", {}, hours(row[resource].total)) },
-      { title: "Split", class: "wide", cell: bar },
+      { title: "Split", label: "", class: "wide", cell: bar },
       ...classes,
     ],
     largestFirst,
@@ -204,5 +220,4 @@ function rows({ by, items }, resource, where) {
 
 /** @type {(usage: Usage) => Child} */
 const omissions = ({ omitted }) =>
-  omitted > 0 &&
-  note(`${plural(omitted, "row")} with less GPU and CPU time left out. The totals and the CSV include them.`);
+  omitted > 0 && note(`${plural(omitted, "smaller row")} left out. The totals and the CSV include them.`);
