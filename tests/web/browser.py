@@ -1,16 +1,30 @@
 """Starts Chromium, and watches a page for what it must never do."""
 
+import json
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 from urllib.parse import urlsplit
 
-from playwright.sync_api import Browser, ConsoleMessage, Dialog, Locator, Page, Request, sync_playwright
+from playwright.sync_api import (
+    Browser,
+    ConsoleMessage,
+    Dialog,
+    Locator,
+    Page,
+    Request,
+    ViewportSize,
+    expect,
+    sync_playwright,
+)
 
 # Chromium logs every refused or failed request by itself, whatever the page makes of it.
 FAILED_REQUEST = re.compile(r"Failed to load resource: (?:.*status of (\d+)|net::)")
 UNREACHABLE = 0
+NONE = "\N{EN DASH}"
+PHONE: ViewportSize = {"width": 390, "height": 800}
 
 
 @contextmanager
@@ -52,6 +66,26 @@ class Watch:
             self.problems.append(f"outside request: {request.url}")
 
 
+class Site(Protocol):
+    url: str
+    token: str
+
+
+def sign_in(page: Page, service: Site) -> None:
+    """From now on the tab has the service's token whenever it loads that service's page."""
+    keep = f"sessionStorage.setItem('trainledger.token', {json.dumps(service.token)})"
+    page.add_init_script(f"if (location.origin === {json.dumps(service.url)}) {keep}")
+
+
+def visit(page: Page, service: Site, view: str = "") -> None:
+    sign_in(page, service)
+    page.goto(f"{service.url}/#{view}" if view else service.url)
+
+
+def loaded(page: Page) -> None:
+    expect(page.get_by_role("main")).to_have_attribute("aria-busy", "false")
+
+
 def region(page: Page, name: str) -> Locator:
     return page.get_by_role("region", name=name, exact=True)
 
@@ -77,6 +111,11 @@ def enter(page: Page, label: str, text: str) -> None:
     field = page.get_by_role("textbox", name=label, exact=True)
     field.fill(text)
     field.press("Enter")
+
+
+def paste(page: Page, token: str) -> None:
+    page.get_by_label("Token").fill(token)
+    page.keyboard.press("Enter")
 
 
 def choose(page: Page, name: str, option: str) -> None:

@@ -60,10 +60,11 @@ def gate(month: Service, page: Page) -> Iterator[Gate]:
 
 @pytest.fixture
 def page(browser: Browser) -> Iterator[Page]:
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, timezone_id="UTC", color_scheme="light")
-    context.set_default_timeout(PATIENCE * 1000)
-    yield context.new_page()
-    context.close()
+    with browser.new_context(
+        viewport={"width": 1280, "height": 800}, timezone_id="UTC", color_scheme="light", has_touch=True
+    ) as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        yield context.new_page()
 
 
 @pytest.fixture(autouse=True)

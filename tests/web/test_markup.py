@@ -8,7 +8,7 @@ from e2e.support.manifests import env, job
 from e2e.support.studies import Studies, choices, experiment, report
 from playwright.sync_api import Locator, Page, expect
 
-from .browser import Watch, cells, fact, open_tab, region, rows
+from .browser import Watch, cells, fact, open_tab, region, rows, visit
 
 MARKUP = "\"'><img/src/onerror=alert(1)><b>bold</b>"
 # Short enough for an axis, and for the name of a metric.
@@ -25,7 +25,7 @@ def test_in_a_job(page: Page, api: Client) -> None:
     api.run(job("train", script, env=env(WORDS=MARKUP)), job("absent", [TAG]), phase="Failed")
     api.ended("train", "Failed")
 
-    page.goto(f"{api.service.url}/#/jobs?namespace={api.namespace}")
+    visit(page, api.service, f"/jobs?namespace={api.namespace}")
     expect_text(rows(page, "Jobs").filter(has_text="absent"), TAG)
     expect_text(rows(page, "Jobs").filter(has_text="train"), f"{TAG}=1")
     page.get_by_role("link", name="absent").click()
@@ -33,7 +33,7 @@ def test_in_a_job(page: Page, api: Client) -> None:
     open_tab(page, "Events")
     expect_text(region(page, "Events"), TAG)
 
-    page.goto(f"{api.service.url}/#/jobs/{api.namespace}/train")
+    visit(page, api.service, f"/jobs/{api.namespace}/train")
     expect_text(region(page, "Reason"))
     expect_text(page.locator("figcaption").first, TAG)
     open_tab(page, "Output")
@@ -48,7 +48,7 @@ def test_in_a_study(page: Page, api: Client) -> None:
     study["spec"]["objective"]["objectiveMetricName"] = TAG
     Studies(api).run(study)
 
-    page.goto(f"{api.service.url}/#/studies?namespace={api.namespace}")
+    visit(page, api.service, f"/studies?namespace={api.namespace}")
     expect_text(rows(page, "Studies"), f"minimize {TAG}")
     page.get_by_role("link", name="tune").click()
     expect_text(fact(page, "Best objective"), TAG)
@@ -59,8 +59,8 @@ def test_in_a_study(page: Page, api: Client) -> None:
 
 def test_in_a_link(page: Page, api: Client, watch: Watch) -> None:
     watch.expected_statuses = {400, 404}
-    page.goto(f"{api.service.url}/#/jobs/{api.namespace}/{quote(MARKUP, safe='')}")
+    visit(page, api.service, f"/jobs/{api.namespace}/{quote(MARKUP, safe='')}")
     expect_text(page.get_by_role("alert"))
-    page.goto(f"{api.service.url}/#/usage?where={quote(MARKUP)}&by={quote(MARKUP)}")
+    visit(page, api.service, f"/usage?where={quote(MARKUP)}&by={quote(MARKUP)}")
     expect(page.get_by_role("alert")).to_contain_text("Not understood")
     expect_text(page.locator(".narrowed"))

@@ -7,7 +7,7 @@ from e2e.support.manifests import job
 from e2e.support.service import Service
 from playwright.sync_api import Page, expect
 
-from .browser import Watch, cells, open_tab, rows
+from .browser import Watch, cells, open_tab, rows, visit
 
 
 def test_a_pruned_job_leaves_its_page_and_keeps_its_hours(page: Page, watch: Watch, tmp_path: Path) -> None:
@@ -20,18 +20,18 @@ def test_a_pruned_job_leaves_its_page_and_keeps_its_hours(page: Page, watch: Wat
         service.api.apply(job("kept", "echo loss=0.5"), job("gone", "echo loss=0.25"))
         service.api.ended("kept")
         service.api.ended("gone")
-        page.goto(f"{service.url}/#/jobs/default/gone")
+        visit(page, service, "/jobs/default/gone")
         expect(page.get_by_role("heading", level=1)).to_have_text("gone")
         service.api.delete("gone")
         expect(page.get_by_role("main")).to_contain_text("job default/gone was not found")
 
-        page.goto(f"{service.url}/#/jobs")
+        visit(page, service, "/jobs")
         expect(cells(page, "Jobs", 1)).to_have_text(["kept"])
         page.get_by_role("link", name="kept").click()
         open_tab(page, "Events")
         expect(rows(page, "Events")).to_have_count(len(service.api.timeline("kept")))
 
-        page.goto(f"{service.url}/#/usage?by=job")
+        visit(page, service, "/usage?by=job")
         expect(rows(page, "Usage")).to_have_count(2)
         page.get_by_role("link", name="gone").click()
         expect(page.get_by_role("main")).to_contain_text("was not found")

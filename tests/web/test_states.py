@@ -6,7 +6,7 @@ from e2e.support.manifests import job
 from e2e.support.service import Service
 from playwright.sync_api import Page, expect
 
-from .browser import UNREACHABLE, Watch, cells, enter
+from .browser import UNREACHABLE, Watch, cells, enter, visit
 
 LIGHT, DARK = "rgb(245, 246, 248)", "rgb(15, 18, 24)"
 
@@ -16,7 +16,7 @@ def test_data_is_called_stale_while_the_service_is_gone(page: Page, watch: Watch
     service = Service(tmp_path)
     service.start()
     try:
-        page.goto(service.url)
+        visit(page, service)
         expect(page.get_by_text("There are no jobs that you can see.")).to_be_visible()
         service.api.run(job("before", "true"))
         expect(cells(page, "Jobs", 1)).to_have_text(["before"])
@@ -47,12 +47,12 @@ def test_links_that_lead_nowhere_say_so(page: Page, month: Service, watch: Watch
         "/jobs?labelSelector=a%20in%20(": "Not understood",
         "/%zz/a": "No such page",
     }.items():
-        page.goto(f"{month.url}/#{fragment}")
+        visit(page, month, fragment)
         expect(page.get_by_role("main")).to_contain_text(text)
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(page: Page, month: Service) -> None:
-    page.goto(month.url)
+    visit(page, month)
     body, switch = page.locator("body"), page.get_by_role("button", name="Switch between light and dark")
     expect(body).to_have_css("background-color", LIGHT)
     page.emulate_media(color_scheme="dark")

@@ -8,7 +8,7 @@ from e2e.support.manifests import until_exists
 from e2e.support.studies import Studies, choices, experiment, in_order, span
 from playwright.sync_api import Page, expect
 
-from .browser import cells, choose, downloaded_csv, fact, open_tab, region, rows
+from .browser import cells, choose, downloaded_csv, fact, open_tab, region, rows, visit
 
 NUMBER, PHASE, OBJECTIVE, FIRST_PARAMETER = 1, 3, 4, 5
 
@@ -16,11 +16,11 @@ NUMBER, PHASE, OBJECTIVE, FIRST_PARAMETER = 1, 3, 4, 5
 def test_a_live_study_moves_its_rows_without_taking_the_focus(page: Page, api: Client, tmp_path: Path) -> None:
     script = f"case $x in 7) exit 1;; 9) echo step=1/2; {until_exists(tmp_path / 'go')};; esac; echo loss=$x"
     api.apply(experiment(script, direction="maximize", **in_order(5, 3, 7, 9)))
-    page.goto(f"{api.service.url}/#/studies?namespace={api.namespace}")
+    visit(page, api.service, f"/studies?namespace={api.namespace}")
     expect(rows(page, "Studies")).to_contain_text(re.compile("tune.*Running.*3 of 4.*maximize loss5"))
     page.get_by_role("link", name="tune").click()
-    expect(cells(page, "Trials", PHASE)).to_have_text(["Succeeded", "Succeeded", "Failed", "Running"])
-    expect(rows(page, "Trials").last).to_contain_text("50%")
+    expect(cells(page, "Trials", PHASE)).to_have_text(["Running", "Succeeded", "Succeeded", "Failed"])
+    expect(rows(page, "Trials").first).to_contain_text("50%")
 
     last = Studies(api).trials()[-1]["name"]
     rows(page, "Trials").get_by_role("link", name=last).focus()
@@ -42,7 +42,7 @@ def test_the_table_and_charts_of_a_finished_study(page: Page, api: Client) -> No
     script = "echo step=1 loss=99; echo step=2 loss=$x"
     studies.run(experiment(script, space, trials=30, parallel=10, sampler="grid"))
     trials = studies.trials()
-    page.goto(f"{api.service.url}/#/studies/{api.namespace}/tune")
+    visit(page, api.service, f"/studies/{api.namespace}/tune")
     xs, in_pairs = cells(page, "Trials", FIRST_PARAMETER), [str(x) for x in range(1, 16) for _ in range(2)]
 
     expect(xs).to_have_text(in_pairs[:25])
@@ -53,7 +53,7 @@ def test_the_table_and_charts_of_a_finished_study(page: Page, api: Client) -> No
     for order in (in_pairs, in_pairs[::-1]):
         page.get_by_role("columnheader").get_by_role("link", name="x", exact=True).click()
         expect(xs).to_have_text(order[:25])
-    assert downloaded_csv(page) == studies.csv()
+    assert downloaded_csv(page) == studies.csv(sort="parameters.x", order="desc")
 
     expect(region(page, "Importance").get_by_role("listitem")).to_contain_text(["x", "colour"])
     best = region(page, "Best so far").get_by_role("group")
