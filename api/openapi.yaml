@@ -1672,7 +1672,7 @@ components:
                  observation.missed, job.pinned, job.finished, progress.reported, samples.recorded, output.saved,
                  timer.fired, effect.done, effect.failed, study.observed, study.deleted, study.pinned, study.finished,
                  study.resumed, study.exhausted, study.timer.fired, study.effect.failed, trial.drawn, trial.observed,
-                 trial.changed, trial.judged, trial.lost, trial.finished, output.erased, log.pruned]
+                 trial.changed, trial.judged, trial.lost, trial.finished, output.erased, log.pruned, pods.listed]
         version: {type: integer, minimum: 1}
         actor: {type: string}
         body: {type: object}
