@@ -138,7 +138,7 @@ def test_a_diverged_trial_is_best_only_until_another_finishes(page: Page, api: C
     expect(page.get_by_role("note")).to_have_count(0)
     chart = region(page, "Best so far")
     expect(chart.locator(".key")).to_have_text(["succeeded", "diverged", "best so far"])
-    for key in ("Home", "ArrowUp", "End"):
+    for key in ("Home", "ArrowUp", "ArrowUp", "End"):
         chart.get_by_role("group").press(key)
     expect(chart.get_by_role("status")).to_have_text("best so far, trial 2: 0.5")
 
