@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import suppress
 
 from ..client import Client
-from ..errors import ApiError, Unavailable, Unreachable
+from ..errors import ApiError, Gone, Unavailable, Unreachable
 from ..views import Job
 
 _RECONNECT_SECONDS = 1
@@ -38,7 +38,8 @@ class Relay:
     def _run(self) -> None:
         while True:
             try:
-                self._follow()
+                with suppress(Gone):  # A pod that replaces this one will have output again.
+                    self._follow()
                 if self._client.job(self._job)["phase"] in ("Succeeded", "Failed"):
                     return
             except (Unreachable, Unavailable):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..client import Client, Target
-from ..errors import NotFound, StudyFailed, TrainledgerError
+from ..errors import Gone, NotFound, StudyFailed, TrainledgerError
 from ..llm.layout import SAVED, adapter_directory, trial_directory
 from ..views import Study, Trial
 from .labels import value_of
@@ -90,7 +90,11 @@ class Tuning:
             inside = adapter_directory(trial_directory(Path(self.name), name))
             raise NoResult(f"the adapter is {inside} on the study's volume; mount that, and give its path as volume=")
         else:
-            lines = [line for line in self.client.logs(name, rank=0, tail=200).splitlines() if SAVED in line]
+            try:
+                output = self.client.logs(name, rank=0, tail=200)
+            except Gone as error:
+                raise NoResult(f"the output that names the adapter of trial {name} is gone: {error}") from None
+            lines = [line for line in output.splitlines() if SAVED in line]
             if not lines:
                 raise NoResult(f"trial {name} has saved no adapter")
             path = Path(lines[-1].partition(SAVED)[2])
