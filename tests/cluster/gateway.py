@@ -1,4 +1,4 @@
-"""Stands between the service and the API server, to record requests, refuse them, and cut or repeat watches."""
+"""Stands between the service and the API server, to record requests, refuse them, and cut, hold or repeat watches."""
 
 import contextlib
 import http.client
@@ -38,6 +38,7 @@ class Gateway:
         self.plane = plane
         self.requests: list[Request] = []
         self.refuse: Callable[[Request], Refusal | None] = lambda _: None
+        self.holds: Callable[[Request], bool] = lambda _: False  # Whose answers wait.
         self.repeats_events = False
         self._upstreams: set[socket.socket] = set()
         self._trust = ssl.create_default_context(cafile=plane.authority.certificate)
@@ -54,8 +55,7 @@ class Gateway:
             def do_GET(self) -> None:
                 gateway._answer(self)
 
-            def do_POST(self) -> None:
-                gateway._answer(self)
+            do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
             def log_message(self, *_: object) -> None:
                 pass
@@ -84,8 +84,10 @@ class Gateway:
 
     def recover(self) -> None:
         self.refuse = lambda _: None
+        self.holds = lambda _: False
 
     def close(self) -> None:
+        self.recover()
         self.go_dark()
         self._server.shutdown()
         self._server.server_close()
@@ -106,10 +108,26 @@ class Gateway:
                 request.status = refusal[0]
                 return send_refusal(client, *refusal)
             upstream.request(client.command, client.path, body or None, dict(client.headers))
-            relay(upstream.getresponse(), client, request, self.repeats_events and request.is_watch)
+            self._relay(upstream.getresponse(), client, request)
         finally:
             self._upstreams.discard(connection)
             upstream.close()
+
+    def _relay(self, response: http.client.HTTPResponse, client: BaseHTTPRequestHandler, request: Request) -> None:
+        twice = self.repeats_events and request.is_watch
+        request.status = response.status
+        client.send_response(response.status)
+        for name in ("Content-Type", "Content-Encoding", "Retry-After"):
+            if value := response.getheader(name):
+                client.send_header(name, value)
+        client.send_header("Transfer-Encoding", "chunked")
+        client.end_headers()
+        while chunk := 2 * response.readline() if twice else response.read1(65536):
+            while self.holds(request):
+                time.sleep(0.05)
+            request.expired |= b'"code":410' in chunk
+            client.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        client.wfile.write(b"0\r\n\r\n")
 
 
 def send_refusal(client: BaseHTTPRequestHandler, status: int, headers: dict[str, str]) -> None:
@@ -119,17 +137,3 @@ def send_refusal(client: BaseHTTPRequestHandler, status: int, headers: dict[str,
         client.send_header(name, value)
     client.end_headers()
     client.wfile.write(body.encode())
-
-
-def relay(response: http.client.HTTPResponse, client: BaseHTTPRequestHandler, request: Request, twice: bool) -> None:
-    request.status = response.status
-    client.send_response(response.status)
-    for name in ("Content-Type", "Content-Encoding", "Retry-After"):
-        if value := response.getheader(name):
-            client.send_header(name, value)
-    client.send_header("Transfer-Encoding", "chunked")
-    client.end_headers()
-    while chunk := 2 * response.readline() if twice else response.read1(65536):
-        request.expired |= b'"code":410' in chunk
-        client.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-    client.wfile.write(b"0\r\n\r\n")

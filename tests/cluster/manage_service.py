@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import accounts, processes
 from .control_plane import ControlPlane
+from .gateway import Gateway
 from .kube import Object, path_of, resource
 from .legacy_jobs import KINDS, manifest
 from .manage_jobs import try_create
@@ -30,13 +31,15 @@ class Manager(Service):
         kinds: tuple[str, ...] = ("trainjobs",),
         tls: bool = False,
         hooks: bool = False,
+        gateway: Gateway | None = None,
         **values: object,
     ):
         self.plane, self.namespaces, self.kinds = plane, namespaces, kinds
         values |= {"manage": kinds, "namespaces": namespaces, "webhooks": {"enabled": hooks}}
         account = accounts.install_chart(plane.admin, **values)
         super().__init__(directory, ["--manage", ",".join(kinds), *flags], plane.admin_token, account)
-        self.flags += ["--kubeconfig", plane.kubeconfig(directory / "kubeconfig", {"token": account.token})]
+        cluster = {"server": gateway.url} if gateway else {}
+        self.flags += ["--kubeconfig", plane.kubeconfig(directory / "kubeconfig", {"token": account.token}, cluster)]
         self.flags += [f"--namespace={namespace}" for namespace in namespaces]
         self.own_authority = Path(f"{self.store}.d/tls/ca.crt")
         self.hooks: list[Object] = []

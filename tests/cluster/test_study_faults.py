@@ -1,5 +1,7 @@
 """A study ends, and loses and repeats no trial, whatever happens to its objects or its controller."""
 
+import time
+
 import pytest
 
 from .kube import resource
@@ -75,4 +77,25 @@ def test_a_kill_in_the_middle_loses_and_repeats_no_trial(kube, namespace, manage
         assert [(trial["name"], trial["parameters"]) for trial in trials[:2]] == before
         assert sorted(outcomes(trials)) == [(x, "Succeeded", int(x)) for x in sorted(trial_objects(kube, study))]
     assert len({run.job for run in kubelet.runs()}) == len(kubelet.runs()) == 8
+    manager.verify()
+
+
+def test_a_trial_waits_for_the_output_of_a_pod_whose_news_is_late(kube, namespace, gateway, manage, kubelet):
+    manager = manage(kinds=ALL_KINDS, gateway=gateway)
+    gateway.holds = lambda request: request.is_watch and request.path.endswith("/pods")
+    both = [
+        kube.create(experiment(namespace, kind.lower(), job(*PRINT_LOSS), metadata=in_order(4)))
+        for kind, job in TEMPLATES.items()
+    ]
+    for study in both:
+        (trial,) = eventually(lambda study=study: trial_objects(kube, study)).values()
+        manager.wait_job(*key_of(trial), phase="Succeeded")
+    # After 15 s of silence the service looks for the pods itself, and must not take them for gone.
+    time.sleep(17)
+    gateway.recover()
+
+    for study in both:
+        eventually(lambda study=study: manager.study(*key_of(study))["finishedAt"])
+        assert outcomes(manager.trials(*key_of(study))) == [("4", "Succeeded", 4)]
+    assert len(kubelet.runs()) == 2
     manager.verify()

@@ -33,7 +33,7 @@ def test_an_observer_keeps_katibs_trials_after_their_deletion(plane, kube, names
     kube.delete(stock.experiment)
     eventually(lambda: kube.items("Trial", namespace), lambda trials: trials == [])
     study = service.wait_study(*stock.key, deleted=True)
-    assert (study["phase"], study["sampler"], study["best"]["parameters"]) == ("Succeeded", "pbt", {"x": "2"})
+    assert (study["phase"], study["sampler"], study["best"]["parameters"]) == ("Succeeded", "pbt", {"x": "4"})
     trials = service.trials(*stock.key)
     assert outcomes(trials) == [("4", "Succeeded", 0.4), ("2", "Pruned", 0.2), ("7", "Failed", None)]
     assert {trial["origin"] for trial in trials} == {"observed"}

@@ -67,3 +67,12 @@ def test_a_damaged_backup_restores_nothing(backup: Path, either_store: Store, cl
     assert not list(tmp_path.glob("*copy.db*"))
     cli("restore", backup, "--store", either_store)
     assert cli("verify", "--store", either_store).stdout.endswith(" 1 jobs\n")
+
+
+def test_a_restored_store_has_the_output(
+    backup: Path, new_store: NewStore, serve: Callable[..., Service], cli: Cli, tmp_path: Path
+) -> None:
+    for kind, flags in (("sqlite", []), ("postgres", ["--data-dir", tmp_path / "data"])):
+        store = new_store(kind)
+        cli("restore", backup, "--store", store, *flags)
+        assert serve(*flags, store=store).api.logs("train") == "loss=0.25\n"

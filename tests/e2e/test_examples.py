@@ -96,3 +96,20 @@ def test_exception_in_one_rank_is_blamed_on_it(
     described = api.cli("describe", "broken").stdout
     for expected in (f"(rank {rank})", "exit code 1", "Traceback", "in broken_step", "ValueError: the batch is broken"):
         assert expected in described
+
+
+def test_a_rank_is_a_process_of_torchrun(serve: Callable[..., Service]) -> None:
+    api = serve(PATH=path_with("torch")).api
+    command = ["torchrun", program("lose_a_key.py")[1]]
+    view = api.run(job("broken", command, runtime="torch-distributed", numProcPerNode=2), phase="Failed")
+
+    failure = view["failure"]
+    assert (failure["rank"], view["culprit"]["rank"], failure["class"]) == (1, 1, "code")
+    assert "rank 1" in view["message"]
+    assert "KeyError: 'label'" in failure["lastOutput"]
+    assert [(pod["rank"], pod["processes"]) for pod in view["pods"]] == [(0, 2)]
+    first, second = (api.cli("logs", "broken", "--rank", rank).stdout for rank in (0, 1))
+    assert "[rank0]: step=1 loss=0.1" in first and "KeyError" not in first
+    assert "[rank1]: KeyError: 'label'" in second and "loss=0.1" not in second
+    api.request("GET", api.path("broken", "/logs"), params={"rank": 2}, status=404)
+    assert [api.curve("broken", "loss", f"node-0-{rank}")[0]["value"] for rank in (0, 1)] == ["0.1", "0.2"]

@@ -48,6 +48,10 @@ ENVIRONMENTS = {
     ),
     "workers only": (pytorch_job(master=False, workers=2), {"PET_NPROC_PER_NODE": "auto", "PET_NNODES": "2"}),
     "elastic": (elastic(), MEETING | {"PET_NNODES": "3:3"}),
+    "elastic with a master": (
+        pytorch_job(workers=2, spec={"elasticPolicy": {}}),
+        with_master("23456", "3") | MEETING | {"PET_NNODES": "3:3"},
+    ),
     "only a minimum": (elastic(minReplicas=2), MEETING | {"PET_NNODES": "2:2"}),
     "only a maximum": (elastic(maxReplicas=4), MEETING | {"PET_NNODES": "4:4"}),
     "all of elastic": (
@@ -145,7 +149,6 @@ REFUSED = [
     (pytorch_job(spec={"nprocPerNode": "many"}), "spec.nprocPerNode", "auto, cpu, gpu"),
     (pytorch_job(workers=0, spec={"elasticPolicy": {}}), f"{TORCH}.Worker", "elasticPolicy"),
     (elastic(minReplicas=3, maxReplicas=2), "spec.elasticPolicy.minReplicas", "maxReplicas"),
-    (elastic(metrics=[{"type": "Resource"}]), "spec.elasticPolicy.metrics", "autoscaling is not supported"),
     (
         pytorch_job(spec={"nprocPerNode": "2", "elasticPolicy": {"nProcPerNode": 2}}),
         "spec.elasticPolicy.nProcPerNode",
@@ -171,6 +174,12 @@ def test_what_has_no_effect_is_warned_of(api: Client) -> None:
     deprecated, unscheduled = api.apply(manifest, dryRun="true")["warnings"]
     assert "nProcPerNode is deprecated" in deprecated
     assert "schedulingPolicy has no effect" in unscheduled
+
+
+def test_an_elastic_jobs_metrics_are_accepted_with_a_warning(api: Client) -> None:
+    metric = {"type": "Resource", "resource": {"name": "memory", "target": {"type": "Utilization"}}}
+    (warning,) = api.apply(elastic(metrics=[metric]), dryRun="true")["warnings"]
+    assert "elasticPolicy.metrics" in warning and "fixed" in warning
 
 
 def test_only_the_run_policy_and_a_suspended_jobs_placement_may_change(api: Client) -> None:

@@ -24,6 +24,10 @@ def test_filters(api: Client) -> None:
         ({}, ["good", "bad", "held"]),
         ({"order": "newest"}, ["held", "bad", "good"]),
         ({"name": "bad"}, ["bad"]),
+        ({"search": "EL"}, ["held"]),
+        ({"search": "d", "deleted": "false"}, ["good", "held"]),
+        ({"search": "%"}, []),
+        ({"search": "b_d"}, []),
         ({"kind": "TrainJob", "phase": "Suspended"}, ["held"]),
         ({"kind": "JAXJob"}, []),
         ({"runtime": "plain"}, ["good", "bad"]),
@@ -87,3 +91,9 @@ def test_runtimes_are_the_built_in_ones_and_the_namespaces_own(api: Client) -> N
     api.request("DELETE", "/api/v1/resources/TrainingRuntime/custom", params={"namespace": api.namespace})
     api.request("DELETE", "/api/v1/resources/ClusterTrainingRuntime/plain", status=404)
     assert listed(api.namespace) == built_in
+
+
+def test_the_command_line_searches_by_part_of_a_name(api: Client) -> None:
+    api.apply(*(job(name, FOREVER, spec=SUSPENDED) for name in ("my-bert-1", "gpt")))
+    rows = api.cli("get", "jobs", "--search", "bert").stdout.splitlines()[1:]
+    assert [row.split()[0] for row in rows] == ["my-bert-1"]

@@ -1,17 +1,23 @@
 """A job's output."""
 
+import shutil
 from pathlib import Path
 
 from support.client import Client
-from support.manifests import container, job, replicated_job, runtime, until_exists, with_job
-from support.processes import PATIENCE
+from support.manifests import FOREVER, container, job, replicated_job, runtime, until_exists, with_job
+from support.processes import PATIENCE, eventually
 from support.service import Service
+from support.studies import Studies, experiment
 
 
-def test_choosing_pod_rank_container_and_tail(api: Client) -> None:
-    script = "echo out $JOB_COMPLETION_INDEX; echo err $JOB_COMPLETION_INDEX >&2"
+def test_choosing_pod_rank_container_and_tail(api: Client, tmp_path: Path) -> None:
+    in_turn = f"[ $JOB_COMPLETION_INDEX = 0 ] || {until_exists(tmp_path / 'gate')}"
+    script = f"{in_turn}; echo out $JOB_COMPLETION_INDEX; echo err $JOB_COMPLETION_INDEX >&2"
     node = replicated_job(script=script, pod={"initContainers": [container("setup", "echo set up")]})
-    first, second = (pod["name"] for pod in api.run(*with_job(runtime(node), numNodes=2))["pods"])
+    api.apply(*with_job(runtime(node), numNodes=2))
+    api.printed("train", "err 0")
+    (tmp_path / "gate").touch()
+    first, second = (pod["name"] for pod in api.ended("train")["pods"])
 
     for options, expected in [
         ({"rank": 1, "container": "node"}, ["out 1", "err 1"]),
@@ -65,3 +71,52 @@ def test_a_flood_is_capped_on_disk_and_its_end_is_kept(service: Service) -> None
     assert view["failure"]["lastOutput"].endswith("x\nthe end\n")
     assert service.api.logs("train", tail=1) == "the end\n"
     assert sum(file.stat().st_size for file in service.directory.rglob("*")) < flood / 2
+
+
+def test_output_is_not_rotated_away_before_it_is_read(service: Service, tmp_path: Path) -> None:
+    api, gate, done = service.api, tmp_path / "gate", tmp_path / "done"
+    # A thousand points of a rising loss, in 100 MB of chatter.
+    curve = f"yes {'x' * 999} | head -n 100000 | awk 'NR % 100 == 1 {{ print \"loss=\" ++point }} 1'"
+    studies = Studies(api)
+    api.apply(experiment(f"{until_exists(gate)}; {curve}; touch {done}"))
+    (trial,) = studies.running()
+    service.stop()
+    gate.touch()
+    eventually(done.exists)
+    service.start()
+    assert studies.ended()["best"]["objective"] == 1
+    assert [int(point["value"]) for point in api.curve(trial["name"], "loss")] == list(range(1, 1001))
+
+
+def test_the_lines_of_several_pods_are_in_the_order_of_time(api: Client, tmp_path: Path) -> None:
+    turns = [f"{until_exists(tmp_path / str(turn))}; echo {turn}" for turn in range(3)]
+    script = f"if [ $JOB_COMPLETION_INDEX = 0 ]; then {turns[0]}; {turns[2]}; else {turns[1]}; fi"
+    api.apply(job("train", script, numNodes=2))
+    api.running("train")
+    for turn in range(3):
+        (tmp_path / str(turn)).touch()
+        api.printed("train", f"] {turn}\n")
+    assert [line.split()[1] for line in api.logs("train").splitlines()] == ["0", "1", "2"]
+
+
+def test_every_attempt_can_be_read_and_a_pod_belongs_to_one(api: Client, tmp_path: Path) -> None:
+    api.apply(job("train", f"echo >>{tmp_path}/runs; echo run `wc -l <{tmp_path}/runs`.; {FOREVER}"))
+    first = api.running("train")["pods"][0]["name"]
+    for attempt in range(1, 23):
+        api.until("train", lambda view, count=attempt: view["phase"] == "Running" and len(view["attempts"]) == count)
+        api.printed("train", f"run {attempt}.")
+        api.suspend("train")
+        api.until("train", lambda view: all(pod["finishedAt"] for pod in view["pods"]))
+        api.resume("train")
+    assert first not in [pod["name"] for pod in api.job("train")["pods"]]
+    assert api.logs("train", attempt=1) == api.logs("train", pod=first) == "run 1.\n"
+    api.request("GET", api.path("train", "/logs"), params={"pod": first, "attempt": 22}, status=404)
+
+
+def test_output_that_is_gone_is_told_from_none(service: Service) -> None:
+    api = service.api
+    api.run(job("silent", "true"))
+    (pod,) = api.run(job("train", "echo trained"))["pods"]
+    shutil.rmtree(service.directory / "ledger.db.d/pods" / pod["uid"])
+    assert api.logs("silent") == ""
+    api.get(api.path("train", "/logs"), status=410)

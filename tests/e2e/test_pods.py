@@ -141,3 +141,24 @@ def test_it_says_once_that_images_are_not_pulled(service: Service) -> None:
     assert "images are not pulled" in warning
     assert service.api.apply(job("third", "true"))["warnings"] == []
     assert service.api.ended("third")["warnings"] == []
+
+
+def test_a_rank_finds_its_relative_checkpoint_after_a_resume(api: Client) -> None:
+    script = f"echo found `cat checkpoint 2>/dev/null`; echo $JOB_COMPLETION_INDEX >checkpoint; echo saved; {FOREVER}"
+    api.apply(job("train", script, numNodes=2))
+    api.printed("train", "saved", 2)
+    api.suspend("train")
+    api.until("train", lambda view: all(pod["finishedAt"] for pod in view["pods"]))
+    api.resume("train")
+    api.running("train")
+    api.printed("train", "saved", 2)
+    assert [api.logs("train", rank=rank, attempt=2) for rank in (0, 1)] == ["found 0\nsaved\n", "found 1\nsaved\n"]
+
+
+def test_a_job_may_name_its_working_directory(api: Client, tmp_path: Path) -> None:
+    pod = {"template": {"spec": {"containers": [{"name": "node", "workingDir": str(tmp_path)}]}}}
+    patch = {"template": {"spec": {"replicatedJobs": [{"name": "node", "template": {"spec": pod}}]}}}
+    api.run(job("direct", "pwd", workingDir=str(tmp_path)))
+    patches = [{"manager": "example.com/team", "trainingRuntimeSpec": patch}]
+    api.run(job("patched", "pwd", spec={"runtimePatches": patches}))
+    assert api.logs("direct") == api.logs("patched") == f"{tmp_path}\n"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -153,3 +154,57 @@ def test_silence_after_progress_is_a_stall(serve: Callable[..., Service]) -> Non
     assert (view["phase"], view["reason"]) == ("Running", "Stalled")
     position = api.request("POST", api.report_path("train"), json=report()).headers["Trainledger-Position"]
     assert not api.job("train", at=position)["stuck"]
+
+
+def test_progress_falls_neither_with_a_slower_rank_nor_with_an_evaluation(api: Client, tmp_path: Path) -> None:
+    slow, evaluate = tmp_path / "slow", tmp_path / "evaluate"
+    first = f"echo step=37/100 loss=1; {until_exists(evaluate)}; echo step=1/5 eval_loss=3"
+    second = f"{until_exists(slow)}; echo step=20/100 loss=2"
+    api.apply(job("train", f"if [ $JOB_COMPLETION_INDEX = 0 ]; then {first}; else {second}; fi; {FOREVER}", numNodes=2))
+    api.until("train", lambda view: view["progress"]["samples"])
+    for samples, gate in enumerate((slow, evaluate), 2):
+        gate.touch()
+        progress = api.until("train", lambda view, count=samples: view["progress"]["samples"] == count)["progress"]
+        assert (progress["percentage"], progress["step"]) == (37, 37)
+
+
+def test_no_time_runs_while_a_job_is_suspended(api: Client, pod_token: str) -> None:
+    body = report(progressPercentage=40, estimatedRemainingSeconds=90)
+    api.request("POST", api.report_path("train"), token=pod_token, json=body)
+    api.running("train")
+    api.suspend("train")
+    view = api.until("train", lambda view: view["phase"] == "Suspended" and view["attempts"][0]["finishedAt"])
+    assert (view["progress"]["percentage"], view["progress"]["estimatedRemainingSeconds"]) == (40, None)
+
+    api.resume("train")
+    view = api.running("train")
+    start, end = (datetime.fromisoformat(view["attempts"][0][key]) for key in ("startedAt", "finishedAt"))
+    assert view["runSeconds"] == pytest.approx((end - start).total_seconds(), abs=1e-3)
+
+
+def test_the_loss_stays_among_any_number_of_names(api: Client) -> None:
+    script = "seq 300 | sed 's/.*/before&=1/'; echo loss=0.5; seq 300 | sed 's/.*/later&=1/'"
+    shown = api.run(job("train", script))["progress"]["metrics"]
+    assert (shown.get("loss"), shown.get("later300"), len(shown)) == ("0.5", "1", 256)
+
+
+def test_a_loss_that_ends_in_nan_is_flagged(api: Client) -> None:
+    view = api.run(job("train", "echo loss=0.6; echo loss=nan"))
+    assert "Diverged" in api.timeline("train")
+    assert view["progress"]["diverged"] == "loss"
+    assert [warning for warning in view["warnings"] if "NaN" in warning]
+    assert api.run(job("recovers", "echo loss=nan; echo loss=0.6"))["progress"]["diverged"] is None
+
+
+def test_a_report_counts_once_however_and_whenever_it_arrives(api: Client, tmp_path: Path) -> None:
+    lines = [json.dumps({"step": step, "loss": step, "reportId": f"a1/{step}"}) for step in (1, 2, 1)]
+    (tmp_path / "output").write_text("\n".join([*lines, ""]))
+    api.apply(job("train", f"{until_exists(tmp_path / 'gate')}; cat {tmp_path}/output"))
+    api.running("train")
+    for name, step in (("a1/2", "2"), ("a1/2", "2"), ("b2/2", "3")):
+        body = report(metrics=metrics(loss=step, step=step)) | {"reportId": name}
+        api.request("POST", api.report_path("train"), json=body)
+    (tmp_path / "gate").touch()
+    api.ended("train")
+    assert sorted(point["step"] for point in api.curve("train", "loss", "report")) == [1, 2, 3]
+    assert api.curve("train", "loss") == []

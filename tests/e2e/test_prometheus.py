@@ -214,7 +214,7 @@ def test_a_study_and_its_trials(studies: Studies) -> None:
     samples = scrape(api)
     study = {"namespace": api.namespace, "kind": "Experiment", "study": "tune"}
     assert samples.value("studies", namespace=api.namespace, kind="Experiment", phase="Succeeded") == 1
-    counts = {"Pending": 0, "Running": 0, "Succeeded": 2, "Failed": 1, "Pruned": 0}
+    counts = {"Pending": 0, "Running": 0, "Succeeded": 2, "Failed": 1, "Pruned": 0, "Killed": 0}
     assert samples.by("phase", "study_trials", **study) == counts
     assert samples.by("metric", "study_best_objective", **study) == {"loss": 1}
     assert samples.by("trial", "trial_objective", phase="Succeeded", **study) == {names[0]: 3, names[2]: 1}

@@ -50,7 +50,8 @@ def test_katibs_status_counts_and_names_the_trials(studies: Studies) -> None:
     study = studies.run(experiment(BY_VALUE, **in_order(2, "crash", "silent", 1), parallel=2))
     names, status = column(studies.trials(), "name"), studies.status()
 
-    assert study["counts"] == {"total": 4, "pending": 0, "running": 0, "succeeded": 2, "failed": 2, "pruned": 0}
+    none = dict.fromkeys(("pending", "running", "pruned", "killed"), 0)
+    assert study["counts"] == none | {"total": 4, "succeeded": 2, "failed": 2}
     counters = {key: value for key, value in status.items() if isinstance(value, int)}
     assert counters == {"trials": 4, "trialsSucceeded": 2, "trialsFailed": 1, "trialMetricsUnavailable": 1}
     assert {key: sorted(value) for key, value in status.items() if key.endswith("TrialList")} == {
@@ -63,9 +64,10 @@ def test_katibs_status_counts_and_names_the_trials(studies: Studies) -> None:
     assert status["startTime"] <= status["completionTime"]
 
 
-def test_an_experiment_without_a_failure_budget_succeeds_with_no_result(studies: Studies) -> None:
-    study = studies.run(experiment("exit 3", trials=2))
-    assert (study["reason"], study["best"]) == ("ExperimentMaxTrialsReached", None)
+def test_an_experiment_whose_trials_all_crash_has_failed(api: Client, studies: Studies) -> None:
+    study = studies.run(experiment("exit 3", trials=2), phase="Failed")
+    assert (study["reason"], study["best"]) == ("ExperimentFailed", None)
+    api.cli("wait", "study", "tune", status=1)
     assert "currentOptimalTrial" not in studies.status()
     assert column(studies.trials(), "reason") == ["Error"] * 2
     assert "exit code 3" in studies.trials()[0]["message"]
@@ -194,5 +196,6 @@ def test_deleting_a_study_stops_its_trials(api: Client, studies: Studies, build:
 
     study = eventually(studies.get, lambda study: study["counts"]["running"] == 0)
     assert (study["phase"], study["reason"], study["deleted"]) == ("Failed", "Deleted", True)
-    assert column(studies.trials(), "reason") == ["Deleted"] * 2
+    assert [(trial["phase"], trial["reason"]) for trial in studies.trials()] == [("Killed", "Deleted")] * 2
+    assert (study["counts"]["killed"], study["counts"]["pruned"]) == (2, 0)
     assert column(api.jobs(), "deleted") == [True] * 2

@@ -71,6 +71,7 @@ def test_a_deleted_study_keeps_its_trials_curves_and_output(studies: Studies) ->
         ({"deleted": "false"}, ["wide", "odd"]),
         ({"labelSelector": "team=vision"}, ["wide"]),
         ({"name": "odd", "phase": "Succeeded"}, ["odd"]),
+        ({"search": "D"}, ["wide", "odd"]),
         ({"phase": "Running"}, []),
         ({"namespace": "elsewhere"}, []),
     ],
@@ -96,6 +97,8 @@ def test_studies_by_time_and_by_page(studies: Studies) -> None:
         ({"sort": "objective", "order": "desc"}, [4, 1, 5, 3, 2]),
         ({"sort": "parameters.x"}, [3, 2, 5, 1, 4]),
         ({"sort": "createdAt", "phase": "Succeeded"}, [1, 3, 4, 5]),
+        ({"where": '{"objective": {"min": 9, "max": 100}}', "sort": "objective"}, [5, 1, 4]),
+        ({"where": '{"parameters.x": ["4", "7", "30"], "number": {"min": 2}}'}, [2, 3]),
     ],
     ids=str,
 )
@@ -106,6 +109,11 @@ def test_trials_sorted_in_pages_and_as_csv(studies: Studies, query: dict[str, st
     assert [trial["number"] for page in pages for trial in page["items"]] == numbers
     assert set(column(pages, "total")) == {len(numbers)}
     assert [int(row["number"]) for row in csv_rows(studies.csv(**query))] == numbers
+
+
+def test_a_trial_is_found_by_part_of_its_name(studies: Studies) -> None:
+    trial = studies.trials()[2]
+    assert studies.trials(search=trial["name"][-7:].upper()) == [trial]
 
 
 def test_other_orders(studies: Studies) -> None:
@@ -123,6 +131,8 @@ def test_other_orders(studies: Studies) -> None:
         ("/trials", {"sort": "parameters.nothing"}),
         ("/trials", {"order": "up"}),
         ("/trials", {"phase": "Done"}),
+        ("/trials", {"where": '{"luck": {"min": 1}}'}),
+        ("/trials", {"where": '{"objective": 1}'}),
         ("/trials", {"limit": 0}),
         ("/trials", {"continue": "nonsense"}),
         ("/trials", {"format": "xml"}),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.manifests import Manifest
-from support.studies import KINDS, Build, Studies, batch_job, experiment, optimization_job, report, settings
+from support.studies import KINDS, Build, Studies, batch_job, csv_rows, experiment, optimization_job, report, settings
 
 CURVE = "for value in 3 1 5 2; do echo loss=$value recall=0.$value; done"
 
@@ -30,7 +30,10 @@ def collected(kind: str, *filters: str, **file: str) -> Manifest:
 def test_the_strategy_picks_the_value(studies: Studies, build: Build, options: Manifest, objective: int) -> None:
     best = studies.run(build(CURVE, **options))["best"]
     assert best["objective"] == objective
-    assert {key: float(value) for key, value in best["metrics"]["loss"].items()} == {"min": 1, "max": 5, "latest": 2}
+    seen = {key: float(value) for key, value in best["metrics"]["loss"].items()}
+    assert seen == {"min": 1, "max": 5, "latest": 2, "atObjective": objective}
+    (row,) = csv_rows(studies.csv())
+    assert (float(row["metrics.loss"]), row["metrics.recall"]) == (objective, f"0.{objective}")
 
 
 def test_katibs_observation_has_the_declared_metrics(studies: Studies) -> None:
@@ -70,7 +73,8 @@ def test_a_filter_replaces_the_usual_form(studies: Studies, value: str) -> None:
 def test_every_filter_and_every_match_counts(studies: Studies) -> None:
     spec = collected("StdOut", r"(\w+) is (\d+)", r"(\w+):(\d+)")
     best = studies.run(experiment("echo loss is 4, loss is 2; echo loss:9", spec=spec))["best"]
-    assert {key: float(value) for key, value in best["metrics"]["loss"].items()} == {"min": 2, "max": 9, "latest": 9}
+    seen = {key: float(value) for key, value in best["metrics"]["loss"].items()}
+    assert seen == {"min": 2, "max": 9, "latest": 9, "atObjective": 2}
 
 
 @pytest.mark.parametrize(("form", "line"), [("TEXT", "loss=0.25"), ("JSON", '{"loss": "0.25"}')])
@@ -86,24 +90,21 @@ def test_reports_alone_are_enough(studies: Studies, build: Build) -> None:
     assert best["objective"] == float(best["parameters"]["x"])
 
 
-@pytest.mark.parametrize(
-    ("build", "spec", "objective"), [(experiment, {}, 1), (experiment, collected("None"), 2), (optimization_job, {}, 2)]
-)
-def test_which_of_output_and_reports_counts(studies: Studies, build: Build, spec: Manifest, objective: int) -> None:
+@pytest.mark.parametrize(("build", "spec"), [(experiment, {}), (experiment, collected("None")), (optimization_job, {})])
+def test_a_report_beats_printed_text(studies: Studies, build: Build, spec: Manifest) -> None:
     script = f"echo loss=1; {report(loss='2')}; echo loss=1"
-    assert studies.run(build(script, spec=spec, strategy="latest"))["best"]["objective"] == objective
+    assert studies.run(build(script, spec=spec, strategy="latest"))["best"]["objective"] == 2
 
 
-@pytest.mark.parametrize(("build", "phase"), [(experiment, "Succeeded"), (optimization_job, "Failed")])
-def test_a_missing_objective_says_which_names_were_seen(studies: Studies, build: Build, phase: str) -> None:
-    assert studies.run(build("echo val_loss=0.5 accuracy=0.9"), phase=phase)["best"] is None
+@pytest.mark.parametrize("build", KINDS)
+def test_a_missing_objective_says_which_names_were_seen(studies: Studies, build: Build) -> None:
+    assert studies.run(build("echo val_loss=0.5 accuracy=0.9"), phase="Failed")["best"] is None
     (trial,) = studies.trials()
     assert (trial["phase"], trial["reason"], trial["objective"]) == ("Failed", "MetricsUnavailable", None)
     assert "val_loss" in trial["message"]
     assert "accuracy" in trial["message"]
 
 
-def test_a_trial_that_diverges_keeps_its_lowest_but_has_no_latest(studies: Studies) -> None:
-    script = "echo loss=0.5; echo loss=inf; echo loss=nan"
-    assert studies.run(experiment(script, name="lowest"))["best"]["objective"] == 0.5
-    assert studies.run(experiment(script, name="latest", strategy="latest"))["best"] is None
+def test_a_name_with_an_equals_sign_is_read(studies: Studies) -> None:
+    manifest = experiment("echo 'recall@[k=5]=0.25'", objective={"objectiveMetricName": "recall@[k=5]"})
+    assert studies.run(manifest)["best"]["objective"] == 0.25

@@ -182,8 +182,9 @@ def test_stopping_one_trial(
     api.request("POST", studies.path(f"/trials/{trial['name']}/stop"), token="", status=401)
     studies.stop(trial)
 
-    best = studies.ended()["best"]
-    assert (best["name"], best["phase"], best["reason"], best["objective"]) == (trial["name"], "Pruned", "Stopped", 1)
+    assert studies.ended()["best"]["objective"] == 2
+    stopped = studies.get(f"/trials/{trial['name']}")
+    assert (stopped["phase"], stopped["reason"], stopped["objective"]) == ("Pruned", "Stopped", 1)
     eventually(lambda: not is_alive(int(pid)))
     if kept:
         assert api.until(trial["name"], lambda job: job["phase"] == "Suspended")["reason"] == "Stopped"

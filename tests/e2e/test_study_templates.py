@@ -97,6 +97,12 @@ def test_command_and_arguments_are_joined_for_a_shell(api: Client, studies: Stud
     assert output_of_best(api, study) == ['{"rate": 1}', "two", "words", "loss=2"]
 
 
+@pytest.mark.parametrize("shell", ["/bin/sh -c", "/bin/bash -ec", "/usr/bin/env bash -c"])
+def test_a_shell_of_its_own_keeps_its_arguments(api: Client, studies: Studies, shell: str) -> None:
+    template = train_job(shell.split(), args=["echo loss=${trialParameters.x}"])
+    assert output_of_best(api, studies.run(experiment(template, ONE))) == ["loss=1"]
+
+
 def test_arguments_for_an_entry_point_are_split_and_unquoted(api: Client, studies: Studies) -> None:
     custom = runtime(replicated_job(command=["printf", "%s\\n"]))
     template = train_job(None, runtime=custom, args=["--config '{\"a\": 1}'", "loss=${trialParameters.x}"])
@@ -154,5 +160,5 @@ def test_a_success_condition_ends_a_trial_that_would_go_on(api: Client, studies:
 
 
 def test_the_failure_condition_is_tested_first(studies: Studies) -> None:
-    study = studies.run(experiment(shape=batch_job, template={"failureCondition": COMPLETE}))
+    study = studies.run(experiment(shape=batch_job, template={"failureCondition": COMPLETE}), phase="Failed")
     assert (column(studies.trials(), "phase"), study["best"]) == (["Failed"], None)

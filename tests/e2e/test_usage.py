@@ -17,6 +17,7 @@ from support.manifests import FOREVER, job
 from support.month import A100, H100, QUEUE, STORIES, Story, at
 from support.scripted_log import GIB, HOUR, MINUTE, Job, Log, milliseconds, rfc3339, served
 from support.service import Service
+from support.studies import Studies, experiment
 
 LOG = Log()
 MONTH = [tell(LOG) for tell in STORIES]
@@ -238,6 +239,7 @@ def test_the_table(month: Service, resource: str, split: list[int]) -> None:
         ("where", '{"queue": 1}'),
         ("labelSelector", "team in (a"),
         ("unit", "days"),
+        ("sort", "disk"),
         ("format", "xml"),
         ("limit", "0"),
         ("limit", "100001"),
@@ -279,6 +281,27 @@ def test_a_job_that_is_resumed_on_other_gpus_keeps_its_past(tmp_path: Path) -> N
         report = usage(service, by="gpuType")
     assert {row["key"]["gpuType"]: row["gpu"]["total"] for row in report["items"]} == {A100: 1, H100: 2}
     assert report["total"]["jobs"] == 1
+
+
+def test_the_limit_keeps_the_largest_rows_of_the_chosen_resource(tmp_path: Path) -> None:
+    log = Log()
+    for name, held in {"gpu": {"gpus": 1}, "cpu": {"cpu_millis": 64_000}, "memory": {"memory_bytes": 64 * GIB}}.items():
+        largest = Job(log, "team", name, MARCH, **held)
+        largest.run(MARCH, MARCH)
+        largest.succeed(MARCH + HOUR)
+    with served(log.text(), tmp_path) as service:
+        for resource in RESOURCES:
+            printed = service.cli("usage", *IN_MARCH, "--by=job", "--limit=1", "--resource", resource, "-o", "json")
+            report = json.loads(printed.stdout)
+            assert [row["key"]["job"] for row in report["items"]] == [resource]
+            assert usage(service, by="job", limit=1, sort=resource) == report
+
+
+def test_studies_of_one_name_in_two_namespaces_are_two_rows(service: Service) -> None:
+    for namespace in "ab":
+        Studies(Client(service, namespace)).run(experiment())
+    rows = service.api.get("/api/v1/usage", by="study")["items"]
+    assert sorted((row["key"].get("namespace"), row["key"]["study"]) for row in rows) == [("a", "tune"), ("b", "tune")]
 
 
 def test_real_jobs_cost_what_their_pods_held(api: Client) -> None:

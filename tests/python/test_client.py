@@ -261,6 +261,10 @@ def test_a_study_gives_trials_and_a_frame(client, capsys):
     assert [trial["objective"] for trial in client.trials("squares", sort="objective")] == [4, 9, 16]
     assert client.curves(ended["best"]["name"])["loss"][0].value == 4
     assert [found["name"] for found in client.studies()] == ["squares"]
+    assert (len(client.studies(search="QUAR")), client.studies(search="cubes")) == (1, [])
+    part = ended["best"]["name"][-7:]
+    for found in (client.jobs(search=part), client.trials("squares", search=part)):
+        assert [one["name"] for one in found] == [ended["best"]["name"]]
     assert client.history("squares")[0]["reason"] == "Created"
 
     frame = client.trials_frame("squares").sort_values("objective")

@@ -1,12 +1,16 @@
 """report() in real jobs, with a service that answers, is away, or refuses."""
 
+import http.client
 import json
 import math
 import os
+import re
 import socket
 import subprocess
 import sys
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from e2e.support.processes import eventually, tools
@@ -66,6 +70,36 @@ def test_reports_made_while_the_service_is_away_arrive_in_order(own_service, tmp
     assert [(point.source, point.step) for point in client.curves(job)["loss"]] == [("report", n) for n in (1, 2, 3, 4)]
 
 
+def test_a_report_whose_answer_is_lost_counts_once(service, client):
+    statuses = []
+
+    class LosesTheFirstAnswer(BaseHTTPRequestHandler):
+        def do_POST(self):
+            upstream = http.client.HTTPConnection(service.url.removeprefix("http://"))
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            upstream.request("POST", self.path, body, {"Authorization": self.headers["Authorization"]})
+            statuses.append(upstream.getresponse().status)
+            upstream.close()
+            if len(statuses) > 1:
+                self.send_response(statuses[-1])
+                self.end_headers()
+
+    def fit(url, proxy):
+        os.environ["KUBEFLOW_TRAINER_SERVER_URL"] = os.environ["KUBEFLOW_TRAINER_SERVER_URL"].replace(url, proxy)
+        report(loss=0.5)
+        report(loss=0.5)
+        report(loss=0.25)
+
+    with HTTPServer(("127.0.0.1", 0), LosesTheFirstAnswer) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        try:
+            job = client.wait(client.train(fit, {"url": service.url, "proxy": f"http://127.0.0.1:{proxy.server_port}"}))
+        finally:
+            proxy.shutdown()
+    assert statuses == [200] * 4
+    assert [point.value for point in client.curves(job)["loss"]] == [0.5, 0.5, 0.25]
+
+
 def test_a_refused_report_reaches_the_curves_through_the_output(client, tmp_path):
     def refused(token):
         os.environ["KUBEFLOW_TRAINER_SERVER_TOKEN"] = str(token)
@@ -78,7 +112,7 @@ def test_a_refused_report_reaches_the_curves_through_the_output(client, tmp_path
 
     (tmp_path / "token").write_text("wrong")
     job = client.wait(client.train(refused, {"token": tmp_path / "token"}))
-    assert [point.value for point in client.curves(job, source="node-0-0")["loss"]] == [0.5, 0.25, 0.125]
+    assert [point.value for point in client.curves(job, source="report")["loss"]] == [0.5, 0.25, 0.125]
     assert "the service refused it: 401" in client.logs(job)
 
 
@@ -109,7 +143,26 @@ def test_what_is_never_delivered_is_printed_at_exit(tmp_path, hangs):
 
 def test_outside_a_job_a_report_is_a_line(capsys):
     report(loss=0.1 + 0.2, step=3)
-    assert json.loads(capsys.readouterr().out) == {"step": 3, "loss": 0.30000000000000004}
+    line = json.loads(capsys.readouterr().out)
+    assert re.fullmatch(r"[A-Za-z0-9]{1,32}/[1-9]\d*", line.pop("reportId"))
+    assert line == {"step": 3, "loss": 0.30000000000000004}
+
+
+def test_a_forked_process_numbers_its_own_reports(tmp_path):
+    output = scripts.run(
+        tmp_path,
+        """
+        import os
+        from trainledger import report
+        report(loss=1)
+        if os.fork():
+            os.wait()
+        report(loss=2)
+        """,
+    )
+    first, child, second = (json.loads(line)["reportId"].split("/") for line in output.splitlines() if line)
+    assert (first[1], child[1], second[1]) == ("1", "1", "2")
+    assert first[0] == second[0] != child[0]
 
 
 def test_a_closed_output_does_not_break_the_training(monkeypatch, tmp_path):

@@ -2,10 +2,12 @@
 
 import os
 import random
+import sys
 import time
 
 import pytest
 import trainledger
+from e2e.support.processes import eventually
 from trainledger import (
     S3,
     Invalid,
@@ -20,6 +22,7 @@ from trainledger import (
     tune,
     uniform,
 )
+from trainledger.tuning.direction import default_direction
 
 from . import scripts
 
@@ -77,6 +80,42 @@ def test_values_arrive_with_their_types(client):
         assert 1e-9 <= one["rate"] <= 1e-7 and repr(one["share"]) in ("1.0", "2.0")
         assert one["width"] in (16, 32, 48, 64) and type(one["depth"]) is int
     assert study.best_parameters["value"] == values[7]
+
+
+def test_what_is_returned_beats_what_is_printed(client):
+    def fit(x):
+        print(f"epoch=1 loss={-x}")
+        print(f"100%|##| 5/5 [00:01<00:00, 4.2it/s, loss={-x}]", end="\r", file=sys.stderr)
+        return x
+
+    study = tune(fit, {"x": integer(1, 2)}, algorithm="grid", parallel_trials=2, client=client)
+    assert (study.best_parameters, study.best["objective"], study.best_caveat) == ({"x": 1}, 1, None)
+
+
+def test_a_best_trial_that_was_stopped_says_so(api, client, caplog):
+    def fit(x):
+        trainledger.report(loss=0.5, recall=0.9)
+        trainledger.report(loss=0.75, recall=0.1)
+        time.sleep(600)
+
+    study = tune(fit, {"x": integer(1, 2)}, strategy="min", max_trials=1, client=client, wait=False)
+    (trial,) = eventually(lambda: client.trials(study.name, phase="Running"))
+    api.until(trial["name"], lambda job: job["progress"]["samples"] == 2)
+    api.cli("trials", study.name, "--stop", trial["name"])
+    caveat = study.wait().best_caveat
+    assert "stopped" in caveat
+    for shown in (repr(study), caplog.text, study.study["message"], api.cli("describe", "study", study.name).stdout):
+        assert caveat in shown
+    assert client.trials_frame(study.name).loc[1, ["objective", "metrics.recall"]].tolist() == [0.5, 0.9]
+
+
+def test_only_a_name_that_says_more_is_better_needs_a_direction():
+    more = "accuracy val_acc valAcc top1-acc acc5 eval/f1 macroF1 AUC val_AUROC mean_reward BLEU4 rougeL mAP mAP@0.5"
+    for name in [*more.split(), "mIoU", "precision", "recall@10", "F1Score"]:
+        with pytest.raises(ValueError, match="direction="):
+            default_direction(name)
+    less = "loss error accuracy_loss accuracyError dice_loss brier_score mape accumulated heatmap underscore wer"
+    assert {default_direction(name) for name in less.split()} == {"minimize"}
 
 
 def test_a_pruner_ends_bad_trials(client):
@@ -147,8 +186,9 @@ def test_failures_say_why(client):
         time.sleep(600)
 
     space = {"x": integer(1, 9)}
-    with pytest.raises(NoResult, match=r"(?s)no trial of study divide-\w+ has an objective.*ZeroDivisionError"):
+    with pytest.raises(StudyFailed, match=r"(?s)divide-\w+ failed.*ZeroDivisionError") as failed:
         tune(divide, space, max_trials=2, client=client)
+    assert isinstance(failed.value, NoResult)
     with pytest.raises(StudyFailed, match=r"(?s)ExperimentFailed.*DeadlineExceeded") as failed:
         tune(sleep, space, max_failed_trials=1, trial_deadline_seconds=1, client=client)
     assert failed.value.study["counts"]["total"] == 1
@@ -184,11 +224,16 @@ X = {"x": integer(1, 9)}
         (lambda tune: tune(parabola, X, env={"A": "1"}, secrets={"A": "2"}), ValueError, "A is given both"),
         (lambda tune: tune(parabola, X, algorithm="tep"), Invalid, "tep"),
         (lambda tune: tune(parabola, X, direction="up"), Invalid, "maximize"),
+        (lambda tune: tune(parabola, X, objective="accuracy"), ValueError, 'give direction="maximize"'),
         (lambda tune: tune(model(), X), TypeError, "takes no parameters"),
         (lambda tune: tune(model(task="translation")), ValueError, "task must be"),
         (lambda tune: tune(model(num_labels=2)), ValueError, "needs task='classification'"),
         (lambda tune: tune(model(eval_fraction=1)), ValueError, "eval_fraction must be"),
-        (lambda tune: tune(model(), objective="eval_accuracy"), ValueError, "needs task='classification'"),
+        (
+            lambda tune: tune(model(), objective="eval_accuracy", direction="maximize"),
+            ValueError,
+            "needs task='classification'",
+        ),
         (lambda tune: tune(model(lora=8)), TypeError, "lora must be a dictionary"),
         (lambda tune: tune(model(training={"seed": len})), TypeError, "training's seed must be"),
         (lambda tune: tune(model(training={"push_to_hub": True})), ValueError, "one repository"),

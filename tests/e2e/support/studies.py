@@ -131,7 +131,7 @@ KINDS = [experiment, optimization_job]
 
 
 def is_finished(view: View) -> bool:
-    return view["phase"] in ("Succeeded", "Failed", "Pruned")
+    return view["phase"] in ("Succeeded", "Failed", "Pruned", "Killed")
 
 
 def column(trials: Sequence[View], field: str) -> list[Any]:
