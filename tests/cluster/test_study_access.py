@@ -77,7 +77,8 @@ def test_stopping_a_trial_and_deleting_a_study_are_done_as_the_caller(plane, kub
         (trial,) = manager.trials(*key_of(study))
         stop = f"/api/v1/namespaces/{namespace}/studies/{kind.lower()}/trials/{trial['name']}/stop"
         write("POST", stop)
-        assert wait_end(kube, study)["status"]["killedTrialList"] == [trial["name"]]
+        # Its only trial is stopped before it gives a result.
+        assert wait_end(kube, study, "Failed", "ExperimentFailed")["status"]["killedTrialList"] == [trial["name"]]
         assert kube.get(resource(kind, trial["name"], namespace))["spec"]["suspend"]
         assert manager.request("POST", stop, writer.token).status_code == 409
     kubelet.wait_running(0)

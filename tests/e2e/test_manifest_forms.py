@@ -56,7 +56,7 @@ def test_other_kinds_beside_a_job_are_passed_over_or_on(cli: Cli) -> None:
     done = cli("render", "-f", "-", stdin=text)
     assert [item["kind"] for item in yaml.safe_load(done.stdout)["items"]] == ["JobSet", "Service"]
     assert "Deployment" in done.stderr
-    kept, *converted = yaml.safe_load_all(cli("convert", "-f", "-", stdin=text).stdout)
+    kept, *converted = yaml.safe_load(cli("convert", "-f", "-", stdin=text).stdout)["items"]
     assert (kept, [item["kind"] for item in converted]) == (other, ["TrainingRuntime", "TrainJob"])
 
 
