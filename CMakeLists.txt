@@ -4,6 +4,8 @@ project(trainledger VERSION 0.1.0 LANGUAGES C CXX)
 option(TRAINLEDGER_TESTS "Build the unit tests and benchmarks" OFF)
 option(TRAINLEDGER_WERROR "Treat compiler warnings as errors" OFF)
 option(TRAINLEDGER_FUZZ "Build the fuzz targets; needs Clang" OFF)
+option(CMAKE_UNITY_BUILD "Compile several sources at once, which spares most of the time that templates take" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 set(TRAINLEDGER_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 include(cmake/toolchain.cmake)

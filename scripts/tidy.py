@@ -4,12 +4,13 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -25,19 +26,22 @@ WORKERS = 2
 class Unit:
     source: Path
     directory: Path
-    command: list[str]  # Without its output file.
+    command: list[str]  # Without its source and output files.
 
 
 def read_units(build: Path) -> list[Unit]:
-    """The sources in the compilation database, less those generated into the build directory."""
+    """The sources in the compilation database, each by itself, less those generated into the build directory."""
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         directory = Path(entry["directory"])
         source = (directory / entry["file"]).resolve()
         command = shlex.split(entry["command"])
         output = command.index("-o")
-        if not source.is_relative_to(build):
-            units.append(Unit(source, directory, command[:output] + command[output + 2 :]))
+        options = [word for word in command[:output] + command[output + 2 :] if word not in ("-c", entry["file"])]
+        joined = re.findall(r'^#include "(.*)"', source.read_text(), re.M) if source.parent.name == "Unity" else []
+        for one in map(Path, joined or [source]):
+            if not one.is_relative_to(build):
+                units.append(Unit(one, directory, options))
     return units
 
 
@@ -48,7 +52,7 @@ def tool_version() -> str:
 
 def input_files(unit: Unit) -> list[Path]:
     """The source, the project headers that it includes, and each .clang-tidy that applies to one of them."""
-    rule = subprocess.check_output([*unit.command, "-MM", "-MT", "unit"], cwd=unit.directory, text=True)
+    rule = subprocess.check_output([*unit.command, "-MM", "-MT", "unit", unit.source], cwd=unit.directory, text=True)
     files = {(unit.directory / name).resolve() for name in shlex.split(rule.replace("\\\n", " "))[1:]}
     configs = {folder / ".clang-tidy" for file in files for folder in file.parents if folder.is_relative_to(ROOT)}
     return sorted(files | set(filter(Path.exists, configs)))
@@ -60,7 +64,7 @@ def fingerprint(unit: Unit, files: list[Path]) -> str:
     return hashlib.sha256(inputs.replace(str(ROOT), "").encode()).hexdigest()
 
 
-def check(build: Path, unit: Unit) -> Literal["cached", "clean", "failed"]:
+def check(unit: Unit) -> Literal["cached", "clean", "failed"]:
     try:
         files = input_files(unit)
     except subprocess.CalledProcessError:  # The compiler has said why.
@@ -69,7 +73,8 @@ def check(build: Path, unit: Unit) -> Literal["cached", "clean", "failed"]:
     if (PASSED / key).exists():
         return "cached"
     # clang-tidy can take HeaderFilterRegex from the working directory's configuration, not from the file's.
-    result = subprocess.run([*TIDY, "-p", build, unit.source], cwd=ROOT, capture_output=True, errors="replace")
+    arguments = [*TIDY, str(unit.source), "--", *unit.command[1:]]
+    result = subprocess.run(arguments, cwd=ROOT, capture_output=True, errors="replace")
     # An unreadable .clang-tidy is reported but exits 0, having run the default checks in its place.
     if result.returncode != 0 or "Error parsing" in result.stderr:
         print(result.stdout + result.stderr, flush=True)
@@ -89,7 +94,7 @@ def main() -> int:
 
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(WORKERS) as pool:
-        outcomes = list(pool.map(partial(check, build), units))
+        outcomes = list(pool.map(check, units))
     failed = outcomes.count("failed")
     print(f"clang-tidy checked {len(units)} files: {outcomes.count('cached')} from the cache, {failed} with findings")
     return int(failed > 0)
