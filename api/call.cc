@@ -123,7 +123,8 @@ storage::JobQuery Call::list_query(engine::Permission permission, const std::vec
           .until = time("until"),
           .newest_first = choice("order", {"oldest", "newest"}) == "newest",
           .after = read_continue(text("continue")),
-          .limit = static_cast<size_t>(number("limit", 1, kMaxPage).value_or(kDefaultPage)) + 1};
+          .limit = static_cast<size_t>(number("limit", 1, kMaxPage).value_or(kDefaultPage)) + 1,
+          .search = lower(text("search"))};
 }
 
 engine::Moment Call::moment() const {

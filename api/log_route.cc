@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include <deque>
 #include "api/routes.h"
+#include "services/engine/history.h"
 #include "services/model/mask.h"
+#include "services/model/ranks.h"
 #include "services/model/strings.h"
 #include "services/reduce/attempts.h"
 
@@ -14,7 +17,10 @@ namespace {
 // Of a larger job only the first ranks are shown, unless a pod or rank is asked for.
 constexpr size_t kMaxSources = 64;
 
-// Reads the chosen containers' output piece by piece, as the response is sent.
+constexpr size_t kPieceBytes = size_t{256} << 10U;
+constexpr size_t kLeastChunkBytes = size_t{32} << 10U;
+
+// Reads the chosen containers' output piece by piece, as the response is sent, and merges it by time.
 class LogReader {
  public:
   LogReader(const Call& call, const storage::JobRow& row)
@@ -28,6 +34,8 @@ class LogReader {
         tail_(call.number("tail", 0, 1'000'000)),
         follow_(call.flag("follow").value_or(false)),
         first_attempt_(job_.attempt_count()) {
+    if (sources().empty() && job_.archived_count > 0 && (attempt_ ? attempt_ <= job_.archived_count : !pod_.empty()))
+      go_back_to_archived_attempt();
     const auto chosen = sources();
     const bool selects = !pod_.empty() || !container_.empty() || rank_ || attempt_;
     if (chosen.empty() && selects && !follow_)
@@ -38,21 +46,18 @@ class LogReader {
 
   std::optional<std::string> next() {
     const bool may_grow = follow_ && ((!job_.outcome && job_.stop_reason().empty()) || job_.has_live_pod());
+
     // Decided when there is a pod to read, since a new job has no JobSet to tell how many it will have.
     if (!job_.pods.empty() && std::exchange(expects_any_pod_, false)) {
       int64_t expected = 0;
       for (const Json& replicated : replicated_jobs(job_.job_set)) expected += pod_count(replicated);
       prefixed_ = sources().size() > 1 || expected != 1;
     }
-    for (const Source& source : sources()) {
-      const std::string key = source.record->pod.uid + "/" + source.container;
-      while (!drained_.contains(key)) {
-        if (std::string piece = read(source, key); !piece.empty()) return piece;
-      }
-    }
+    if (std::string piece = merge(sources()); !piece.empty()) return piece;
     if (!may_grow) return std::nullopt;
+
     // The caller pauses after an empty piece; then everything is looked at again.
-    drained_.clear();
+    for (auto& [key, reading] : readings_) reading.drained = false;
     if (!backing_.platform.scope(caller_, engine::Permission::kReadOutput, job_.ns())
              .admits(job_.ns(), job_.created_at))
       return std::nullopt;
@@ -63,16 +68,39 @@ class LogReader {
     return "";
   }
 
+  // Whether a container that has run has left nothing to read, though nobody erased it.
+  bool misses_output() const { return misses_output_ && !job_.output_erased; }
+
  private:
   struct Source {
     const reduce::PodRecord* record;
-    std::string container;
+    const Container* container;
   };
 
+  struct Reading {
+    bool begun = false;
+    bool drained = false;
+    std::string cursor;
+    std::deque<TimedLines::value_type> lines;
+  };
+
+  void go_back_to_archived_attempt() {
+    reduce::Job earlier = engine::load_job_with_pod(backing_.store, job_.uid, job_.position,
+                                                    [&](const reduce::PodRecord& record) { return is_chosen(record); });
+    if (earlier.uid.empty()) return;
+    earlier.output_erased = job_.output_erased;
+    job_ = std::move(earlier);
+    follow_ = false;
+  }
+
+  bool holds_rank(const reduce::PodRecord& record) const {
+    return reduce::is_trainer_pod(job_, record.pod) &&
+           (*rank_ / record.processes == record.pod.index || record.blamed_rank() == *rank_);
+  }
+
   bool is_chosen(const reduce::PodRecord& record) const {
-    if (!pod_.empty()) return record.pod.name == pod_;
-    if (rank_ && (record.pod.index != *rank_ || !reduce::is_trainer_pod(job_, record.pod))) return false;
-    return attempt_ ? record.attempt == *attempt_ : record.attempt >= first_attempt_;
+    if ((rank_ && !holds_rank(record)) || (!pod_.empty() && record.pod.name != pod_)) return false;
+    return attempt_ ? record.attempt == *attempt_ : !pod_.empty() || record.attempt >= first_attempt_;
   }
 
   std::vector<Source> sources() const {
@@ -81,30 +109,74 @@ class LogReader {
       if (!is_chosen(*record) || (found.size() >= kMaxSources && record->attempt == found.back().record->attempt))
         continue;
       for (const Container& container : record->pod.containers) {
-        if (container_.empty() || container.name == container_) found.push_back({record, container.name});
+        if (container_.empty() || container.name == container_) found.push_back({record, &container});
       }
     }
     return found;
   }
 
-  std::string read(const Source& source, const std::string& key) {
-    const bool first = !cursors_.contains(key);
-    auto chunk = backing_.platform.read_output(caller_, {job_, *source.record, source.container, cursors_[key], tail_});
-    if (!chunk) {
-      // All that is left of a pod that is gone is what the log kept.
-      const Json& saved = source.record->saved_output;
-      const bool use_saved = first && field(saved, "container") == source.container;
-      chunk = {.text = use_saved ? std::string(last_lines(text(field(saved, "text")), tail_.value_or(SIZE_MAX))) : "",
-               .cursor = cursors_[key]};
+  // Always the oldest of the sources' next lines.
+  std::string merge(const std::vector<Source>& sources) {
+    std::vector<Reading*> readings;
+    readings.reserve(sources.size());
+    for (const Source& source : sources)
+      readings.push_back(&readings_[source.record->pod.uid + "/" + source.container->name]);
+    const size_t chunk_bytes = std::max(kPieceBytes / std::max<size_t>(sources.size(), 1), kLeastChunkBytes);
+    std::string piece;
+    while (piece.size() < kPieceBytes) {
+      std::optional<size_t> oldest;
+      for (size_t i = 0; i < sources.size(); ++i) {
+        Reading& reading = *readings[i];
+        while (reading.lines.empty() && !reading.drained) read(sources[i], reading, chunk_bytes);
+        if (!reading.lines.empty() && (!oldest || reading.lines.front().first < readings[*oldest]->lines.front().first))
+          oldest = i;
+      }
+      if (!oldest) break;
+      append(sources[*oldest], readings[*oldest]->lines.front().second, piece);
+      readings[*oldest]->lines.pop_front();
     }
-    cursors_[key] = chunk->cursor;
-    if (!chunk->more) drained_.insert(key);
-    std::string output = mask_text(to_utf8(chunk->text));
-    if (!prefixed_) return output;
+    return mask_text(to_utf8(piece));
+  }
+
+  void append(const Source& source, std::string_view line, std::string& piece) const {
     const Pod& pod = source.record->pod;
-    const std::string prefix = pod.containers.size() > 1 ? pod.name + "/" + source.container : pod.name;
-    std::string lines;
-    for (const auto line : split(output, '\n')) lines += fmt::format("[{}] {}\n", prefix, line);
+    if (prefixed_)
+      piece += fmt::format("[{}] ", pod.containers.size() > 1 ? pod.name + "/" + source.container->name : pod.name);
+    piece += line;
+    if (prefixed_ && !line.ends_with('\n')) piece += '\n';
+  }
+
+  void read(const Source& source, Reading& reading, size_t bytes) {
+    constexpr size_t kLinesSearchedForRank = 100'000;
+    const bool first = !std::exchange(reading.begun, true);
+    const bool shared = rank_ && source.record->processes > 1;
+    // The last lines of one rank may lie far back among those of the others.
+    const bool seeks_tail = shared && first && tail_;
+    do {
+      auto chunk = backing_.platform.read_output(
+          caller_, {job_, *source.record, source.container->name, reading.cursor,
+                    seeks_tail ? std::optional(std::max(*tail_, kLinesSearchedForRank)) : tail_, bytes});
+      if (!chunk) chunk = {.lines = first ? saved_lines(source) : TimedLines(), .cursor = reading.cursor};
+      reading.cursor = chunk->cursor;
+      reading.drained = !chunk->more;
+      for (auto& [time, line] : chunk->lines) {
+        if (shared) line = lines_of_rank(line, *rank_, /*unmarked=*/true);
+        if (!line.empty()) reading.lines.emplace_back(time, std::move(line));
+        if (seeks_tail && reading.lines.size() > *tail_) reading.lines.pop_front();
+      }
+    } while (seeks_tail && !reading.drained);
+  }
+
+  // All that is left of a pod that is gone is what the log kept.
+  TimedLines saved_lines(const Source& source) {
+    const reduce::PodRecord& record = *source.record;
+    if (field(record.saved_output, "container") != source.container->name) {
+      misses_output_ = misses_output_ || (!record.live() && record.started_at != 0);
+      return {};
+    }
+    TimedLines lines;
+    const std::string_view saved = last_lines(text(field(record.saved_output, "text")), tail_.value_or(SIZE_MAX));
+    for (const auto line : split(saved, '\n')) lines.emplace_back(record.ended_at, std::string(line) + "\n");
     return lines;
   }
 
@@ -120,8 +192,8 @@ class LogReader {
   int64_t first_attempt_;
   bool prefixed_ = false;
   bool expects_any_pod_ = false;
-  StringMap cursors_;
-  std::set<std::string> drained_;
+  bool misses_output_ = false;
+  std::map<std::string, Reading> readings_;  // By pod and container.
 };
 
 }  // namespace
@@ -130,6 +202,8 @@ Response get_logs(const Call& call) {
   call.find_job();  // The right to read output alone is not enough.
   const auto reader = std::make_shared<LogReader>(call, call.find_job(engine::Permission::kReadOutput));
   const auto first = reader->next();
+  if (!first && reader->misses_output())
+    throw Error(Code::kGone, "the output is gone: its pods were deleted, or their files are not in the data directory");
   Response response{.body = first.value_or(""),
                     .content_type = "text/plain; charset=utf-8",
                     .pause = call.backing.platform.output_poll_interval()};

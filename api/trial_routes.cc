@@ -19,31 +19,87 @@ Json sort_key(const Json& trial, const std::string& sort) {
   return number ? Json(*number) : value;
 }
 
+// The `phase`, `search` and `where` of a request.
+class TrialFilter {
+ public:
+  TrialFilter(const Call& call, const std::vector<std::string>& keys)
+      : phase_(call.choice("phase", {reduce::kTrialPhases.begin(), reduce::kTrialPhases.end()})),
+        search_(lower(call.text("search"))),
+        where_(parse_json(text_or(call.text("where"), "{}"), "where")) {
+    if (!where_.is_object()) refuse("where", R"(must be a JSON object, such as {"objective": {"max": 0.5}})");
+    for (const auto& item : where_.items()) {
+      if (std::ranges::count(keys, item.key()) == 0)
+        refuse("where", fmt::format("\"{}\" is not a field{}", shorten(item.key(), 64), suggest(item.key(), keys)));
+      const Json& rule = item.value();
+      const bool is_range = rule.is_object() && pick(rule, {"min", "max"}) == rule;
+      if (!rule.is_structured() || !std::all_of(rule.begin(), rule.end(), [&](const Json& part) {
+            return rule.is_array() ? part.is_string() : is_range && part.is_number();
+          }))
+        refuse("where", "each field takes a list of texts, or numbers as min and max");
+    }
+  }
+
+  bool empty() const { return phase_.empty() && search_.empty() && where_.empty(); }
+
+  bool admits(const Json& trial) const {
+    if ((!phase_.empty() && field(trial, "phase") != phase_) || !contains(text(field(trial, "name")), search_))
+      return false;
+    for (const auto& item : where_.items()) {
+      if (!meets(trial, item.key(), item.value())) return false;
+    }
+    return true;
+  }
+
+ private:
+  static bool meets(const Json& trial, const std::string& key, const Json& rule) {
+    const Json value = sort_key(trial, key);
+    if (rule.is_object())
+      return value.is_number() && value >= rule.value("min", value) && value <= rule.value("max", value);
+    return holds(rule, key.starts_with(kByParameter) ? text(field(trial, "parameters", key.substr(kByParameter.size())))
+                                                     : text_or(value, dump(value)));
+  }
+
+  std::string phase_;
+  std::string search_;
+  Json where_;
+};
+
 struct Listed {
   int64_t number;
+  int group;  // Lower groups come first, whatever their keys.
   Json key;
   std::string view;
 };
 
-// In the order asked for, with those of other phases marked by an empty view: a page may end on one that has moved on.
+// In the order asked for, with those that are filtered out marked by an empty view: a page may end on one that has
+// moved on.
 std::vector<Listed> sorted_trials(const Call& call, const storage::StudyRow& row, const Json& study) {
   std::vector<std::string> keys = {"number", "name", "phase", "objective", "duration", "createdAt"};
   for (const Json& parameter : field(study, "parameters"))
     keys.push_back(std::string(kByParameter) + text(field(parameter, "name")));
   const std::string sort = text_or(call.choice("sort", keys), "number");
   const std::string order = call.choice("order", {"asc", "desc"});
-  const bool descending =
-      order.empty() ? sort == "objective" && field(study, "objective", "direction") == "maximize" : order == "desc";
-  const std::string phase = call.choice("phase", {reduce::kTrialPhases.begin(), reduce::kTrialPhases.end()});
+  const bool maximizes = field(study, "objective", "direction") == "maximize";
+  const bool descending = order.empty() ? sort == "objective" && maximizes : order == "desc";
+  const bool best_first = sort == "objective" && descending == maximizes;
+  const bool unfinished_first = call.choice("unfinished", {"first"}) == "first";
+  const TrialFilter filter(call, keys);
 
   std::vector<Listed> trials;
   for (auto& trial : call.backing.store.trials({row.stream})) {
-    const Json view =
-        sort == "number" && phase.empty() ? Json{{"number", trial.number}} : parse_json(trial.view, "a stored trial");
-    trials.push_back(
-        {trial.number, sort_key(view, sort), phase.empty() || view["phase"] == phase ? std::move(trial.view) : ""});
+    const Json view = sort == "number" && filter.empty() && !unfinished_first
+                          ? Json{{"number", trial.number}}
+                          : parse_json(trial.view, "a stored trial");
+    Listed& listed = trials.emplace_back(
+        Listed{trial.number, 0, sort_key(view, sort), filter.admits(view) ? std::move(trial.view) : ""});
+    if (best_first && (field(view, "phase") != "Succeeded" || flag(field(view, "diverged")))) listed.group = 1;
+    if (unfinished_first && field(view, "finishedAt").is_null()) {
+      listed.group = -1;
+      listed.key = nullptr;
+    }
   }
   std::ranges::stable_sort(trials, [&](const Listed& a, const Listed& b) {
+    if (a.group != b.group) return a.group < b.group;
     if (a.key.is_null() || b.key.is_null()) return !a.key.is_null();
     return descending ? b.key < a.key : a.key < b.key;
   });
@@ -71,7 +127,7 @@ Response as_csv(const Json& study, const Json& trials) {
   for (const auto& name : parameters)
     column("parameters." + name, [&](const Json& trial) { return field(trial, "parameters", name); });
   for (const auto& name : metrics)
-    column("metrics." + name, [&](const Json& trial) { return field(trial, "metrics", name, "latest"); });
+    column("metrics." + name, [&](const Json& trial) { return field(trial, "metrics", name, "atObjective"); });
   plain({"runs", "createdAt", "startedAt", "finishedAt", "durationSeconds", "message"});
   return csv_response(rows, "trials.csv");
 }

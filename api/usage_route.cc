@@ -41,6 +41,11 @@ engine::UsageRequest read_request(const Call& call) {
     if (std::ranges::count(request.by, name) == 0) request.by.push_back(name);
     if (request.by.size() > kMaxFields) refuse("by", fmt::format("may have at most {} fields", kMaxFields));
   }
+  const std::string sort = text_or(call.choice("sort", {"gpu", "cpu", "memory"}), "gpu");
+  request.sorted_by = static_cast<size_t>(
+      std::ranges::find_if(kResources, [&](const Resource& resource) { return sort == resource.name; }) -
+      kResources.begin());
+
   const Json where = parse_json(text_or(call.text("where"), "{}"), "where");
   if (!where.is_object() || where.size() > kMaxFields + 2 ||
       !std::all_of(where.begin(), where.end(), [](const Json& value) { return value.is_string(); }))
@@ -65,9 +70,11 @@ Json row_of(const StringMap& key, const engine::UsageSum& sum, bool exact) {
   return row;
 }
 
-Response as_csv(std::vector<std::string> fields, const Json& items) {
+Response usage_csv(std::vector<std::string> fields, const Json& items) {
   for (const char* implied : {"namespace", "uid"}) {
-    if (std::ranges::count(fields, "job") > 0 && std::ranges::count(fields, implied) == 0) fields.emplace_back(implied);
+    const bool is_keyed = std::ranges::count(fields, "job") > 0 ||
+                          (std::ranges::count(fields, "study") > 0 && implied == std::string_view("namespace"));
+    if (is_keyed && std::ranges::count(fields, implied) == 0) fields.emplace_back(implied);
   }
   std::vector<std::vector<Json>> rows(items.size() + 1);
   const auto column = [&](const std::string& name, const auto&... path) {
@@ -94,7 +101,7 @@ Response get_usage(const Call& call) {
   Json items = Json::array();
   for (size_t i = 0; i < std::min(report.rows.size(), limit); ++i)
     items.push_back(row_of(report.rows[i].first, report.rows[i].second, exact));
-  if (csv) return as_csv(request.by, items);
+  if (csv) return usage_csv(request.by, items);
   const size_t omitted = report.rows.size() - items.size();
   return json_response({{"since", time_json(request.window.since)},
                         {"until", time_json(request.window.until)},

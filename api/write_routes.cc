@@ -2,8 +2,10 @@
 
 #include "api/rest_api.h"
 #include "api/routes.h"
+#include "services/model/report_id.h"
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
+#include "services/system/crypto.h"
 
 namespace trainledger::api {
 namespace {
@@ -92,7 +94,9 @@ Response apply(const Call& call) {
   if (call.caller.name.empty()) throw Error(Code::kUnauthorized, engine::kWriteNeedsToken);
   const bool dry_run = call.flag("dryRun").value_or(false);
   const engine::Applied applied = call.backing.platform.apply(
-      call.caller, render::read_manifests(files_in(call), namespace_or_default(call)), dry_run);
+      call.caller,
+      render::read_manifests(files_in(call), namespace_or_default(call), {.name_seed = system::random_hex(8)}),
+      dry_run);
   return json_response(
       {{"items", applied.items}, {"warnings", applied.warnings}, {"dryRun", dry_run}, {"position", applied.position}});
 }
@@ -167,6 +171,11 @@ Response report_progress(const Call& call) {
     sample_from_report(status);
     report["trainerStatus"] =
         pick(status, {"progressPercentage", "estimatedRemainingSeconds", "metrics", "lastUpdatedTime"});
+    if (const Json& id = field(body, "reportId"); !id.is_null()) {
+      if (!parse_report_id(text(id)))
+        throw Error(FieldErrors{{"reportId", "must be up to 32 letters and digits, a slash and a number from 1"}});
+      report["reportId"] = id;
+    }
   }
   return when_durable(
       call,

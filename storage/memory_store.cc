@@ -14,9 +14,9 @@ bool matches(const JobRow& row, const JobQuery& query) {
       !query.after || (query.newest_first ? order_of(row) < *query.after : order_of(row) > *query.after);
   return on_later_page && query.scope.admits(row.ns, row.created_at, row.kind) && is(query.uid, row.stream) &&
          is(query.ns, row.ns) && is(query.name, row.name) && is(query.kind, row.kind) && is(query.phase, row.phase) &&
-         is(query.runtime, row.runtime) && (query.node.empty() || std::ranges::count(row.nodes, query.node) > 0) &&
-         query.selector.matches(row.labels) && query.deleted.value_or(row.deleted) == row.deleted &&
-         (row.live || !query.live_only) &&
+         is(query.runtime, row.runtime) && row.name.find(query.search) != std::string::npos &&
+         (query.node.empty() || std::ranges::count(row.nodes, query.node) > 0) && query.selector.matches(row.labels) &&
+         query.deleted.value_or(row.deleted) == row.deleted && (row.live || !query.live_only) &&
          (query.changed_since == 0 || (!row.live && row.changed_at >= query.changed_since)) &&
          row.created_at >= query.since && (query.until == 0 || row.created_at < query.until);
 }

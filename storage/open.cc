@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "services/model/error.h"
+#include "storage/attached_files.h"
 #include "storage/postgres/connection.h"
 #include "storage/postgres/postgres_store.h"
 #include "storage/sql/sql_store.h"
@@ -108,11 +109,20 @@ void copy(const std::string& from, const std::string& to, const std::function<vo
     open_sqlite(from, Access::kVerify);  // The same fault, under the name that the user knows.
     throw;
   }
+  drop_attached_files(draft.path());
   if (!is_postgres(to)) return draft.publish(path);
   // The copy is migrated, so that its tables are those of the other database; the original is left as it is.
   const auto migrated = open_sqlite(draft.path(), Access::kWrite);
   if (upgrade) upgrade(*migrated);
   copy_tables(*migrated, to);
+}
+
+void back_up(const std::string& from, const std::string& to, const fs::path& root, const std::vector<fs::path>& files) {
+  const fs::path path = new_file(to);
+  const Draft draft(path);
+  copy(from, draft.path());
+  attach_files(draft.path(), root, files);
+  draft.publish(path);
 }
 
 }  // namespace trainledger::storage

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include "storage/sqlite/sqlite_store.h"
 
 // A store by its location: the path of a SQLite file, or a postgresql:// URL.
@@ -20,5 +21,9 @@ void create(const std::string& location, const std::function<void(Store&)>& fill
 // Makes a new store of one state of another, whose log is checked on the way. Its writer may be at work.
 // A file that goes into PostgreSQL is migrated first, and then given to `upgrade`.
 void copy(const std::string& from, const std::string& to, const std::function<void(Store&)>& upgrade = {});
+
+// As `copy`, into a file that also holds these files from below `root`.
+void back_up(const std::string& from, const std::string& to, const std::filesystem::path& root,
+             const std::vector<std::filesystem::path>& files);
 
 }  // namespace trainledger::storage

@@ -138,6 +138,7 @@ struct JobQuery {
   bool newest_first = false;
   std::optional<std::pair<Millis, Position>> after;  // The creation time and first position of the last row before.
   size_t limit = 500;
+  std::string search;        // Part of the name, in lower case as names are.
   Millis changed_since = 0;  // If set, only those that are not live, and had an event since then.
 };
 

@@ -119,6 +119,7 @@ Json Client::list_jobs(const Flags& flags, const std::string& kind) const {
   StringMap query = {{"namespace", flags.all_namespaces ? "" : flags.namespace_or_default()},
                      {"labelSelector", flags.selector},
                      {"phase", flags.phase},
+                     {"search", flags.search},
                      {"kind", is_study_kind(kind) || is_training_kind(kind) ? kind : ""},
                      {"deleted", flags.deleted ? "" : "false"}};
   do {

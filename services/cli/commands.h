@@ -57,6 +57,7 @@ struct Flags {
   std::string uid;
   std::string at;
   std::string phase;
+  std::string search;
   bool deleted = false;
   bool dry_run = false;
   bool ignore_not_found = false;

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include "services/cli/progress.h"
 #include "services/cli/study_text.h"
+#include "services/engine/clock.h"
 #include "services/model/objects.h"
 #include "services/model/strings.h"
 
@@ -30,6 +32,16 @@ std::string show_span(const Json& from, const Json& to) {
 std::string section(const std::string& title, const std::vector<Row>& rows, size_t hidden = 0, const char* where = "") {
   return fmt::format("\n{}:\n{}{}", title, table(rows, "  "),
                      hidden == 0 ? "" : fmt::format("  ({} {})\n", hidden, where));
+}
+
+// Without the time between its attempts.
+Millis run_time(const Json& job) {
+  Millis total = std::llround(job.value("runSeconds", 0.0) * kSecond);
+  for (const Json& attempt : field(job, "attempts")) {
+    if (!attempt["startedAt"].is_null() && attempt["finishedAt"].is_null())
+      total += engine::wall_time() - time_of(attempt["startedAt"]);
+  }
+  return total;
 }
 
 std::string describe_summary(const Json& job) {
@@ -65,6 +77,7 @@ std::string describe_summary(const Json& job) {
       line += "ETA " + format_duration(integer(seconds) * kSecond) + "  ";
     rows.push_back({"Progress:", line + latest_metrics(job)});
   }
+  if (!job["startedAt"].is_null()) rows.push_back({"Run time:", format_duration(run_time(job))});
   rows.push_back({"Restarts:", show(job["restarts"])});
   if (job["gpuHours"] > 0) {
     rows.push_back({"GPU-hours:", fmt::format("{:.2f}, of which {:.2f} lost to failed attempts",

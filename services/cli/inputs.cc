@@ -94,6 +94,14 @@ std::string store_path(const Flags& flags) {
   return flags.store.empty() ? (system::state_directory() / "ledger.db").string() : flags.store;
 }
 
+system::Path data_directory(const Flags& flags) {
+  if (!flags.data_directory.empty()) return std::filesystem::absolute(flags.data_directory);
+  const std::string location = store_path(flags);
+  if (!storage::is_postgres(location))
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(location)).string() + ".d";
+  return system::state_directory() / fmt::format("postgres-{:016x}", stable_hash(storage::identity(location)));
+}
+
 Millis read_time(const std::string& value, const char* flag_name) {
   for (const std::string& spelling : {value, value + "T00:00:00Z"}) {
     if (const auto time = parse_time(spelling)) return *time;

@@ -4,6 +4,7 @@
 #include "services/model/objects.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
+#include "services/system/files.h"
 
 // Readers of what the user typed. Each throws a BadRequest that names the flag or file.
 namespace trainledger::cli {
@@ -18,6 +19,7 @@ Json render_in(const Json& document, const Json& job, const render::Runtimes& ru
 Millis read_duration(const std::string& value, const char* flag_name);
 
 std::string store_path(const Flags& flags);
+system::Path data_directory(const Flags& flags);
 
 // RFC 3339, a date, or a duration that counts back from now.
 Millis read_time(const std::string& value, const char* flag_name);

@@ -165,10 +165,14 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
     app.add_option("--uid", flags_.uid, "An earlier job of the same name");
     app.add_option("--at", flags_.at, "As it was at this position or time");
   }
-  void with_running(CLI::App& app) {
+  void with_data_directory(CLI::App& app) {
     app.add_option(
         "--data-dir", flags_.data_directory,
         "For pods' files, Secrets and certificates; default: beside a SQLite store, else under $XDG_STATE_HOME");
+  }
+
+  void with_running(CLI::App& app) {
+    with_data_directory(app);
     app.add_option("--cpus", flags_.cpus, "The CPUs that local jobs share; default: all")
         ->check(CLI::Range(0.001, 1e6));
     app.add_option("--stall-after", flags_.stall_after,
@@ -253,6 +257,7 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
     with_history(getting);
     getting.add_option("--phase", flags_.phase, "Only jobs in this phase")
         ->type_name("{Pending,Running,Suspended,Succeeded,Failed}");
+    getting.add_option("--search", flags_.search, "Only those with this text in their name");
     getting.add_flag("--deleted", flags_.deleted, "Deleted jobs too");
 
     CLI::App& describing = client_command(
@@ -265,7 +270,7 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
     with_names(logging)->required();
     with_history(logging);
     logging.add_option("--pod", flags_.pod, "Only this pod");
-    logging.add_option("--rank", flags_.rank, "Only this rank of the trainer");
+    logging.add_option("--rank", flags_.rank, "Only this rank of the trainer: a process, as torchrun counts them");
     logging.add_option("-c,--container", flags_.container, "Only this container");
     logging.add_option("--attempt", flags_.attempt, "This attempt; default: the last");
     logging.add_option("--tail", flags_.tail, "Begin with this many last lines of each container");
@@ -284,7 +289,7 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
                        "number, name, phase, objective (best first), duration, createdAt, or a parameter");
     listing.add_option("--order", flags_.order, "The direction")->check(CLI::IsMember({"asc", "desc"}));
     listing.add_option("--phase", flags_.phase, "Only trials in this phase")
-        ->type_name("{Pending,Running,Succeeded,Failed,Pruned}");
+        ->type_name("{Pending,Running,Succeeded,Failed,Pruned,Killed}");
     CLI::Option* importance =
         listing.add_flag("--importance", flags_.importance, "Show how much each parameter matters instead");
     listing.add_option("--stop", flags_.stop_trial, "Stop this trial; the study goes on")->excludes(importance);
@@ -301,7 +306,7 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
         "Of namespace (the default), submitter, queue, gpuType, kind, runtime, study, job and label:KEY");
     summing.add_option("-l,--selector", flags_.selector, "Jobs whose labels match, such as team=vision");
     summing.add_flag("-A,--all-namespaces", flags_.all_namespaces, "The default");
-    summing.add_option("--resource", flags_.resource, "Whose hours the table splits")
+    summing.add_option("--resource", flags_.resource, "Whose hours order the rows, and are split")
         ->check(CLI::IsMember({"gpu", "cpu", "memory"}))
         ->capture_default_str();
   }
@@ -329,14 +334,16 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
     importing.add_option("file,-f,--filename", flags_.input, "An export; default: stdin");
     with_store(importing);
 
-    CLI::App& saving = command("backup", "Copy a store, also one that is in use, into a new file",
+    CLI::App& saving = command("backup", "Copy a store, also one that is in use, and its local output into a new file",
                                "monday.db --store ledger.db", backup);
     saving.add_option("file", flags_.input, "The file to make")->required();
     with_store(saving);
+    with_data_directory(saving);
 
     CLI::App& restoring = command("restore", "Make a new store from a backup", "monday.db --store new.db", restore);
     restoring.add_option("file", flags_.input, "The backup")->required();
     with_store(restoring);
+    with_data_directory(restoring);
 
     with_store(command("verify", "Check a store's integrity, and its state against a fresh replay", "--store ledger.db",
                        verify));

@@ -8,8 +8,11 @@
 #include "services/cli/terminal.h"
 #include "services/engine/rebuild.h"
 #include "services/engine/replay.h"
+#include "services/local/directory.h"
 #include "services/model/strings.h"
 #include "services/render/legacy.h"
+#include "services/render/validate.h"
+#include "storage/attached_files.h"
 #include "storage/open.h"
 
 // The commands that need no service.
@@ -24,6 +27,14 @@ std::string shown_store(const Flags& flags) {
                                         : std::filesystem::absolute(location).string();
 }
 
+// Files that hold nothing of ours are refused like any other.
+std::vector<render::Document> read_with_other_kinds(const Flags& flags) {
+  const auto files = read_files(flags.files);
+  auto documents = render::read_manifests(files, flags.namespace_or_default(), {.keeps_other_kinds = true});
+  const bool has_none = std::ranges::all_of(documents, render::is_of_another_project, &render::Document::value);
+  return has_none ? render::read_manifests(files, flags.namespace_or_default()) : documents;
+}
+
 std::ifstream open_input(const Flags& flags) {
   std::ifstream input(flags.input == "-" ? "/dev/stdin" : flags.input, std::ios::binary);
   if (input) input.peek();
@@ -35,14 +46,20 @@ std::ifstream open_input(const Flags& flags) {
 }  // namespace
 
 int render(const Flags& flags) {
-  auto documents = render::read_manifests(read_files(flags.files), flags.namespace_or_default());
+  auto documents = read_with_other_kinds(flags);
   const auto runtimes = render::runtimes_with(render::builtin_runtimes(), documents);
   Json items = Json::array();
   render::check_each(documents, [&](const render::Document& document) {
+    const std::string subject = kind_of(document.value) + " " + name_of(document.value);
+    if (render::is_of_another_project(document.value)) return tell("note: " + subject + " is passed over");
     const Json job = job_in(document.value, documents);
     if (is_study_kind(kind_of(document.value))) items.push_back(job);
     if (!is_training_kind(kind_of(job))) return;
     const Json objects = render_in(document.value, job, runtimes);
+    for (const auto& warning : is_legacy_kind(kind_of(job))
+                                   ? render::legacy_warnings(job, {})
+                                   : render::train_job_warnings(job, render::runtime_for(job, runtimes)))
+      tell(fmt::format("warning: {}: {}", subject, warning));
     if (!is_run_elsewhere(job)) items.insert(items.end(), objects.begin(), objects.end());
   });
   print_value({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}, flags.output);
@@ -50,7 +67,7 @@ int render(const Flags& flags) {
 }
 
 int convert(const Flags& flags) {
-  auto documents = render::read_manifests(read_files(flags.files), flags.namespace_or_default());
+  auto documents = read_with_other_kinds(flags);
   Json items = Json::array();
   bool found = false;
   render::check_each(documents, [&](const render::Document& document) {
@@ -96,7 +113,8 @@ int import_log(const Flags& flags) {
 int backup(const Flags& flags) {
   if (contains(flags.input, "://"))
     throw Error(Code::kBadRequest, "a backup is a file; `restore` copies one into PostgreSQL");
-  storage::copy(store_path(flags), flags.input);
+  const system::Path directory = data_directory(flags);
+  storage::back_up(store_path(flags), flags.input, directory, local::output_files(directory));
   print(fmt::format("backed up {} to {}\n", shown_store(flags), flags.input));
   return kDone;
 }
@@ -106,6 +124,7 @@ int restore(const Flags& flags) {
     throw Error(Code::kBadRequest, "a backup is a file; `backup` makes one of PostgreSQL");
   // A service that only reads the new store could not rebuild its tables.
   storage::copy(flags.input, store_path(flags), [](storage::Store& store) { engine::rebuild_stale_tables(store, {}); });
+  storage::extract_files(flags.input, data_directory(flags), local::is_output_file);
   print(fmt::format("restored {} into {}\n", flags.input, shown_store(flags)));
   return kDone;
 }

@@ -72,6 +72,8 @@ std::string outcome_line(const Json& job) {
   } else if (const std::string metrics = latest_metrics(job); !metrics.empty()) {
     line += " (" + metrics + ")";
   }
+  if (const std::string& name = text(field(job, "progress", "diverged")); !name.empty())
+    line += fmt::format("; it has diverged: its {} is not a finite number", name);
   return printable(line) + "\n";
 }
 

@@ -88,7 +88,7 @@ std::string final_table(const Client& client, const Json& study) {
 
 int run(const Flags& flags) {
   const auto files = read_files(flags.files);
-  const std::vector<JobName> jobs = jobs_in(files, flags);
+  std::vector<JobName> jobs = jobs_in(files, flags);
   Flags own = flags;
   own.listen = "127.0.0.1:0";
   if (own.store.empty()) {
@@ -106,7 +106,13 @@ int run(const Flags& flags) {
                     store));
   const Client client(service.url(), token);
   retire_finished(client, jobs, render::read_manifests(files, flags.namespace_or_default()));
-  client.apply(files, flags.ns, /*dry_run=*/false);
+  // The service makes up the names that were left to it.
+  jobs.clear();
+  const Json applied = client.apply(files, flags.ns, /*dry_run=*/false);
+  for (const Json& item : field(applied, "items")) {
+    if (is_training_kind(kind_of(item)) || is_study_kind(kind_of(item)))
+      jobs.push_back(JobName::named(kind_of(item), text(item["namespace"]), text(item["name"])));
+  }
   tell(fmt::format("recording in {}; while it runs: {}{}", store, service.url(), jobs.front().path()));
 
   ProgressDisplay display;

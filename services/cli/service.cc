@@ -15,12 +15,6 @@ namespace {
 
 constexpr Millis kRoleCheck = 25;
 
-system::Path data_directory(const Flags& flags, const std::string& location) {
-  if (!flags.data_directory.empty()) return std::filesystem::absolute(flags.data_directory);
-  if (!storage::is_postgres(location)) return location + ".d";
-  return system::state_directory() / fmt::format("postgres-{:016x}", stable_hash(storage::identity(location)));
-}
-
 std::pair<std::string, uint16_t> read_address(const std::string& address, const char* flag_name) {
   static const RE2 kAddress(R"(\[?(.*?)\]?:(\d+))");
   std::string host;
@@ -53,7 +47,7 @@ Service::Service(const Flags& flags, const std::string& token, std::function<voi
   }
   if (!flags.advertise.empty() && !flags.advertise.starts_with("http://") && !flags.advertise.starts_with("https://"))
     throw Error(Code::kBadRequest, "--advertise: must be a URL such as http://10.0.0.7:8080");
-  const system::Path directory = data_directory(flags, location);
+  const system::Path directory = data_directory(flags);
   store_ = storage::open(location, storage::Access::kWrite);
   listen(flags.listen, directory / "last-port");
   if (!flags.tls_listen.empty()) listen_with_tls(flags, directory / "tls");

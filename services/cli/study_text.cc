@@ -27,7 +27,7 @@ std::vector<Row> trial_rows(const Json& study, const Json& trials) {
     Row& row = rows.emplace_back(Row{dump(trial["number"]) + (is_best ? "*" : ""), text(trial["name"]),
                                      text(trial["phase"]), objective_of(study, trial)});
     for (const Json& parameter : field(study, "parameters"))
-      row.push_back(shorten(brief_number(text(field(trial, "parameters", text(field(parameter, "name"))))), 40));
+      row.push_back(shorten(text(field(trial, "parameters", text(field(parameter, "name")))), 40));
     const Json& seconds = trial["durationSeconds"];
     row.push_back(seconds.is_number() ? format_duration(std::llround(seconds.get<double>() * kSecond)) : "-");
     const bool plain = trial["reason"] == trial["phase"] || trial["phase"] == "Succeeded";
@@ -39,9 +39,10 @@ std::vector<Row> trial_rows(const Json& study, const Json& trials) {
 std::string trial_counts(const Json& study) {
   const auto count = [&](const char* phase) { return integer(field(study, "counts", phase)); };
   const Json& budget = field(study, "maxTrials");
-  std::string line = fmt::format("{}{} finished", count("succeeded") + count("failed") + count("pruned"),
-                                 budget.is_null() ? "" : "/" + dump(budget));
-  for (const char* phase : {"pending", "running", "pruned", "failed"}) {
+  std::string line =
+      fmt::format("{}{} finished", count("succeeded") + count("failed") + count("pruned") + count("killed"),
+                  budget.is_null() ? "" : "/" + dump(budget));
+  for (const char* phase : {"pending", "running", "pruned", "killed", "failed"}) {
     if (count(phase) > 0) line += fmt::format(", {} {}", count(phase), phase);
   }
   return line;
@@ -53,7 +54,8 @@ std::string best_trial(const Json& study) {
   std::string line = fmt::format("{}={} ({}:", text(field(study, "objective", "metric")), objective_of(study, best),
                                  text(best["name"]));
   for (const auto& [name, value] : string_map(best["parameters"])) line += fmt::format(" {}={}", name, value);
-  return line + ")";
+  const std::string& caveat = text(field(study, "bestCaveat"));
+  return line + ")" + (caveat.empty() ? "" : "; " + caveat);
 }
 
 Json newest_trials(const Client& client, const Json& study, size_t count) {

@@ -28,6 +28,7 @@ int usage(const Flags& flags) {
       "/api/v1/usage" + system::query_string({{"since", time(flags.window_since, "--since")},
                                               {"until", time(flags.window_until, "--until")},
                                               {"by", flags.by},
+                                              {"sort", flags.resource},
                                               {"namespace", flags.ns},
                                               {"labelSelector", flags.selector},
                                               {"format", flags.output == "csv" ? "csv" : ""},
@@ -47,7 +48,8 @@ int usage(const Flags& flags) {
     return kDone;
   }
   std::vector<std::string> fields = report["by"];
-  if (holds(report["by"], "job") && !holds(report["by"], "namespace")) fields.insert(fields.begin(), "namespace");
+  if ((holds(report["by"], "job") || holds(report["by"], "study")) && !holds(report["by"], "namespace"))
+    fields.insert(fields.begin(), "namespace");
   std::vector<Row> rows(1);
   for (const auto& name : fields) rows[0].push_back(upper(name));
   rows[0].insert(rows[0].end(), {"JOBS", "GPU-HOURS", "CPU-HOURS", "GIB-HOURS"});

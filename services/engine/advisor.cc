@@ -21,7 +21,10 @@ search::Trial search_trial(const Json& trial_view, bool maximize) {
     return value.is_number() ? (maximize ? -1 : 1) * value.get<double>() : std::numeric_limits<double>::infinity();
   };
   search::Trial trial{string_map(field(trial_view, "parameters"))};
-  if (const Json& objective = field(trial_view, "objective"); objective.is_number()) trial.loss = loss(objective);
+  // The best value of a trial that went on to diverge would only draw the search towards more of them.
+  if (const Json& objective = field(trial_view, "objective");
+      objective.is_number() && !flag(field(trial_view, "diverged")))
+    trial.loss = loss(objective);
   const std::string& phase = text(field(trial_view, "phase"));
   trial.state = phase == "Pending" || phase == "Running" ? State::kRunning
                 : phase == "Pruned"                      ? State::kPruned

@@ -6,7 +6,7 @@ namespace trainledger::engine {
 namespace {
 
 constexpr Millis kFirstPause = 2 * kSecond;
-constexpr Millis kLongestPause = kMinute;
+constexpr Millis kLongestBackOff = kMinute;
 
 }  // namespace
 
@@ -48,7 +48,7 @@ std::multimap<std::string, Effect> Agenda::take_due_effects(Millis now) {
     // Jitter from the UID spreads the retries, and keeps a simulation repeatable.
     const Millis jitter = pending.pause * (static_cast<unsigned char>(entry.stream.back()) % 16) / 64;
     entry.due = pending.due = now + pending.pause + jitter;
-    pending.pause = std::min(2 * pending.pause, kLongestPause);
+    pending.pause = std::min(2 * pending.pause, kLongestBackOff);
     effect_queue_.insert(std::move(entry));
   }
   return due;

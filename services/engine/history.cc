@@ -33,6 +33,22 @@ LoadedJob load_job(const storage::Store& store, const std::string& stream, Momen
   return loaded;
 }
 
+reduce::Job load_job_with_pod(const storage::Store& store, const std::string& stream, Position until,
+                              const std::function<bool(const reduce::PodRecord&)>& is_wanted) {
+  reduce::Job job;
+  Position last = 0;
+  bool has_it = false;
+  storage::scan(store, stream, 0, [&](const Event& event) {
+    if (event.position > until) return false;
+    reduce::reduce(job, event);
+    if (is_about_pod(event))
+      has_it = std::ranges::any_of(job.pods, [&](const auto& item) { return is_wanted(item.second); });
+    if (has_it) last = event.position;
+    return has_it || last == 0;
+  });
+  return load_job(store, stream, {.position = last}).job;
+}
+
 std::vector<std::string> pod_uids_of(const storage::Store& store, const std::string& stream) {
   std::set<std::string> uids;
   storage::scan(store, stream, 0, [&](const Event& event) {

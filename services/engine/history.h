@@ -16,7 +16,8 @@ void add_history_rows(const Event& event, const reduce::History& history, storag
 storage::JobRow job_row(const reduce::Job& job, bool live);
 storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live);
 
-void add_history_rows(const Event& event, const reduce::StudyHistory& history, storage::Commit& commit);
+void add_history_rows(const Event& event, const reduce::Study& study, const reduce::StudyHistory& history,
+                      storage::Commit& commit);
 storage::StudyRow study_row(const reduce::Study& study, bool live);
 
 // A moment in the log: the last event within both limits.
@@ -32,6 +33,10 @@ struct LoadedJob {
 
 // The job as it was at `moment`: its snapshot, if that is usable, and the events after it.
 LoadedJob load_job(const storage::Store& store, const std::string& stream, Moment moment = {});
+
+// The job as it was when it last had such a pod, for one that it has since let go of.
+reduce::Job load_job_with_pod(const storage::Store& store, const std::string& stream, Position until,
+                              const std::function<bool(const reduce::PodRecord&)>& is_wanted);
 
 // Of every pod that the job ever had.
 std::vector<std::string> pod_uids_of(const storage::Store& store, const std::string& stream);

@@ -24,14 +24,16 @@ void add_timeline_row(const Event& event, const std::vector<reduce::TimelineEntr
 
 }  // namespace
 
-void add_history_rows(const Event& event, const reduce::StudyHistory& history, storage::Commit& commit) {
+void add_history_rows(const Event& event, const reduce::Study& study, const reduce::StudyHistory& history,
+                      storage::Commit& commit) {
   add_timeline_row(event, history.timeline, commit);
   for (const reduce::Trial& trial : history.trials) {
     // Of the changes that follow one another, only the last is written.
     if (!commit.trials.empty() && commit.trials.back().study == event.stream &&
         commit.trials.back().number == trial.number)
       commit.trials.pop_back();
-    commit.trials.push_back({event.stream, trial.number, trial.name, event.position, dump(reduce::trial_view(trial))});
+    commit.trials.push_back(
+        {event.stream, trial.number, trial.name, event.position, dump(reduce::trial_view(trial, study.spec))});
   }
 }
 

@@ -36,10 +36,11 @@ struct OutputRequest {
   std::string container;
   std::string cursor;          // Empty to begin.
   std::optional<size_t> tail;  // Begin with this many last lines.
+  size_t bytes = 0;            // About as much as is wanted.
 };
 
 struct OutputChunk {
-  std::string text;  // Whole lines, as long as the pod runs.
+  TimedLines lines;  // Whole ones, as long as the pod runs.
   std::string cursor;
   bool more = false;
 };

@@ -76,7 +76,7 @@ Refolded refold(const storage::Store& store, const std::string& stream, Position
   storage::scan(store, stream, 0, [&](const Event& event) {
     if (event.position > until) return false;
     if (belongs_to_study(event.type)) {
-      add_history_rows(event, reduce::reduce(study, event), rows);
+      add_history_rows(event, study, reduce::reduce(study, event), rows);
     } else if (belongs_to_job(event.type)) {
       const reduce::History history = reduce::reduce(job, event);
       add_history_rows(event, history, rows);

@@ -146,7 +146,7 @@ std::string replay(std::istream& input, const std::string& name, Position until)
     if (study.object.is_null()) continue;
     Json view = reduce::study_view(study);
     view["trials"] = Json::array();
-    for (const auto& [number, trial] : trials[stream]) view["trials"].push_back(reduce::trial_view(trial));
+    for (const auto& [number, trial] : trials[stream]) view["trials"].push_back(reduce::trial_view(trial, study.spec));
     study_views[{study.created_at, study.first_position}] = dump(view);
   }
   const auto list = [](const auto& ordered) {

@@ -32,13 +32,6 @@ bool has_ended(const Json& job_set) {
   return !condition(job_set, "Completed").is_null() || !condition(job_set, "Failed").is_null();
 }
 
-// A pod's last output may still be on its way when the job's is erased.
-bool was_erased(const storage::Store& store, const std::string& stream) {
-  return std::ranges::any_of(store.timeline(stream, storage::kEnd), [](const storage::TimelineRow& row) {
-    return contains(row.entries, R"("reason":"OutputErased")");
-  });
-}
-
 std::string key_prefix(const std::string& kind, const std::string& ns) {
   return kind + "/" + (ns.empty() ? "" : ns + "/");
 }
@@ -189,9 +182,12 @@ void Router::take(Report report) {
     if (const reduce::Study* study = ledger_->studies().find(report.stream)) take_for_study(*study, std::move(report));
     return;
   }
-  if (report.type == EventType::kOutputSaved && (job->outcome || job->suspended()) &&
-      was_erased(ledger_->store(), job->uid))
+  // A pod's last output may still be on its way when the job's is erased.
+  if (report.type == EventType::kOutputSaved && (job->outcome || job->suspended()) && job->output_erased)
     report.body.erase("text");
+  if (const auto id = parse_report_id(text(field(report.body, "reportId"))); id && job->seen_reports.has(*id)) return;
+  if (report.type == EventType::kPodsListed && job->pods_listed) return;
+
   // An effect that is retried with the same result has nothing to add.
   const auto earlier = job->effect_results.find(text(field(report.body, "effect")));
   if (earlier != job->effect_results.end() && field(earlier->second, "code") == field(report.body, "code") &&

@@ -12,7 +12,7 @@ void Studies::stage(const Event& event, storage::Commit& staged) {
   find(event.stream);
   reduce::Study& study = studies_[event.stream];
   const reduce::StudyHistory history = reduce::reduce(study, event);
-  add_history_rows(event, history, staged);
+  add_history_rows(event, study, history, staged);
   for (const reduce::Trial& trial : history.trials) {
     if (study.trials.contains(trial.name)) {
       owners_[{study.ns(), trial.name}] = event.stream;

@@ -54,6 +54,7 @@ class Summer {
       StringMap key;
       for (const auto& name : request_.by) key[name] = value_of(name);
       if (key.contains("job")) key.insert({{"namespace", row.ns}, {"uid", row.stream}});
+      if (key.contains("study")) key.emplace("namespace", row.ns);
       for (Running* running : {&rows_[std::move(key)], &total_})
         running->add(row.stream, static_cast<size_t>(number(2)), {number(3), number(4), number(5)}, to - from);
     }
@@ -62,8 +63,9 @@ class Summer {
   UsageReport report() const {
     UsageReport report{.total = total_.sum};
     for (const auto& [key, running] : rows_) report.rows.emplace_back(key, running.sum);
-    std::ranges::stable_sort(report.rows, std::greater(),
-                             [](const auto& row) { return std::pair(row.second.total(0), row.second.total(1)); });
+    std::ranges::stable_sort(report.rows, std::greater(), [&](const auto& row) {
+      return std::tuple(row.second.total(request_.sorted_by), row.second.total(0), row.second.total(1));
+    });
     return report;
   }
 

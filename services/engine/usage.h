@@ -18,6 +18,7 @@ struct UsageRequest {
   std::vector<std::string> by;
   StringMap where;
   Selector selector;
+  size_t sorted_by = 0;  // A resource, as in UsageSum.
 };
 
 // In whole GPU-, millicore- and byte-milliseconds, so that sums are exact.
@@ -31,7 +32,7 @@ struct UsageSum {
 };
 
 struct UsageReport {
-  std::vector<std::pair<StringMap, UsageSum>> rows;  // Most GPU time first, then most CPU time.
+  std::vector<std::pair<StringMap, UsageSum>> rows;  // The largest first; in a tie by GPU time, then by CPU time.
   UsageSum total;
 };
 

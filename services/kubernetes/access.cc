@@ -48,7 +48,7 @@ Json Access::user_of(const std::string& token, const std::string& audience) {
   return valid ? field(status, "user") : Json();
 }
 
-bool Access::allows(const Json& user, const Action& action, const std::string& ns) {
+bool Access::allows(const Json& user, const AccessAction& action, const std::string& ns) {
   Json spec = pick(user, {"uid", "groups", "extra"});
   spec["user"] = field(user, "username");
   spec["resourceAttributes"] = {{"namespace", ns},

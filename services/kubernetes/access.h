@@ -5,7 +5,7 @@
 
 namespace trainledger::kubernetes {
 
-struct Action {
+struct AccessAction {
   std::string verb;
   std::string group;
   std::string resource;
@@ -20,7 +20,7 @@ class Access {
   // The user as a TokenReview describes it; null if the token is not valid, or not for this audience.
   Json user_of(const std::string& token, const std::string& audience = "");
   // An empty `ns` asks about all namespaces.
-  bool allows(const Json& user, const Action& action, const std::string& ns);
+  bool allows(const Json& user, const AccessAction& action, const std::string& ns);
   // Since when the namespace that now has this name exists; 0 if none has.
   Millis namespace_created_at(const std::string& ns);
 

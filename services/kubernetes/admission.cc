@@ -33,13 +33,15 @@ void check_priority_class(const Json& objects, Client& client) {
   }
 }
 
-void check_job(const Json& object, const Json& old_object, Client& client, const storage::Store& store) {
+// Returns its warnings.
+std::vector<std::string> check_job(const Json& object, const Json& old_object, Client& client,
+                                   const storage::Store& store) {
   // Whatever is wrong with a job, it can be suspended, labelled and deleted.
   const auto rest_of_spec = [](const Json& job) {
     return pick(field(job, "spec"),
                 {"runtimeRef", "trainer", "initializer", "runtimePatches", "activeDeadlineSeconds", "managedBy"});
   };
-  if (!old_object.is_null() && rest_of_spec(object) == rest_of_spec(old_object)) return;
+  if (!old_object.is_null() && rest_of_spec(object) == rest_of_spec(old_object)) return {};
   const Json job = render::admitted(object);
   Json runtime;
   if (!old_object.is_null()) {
@@ -51,6 +53,7 @@ void check_job(const Json& object, const Json& old_object, Client& client, const
   }
   if (runtime.is_null()) runtime = live_runtime(job, client, store);
   check_priority_class(render::render_checked(job, runtime), client);
+  return render::train_job_warnings(job, runtime);
 }
 
 // Returns its warnings.
@@ -96,7 +99,7 @@ Json validate(const Json& request, Client& client, const storage::Store& store) 
   const Json& old_object = field(request, "oldObject");
   try {
     if (kind_of(object) == names::kTrainJob) {
-      check_job(object, old_object, client, store);
+      return {{"allowed", true}, {"warnings", check_job(object, old_object, client, store)}};
     } else if (is_legacy_kind(kind_of(object))) {
       return {{"allowed", true}, {"warnings", check_legacy_job(object, old_object, store)}};
     } else if (is_study_kind(kind_of(object))) {

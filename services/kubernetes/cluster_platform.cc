@@ -13,11 +13,11 @@ namespace {
 constexpr Millis kDeletionWait = 3 * kSecond;
 
 // What a caller must be allowed, by the kind of job or study; an empty kind stands for all.
-std::map<std::string, Action> actions_for(engine::Permission permission) {
+std::map<std::string, AccessAction> actions_for(engine::Permission permission) {
   using enum engine::Permission;
   if (permission == kReadOutput) return {{"", {"get", "", "pods", "log"}}};
   const char* verb = permission == kReadJob || permission == kReadStudy ? "get" : "list";
-  const Action experiments{verb, names::kKubeflowGroup, "experiments"};
+  const AccessAction experiments{verb, names::kKubeflowGroup, "experiments"};
   if (permission == kReadStudy || permission == kListStudies)
     return {{names::kExperiment, experiments},
             {names::kOptimizationJob, {verb, names::kTrainerGroup, "optimizationjobs"}}};
@@ -223,7 +223,7 @@ std::string ClusterPlatform::authorize_report(const std::string& token, const st
 }
 
 void ClusterPlatform::authorize_erasure(const engine::Caller& caller, const engine::ObjectRef& job) {
-  Action action = actions_for(engine::Permission::kReadJob).at(job.kind);
+  AccessAction action = actions_for(engine::Permission::kReadJob).at(job.kind);
   action.verb = "delete";
   if (!access_.allows(caller.identity, action, job.ns))
     throw Error(Code::kForbidden,
@@ -250,21 +250,23 @@ std::optional<engine::OutputChunk> ClusterPlatform::read_output(const engine::Ca
   const reduce::PodRecord& record = request.record;
   if (!refusal_.empty() || record.gone || record.pod.node.empty()) return std::nullopt;
   try {
-    const auto page = read_pod_log(client_, {.ns = request.job.ns(),
-                                             .pod = record.pod.name,
-                                             .container = request.container,
-                                             .cursor = request.cursor,
-                                             .tail = request.tail,
-                                             .finished = !record.live(),
-                                             .token = caller.token});
+    auto page = read_pod_log(client_, {.ns = request.job.ns(),
+                                       .pod = record.pod.name,
+                                       .container = request.container,
+                                       .cursor = request.cursor,
+                                       .tail = request.tail,
+                                       .finished = !record.live(),
+                                       .token = caller.token});
     if (!page) return std::nullopt;
-    return engine::OutputChunk{page->text(), page->cursor, page->more};
+    return engine::OutputChunk{std::move(page->lines), page->cursor, page->more};
   } catch (const Error& error) {
     if (error.code() < Code::kInternal) throw;
     if (!record.saved_output.is_null()) return std::nullopt;
     // One lost node must not hide the other pods' output.
     return engine::OutputChunk{
-        request.cursor.empty() ? fmt::format("trainledger: the output cannot be read: {}\n", error.what()) : "",
+        request.cursor.empty()
+            ? TimedLines{{0, fmt::format("trainledger: the output cannot be read: {}\n", error.what())}}
+            : TimedLines(),
         text_or(request.cursor, "-")};
   }
 }

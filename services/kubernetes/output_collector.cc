@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "services/engine/clock.h"
+#include "services/model/observation.h"
 #include "services/model/strings.h"
 #include "services/reduce/attempts.h"
 
@@ -36,9 +38,31 @@ void persist(const std::function<void()>& action, const std::stop_token& stop) {
   }
 }
 
+// Long lines may fill more than one page.
+std::optional<std::string> read_to_last_line(Client& client, LogQuery query, const std::stop_token& stop) {
+  std::optional<std::string> output;
+  for (bool more = true; more;) {
+    const auto page = read_pod_log(client, query, stop);
+    if (!page) break;
+    output = output.value_or("") + page->text();
+    output->erase(0, output->size() - std::min(output->size(), reduce::kExaminedOutputBytes));
+    query.cursor = page->cursor;
+    more = page->more;
+  }
+  return output;
+}
+
 }  // namespace
 
 void OutputCollector::look_at(const reduce::Job& job) {
+  if (reduce::lacks_news_of_pods(job)) {
+    const char* label = job.is_batch_job() ? names::kTrialLabel : names::kJobSetNameLabel;
+    const std::string query = system::query_string({{"labelSelector", fmt::format("{}={}", label, job.name())}});
+    unheard_.try_emplace(job.uid, Unheard{path_of("v1", names::kPod, job.ns()) + query, engine::wall_time() + kSecond});
+  } else {
+    unheard_.erase(job.uid);
+  }
+
   std::map<int64_t, reduce::Pods> failed;
   for (const auto& [uid, record] : job.pods) {
     if (record.pod.containers.empty() || record.pod.node.empty()) continue;
@@ -59,6 +83,21 @@ void OutputCollector::look_at(const reduce::Job& job) {
   }
 }
 
+void OutputCollector::ask_for_pods(const std::string& stream, const std::string& target) {
+  reads_.add("the pods of job " + stream, [this, stream, target](const std::stop_token& stop) {
+    engine::Inputs inputs;
+    const auto take = [&](Json& page) {
+      for (Json& pod : page["items"]) {
+        pod["kind"] = names::kPod;
+        if (auto seen = observation_of(pod)) inputs.emplace_back(std::move(*seen));
+      }
+    };
+    client_.list({.target = target}, take, stop);
+    inputs.emplace_back(engine::Report{stream, EventType::kPodsListed, Json::object()});
+    sink_(std::move(inputs));
+  });
+}
+
 void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord& record) {
   const Millis failed_at = record.fault->exit.finished_at;
   // An evicted pod goes on printing until it has stopped.
@@ -72,16 +111,16 @@ void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord&
   const LogQuery query{.ns = job.ns(),
                        .pod = record.pod.name,
                        .container = container.name,
-                       .tail = reduce::kSavedOutputLines,
+                       .tail = reduce::kExaminedOutputLines,
                        .previous = !record.fault->container.empty() && !container.exit,
                        .finished = true};
   tails_.add("the last output of pod " + record.pod.uid,
              [this, query, occasion, stream = job.uid, uid = record.pod.uid](const std::stop_token& stop) {
                persist(
                    [&] {
-                     const auto page = read_pod_log(client_, query, stop);
-                     if (!page) return;
-                     Json body = patterns_.saved_output(uid, query.container, page->text());
+                     const auto output = read_to_last_line(client_, query, stop);
+                     if (!output) return;
+                     Json body = patterns_.saved_output(uid, query.container, *output);
                      body["occasion"] = occasion;
                      sink_({engine::Report{stream, EventType::kOutputSaved, std::move(body)}});
                    },
@@ -94,7 +133,7 @@ void OutputCollector::follow(const reduce::Job& job, const reduce::PodRecord& re
   const std::string primary = reduce::primary_container(job, record);
   const Container& container = main_container(pod, text_or(primary, names::kTrainerContainer));
   if (!followed_.contains(pod.uid)) {
-    if (record.gone || (primary.empty() && (job.job_set.is_null() || !reduce::is_trainer_pod(job, pod)))) return;
+    if (primary.empty() && (record.gone || job.job_set.is_null() || !reduce::is_trainer_pod(job, pod))) return;
     const auto cursor = job.output_cursors.find(pod.uid + "/" + container.name);
     const auto& added = followed_[pod.uid] = std::make_shared<Followed>();
     added->stream = job.uid;
@@ -112,13 +151,17 @@ void OutputCollector::follow(const reduce::Job& job, const reduce::PodRecord& re
 void OutputCollector::tick(const engine::Round& round) {
   if (std::abs(round.now - ticked_at_) < kFollowInterval) return;
   ticked_at_ = round.now;
+  for (const auto& [stream, unheard] : unheard_) {
+    if (round.now >= unheard.ask_at) ask_for_pods(stream, unheard.target);
+  }
   std::erase_if(tails_asked_, [&](const auto& item) { return !round.jobs.contains(item.first); });
   // While a task still holds one, its cursor is ahead of the log's.
   std::erase_if(followed_, [&](const auto& item) {
-    return !round.jobs.contains(item.second->stream) && item.second.use_count() == 1;
+    const Followed& followed = *item.second;
+    return !round.jobs.contains(followed.stream) && item.second.use_count() == 1 && !followed.must_retry;
   });
   for (const auto& [uid, followed] : followed_) {
-    if (!followed->ended) queue_read(followed);
+    if (followed->must_retry.exchange(false) || !followed->ended) queue_read(followed);
   }
 }
 
@@ -149,7 +192,7 @@ void OutputCollector::read_to_end(Followed& followed, const std::function<void()
   try {
     sink_({engine::Report{followed.stream, EventType::kSamplesRecorded, std::move(end)}});
   } catch (const Error&) {
-    followed.ended = false;  // The engine shows the job again once its store works.
+    followed.must_retry = true;  // The trial's result waits for this.
     throw;
   }
 }

@@ -29,10 +29,18 @@ class OutputCollector {
     OutputReader reader;
     bool for_study = false;  // Then its end is logged, since the trial's result waits for that.
     std::atomic<bool> ended = false;
+    std::atomic<bool> must_retry = false;
     std::atomic<int64_t> restarts = 0;
     int64_t restarts_read = 0;
   };
 
+  // The pods of a trial's job, of which the watch has not told enough.
+  struct Unheard {
+    std::string target;
+    Millis ask_at = 0;
+  };
+
+  void ask_for_pods(const std::string& stream, const std::string& target);
   void save_tail(const reduce::Job& job, const reduce::PodRecord& record);
   void follow(const reduce::Job& job, const reduce::PodRecord& record);
   void queue_read(const std::shared_ptr<Followed>& followed);
@@ -45,6 +53,7 @@ class OutputCollector {
   bool follow_;
   std::map<std::string, std::set<std::string>> tails_asked_;   // By job.
   std::map<std::string, std::shared_ptr<Followed>> followed_;  // By pod.
+  std::map<std::string, Unheard> unheard_;                     // By job.
   Millis ticked_at_ = 0;
   WorkQueue tails_{2};
   WorkQueue reads_{2};

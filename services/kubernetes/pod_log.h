@@ -17,7 +17,7 @@ struct LogQuery {
 };
 
 struct LogPage {
-  std::vector<std::pair<Millis, std::string>> lines;  // Each with its time and line feed.
+  TimedLines lines;
   std::string cursor;
   bool more = false;
 

@@ -27,6 +27,7 @@ std::vector<std::string> check_train_job(const Json& job, const Json& runtime) {
   const Json job_set = render::render_job(job, runtime).front();
   check_size(job_set, "spec.trainer.numNodes");
   std::vector<std::string> warnings = unhonoured(job_set);
+  std::ranges::move(render::train_job_warnings(job, runtime), std::back_inserter(warnings));
   if (!field(runtime, "spec", "podGroupPolicy").empty())
     warnings.insert(warnings.begin(),
                     "podGroupPolicy has no effect on this machine, where a job's pods always start together");

@@ -4,10 +4,12 @@
 #include <re2/re2.h>
 #include <unistd.h>
 
+#include <ranges>
 #include "services/local/rewriter.h"
 #include "services/model/error.h"
 #include "services/model/quantity.h"
 #include "services/model/strings.h"
+#include "services/reduce/attempts.h"
 
 namespace trainledger::local {
 namespace {
@@ -99,6 +101,25 @@ StringMap pod_labels(const ContainerContext& context, const char* part) {
   return labels;
 }
 
+// A checkpoint that is saved under a relative path is found again after a restart or a resume.
+Path directory_of_rank(const ContainerContext& context) {
+  const Directory& directory = context.machine.directory;
+  const auto rank_of = [&](const Pod& pod) {
+    return fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, context.job.index_in_job(pod));
+  };
+  Path work = directory.work(context.job.uid, rank_of(context.record.pod));
+  system::make_private_directory(work.parent_path());
+  // Data directories that earlier releases wrote have one for each pod. The newest is taken over.
+  const reduce::Pods pods = reduce::sorted_pods(context.job);
+  for (const reduce::PodRecord* earlier : std::views::reverse(pods)) {
+    const Path old = directory.pod(earlier->pod.uid) / "work";
+    if (rank_of(earlier->pod) == work.filename() && !std::filesystem::exists(work) && std::filesystem::exists(old))
+      std::filesystem::rename(old, work);
+  }
+  system::make_private_directory(work);
+  return work;
+}
+
 std::string resource_value(const ContainerContext& context, const Json& reference) {
   const std::string& path = text(field(reference, "resource"));
   const std::string name = path.substr(path.find('.') + 1);
@@ -165,15 +186,14 @@ Launch prepare_launch(const ContainerContext& context) {
 
   launch.working_directory =
       rewriter.rewrite(expand_variables(text(field(context.container, "workingDir")), launch.environment));
-  if (!std::filesystem::is_directory(launch.working_directory)) {
-    launch.working_directory = context.machine.directory.pod(pod.uid) / "work";
-    system::make_private_directory(launch.working_directory);
-  }
+  if (!std::filesystem::is_directory(launch.working_directory)) launch.working_directory = directory_of_rank(context);
   StringMap& environment = launch.environment;
   environment["PWD"] = launch.working_directory = std::filesystem::absolute(launch.working_directory);
   environment.emplace(
       "HOSTNAME", pod_hostname(context.job.job_set, pod.replicated_job, pod.job_index, context.job.index_in_job(pod)));
   environment.merge(inherited_environment());
+  launch.marks_ranks = environment.contains("PET_NPROC_PER_NODE") ? environment["PET_NPROC_PER_NODE"] != "1" : false;
+  for (const auto& word : launch.command) launch.marks_ranks = launch.marks_ranks || contains(word, "--nproc");
   // JAX and gRPC send even loopback traffic through a proxy.
   const std::string exempt = environment[environment.contains("no_proxy") ? "no_proxy" : "NO_PROXY"];
   environment["no_proxy"] = environment["NO_PROXY"] =

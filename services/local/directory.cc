@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <re2/re2.h>
 #include "services/model/error.h"
 #include "services/model/objects.h"
 #include "services/model/strings.h"
@@ -24,6 +25,7 @@ void Directory::remove_job(const std::string& job_uid, int64_t attempts,
                            const std::vector<std::string>& pod_uids) const {
   std::error_code ignored;  // A job may leave files that we may not remove.
   for (const auto& uid : pod_uids) std::filesystem::remove_all(pod(uid), ignored);
+  std::filesystem::remove_all(root_ / "jobs" / safe(job_uid), ignored);
   for (int64_t attempt = 1; attempt <= attempts; ++attempt) std::filesystem::remove(ports(job_uid, attempt), ignored);
 }
 
@@ -53,6 +55,23 @@ std::optional<Directory::TokenOwner> Directory::owner_of(const std::string& toke
   if (parts.size() != 4) return std::nullopt;
   TokenOwner owner{std::string(parts[0]), std::string(parts[1]), std::string(parts[2])};
   return system::same_secret(token, pod_token(owner.ns, owner.name, owner.uid)) ? std::optional(owner) : std::nullopt;
+}
+
+std::vector<Path> output_files(const Path& root) {
+  std::vector<Path> files;
+  std::error_code missing;
+  for (const auto& pod : std::filesystem::directory_iterator(root / "pods", missing)) {
+    for (const auto& file : std::filesystem::recursive_directory_iterator(pod.path() / "output", missing)) {
+      if (Path relative = file.path().lexically_relative(root); is_output_file(relative))
+        files.push_back(std::move(relative));
+    }
+  }
+  return files;
+}
+
+bool is_output_file(const Path& relative) {
+  static const RE2 kForm(R"(pods/[^./][^/]*/output/[^./][^/]*/\d+(\.times)?)");
+  return RE2::FullMatch(relative.native(), kForm);
 }
 
 StringMap decoded_values(const Json& object) {

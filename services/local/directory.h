@@ -19,6 +19,10 @@ class Directory {
   Path ports(const std::string& job_uid, int64_t attempt) const {
     return root_ / "ports" / (safe(job_uid) + "." + std::to_string(attempt));
   }
+  // A rank's working directory, which outlasts its pods.
+  Path work(const std::string& job_uid, const std::string& rank) const {
+    return root_ / "jobs" / safe(job_uid) / safe(rank);
+  }
   Path claim(const std::string& ns, const std::string& name) const { return root_ / "claims" / safe(ns) / safe(name); }
 
   void remove_output(const std::string& pod_uid) const;
@@ -46,6 +50,10 @@ class Directory {
   Path root_;
   std::string key_;
 };
+
+// The files of all pods' output, relative to a Directory's root.
+std::vector<Path> output_files(const Path& root);
+bool is_output_file(const Path& relative);
 
 // The values of a Secret or ConfigMap manifest, decoded. Throws an Invalid error for bad base64.
 StringMap decoded_values(const Json& object);

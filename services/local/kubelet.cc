@@ -28,6 +28,10 @@ bool is_winding_down(const Pod& pod) {
          std::ranges::all_of(pod.containers, [](const Container& c) { return c.init || c.exit; });
 }
 
+bool is_sampled(const reduce::Job& job, const Pod& pod, const Container& container) {
+  return !container.init && (reduce::is_primary(job, pod, container.name) || reduce::is_trainer_pod(job, pod));
+}
+
 // After a failure, `restarts` counts the run that is waited for only once it has begun.
 int64_t next_run(const Container& container) {
   return container.restarts + (container.last_exit && container.running_since == 0 ? 1 : 0);
@@ -118,8 +122,8 @@ void Kubelet::poll(const Sync& sync, Container& container) {
   if (failed && !container.sidecar && (sync.pod.deleting_at == 0 || run.exit->finished_at < sync.pod.deleting_at)) {
     const Path output = machine_.directory.output(sync.pod.uid, container.name);
     const OutputSlice tail =
-        read_output(output, tail_offset(output, reduce::kSavedOutputLines, reduce::kSavedOutputBytes),
-                    2 * reduce::kSavedOutputBytes, true);
+        read_output(output, tail_offset(output, reduce::kExaminedOutputLines, reduce::kExaminedOutputBytes),
+                    2 * reduce::kExaminedOutputBytes, true);
     sync.inputs.emplace_back(engine::Report{sync.job.uid, EventType::kOutputSaved,
                                             patterns_.saved_output(sync.pod.uid, container.name, tail.bytes)});
   }
@@ -135,33 +139,34 @@ void Kubelet::poll(const Sync& sync, Container& container) {
 
 // True once all that the container has printed so far is in the log.
 bool Kubelet::take_samples(const Sync& sync, const Container& container, bool finished) {
-  const bool primary = reduce::is_primary(sync.job, sync.pod, container.name);
-  if (container.init || (!primary && !reduce::is_trainer_pod(sync.job, sync.pod))) return true;
+  if (!is_sampled(sync.job, sync.pod, container)) return true;
   Memo& memo = memos_[sync.pod.uid][container.name];
   if (!finished && sync.round.now < memo.scanned_at + kSampleInterval) return false;
-  const auto logged = sync.job.output_cursors.find(sync.pod.uid + "/" + container.name);
-  const int64_t offset =
-      std::max(memo.scanned, logged == sync.job.output_cursors.end() ? 0 : parse_integer(logged->second).value_or(0));
 
+  const auto cursor = sync.job.output_cursors.find(sync.pod.uid + "/" + container.name);
+  const int64_t logged = cursor == sync.job.output_cursors.end() ? 0 : parse_integer(cursor->second).value_or(0);
   const Path output = machine_.directory.output(sync.pod.uid, container.name);
-  Json samples = Json::array();
-  OutputSlice slice{.end = offset, .more = true};
-  for (int batch = 0; batch < 16 && slice.more && samples.empty(); ++batch) {
-    slice = read_output(output, slice.end, kSampleBatchBytes, finished);
+  if (logged >= kOutputSegmentBytes) drop_read_output(output, logged);
+
+  const OutputReader reader(reduce::is_primary(sync.job, sync.pod, container.name) ? sync.job.rule : std::nullopt);
+  Json body = {{"pod", sync.pod.uid}, {"container", container.name}};
+  OutputSlice slice{.end = std::max(memo.scanned, logged), .more = true};
+  for (int batch = 0; batch < 16 && slice.more && !body.contains("samples"); ++batch) {
+    const int64_t from = slice.end;
+    slice = read_output(output, from, kSampleBatchBytes, finished);
+    if (const int64_t lost = slice.end - std::ssize(slice.bytes) - from; lost > 0)
+      body["error"] = fmt::format("{} MiB of its output were dropped before they could be read", lost >> 20U);
     if (slice.bytes.empty()) break;
-    for (const Sample& sample : OutputReader(primary ? sync.job.rule : std::nullopt).read(slice.bytes))
-      samples.push_back(sample);
+    for (const Sample& sample : reader.read(slice.bytes)) body["samples"].push_back(sample);
   }
   memo.scanned_at = slice.more ? 0 : sync.round.now;
-  if (samples.empty()) {
-    memo.scanned = slice.end;
+
+  // Only what the log knows to be read is dropped, so the cursor is logged now and then without samples too.
+  if (body.contains("samples") || body.contains("error") || slice.end - logged >= kOutputSegmentBytes) {
+    body["cursor"] = std::to_string(slice.end);
+    sync.inputs.emplace_back(engine::Report{sync.job.uid, EventType::kSamplesRecorded, std::move(body)});
   } else {
-    sync.inputs.emplace_back(engine::Report{sync.job.uid,
-                                            EventType::kSamplesRecorded,
-                                            {{"pod", sync.pod.uid},
-                                             {"container", container.name},
-                                             {"cursor", std::to_string(slice.end)},
-                                             {"samples", std::move(samples)}}});
+    memo.scanned = slice.end;
   }
   return !slice.more;
 }
@@ -186,6 +191,7 @@ void Kubelet::start(const Sync& sync, Container& container) {
     Launch what = prepare_launch({machine_, sync.round.resources, sync.job, sync.record, sync.pod_template, spec});
     what.run_directory = run_directory(sync.pod, container);
     what.output_directory = machine_.directory.output(sync.pod.uid, container.name);
+    what.is_sampled = is_sampled(sync.job, sync.pod, container);
     what.stop_file = machine_.directory.pod(sync.pod.uid) / "stop";
     launch(what);
     memo.launched_at = now;

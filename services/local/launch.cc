@@ -34,7 +34,9 @@ std::string encode(const Launch& what) {
                  {"command", what.command},
                  {"program", what.program},
                  {"environment", environment},
-                 {"grace", what.grace}},
+                 {"grace", what.grace},
+                 {"marksRanks", what.marks_ranks},
+                 {"isSampled", what.is_sampled}},
                 bytes);
   return bytes;
 }
@@ -48,6 +50,7 @@ std::optional<Exit> read_exit(const system::Path& run_directory) {
 
 void launch(const Launch& what) {
   system::make_private_directory(what.run_directory);
+  system::make_private_directory(what.output_directory);
   // In memory, so that the values of Secrets are in no file and no command line.
   const system::File input(::memfd_create("launch", MFD_CLOEXEC));
   if (!input || !input.write(encode(what)) || ::lseek(input.get(), 0, SEEK_SET) != 0) {

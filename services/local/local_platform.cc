@@ -13,7 +13,6 @@
 namespace trainledger::local {
 namespace {
 
-constexpr size_t kOutputChunkBytes = size_t{256} << 10U;
 constexpr size_t kMaxTailBytes = size_t{8} << 20U;
 constexpr const char* kLocalUser = "local";
 
@@ -155,8 +154,8 @@ std::optional<engine::OutputChunk> LocalPlatform::read_output(const engine::Call
   const int64_t offset =
       parse_integer(request.cursor)
           .value_or(request.cursor.empty() && request.tail ? tail_offset(directory, *request.tail, kMaxTailBytes) : 0);
-  OutputSlice slice = local::read_output(directory, offset, kOutputChunkBytes, !request.record.live());
-  return engine::OutputChunk{std::move(slice.bytes), std::to_string(slice.end), slice.more};
+  const OutputSlice slice = local::read_output(directory, offset, request.bytes, !request.record.live());
+  return engine::OutputChunk{timed_lines(directory, slice), std::to_string(slice.end), slice.more};
 }
 
 engine::Platform::Health LocalPlatform::health() { return loop_ == nullptr ? Health{.notes = {refusal_}} : Health{}; }

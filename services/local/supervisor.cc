@@ -15,6 +15,7 @@
 #include "services/engine/clock.h"
 #include "services/local/output.h"
 #include "services/local/processes.h"
+#include "services/local/rank_pipes.h"
 
 namespace trainledger::local {
 namespace {
@@ -32,7 +33,7 @@ std::pair<File, File> make_pipe() {
 }
 
 // In the child. Whatever keeps the command from starting is written to `complaints`.
-[[noreturn]] void execute(const Json& launch, const File& output, const File& complaints) {
+[[noreturn]] void run_command(const Json& launch, const File& output, const File& complaints) {
   sigset_t none;
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -64,7 +65,13 @@ void signal_descendants(int signal) {
 
 class Supervisor {
  public:
-  explicit Supervisor(const Json& launch) : launch_(launch), writer_(text(launch["output"])) {}
+  explicit Supervisor(Json launch)
+      : launch_(std::move(launch)),
+        writer_(text(launch_["output"]), flag(launch_["isSampled"]) ? kUnreadSegments : kOutputSegments) {
+    if (!flag(launch_["marksRanks"]) || launch_["environment"].contains("PYTHON_EXEC")) return;
+    if (const std::string launcher = ranks_.emplace(Path(text(launch_["run"])) / "ranks").launcher(); !launcher.empty())
+      launch_["environment"]["PYTHON_EXEC"] = launcher;
+  }
 
   // Returns once the command and all that it started have ended.
   void run(Exit& exit) {
@@ -76,7 +83,8 @@ class Supervisor {
     start(exit);
 
     while (reap(exit)) {
-      std::array<pollfd, 2> sources = {{{signals.get(), POLLIN, 0}, {output_.get(), POLLIN, 0}}};
+      std::vector<pollfd> sources = {{signals.get(), POLLIN, 0}, {output_.get(), POLLIN, 0}};
+      if (ranks_) ranks_->add_to(sources);
       ::poll(sources.data(), sources.size(), 50);
       copy_output();
       bool told_to_stop =
@@ -90,7 +98,7 @@ class Supervisor {
       // As in a container, nothing outlives a command that ends by itself.
       if (kill_at_ ? Steady::now() >= *kill_at_ : exit.finished_at != 0) signal_descendants(SIGKILL);
     }
-    while (copy_output()) {
+    while (copy_output(/*finished=*/true)) {
     }
   }
 
@@ -100,7 +108,7 @@ class Supervisor {
     auto [complaints, complaints_end] = make_pipe();
     command_ = ::fork();
     if (command_ < 0) throw std::system_error(errno, std::generic_category(), "fork");
-    if (command_ == 0) execute(launch_, output_end, complaints_end);
+    if (command_ == 0) run_command(launch_, output_end, complaints_end);
     complaints_end = File();
     output_ = std::move(output);
     ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
@@ -121,16 +129,19 @@ class Supervisor {
     return pid == 0;
   }
 
-  bool copy_output() {
+  // The ranks come first, since their launcher's summary is of what they said.
+  bool copy_output(bool finished = false) {
+    const bool from_ranks = ranks_ && ranks_->copy(writer_, finished);
     std::array<char, 65536> buffer;
     const ssize_t count = ::read(output_.get(), buffer.data(), buffer.size());
     if (count == 0) output_ = File();
     if (count > 0) writer_.append({buffer.data(), static_cast<size_t>(count)});
-    return count > 0;
+    return from_ranks || count > 0;
   }
 
-  const Json& launch_;
+  Json launch_;
   OutputWriter writer_;
+  std::optional<RankPipes> ranks_;
   File output_;
   pid_t command_ = 0;
   std::optional<Steady::time_point> kill_at_;

@@ -19,6 +19,8 @@ struct Launch {
   std::string program;  // The command's first word as it was written: once expanded, it may hold a Secret's value.
   StringMap environment;
   Millis grace = 0;
+  bool marks_ranks = false;  // torchrun may start several processes, whose lines must be told apart.
+  bool is_sampled = false;   // The service reads the output, and drops old parts itself.
 };
 
 // Starts a supervisor. However often this is called for one run directory, the command runs once.

@@ -48,7 +48,7 @@ void check_container(const Json& container, const Json& pod, Findings& found) {
     const std::string& volume = text(field(mount, "name"));
     const std::string& path = text(field(mount, "mountPath"));
     has_directory = has_directory || directory.starts_with(path);
-    if (volume == names::kProgressVolume || path == "/dev/shm" ||
+    if (volume.starts_with(names::kProgressVolume) || path == "/dev/shm" ||
         field(entry(field(pod, "volumes"), volume), "hostPath", "path") == path)
       continue;
     found.ignore_all_but(mount, {"name", "mountPath", "subPath"});
@@ -59,7 +59,7 @@ void check_container(const Json& container, const Json& pod, Findings& found) {
   }
   if (!has_directory)
     found.sentences.insert(fmt::format(
-        "workingDir {} does not exist here, so container {} runs in its pod's own directory", directory, name));
+        "workingDir {} does not exist here, so container {} runs in its rank's own directory", directory, name));
 }
 
 }  // namespace

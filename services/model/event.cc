@@ -12,14 +12,14 @@ namespace trainledger {
 namespace {
 
 // In the order of EventType.
-constexpr std::array kTypeNames = {"store.created",       "settings.changed", "resource.observed", "resource.deleted",
-                                   "log.pruned",          "object.observed",  "object.deleted",    "observation.missed",
-                                   "job.pinned",          "job.finished",     "progress.reported", "samples.recorded",
-                                   "output.saved",        "timer.fired",      "effect.done",       "effect.failed",
-                                   "output.erased",       "study.observed",   "study.deleted",     "study.pinned",
-                                   "study.finished",      "study.resumed",    "study.exhausted",   "study.timer.fired",
-                                   "study.effect.failed", "trial.drawn",      "trial.observed",    "trial.changed",
-                                   "trial.judged",        "trial.lost",       "trial.finished"};
+constexpr std::array kTypeNames = {
+    "store.created",       "settings.changed", "resource.observed",  "resource.deleted", "log.pruned",
+    "object.observed",     "object.deleted",   "observation.missed", "job.pinned",       "job.finished",
+    "progress.reported",   "samples.recorded", "output.saved",       "timer.fired",      "effect.done",
+    "effect.failed",       "output.erased",    "pods.listed",        "study.observed",   "study.deleted",
+    "study.pinned",        "study.finished",   "study.resumed",      "study.exhausted",  "study.timer.fired",
+    "study.effect.failed", "trial.drawn",      "trial.observed",     "trial.changed",    "trial.judged",
+    "trial.lost",          "trial.finished"};
 static_assert(kTypeNames.size() == static_cast<size_t>(EventType::kTrialFinished) + 1);
 
 }  // namespace

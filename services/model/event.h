@@ -26,6 +26,7 @@ enum class EventType {
   kEffectDone,
   kEffectFailed,
   kOutputErased,
+  kPodsListed,
   kStudyObserved,
   kStudyDeleted,
   kStudyPinned,

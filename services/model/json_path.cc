@@ -60,7 +60,7 @@ bool satisfies(const Json& item, const std::string& query) {
          (operation.starts_with('>') && found > wanted);
 }
 
-Json take_step(const Json& value, const std::string& step) {
+Json follow_step(const Json& value, const std::string& step) {
   static const RE2 kFilter(R"((?s)#\((.*)\)(#?))");
   static const RE2 kKey(R"(([\w/-]|\\.)+)");
   if (step == "@this") return value;
@@ -86,14 +86,14 @@ Json follow(const Json& start, std::string_view path) {
   for (const Step& step : steps_of(path)) {
     each = each && !step.piped;
     if (!each) {
-      value = take_step(value, step.text);
+      value = follow_step(value, step.text);
       each = step.text.ends_with('#');
       continue;
     }
-    take_step(Json(), step.text);
+    follow_step(Json(), step.text);
     Json results = Json::array();
     for (const Json& item : value) {
-      if (Json result = take_step(item, step.text); !result.is_null()) results.push_back(std::move(result));
+      if (Json result = follow_step(item, step.text); !result.is_null()) results.push_back(std::move(result));
     }
     value = std::move(results);
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "services/model/objects.h"
+#include "services/model/ranks.h"
 #include "services/model/strings.h"
 
 namespace trainledger {
@@ -66,18 +67,49 @@ std::string filter_fault(const std::string& pattern) {
   return filter.NumberOfCapturingGroups() < 2 ? "needs two groups: the metric's name and its value" : "";
 }
 
-void Measurement::add(const MeasureRule& rule, const Sample& sample) {
-  for (const auto& [name, value] : sample.metrics) {
-    if (ranges.size() >= kMaxMetrics && name != rule.objective && !ranges.contains(name)) continue;
-    Range& range = ranges[name];
-    range.latest = value;
-    const auto number = finite_number(value);
-    if (number && (range.min.empty() || number < finite_number(range.min))) range.min = value;
-    if (number && (range.max.empty() || number > finite_number(range.max))) range.max = value;
+std::string_view non_finite_word(std::string_view value) {
+  const double number = parse_number(value).value_or(0);
+  return std::isnan(number) ? "NaN" : std::isinf(number) ? "infinite" : "";
+}
+
+void Measurement::add(const MeasureRule& rule, const Sample& sample, bool overtaken) {
+  const bool repeats =
+      std::ranges::any_of(sample.metrics, [&](const auto& metric) { return epoch_names.contains(metric.first); });
+  if (repeats || (sample.step && epoch_step && sample.step != epoch_step)) {
+    epoch_names.clear();
+    epoch_step.reset();
+    epoch_has_min = epoch_has_max = false;
   }
+  if (sample.step) epoch_step = sample.step;
+  for (const auto& [name, value] : sample.metrics) {
+    const bool is_objective = name == rule.objective;
+    if (ranges.size() >= kMaxMetrics && !is_objective && !ranges.contains(name) &&
+        std::ranges::count(rule.metrics, name) == 0)
+      continue;
+    epoch_names.insert(name);
+    Range& range = ranges[name];
+    if (!overtaken || range.latest.empty()) range.latest = value;
+    const auto number = finite_number(value);
+    if (number && (range.min.empty() || number < finite_number(range.min))) {
+      range.min = value;
+      epoch_has_min = epoch_has_min || is_objective;
+    }
+    if (number && (range.max.empty() || number > finite_number(range.max))) {
+      range.max = value;
+      epoch_has_max = epoch_has_max || is_objective;
+    }
+  }
+  for (const auto& [open, values] : {std::pair(epoch_has_min, &at_min), std::pair(epoch_has_max, &at_max)}) {
+    if (!open) continue;
+    for (const auto& [name, range] : ranges) {
+      const auto given = sample.metrics.find(name);
+      (*values)[name] = given != sample.metrics.end() ? given->second : range.latest;
+    }
+  }
+
   if (!sample.metrics.contains(rule.objective)) return;
   const Range& range = ranges.at(rule.objective);
-  const auto value = finite_number(range.latest);
+  const auto value = finite_number(sample.metrics.at(rule.objective));
   ++reports;
   if (value) {
     const auto count = static_cast<double>(++finite_reports);
@@ -102,7 +134,19 @@ OutputReader::OutputReader(const std::optional<MeasureRule>& rule) {
     if (filter->NumberOfCapturingGroups() >= 2) filters_.push_back(std::move(filter));
   }
   custom_ = !filters_.empty();
-  if (!custom_) filters_.push_back(kDefaultFilter);
+  if (custom_) return;
+
+  // The default filter cannot find a name such as recall@[k=5] or val/loss.
+  static const RE2 kPlainName(R"([\w|-]+)");
+  std::vector<std::string> odd_names;
+  for (const auto& name : declared_) {
+    if (!RE2::FullMatch(name, kPlainName)) odd_names.push_back(RE2::QuoteMeta(name));
+  }
+  if (!odd_names.empty()) {
+    filters_.push_back(
+        std::make_shared<const RE2>(R"((?:^|[^\w/.-])()" + join(odd_names, "|") + R"()\s*=\s*())", RE2::Quiet));
+  }
+  filters_.push_back(kDefaultFilter);
 }
 
 std::vector<Sample> OutputReader::read(std::string_view output) const {
@@ -116,7 +160,9 @@ std::vector<Sample> OutputReader::read(std::string_view output) const {
 
 void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples) const {
   Sample sample = sample_from_line(line).value_or(Sample{});
+  sample.rank = take_rank_mark(line);
   sample.time = time_in(line, sample);
+  if (!sample.report_id.empty()) return samples.push_back(std::move(sample));
   if (custom_) {
     for (const auto& name : declared_) sample.metrics.erase(name);
   }
@@ -150,7 +196,11 @@ void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples
   if (const auto rest = undeclared.empty() ? std::nullopt : sample_from_line(dump(undeclared))) {
     for (const auto& [name, value] : rest->metrics) add_metric(sample.metrics, name, value);
     if (rest->step) sample.step = rest->step;
-    if (rest->percentage) sample.percentage = rest->percentage;
+    if (rest->percentage) {
+      sample.percentage = rest->percentage;
+      sample.total_steps = rest->total_steps;
+      sample.total_epochs = rest->total_epochs;
+    }
     for (size_t i = first; i < samples.size(); ++i) samples[i].step = sample.step;
   }
   if (!sample.metrics.empty() || sample.step) samples.push_back(std::move(sample));

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include <set>
 #include "services/model/sample.h"
 
 namespace re2 {
@@ -17,7 +18,6 @@ struct MeasureRule {
   bool maximize = false;
   std::vector<std::string> metrics;  // Those beside the objective.
   std::vector<std::string> filters;  // Patterns whose two groups are a name and its value; none is Katib's default.
-  bool reports_first = false;        // Which counts where progress reports and output both give the objective.
   bool ignores_output = false;
 
   // Whose output is read; what is not set matches any.
@@ -37,7 +37,6 @@ struct MeasureRule {
     visit("maximize", self.maximize);
     visit("metrics", self.metrics);
     visit("filters", self.filters);
-    visit("reportsFirst", self.reports_first);
     visit("ignoresOutput", self.ignores_output);
     visit("container", self.container);
     visit("replicatedJob", self.replicated_job);
@@ -95,8 +94,17 @@ struct Measurement {
   int64_t finite_reports = 0;
   double mean = 0;
   std::vector<Mark> marks;
+  // Every metric as it stood in the epoch whose objective was the lowest, and the highest.
+  StringMap at_min;
+  StringMap at_max;
+  // An epoch's values may come on several lines. It lasts until a name comes again or the step changes.
+  std::set<std::string> epoch_names;
+  std::optional<int64_t> epoch_step;
+  bool epoch_has_min = false;
+  bool epoch_has_max = false;
 
-  void add(const MeasureRule& rule, const Sample& sample);
+  // A sample that is `overtaken` is older than one that was added before it.
+  void add(const MeasureRule& rule, const Sample& sample, bool overtaken = false);
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
@@ -105,11 +113,20 @@ struct Measurement {
     visit("finiteReports", self.finite_reports);
     visit("mean", self.mean);
     visit("marks", self.marks);
+    visit("atMin", self.at_min);
+    visit("atMax", self.at_max);
+    visit("epochNames", self.epoch_names);
+    visit("epochStep", self.epoch_step);
+    visit("epochHasMin", self.epoch_has_min);
+    visit("epochHasMax", self.epoch_has_max);
   }
   bool operator==(const Measurement&) const = default;
 };
 
 std::optional<double> finite_number(std::string_view input);
+
+// "NaN" or "infinite" for a value that is so; else empty.
+std::string_view non_finite_word(std::string_view value);
 
 // Why a pattern cannot be a rule's filter; empty if it can.
 std::string filter_fault(const std::string& pattern);

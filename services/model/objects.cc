@@ -5,7 +5,7 @@
 namespace trainledger {
 namespace {
 
-const Json kNull;
+const Json kNone;
 
 }  // namespace
 
@@ -18,7 +18,7 @@ const char* api_version_of(std::string_view kind) {
 
 const Json& condition(const Json& object, std::string_view type, std::string_view status) {
   const Json& found = entry(field(object, "status", "conditions"), type, "type");
-  return text(field(found, "status")) == status ? found : kNull;
+  return text(field(found, "status")) == status ? found : kNone;
 }
 
 Json make_condition(std::string_view type, bool status, std::string_view reason, std::string_view message,
@@ -43,7 +43,7 @@ const Json& replicated_job_with_role(const Json& job_set, std::string_view role)
   for (const Json& replicated : replicated_jobs(job_set)) {
     if (role_of(replicated) == role) return replicated;
   }
-  return kNull;
+  return kNone;
 }
 
 std::string subdomain_of(const Json& job_set) {

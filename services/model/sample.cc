@@ -9,23 +9,24 @@
 #include "services/model/error.h"
 #include "services/model/mask.h"
 #include "services/model/objects.h"
+#include "services/model/ranks.h"
+#include "services/model/report_id.h"
 #include "services/model/strings.h"
 
 namespace trainledger {
 namespace {
 
-StringMap read_json_line(std::string_view line) {
+void read_json_line(std::string_view line, Sample& sample) {
   // Python writes these bare, though JSON has no such words.
   static const RE2 kNotFinite(R"((:\s*)(NaN|-?Infinity)(\s*[,}]))");
   std::string quoted(line);
   RE2::GlobalReplace(&quoted, kNotFinite, R"(\1"\2"\3)");
-  StringMap metrics;
   const Json object = Json::parse(quoted, nullptr, /*allow_exceptions=*/false);
-  if (!object.is_object()) return metrics;
+  if (!object.is_object()) return;
   for (const auto& item : object.items()) {
-    add_metric(metrics, item.key(), item.value().is_number() ? item.value().dump() : text(item.value()));
+    add_metric(sample.metrics, item.key(), item.value().is_number() ? item.value().dump() : text(item.value()));
   }
-  return metrics;
+  if (const std::string& id = text(field(object, "reportId")); parse_report_id(id)) sample.report_id = id;
 }
 
 StringMap read_words(std::string_view line) {
@@ -53,7 +54,7 @@ std::optional<double> finite_metric(const StringMap& metrics, std::initializer_l
   return std::nullopt;
 }
 
-std::optional<int64_t> step_of(const StringMap& metrics) {
+std::optional<int64_t> step_in(const StringMap& metrics) {
   const auto step = finite_metric(metrics, {"step", "global_step"});
   return step && *step == std::floor(*step) ? std::optional(static_cast<int64_t>(*step)) : std::nullopt;
 }
@@ -63,18 +64,38 @@ std::optional<int64_t> percentage_of(std::optional<double> done, std::optional<d
   return static_cast<int64_t>(std::clamp(100 * *done / *total, 0.0, 100.0));
 }
 
+// By the words before its step, or because it has only an evaluation's metrics.
+bool is_of_evaluation(const Sample& sample, std::string_view line) {
+  static const RE2 kWord(
+      R"((?i)(^|[^a-z])(eval|evaluat(e|ing|ion)|val|valid|validat(e|ing|ion)|test|testing)([^a-z]|$))");
+  const auto has_word = [](std::string_view words) { return RE2::PartialMatch({words.data(), words.size()}, kWord); };
+  const std::string_view lead = line.substr(0, std::min(line.find("step"), line.find('=')));
+  if (!line.starts_with('{') && has_word(lead)) return true;
+  const auto is_measured = [](const auto& metric) { return !contains(metric.first, "epoch"); };
+  return std::ranges::any_of(sample.metrics, is_measured) &&
+         std::ranges::all_of(sample.metrics,
+                             [&](const auto& metric) { return !is_measured(metric) || has_word(metric.first); });
+}
+
 // A step and its total place a sample on its curve; they are not curves themselves.
-void take_step(Sample& sample) {
-  sample.step = step_of(sample.metrics);
-  if (!sample.percentage)
-    sample.percentage = percentage_of(sample.step, finite_metric(sample.metrics, {"total_steps", "max_steps"}));
+void take_step(Sample& sample, std::string_view line = "") {
+  sample.step = step_in(sample.metrics);
   if (!sample.percentage) {
-    sample.percentage =
-        percentage_of(finite_metric(sample.metrics, {"epoch"}), finite_metric(sample.metrics, {"total_epochs"}));
-    if (sample.percentage) sample.metrics.erase("total_epochs");
+    const auto steps = finite_metric(sample.metrics, {"total_steps", "max_steps"});
+    const auto epochs = finite_metric(sample.metrics, {"total_epochs"});
+    if (const auto done = percentage_of(finite_metric(sample.metrics, {"epoch"}), epochs)) {
+      sample.percentage = done;
+      sample.total_epochs = static_cast<int64_t>(std::ceil(*epochs));
+      sample.metrics.erase("total_epochs");
+    }
+    if (const auto done = percentage_of(sample.step, steps)) {
+      sample.percentage = done;
+      sample.total_steps = static_cast<int64_t>(std::ceil(*steps));
+    }
   }
   if (!sample.step) return;
   for (const char* name : {"step", "global_step", "total_steps", "max_steps"}) sample.metrics.erase(name);
+  sample.evaluation = is_of_evaluation(sample, line);
 }
 
 std::optional<int64_t> read_bounded(const Json& status, const char* key, int64_t maximum, FieldErrors& errors) {
@@ -92,10 +113,23 @@ size_t count_characters(std::string_view utf8) {
 
 }  // namespace
 
+bool names_a_loss(std::string_view name) {
+  static const RE2 kLoss("(?i)^loss([^a-z]|$)|[^a-z]loss$");
+  return RE2::PartialMatch({name.data(), name.size()}, kLoss);
+}
+
 void add_metric(StringMap& metrics, std::string_view name, std::string_view value) {
   if (name.empty() || name.size() > kMaxMetricTextBytes || value.size() > kMaxMetricTextBytes) return;
-  if (metrics.size() >= kMaxMetrics || !parse_number(value)) return;
-  if (!contains(value, ".") && looks_secret(name)) return;
+  if (!parse_number(value) || (!contains(value, ".") && looks_secret(name))) return;
+  if (metrics.size() >= kMaxMetrics && !metrics.contains(std::string(name))) {
+    const auto matters = [](std::string_view one) {
+      return names_a_loss(one) || one.ends_with("step") || one.ends_with("steps") || contains(one, "epoch");
+    };
+    const auto lesser =
+        !matters(name) ? metrics.end() : std::ranges::find_if_not(metrics, matters, &StringMap::value_type::first);
+    if (lesser == metrics.end()) return;
+    metrics.erase(lesser);
+  }
   metrics[std::string(name)] = value;
 }
 
@@ -109,12 +143,11 @@ std::string without_colours(std::string_view line) {
 std::optional<Sample> sample_from_line(std::string_view line) {
   const std::string plain = without_colours(line);
   line = trim(plain);
-  Sample sample;
-  if (line.starts_with('{') && line.ends_with('}')) sample.metrics = read_json_line(line);
+  Sample sample{.rank = take_rank_mark(line)};
+  if (line.starts_with('{') && line.ends_with('}')) read_json_line(line, sample);
   if (sample.metrics.empty() && contains(line, "=")) sample.metrics = read_words(line);
   if (sample.metrics.empty()) return std::nullopt;
-
-  take_step(sample);
+  take_step(sample, line);
   return sample;
 }
 

@@ -12,6 +12,12 @@ struct Sample {
   std::optional<int64_t> percentage;
   std::optional<int64_t> remaining_seconds;
   StringMap metrics;
+  // What `percentage` was worked out from; both are 0 if the job gave it itself.
+  int64_t total_steps = 0;
+  int64_t total_epochs = 0;
+  bool evaluation = false;      // Its step counts an evaluation's batches, not the training's.
+  std::optional<int64_t> rank;  // Where the line says which process printed it.
+  std::string report_id;        // Of a report, posted or printed: see report_id.h.
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
@@ -20,12 +26,20 @@ struct Sample {
     visit("percentage", self.percentage);
     visit("remainingSeconds", self.remaining_seconds);
     visit("metrics", self.metrics);
+    visit("totalSteps", self.total_steps);
+    visit("totalEpochs", self.total_epochs);
+    visit("evaluation", self.evaluation);
+    visit("rank", self.rank);
+    visit("reportId", self.report_id);
   }
   bool operator==(const Sample&) const = default;
 };
 
 inline constexpr size_t kMaxMetrics = 256;
 inline constexpr size_t kMaxMetricTextBytes = 64;
+
+// Such as loss, val_loss or Loss/train.
+bool names_a_loss(std::string_view name);
 
 // Adds the value if it is a number within the limits, and unlikely to be a secret.
 void add_metric(StringMap& metrics, std::string_view name, std::string_view value);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace trainledger {
 
@@ -13,6 +14,9 @@ using Millis = int64_t;
 inline constexpr Millis kSecond = 1000;
 inline constexpr Millis kMinute = 60 * kSecond;
 inline constexpr Millis kHour = 60 * kMinute;
+
+// Lines of output, each with its time and its line feed.
+using TimedLines = std::vector<std::pair<Millis, std::string>>;
 
 // RFC 3339, with any offset and fraction.
 std::optional<Millis> parse_time(std::string_view input);

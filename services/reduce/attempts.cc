@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include <re2/re2.h>
 #include "services/model/legacy.h"
+#include "services/model/strings.h"
 #include "services/reduce/view.h"
 
 namespace trainledger::reduce {
@@ -82,6 +84,7 @@ void archive_old_attempts(Job& job) {
       const Json& dropped = job.archived_attempts.front();
       job.dropped_gpu_hours += dropped.value("gpuHours", 0.0);
       if (field(dropped, "outcome") == "Failed") job.dropped_lost_hours += dropped.value("gpuHours", 0.0);
+      job.dropped_run_time += run_time_of(dropped);
       job.archived_attempts.erase(0);
     }
     std::erase_if(job.pods, [&](const auto& item) { return item.second.attempt == oldest.number; });
@@ -144,6 +147,27 @@ int64_t trainer_ranks(const Job& job) {
              : std::max<int64_t>(pod_count(replicated_job_with_role(job.job_set, names::kTrainerRole)), 1);
 }
 
+int64_t processes_in(const Job& job, const Pod& pod) {
+  static const RE2 kFlag(R"(--nproc[-_]per[-_]node[= ]+(\w+))");
+  static const RE2 kLauncher(R"(torchrun|torch\.distributed\.(run|launch)|tune run)");
+  constexpr int64_t kMostProcesses = 4096;
+  const Json& job_set =
+      job.job_set.is_null() && job.pin && !job.pin->objects.empty() ? job.pin->objects[0] : job.job_set;
+  for (const Json& container : field(pod_spec(entry(replicated_jobs(job_set), pod.replicated_job)), "containers")) {
+    std::string command;
+    for (const char* part : {"command", "args"}) {
+      for (const Json& word : field(container, part)) command += text(word) + " ";
+    }
+    std::string given = text_or(field(entry(field(container, "env"), "PET_NPROC_PER_NODE"), "value"),
+                                job.is_legacy() ? text(field(job.object, "spec", "nprocPerNode")) : "");
+    if (!RE2::PartialMatch(command, kFlag, &given) && given.empty()) continue;
+    // A v1 job has the variable whether or not it uses torchrun, and without a command its image decides.
+    if (job.is_legacy() && !parse_integer(given) && !RE2::PartialMatch(command, kLauncher)) continue;
+    return std::clamp<int64_t>(parse_integer(given).value_or(pod.gpus), 1, kMostProcesses);
+  }
+  return 1;
+}
+
 bool is_primary(const Job& job, const Pod& pod, const std::string& container) {
   if (!job.rule || job.rule->ignores_output) return false;
   const MeasureRule& rule = *job.rule;
@@ -158,6 +182,18 @@ std::string primary_container(const Job& job, const PodRecord& record) {
       return container.name;
   }
   return "";
+}
+
+bool lacks_news_of_pods(const Job& job) {
+  if (!job.rule || !job.outcome || job.pods_listed) return false;
+  if (job.outcome->succeeded && job.rule->ignores_output) return false;
+  if (job.has_live_pod()) return true;
+  // Those that are known may all have been replaced by one that is not yet.
+  return job.outcome->from_job_set && std::ranges::none_of(job.pods, [&](const auto& item) {
+           const PodRecord& record = item.second;
+           return job.outcome->succeeded ? record.pod.phase == "Succeeded" && !primary_container(job, record).empty()
+                                         : record.fault.has_value();
+         });
 }
 
 bool has_started(const Job& job, const Pods& pods) {

@@ -26,10 +26,16 @@ bool is_trainer_pod(const Job& job, const Pod& pod);
 
 int64_t trainer_ranks(const Job& job);
 
+// How many processes torchrun starts in the pod; 1 without torchrun.
+int64_t processes_in(const Job& job, const Pod& pod);
+
 // Whether this container's output gives a trial its metrics.
 bool is_primary(const Job& job, const Pod& pod, const std::string& container);
 // The container whose output a trial waits for; empty if the pod has none, or never started.
 std::string primary_container(const Job& job, const PodRecord& record);
+
+// Whether a trial's job has ended and its pods, whose watch is not ordered with its own, are not known to have.
+bool lacks_news_of_pods(const Job& job);
 
 // Whether every rank of the trainer is among `pods` and has started.
 bool has_started(const Job& job, const Pods& pods);

@@ -21,7 +21,12 @@ Diagnosis refusal(std::string_view subject, const Note& note) {
 
 Diagnosis diagnose_finished(const Job& job) {
   const Outcome& outcome = *job.outcome;
-  if (outcome.succeeded) return {"Succeeded", outcome.note};
+  if (outcome.succeeded) {
+    Note note = outcome.note;
+    if (const std::string divergence = describe_divergence(job); !divergence.empty())
+      note.message += ", but " + divergence;
+    return {"Succeeded", std::move(note)};
+  }
   if (!outcome.from_job_set) return {"Failed", outcome.note};
   if (const auto attempts = attempts_of(job); !attempts.empty() && attempts.back().failure) {
     return {"Failed", attempts.back().failure->note, false, attempts.back().failure->record};
@@ -86,7 +91,7 @@ Diagnosis diagnose_without_job_set(const Job& job) {
 Finding find_hold_up(const Job& job, const PodRecord& record) {
   const Pod& pod = record.pod;
   const auto held = [&](const std::string& reason, const std::string& message, Millis since) {
-    return stuck({reason, describe_pod(pod) + ": " + message, since != 0 ? since : pod.created_at}, &record);
+    return stuck({reason, describe_pod(record) + ": " + message, since != 0 ? since : pod.created_at}, &record);
   };
   if (!pod.unscheduled.reason.empty())
     return held(pod.unscheduled.reason, pod.unscheduled.message, pod.unscheduled.since);
@@ -172,12 +177,12 @@ Diagnosis diagnose_starting(const Job& job, const Pods& pods) {
     if (!record->live() ||
         !role_of(entry(replicated_jobs(job.job_set), record->pod.replicated_job)).ends_with("-initializer"))
       continue;
-    return {"Pending",
-            {"WaitingForInitializer",
-             fmt::format("waiting for {}: {}", record->pod.replicated_job, describe_pod(record->pod)),
-             record->pod.created_at},
-            false,
-            record};
+    return {
+        "Pending",
+        {"WaitingForInitializer", fmt::format("waiting for {}: {}", record->pod.replicated_job, describe_pod(*record)),
+         record->pod.created_at},
+        false,
+        record};
   }
   const auto started = std::ranges::count_if(pods, [](const PodRecord* record) { return record->started_at != 0; });
   int64_t wanted = 0;
@@ -250,8 +255,15 @@ std::string describe_wait(const Container& container) {
   return wait.message.empty() ? sentence : sentence + ": " + wait.message;
 }
 
-std::string describe_pod(const Pod& pod) {
-  return fmt::format("pod {} (rank {}){}", pod.name, pod.index, pod.node.empty() ? "" : " on node " + pod.node);
+std::string describe_pod(const PodRecord& record) {
+  const Pod& pod = record.pod;
+  return fmt::format("pod {} (rank {}){}", pod.name, record.blamed_rank(),
+                     pod.node.empty() ? "" : " on node " + pod.node);
+}
+
+std::string describe_divergence(const Job& job) {
+  const std::string name = job.progress.diverged(job.objective());
+  return name.empty() ? "" : fmt::format("its {} is {}", name, non_finite_word(job.progress.latest.metrics.at(name)));
 }
 
 }  // namespace trainledger::reduce

@@ -25,6 +25,9 @@ bool is_held_up(const Container& container);
 std::string describe_wait(const Container& container);
 
 // "pod train-node-0-2-lbf4g (rank 2) on node gpu-2"
-std::string describe_pod(const Pod& pod);
+std::string describe_pod(const PodRecord& record);
+
+// "its loss is NaN"; empty while the job's loss and objective are finite.
+std::string describe_divergence(const Job& job);
 
 }  // namespace trainledger::reduce

@@ -81,14 +81,14 @@ std::optional<Failure> first_deletion(const Job& job, const Pods& pods) {
   }
   if (first == nullptr || own_verdict || timed_out) return std::nullopt;
   return Failure{
-      first, {"PodDeleted", describe_pod(first->pod) + " was deleted while it ran", first->stop_asked_at}, "unknown"};
+      first, {"PodDeleted", describe_pod(*first) + " was deleted while it ran", first->stop_asked_at}, "unknown"};
 }
 
 }  // namespace
 
 std::string describe_fault(const PodRecord& record) {
   const auto& [container, exit] = *record.fault;
-  std::string sentence = fmt::format("{} failed: {}", describe_pod(record.pod), reason_of(exit));
+  std::string sentence = fmt::format("{} failed: {}", describe_pod(record), reason_of(exit));
   if (exit.code != 0) sentence += fmt::format(", exit code {}", exit.code);
   if (!container.empty() && record.pod.containers.size() > 1) sentence += " in container " + container;
   if (!trim(exit.message).empty()) sentence += ": " + shorten(trim(exit.message), 300);

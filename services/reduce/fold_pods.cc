@@ -103,8 +103,8 @@ void tell_changes(const Fold& fold, const PodRecord& before, const PodRecord& af
     if (is_held_up(container) && !known) fold.warn(0, container.waiting.reason, describe_wait(container), pod.name);
   }
   if (after.started_at != 0 && before.started_at == 0) {
-    fold.tell(after.started_at, "PodStarted", fmt::format("rank {} of {} started", pod.index, pod.replicated_job),
-              pod.name);
+    fold.tell(after.started_at, "PodStarted",
+              fmt::format("rank {} of {} started", after.first_rank(), pod.replicated_job), pod.name);
     if (enough_may_have_started(fold.job) && has_started(fold.job, current_pods(fold.job)) &&
         is_trainer_pod(fold.job, pod)) {
       fold.tell(after.started_at, "Running", fmt::format("attempt {} is running", after.attempt));
@@ -115,7 +115,8 @@ void tell_changes(const Fold& fold, const PodRecord& before, const PodRecord& af
   } else if (before.live() && !after.live() && !after.fault) {
     const bool succeeded = pod.phase == "Succeeded" && after.stop_asked_at == 0;
     fold.tell(after.ended_at, succeeded ? "PodSucceeded" : "PodStopped",
-              fmt::format("rank {} of {} {}", pod.index, pod.replicated_job, succeeded ? "succeeded" : "was stopped"),
+              fmt::format("rank {} of {} {}", after.first_rank(), pod.replicated_job,
+                          succeeded ? "succeeded" : "was stopped"),
               pod.name);
   }
 }
@@ -135,6 +136,11 @@ void fold_pod(const Fold& fold, Pod pod, bool deleted) {
   // A JobSet that still seems suspended may not show the template that the pod was made from.
   if (record.gpu_type.empty() && !record.pod.node.empty() && job.has_job_set() && !is_suspended(job.job_set))
     record.gpu_type = gpu_type_of(job, record.pod);
+  if (added || before.started_at == 0) record.processes = processes_in(job, record.pod);
+  // A container that starts again may go back to a checkpoint.
+  const auto restarts = [](const Container& container) { return container.sidecar ? 0 : container.restarts; };
+  if (!added && !std::ranges::equal(before.pod.containers, record.pod.containers, {}, restarts, restarts))
+    job.progress.counters = {};
   if (added) {
     record.resumes_seen = job.resumes();
     place_in_attempt(job, record);

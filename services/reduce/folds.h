@@ -23,8 +23,11 @@ struct Fold {
 
 void fold_object(const Fold& fold, bool deleted);
 void fold_pod(const Fold& fold, Pod pod, bool deleted);
-void fold_sample(const Fold& fold, const std::string& source, int64_t attempt, Sample sample);
-void fold_report(const Fold& fold, const Json& trainer_status);
+// Where torchrun chooses the number of processes, the output of a lone pod tells it.
+void note_rank(const Job& job, PodRecord& record, int64_t rank);
+
+void fold_output_samples(const Fold& fold);
+void fold_report(const Fold& fold, const Json& trainer_status, const std::string& report_id = "");
 
 // An event leaves out a spec that has not changed. `trim_known_spec` is false if nothing else is new either.
 bool trim_known_spec(Json& object, const Json& known, bool deleted);

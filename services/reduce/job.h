@@ -4,14 +4,16 @@
 #include "services/model/measure.h"
 #include "services/model/objects.h"
 #include "services/model/pod.h"
+#include "services/model/report_id.h"
 #include "services/model/sample.h"
 #include "services/model/settings.h"
+#include "services/reduce/progress.h"
 
 namespace trainledger::reduce {
 
 // Raise this when the same events fold to another state or view. Snapshots of other versions are not used, and
 // the tables are rebuilt.
-inline constexpr int kReducerVersion = 2;
+inline constexpr int kReducerVersion = 3;
 
 // What went wrong in one pod, of its own accord or from outside; not a stop that was asked for.
 struct Fault {
@@ -40,8 +42,12 @@ struct PodRecord {
 
   std::string gpu_type;      // As the template had it when the pod was placed.
   bool output_read = false;  // To its end, for a trial.
+  int64_t processes = 1;     // How many ranks it holds.
 
   bool live() const { return !gone && !pod.ended(); }
+  // A rank is a process, as torchrun counts them.
+  int64_t first_rank() const { return pod.index * processes; }
+  int64_t blamed_rank() const { return fault ? integer(field(saved_output, "rank"), first_rank()) : first_rank(); }
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
@@ -56,6 +62,7 @@ struct PodRecord {
     visit("savedOutput", self.saved_output);
     visit("outputRead", self.output_read);
     visit("gpuType", self.gpu_type);
+    visit("processes", self.processes);
   }
   bool operator==(const PodRecord&) const = default;
 };
@@ -155,27 +162,6 @@ struct Outcome {
   bool operator==(const Outcome&) const = default;
 };
 
-struct Progress {
-  Sample latest;  // The newest value of each part.
-  int64_t samples = 0;
-  Millis heard_at = 0;
-  // The first percentage of this run, from which the remaining time is estimated.
-  int64_t first_percentage = 0;
-  Millis first_at = 0;
-  int64_t attempt = 0;
-
-  using IsRecord = void;
-  static void fields(auto& self, auto visit) {
-    visit("latest", self.latest);
-    visit("samples", self.samples);
-    visit("heardAt", self.heard_at);
-    visit("firstPercentage", self.first_percentage);
-    visit("firstAt", self.first_at);
-    visit("attempt", self.attempt);
-  }
-  bool operator==(const Progress&) const = default;
-};
-
 // `to` is 0 while it lasts.
 struct Interval {
   Millis from = 0;
@@ -225,13 +211,17 @@ struct Job {
   int64_t archived_count = 0;
   double dropped_gpu_hours = 0;  // Of the attempts before those; and the part of it that failed ones held.
   double dropped_lost_hours = 0;
+  Millis dropped_run_time = 0;
 
   std::map<std::string, Warning> warnings;  // By object and reason.
   std::map<std::string, NodeProblem> node_problems;
   std::map<std::string, Json> effect_results;  // By Effect::key.
   std::map<std::string, Millis> fired_timers;
   StringMap output_cursors;  // By "<pod UID>/<container>": how far samples have been taken.
+  bool output_erased = false;
   Progress progress;
+  SeenReports seen_reports;
+  bool pods_listed = false;         // Since it ended, its pods were asked for directly.
   std::optional<MeasureRule> rule;  // Of a trial, as are the two below.
   Measurement reported;
   Measurement printed;
@@ -239,6 +229,7 @@ struct Job {
 
   const std::string& name() const { return name_of(object); }
   const std::string& ns() const { return namespace_of(object); }
+  std::string_view objective() const { return rule ? std::string_view(rule->objective) : ""; }
   bool suspended() const { return is_suspended(object); }
   bool is_batch_job() const { return kind_of(object) == names::kBatchJob; }
   bool is_legacy() const { return is_legacy_kind(kind_of(object)); }
@@ -309,12 +300,16 @@ struct Job {
     visit("archivedCount", self.archived_count);
     visit("droppedGpuHours", self.dropped_gpu_hours);
     visit("droppedLostHours", self.dropped_lost_hours);
+    visit("droppedRunTime", self.dropped_run_time);
     visit("warnings", self.warnings);
     visit("nodeProblems", self.node_problems);
     visit("effectResults", self.effect_results);
     visit("firedTimers", self.fired_timers);
     visit("outputCursors", self.output_cursors);
+    visit("outputErased", self.output_erased);
     visit("progress", self.progress);
+    visit("seenReports", self.seen_reports);
+    visit("podsListed", self.pods_listed);
     visit("rule", self.rule);
     visit("reported", self.reported);
     visit("printed", self.printed);

@@ -51,7 +51,7 @@ Json final_conditions(const Job& job) {
 }
 
 // The last one is what kubectl shows as the job's state.
-Json conditions_of(const Job& job) {
+Json legacy_conditions(const Job& job) {
   if (job.concluded()) return final_conditions(job);
   const std::string& kind = kind_of(job.object);
   Json conditions = Json::array();
@@ -110,7 +110,7 @@ Json counts_of(const Job& job, const legacy::Replicas& replicas) {
 Json legacy_status(const Job& job) {
   // Pods that are cleared away change nothing.
   if (job.concluded() && !job.has_job_set()) return field(job.object, "status");
-  Json status = {{"conditions", conditions_of(job)}};
+  Json status = {{"conditions", legacy_conditions(job)}};
   if (!job.suspended()) status["startTime"] = format_time(whole_seconds(job.active_since()));
   if (job.outcome) status["completionTime"] = format_time(whole_seconds(job.outcome->note.since));
   for (const legacy::Replicas& replicas : legacy::replicas_of(job.object))

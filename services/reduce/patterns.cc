@@ -4,11 +4,49 @@
 #include <re2/re2.h>
 
 #include "services/model/embedded.h"
+#include "services/model/ranks.h"
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
 #include "services/render/schema.h"
 
 namespace trainledger::reduce {
+
+namespace {
+
+std::string tail_of(std::string_view output) {
+  output = last_lines(output, kSavedOutputLines);
+  return to_utf8(output.substr(output.size() - std::min(output.size(), kSavedOutputBytes)));
+}
+
+// The ranks whose tracebacks these lines hold, earliest first.
+std::vector<int64_t> ranks_that_raised(std::string_view output) {
+  std::vector<int64_t> ranks;
+  while (!output.empty()) {
+    std::string_view line = take_line(output);
+    const auto rank = take_rank_mark(line);
+    if (rank && line.starts_with("Traceback (") && std::ranges::count(ranks, *rank) == 0) ranks.push_back(*rank);
+  }
+  return ranks;
+}
+
+// From torchrun's summary: its root cause, then the others that it did not end itself.
+std::vector<int64_t> ranks_that_failed(std::string_view output) {
+  static const RE2 kEntry(R"(rank\s+: (\d+) \(local_rank: \d+\)\s+exitcode\s+: (-?\d+))");
+  constexpr int kTerminated = -15;
+  const size_t root = output.rfind("Root Cause (first observed failure)");
+  if (root == std::string_view::npos) return {};
+  const size_t others = std::min(output.rfind("Failures:", root), root);
+  std::vector<int64_t> ranks;
+  for (const std::string_view part : {output.substr(root), output.substr(others, root - others)}) {
+    re2::StringPiece rest(part.data(), part.size());
+    for (int rank = 0, code = 0; RE2::FindAndConsume(&rest, kEntry, &rank, &code);) {
+      if (ranks.empty() || code != kTerminated) ranks.push_back(rank);
+    }
+  }
+  return ranks;
+}
+
+}  // namespace
 
 FailurePatterns::FailurePatterns(std::string_view extra, const std::string& file) {
   add(extra, file);
@@ -29,16 +67,43 @@ void FailurePatterns::add(std::string_view yaml, const std::string& file) {
   });
 }
 
+Json FailurePatterns::match_in(std::string_view output) const {
+  for (const auto& [expression, match] : patterns_) {
+    if (RE2::PartialMatch({output.data(), output.size()}, *expression)) return match;
+  }
+  return nullptr;
+}
+
+// torchrun notices failures at intervals, so its root cause may be a rank that only lost its peer.
+std::optional<int64_t> FailurePatterns::failing_rank(std::string_view output) const {
+  const std::vector<int64_t> failed = ranks_that_failed(output);
+  const std::vector<int64_t> raised = ranks_that_raised(output);
+  std::vector<int64_t> suspects;
+  // A traceback of a rank that did not fail may be one that it caught.
+  std::ranges::copy_if(raised, std::back_inserter(suspects),
+                       [&](int64_t rank) { return std::ranges::count(failed, rank) > 0; });
+  suspects.insert(suspects.end(), failed.begin(), failed.end());
+  suspects.insert(suspects.end(), raised.begin(), raised.end());
+  for (const int64_t rank : suspects) {
+    if (!flag(field(match_in(tail_of(lines_of_rank(output, rank, /*unmarked=*/false))), "secondary"))) return rank;
+  }
+  return suspects.empty() ? std::nullopt : std::optional(suspects.front());
+}
+
 Json FailurePatterns::saved_output(const std::string& pod_uid, const std::string& container,
                                    std::string_view output) const {
-  output = last_lines(output, kSavedOutputLines);
-  const std::string tail = to_utf8(output.substr(output.size() - std::min(output.size(), kSavedOutputBytes)));
-  Json body = {{"pod", pod_uid}, {"container", container}, {"text", tail}};
-  for (const auto& [expression, match] : patterns_) {
-    if (!RE2::PartialMatch(tail, *expression)) continue;
-    body["match"] = match;
-    break;
+  const auto rank = failing_rank(output);
+  Json body = {{"pod", pod_uid}, {"container", container}};
+  std::string kept = rank ? lines_of_rank(output, *rank, /*unmarked=*/true) : std::string(output);
+  if (rank) body["rank"] = *rank;
+  // What follows a rank's own traceback is its launcher's summary, which only repeats that it failed.
+  if (rank && std::ranges::count(ranks_that_raised(output), *rank) > 0) {
+    const size_t last = kept.rfind(fmt::format("[rank{}]:", *rank));
+    kept.resize(std::min(kept.find('\n', last), kept.size() - 1) + 1);
   }
+  std::string tail = tail_of(kept);
+  if (Json match = match_in(tail); !match.is_null()) body["match"] = std::move(match);
+  body["text"] = std::move(tail);
   return body;
 }
 

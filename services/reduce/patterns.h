@@ -13,6 +13,10 @@ namespace trainledger::reduce {
 inline constexpr size_t kSavedOutputLines = 100;
 inline constexpr size_t kSavedOutputBytes = size_t{16} << 10U;
 
+// More is read than is saved, since a pod's other ranks and its launcher print after the one that failed.
+inline constexpr size_t kExaminedOutputLines = 2000;
+inline constexpr size_t kExaminedOutputBytes = size_t{256} << 10U;
+
 // Patterns that tell a failure's class from a pod's last output. The match is logged, so replay needs none of them.
 class FailurePatterns {
  public:
@@ -24,6 +28,8 @@ class FailurePatterns {
 
  private:
   void add(std::string_view yaml, const std::string& file);
+  Json match_in(std::string_view output) const;
+  std::optional<int64_t> failing_rank(std::string_view output) const;
 
   std::vector<std::pair<std::shared_ptr<const re2::RE2>, Json>> patterns_;
 };

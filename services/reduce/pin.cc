@@ -62,8 +62,9 @@ std::optional<Json> pin_for(const Job& job, const Settings& settings, const std:
     if (!has_runtime && pin.runtime.is_null()) render::admitted(job.object);
     const Json& runtime = has_runtime ? job.pin->runtime : render::runtime_for(job.object, runtimes);
     // A JobSet keeps the progress reporting that it was made with, which for another controller's is taken to be none.
-    const Json& volumes = field(pod_spec(replicated_job_with_role(job.job_set, names::kTrainerRole)), "volumes");
-    const bool reports = !job.has_job_set() || !entry(volumes, names::kProgressVolume).is_null();
+    const Json& containers = field(pod_spec(replicated_job_with_role(job.job_set, names::kTrainerRole)), "containers");
+    const Json& env = field(entry(containers, names::kTrainerContainer), "env");
+    const bool reports = !job.has_job_set() || !entry(env, names::kProgressTokenVariable).is_null();
     pin.objects = render::render_checked(
         job.object, runtime,
         reports ? render::Options{pin.settings.progress_url, pin.settings.progress_ca} : render::Options{});

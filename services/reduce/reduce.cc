@@ -64,23 +64,6 @@ void fold_outcome(const Fold& fold) {
   }
 }
 
-void fold_output_samples(const Fold& fold) {
-  const Json& body = fold.event.body;
-  const auto record = fold.job.pods.find(text(field(body, "pod")));
-  if (record == fold.job.pods.end()) return;
-  const Pod& pod = record->second.pod;
-  const std::string source = fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, fold.job.index_in_job(pod));
-  const bool primary = is_primary(fold.job, pod, text(field(body, "container")));
-  for (const Json& written : field(body, "samples")) {
-    Sample sample = written.get<Sample>();
-    if (primary) fold.job.printed.add(*fold.job.rule, sample);
-    fold_sample(fold, source, record->second.attempt, std::move(sample));
-  }
-  if (flag(field(body, "end"))) record->second.output_read = true;
-  if (body.contains("error")) fold.warn(0, "OutputNotRead", text(body["error"]), pod.name);
-  fold.job.output_cursors[pod.uid + "/" + text(field(body, "container"))] = text(field(body, "cursor"));
-}
-
 void fold_effect_result(const Fold& fold) {
   const Json& body = fold.event.body;
   const std::string& effect = text(field(body, "effect"));
@@ -93,6 +76,7 @@ void fold_effect_result(const Fold& fold) {
 
 // The store takes the text out of the earlier events too, so a later fold comes to the same state.
 void fold_erasure(const Fold& fold) {
+  fold.job.output_erased = true;
   for (auto& [uid, record] : fold.job.pods) {
     if (record.saved_output.is_object()) record.saved_output.erase("text");
   }
@@ -136,16 +120,20 @@ void fold_event(const Fold& fold) {
     case EventType::kJobFinished:
       return fold_outcome(fold);
     case EventType::kProgressReported:
-      return fold_report(fold, field(body, "trainerStatus"));
+      return fold_report(fold, field(body, "trainerStatus"), text(field(body, "reportId")));
     case EventType::kSamplesRecorded:
       return fold_output_samples(fold);
     case EventType::kOutputSaved:
       if (const auto record = fold.job.pods.find(text(field(body, "pod"))); record != fold.job.pods.end()) {
         record->second.saved_output = body;
+        note_rank(fold.job, record->second, integer(field(body, "rank")));
       }
       return;
     case EventType::kOutputErased:
       return fold_erasure(fold);
+    case EventType::kPodsListed:
+      fold.job.pods_listed = true;
+      return;
     case EventType::kTimerFired:
       return fold_timer(fold);
     case EventType::kEffectDone:
@@ -156,56 +144,7 @@ void fold_event(const Fold& fold) {
   }
 }
 
-// A reported remaining time is used as it is; else it follows from the pace so far.
-std::optional<int64_t> estimate_remaining(const Progress& progress, const Sample& sample) {
-  if (sample.remaining_seconds) return sample.remaining_seconds;
-  if (!sample.percentage) return progress.latest.remaining_seconds;
-  if (*sample.percentage <= progress.first_percentage) return std::nullopt;
-  if (sample.percentage == progress.latest.percentage) return progress.latest.remaining_seconds;
-  const Millis spent = std::max<Millis>(sample.time - progress.first_at, 0);
-  return spent * (100 - *sample.percentage) / (*sample.percentage - progress.first_percentage) / kSecond;
-}
-
 }  // namespace
-
-void end_stall(const Fold& fold, Millis time) {
-  std::vector<Interval>& stalls = fold.job.stalls;
-  if (stalls.empty() || stalls.back().to != 0) return;
-  stalls.back().to = std::max(time, stalls.back().from);
-  fold.history.usage_changed = true;
-}
-
-void fold_sample(const Fold& fold, const std::string& source, int64_t attempt, Sample sample) {
-  end_stall(fold, fold.event.time);
-  Progress& progress = fold.job.progress;
-  if (sample.time == 0) sample.time = fold.event.time;
-  if (sample.percentage && (progress.attempt != attempt || *sample.percentage < progress.first_percentage)) {
-    progress.attempt = attempt;
-    progress.first_percentage = *sample.percentage;
-    progress.first_at = sample.time;
-  }
-  Sample& latest = progress.latest;
-  latest.remaining_seconds = estimate_remaining(progress, sample);
-  latest.time = sample.time;
-  if (sample.percentage) latest.percentage = sample.percentage;
-  if (sample.step) latest.step = sample.step;
-  for (const auto& [name, value] : sample.metrics) {
-    if (latest.metrics.size() < kMaxMetrics || latest.metrics.contains(name)) latest.metrics[name] = value;
-  }
-  ++progress.samples;
-  progress.heard_at = fold.event.time;
-  fold.history.points.push_back({source, attempt, std::move(sample)});
-}
-
-void fold_report(const Fold& fold, const Json& trainer_status) {
-  try {
-    Sample sample = sample_from_report(trainer_status);
-    if (fold.job.rule) fold.job.reported.add(*fold.job.rule, sample);
-    fold_sample(fold, "report", std::max<int64_t>(fold.job.attempt_count(), 1), std::move(sample));
-  } catch (const Error& error) {
-    fold.warn(0, "BadProgressReport", error.what());
-  }
-}
 
 History reduce(Job& job, const Event& event) {
   if (job.uid.empty()) {

@@ -27,10 +27,10 @@ Json conditions_of(const Job& job) {
   return conditions;
 }
 
-Json trainer_status(const Sample& latest) {
+Json trainer_status(const Sample& latest, bool suspended) {
   Json status = {{"lastUpdatedTime", format_time(whole_seconds(latest.time))}};
   if (latest.percentage) status["progressPercentage"] = *latest.percentage;
-  if (latest.remaining_seconds)
+  if (latest.remaining_seconds && !suspended)
     status["estimatedRemainingSeconds"] = std::min<int64_t>(*latest.remaining_seconds, INT32_MAX);
   for (const auto& [name, value] : latest.metrics) status["metrics"].push_back({{"name", name}, {"value", value}});
   return status;
@@ -48,7 +48,7 @@ Json desired_status(const Job& job) {
       mirrored[count] = integer(field(counts, count));
     status["jobsStatus"].push_back(std::move(mirrored));
   }
-  if (job.progress.samples > 0) status["trainerStatus"] = trainer_status(job.progress.latest);
+  if (job.progress.samples > 0) status["trainerStatus"] = trainer_status(job.progress.latest, job.suspended());
   return status;
 }
 

@@ -1,4 +1,5 @@
 #include "services/reduce/study.h"
+#include <fmt/core.h>
 
 namespace trainledger::reduce {
 
@@ -50,6 +51,14 @@ void apply_changes(Trial& trial, const Json& changes) {
   fields.update(changes);
   trial = fields.get<Trial>();
   for (const Json& mark : field(changes, "newMarks")) trial.marks.push_back(mark.get<Mark>());
+}
+
+std::string caveat_of_best(const Study& study) {
+  if (!study.best || study.best->ran_to_its_end()) return "";
+  const Trial& best = *study.best;
+  const char* fate = best.diverged ? "diverged" : best.state == trial_state::kPruned ? "was pruned" : "was stopped";
+  return fmt::format("trial {} {}, and is the best only because no trial ran to its end with a finite {}", best.name,
+                     fate, study.spec.measure.objective);
 }
 
 std::optional<double> objective_in(const render::StudySpec& spec, const std::map<std::string, Range>& metrics) {

@@ -33,7 +33,8 @@ struct Trial {
   bool stuck = false;
   std::optional<double> objective;
   std::map<std::string, Range> metrics;
-  bool diverged = false;  // It gave the objective, but no finite value that counts.
+  StringMap at_objective;  // The metrics of the epoch that gave the objective, unless that was the last.
+  bool diverged = false;   // Its last value of the objective was not finite.
 
   std::string job;  // The UID of this run's.
   std::string job_kind;
@@ -58,6 +59,10 @@ struct Trial {
     return !state.empty() && state != trial_state::kPending && state != trial_state::kRunning;
   }
   bool finished() const { return is_final(state); }
+  // Only such a trial's objective says what its parameters are worth.
+  bool ran_to_its_end() const { return state == trial_state::kSucceeded && !diverged; }
+  // On request; Katib has one word for that and for a trial that went with its study.
+  bool was_stopped() const { return state == trial_state::kKilled && note.reason == "Stopped"; }
   bool object_lags() const { return !object.empty() && object_state != state && !is_final(object_state); }
 
   using IsRecord = void;
@@ -75,6 +80,7 @@ struct Trial {
     visit("stuck", self.stuck);
     visit("objective", self.objective);
     visit("metrics", self.metrics);
+    visit("atObjective", self.at_objective);
     visit("diverged", self.diverged);
     visit("job", self.job);
     visit("jobKind", self.job_kind);
@@ -119,7 +125,8 @@ struct Study {
   int64_t total = 0;
   std::map<std::string, int64_t> finished_counts;                  // By state.
   std::map<std::string, std::vector<std::string>> finished_names;  // Likewise; the newest.
-  int64_t diverged = 0;
+  int64_t diverged = 0;                                            // Of those that failed.
+  int64_t stopped = 0;                                             // Of those that were killed.
   std::optional<Trial> best;
   Note last_failure;
   std::optional<int64_t> exhausted_after;  // The sampler had nothing left when this many trials had finished.
@@ -159,6 +166,7 @@ struct Study {
     visit("finishedCounts", self.finished_counts);
     visit("finishedNames", self.finished_names);
     visit("diverged", self.diverged);
+    visit("stopped", self.stopped);
     visit("best", self.best);
     visit("lastFailure", self.last_failure);
     visit("exhaustedAfter", self.exhausted_after);
@@ -177,6 +185,9 @@ Study restore_study(std::string_view snapshot);
 // A trial's fields that differ, as the body of an event; and back. Marks that were only added to are not repeated.
 Json trial_changes(const Trial& before, const Trial& after);
 void apply_changes(Trial& trial, const Json& changes);
+
+// Why the best trial may not be the best choice; empty if it ran to its end, or if there is none.
+std::string caveat_of_best(const Study& study);
 
 // The value that counts by the study's strategy, if it is finite.
 std::optional<double> objective_in(const render::StudySpec& spec, const std::map<std::string, Range>& metrics);

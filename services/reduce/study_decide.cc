@@ -11,7 +11,7 @@ namespace {
 
 using Action = Effect::Action;
 
-constexpr Millis kStatusInterval = kSecond;
+constexpr Millis kStudyStatusInterval = kSecond;
 // Clients read the Trials as soon as the study has ended, so its ending waits this long for theirs.
 constexpr Millis kTrialStatusWait = 5 * kSecond;
 
@@ -118,7 +118,7 @@ class Decider {
       return item.second.finished() &&
              (needs_object_written(study_, item.second) || needs_job_deleted(study_, item.second));
     });
-    const Millis due = !is_ending   ? study_.status_written_at + kStatusInterval
+    const Millis due = !is_ending   ? study_.status_written_at + kStudyStatusInterval
                        : trials_lag ? study_.outcome->note.since + kTrialStatusWait
                                     : 0;
     if (is_past(due)) decision_.effects.push_back(effect_on(Action::kUpdateStatus, study_.object, std::move(status)));

@@ -34,7 +34,7 @@ Json adopted_trial(const Study& study, const Job& job);
 
 Note refusal_note(const std::string& effect, const std::string& message, Millis time);
 
-// A job that has ended waits this long for news of its pods, whose watch is not ordered with its own.
+// A trial whose job has ended waits this long for pods that are still stopping, and for the cause of a failure.
 inline constexpr Millis kPodNewsWait = 15 * kSecond;
 
 }  // namespace trainledger::reduce

@@ -28,7 +28,7 @@ std::optional<Outcome> controller_verdict(const Study& study) {
   }
   if (!study.fatal_refusal.reason.empty())
     return ending(false, "FailedCreate", "FailedCreate", study.fatal_refusal.message);
-  if (study.best && spec.goal &&
+  if (study.best && study.best->ran_to_its_end() && spec.goal &&
       (spec.measure.maximize ? study.best->objective >= spec.goal : study.best->objective <= spec.goal))
     return ending(true, "ExperimentGoalReached", "GoalReached",
                   fmt::format("trial {} reached the goal of {}", study.best->name, *spec.goal));
@@ -46,12 +46,11 @@ std::optional<Outcome> controller_verdict(const Study& study) {
   std::string message = fmt::format(spent ? fmt::runtime("all {} trials have finished")
                                           : fmt::runtime("the search space is exhausted after {} trials"),
                                     finished);
-  if (!study.best) {
-    message += fmt::format(", and none has a usable {}", spec.measure.objective);
+  if (const std::string caveat = caveat_of_best(study); !caveat.empty()) message += "; " + caveat;
+  if (!study.best) message += fmt::format(", and none has a usable {}", spec.measure.objective);
+  if (!study.best || study.count(trial_state::kFailed) + study.count(trial_state::kNoMetrics) == finished) {
     if (!study.last_failure.message.empty()) message += "; " + study.last_failure.message;
-    // Katib calls even this a success.
-    if (!study.is_experiment())
-      return ending(false, "", study.diverged > 0 ? "ObjectiveMetricInvalid" : "TrialFailed", message);
+    return ending(false, "ExperimentFailed", study.diverged > 0 ? "ObjectiveMetricInvalid" : "TrialFailed", message);
   }
   return spent ? ending(true, kBudgetSpent, "OptimizationJobCompleted", message)
                : ending(true, "ExperimentSuggestionEndReached", "SearchSpaceExhausted", message);

@@ -153,19 +153,27 @@ class StudyFold {
 
   void count_finished(Trial& trial) {
     if (trial.finished_at == 0) trial.finished_at = event_.time;
+    // Katib calls a trial a success whatever its last value.
+    const auto objective = trial.metrics.find(study_.spec.measure.objective);
+    trial.diverged = objective != trial.metrics.end() && !non_finite_word(objective->second.latest).empty();
     ++study_.finished_counts[trial.state];
-    study_.diverged += trial.diverged ? 1 : 0;
+    study_.diverged += trial.diverged && trial.state == trial_state::kNoMetrics ? 1 : 0;
+    study_.stopped += trial.was_stopped() ? 1 : 0;
     auto& names = study_.finished_names[trial.state];
     names.push_back(trial.name);
     if (names.size() > kNamesPerState) names.erase(names.begin());
-
     if (trial.state == trial_state::kFailed || trial.state == trial_state::kNoMetrics) {
       study_.last_failure = {trial.state, fmt::format("trial {}: {}", trial.name, trial.note.message), event_.time};
-      return tell("TrialFailed", study_.last_failure.message, true);
+      tell("TrialFailed", study_.last_failure.message, true);
     }
+    consider_for_best(trial);
+  }
+
+  void consider_for_best(const Trial& trial) {
     // Of two that are equal, the older.
     const auto rank = [&](const Trial& one) {
-      return std::pair(study_.spec.measure.maximize ? -*one.objective : *one.objective, one.number);
+      return std::tuple(!one.ran_to_its_end(), study_.spec.measure.maximize ? -*one.objective : *one.objective,
+                        one.number);
     };
     if (!trial.objective || (study_.best && rank(*study_.best) < rank(trial))) return;
     study_.best = trial;

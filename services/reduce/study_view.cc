@@ -23,6 +23,17 @@ Json parameter_view(const Parameter& parameter) {
            parameter.normal ? (parameter.log ? "logNormal" : "normal") : (parameter.log ? "logUniform" : "uniform")}};
 }
 
+// Null where it is not known which of the metric's values went with the objective.
+Json value_at_objective(const Trial& trial, const std::string& name, const render::StudySpec& spec) {
+  if (const auto known = trial.at_objective.find(name); known != trial.at_objective.end()) return known->second;
+  const Range& range = trial.metrics.at(name);
+  const auto objective = trial.metrics.find(spec.measure.objective);
+  const bool came_last = !trial.objective || objective == trial.metrics.end() ||
+                         finite_number(objective->second.latest) == trial.objective;
+  if (came_last || (range.min == range.latest && range.max == range.latest)) return range.latest;
+  return name == spec.measure.objective ? Json(spec.strategy == "min" ? range.min : range.max) : Json();
+}
+
 Note standing_of(const Study& study) {
   if (study.outcome) return study.outcome->note;
   if (study.total == 0) {
@@ -37,13 +48,17 @@ Note standing_of(const Study& study) {
 
 }  // namespace
 
-Json trial_view(const Trial& trial) {
-  const bool stopped = trial.state == trial_state::kPruned || trial.state == trial_state::kKilled;
-  const std::string phase = stopped ? "Pruned" : trial.state == trial_state::kNoMetrics ? "Failed" : trial.state;
+Json trial_view(const Trial& trial, const render::StudySpec& spec) {
+  const std::string phase = trial.state == trial_state::kPruned || trial.was_stopped() ? "Pruned"
+                            : trial.state == trial_state::kNoMetrics                   ? "Failed"
+                                                                                       : trial.state;
   const Note& note = trial.finished() || trial.refusal.reason.empty() ? trial.note : trial.refusal;
   Json metrics = Json::object();
   for (const auto& [name, range] : trial.metrics)
-    metrics[name] = {{"min", text_or_null(range.min)}, {"max", text_or_null(range.max)}, {"latest", range.latest}};
+    metrics[name] = {{"min", text_or_null(range.min)},
+                     {"max", text_or_null(range.max)},
+                     {"latest", range.latest},
+                     {"atObjective", value_at_objective(trial, name, spec)}};
   Json marks = Json::array();
   for (const Mark& mark : trial.marks)
     marks.push_back({{"at", mark.at}, {"value", mark.value}, {"best", mark.best}, {"mean", mark.mean}});
@@ -55,6 +70,7 @@ Json trial_view(const Trial& trial) {
           {"message", mask_text(note.message)},
           {"parameters", trial.parameters},
           {"objective", trial.objective},
+          {"diverged", trial.diverged},
           {"metrics", std::move(metrics)},
           {"job", text_or_null(trial.job)},
           {"runs", trial.reruns + 1},
@@ -111,8 +127,10 @@ Json study_view(const Study& study) {
             {"running", study.count(trial_state::kRunning)},
             {"succeeded", study.count(trial_state::kSucceeded)},
             {"failed", study.count(trial_state::kFailed) + study.count(trial_state::kNoMetrics)},
-            {"pruned", study.count(trial_state::kPruned) + study.count(trial_state::kKilled)}}},
-          {"best", study.best ? trial_view(*study.best) : Json()},
+            {"pruned", study.count(trial_state::kPruned) + study.stopped},
+            {"killed", study.count(trial_state::kKilled) - study.stopped}}},
+          {"best", study.best ? trial_view(*study.best, spec) : Json()},
+          {"bestCaveat", text_or_null(caveat_of_best(study))},
           {"position", study.position}};
 }
 

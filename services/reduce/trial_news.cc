@@ -14,17 +14,16 @@ namespace {
 constexpr Millis kRerunPause = kSecond;
 constexpr size_t kNamesShown = 20;
 
+// What a trial returns or reports beats whatever it prints.
 const Measurement& measurement_of(const Job& job) {
-  const bool reports_first = job.rule && job.rule->reports_first;
-  const Measurement& first = reports_first ? job.reported : job.printed;
-  const Measurement& second = reports_first ? job.printed : job.reported;
-  return first.reports > 0 || (second.reports == 0 && !first.ranges.empty()) ? first : second;
+  const bool reported = job.reported.reports > 0 || (job.printed.reports == 0 && !job.reported.ranges.empty());
+  return reported ? job.reported : job.printed;
 }
 
 // A job of another controller's has only its latest values.
 std::map<std::string, Range> metrics_of(const Job& job) {
   std::map<std::string, Range> metrics = measurement_of(job).ranges;
-  for (const Measurement* other : {&job.printed, &job.reported})
+  for (const Measurement* other : {&job.reported, &job.printed})
     metrics.insert(other->ranges.begin(), other->ranges.end());
   if (job.rule) return metrics;
   for (const auto& [name, value] : job.progress.latest.metrics) {
@@ -70,7 +69,10 @@ class Reader {
       next_.stop = {"Stopped", "the trial was stopped on request", now_};
 
     for (const auto& [uid, record] : job.pods) next_.started_at = earliest(next_.started_at, record.started_at);
-    next_.marks = measurement_of(job).marks;
+    // Once it reports, the marks that its output gave mean nothing.
+    const std::vector<Mark>& marks = measurement_of(job).marks;
+    next_.judged = std::min<int64_t>(next_.judged, std::ranges::mismatch(next_.marks, marks).in2 - marks.begin());
+    next_.marks = marks;
     const Diagnosis diagnosis = diagnose(job);
     if (informed && conclude(job, diagnosis)) return;
     if (job.outcome) return;
@@ -107,12 +109,12 @@ class Reader {
     if (awaits_pods(job)) return true;
 
     next_.metrics = metrics_of(job);
+    if (const std::string& strategy = study_.spec.strategy; strategy != "latest")
+      next_.at_objective = strategy == "min" ? measurement_of(job).at_min : measurement_of(job).at_max;
     if (!said_failed && (said_succeeded || (job.outcome && job.outcome->succeeded))) {
       succeed(diagnosis.note.since);
     } else if (stopping) {
-      next_.objective = objective_in(study_.spec, next_.metrics);
-      finish(next_.stop.reason == "Pruned" ? trial_state::kPruned : trial_state::kKilled,
-             {next_.stop.reason, next_.stop.message, now_});
+      stop_early();
     } else if (diagnosis.phase != "Failed") {
       finish(trial_state::kFailed, {"FailureCondition", "the job meets the template's failureCondition", now_});
     } else if (is_not_its_fault(job)) {
@@ -132,42 +134,61 @@ class Reader {
            failure.note.reason == "PodDeleted";
   }
 
-  // The output of a pod that has ended is always read to its end, or given up on; so only pods' news has a deadline.
+  // The output of a pod that has ended is always read to its end, or given up on; and pods that stay unheard of are
+  // asked for. Only the cause of a failure has a deadline.
   bool awaits_pods(const Job& job) const {
     if (!job.rule) return false;
-    const bool overdue = now_ >= next_.job_ended_at + kPodNewsWait;
+    if (lacks_news_of_pods(job)) return true;
     for (const auto& [uid, record] : job.pods) {
-      // Of a pod that is gone, a read may still be under way.
-      if (!record.live() && !(record.gone && overdue) && !record.output_read && !primary_container(job, record).empty())
-        return true;
+      if (!record.live() && !record.output_read && !primary_container(job, record).empty()) return true;
     }
-    if (overdue) return false;
-    const bool failed = job.outcome && !job.outcome->succeeded;
-    if (!failed && (job.rule->ignores_output || (job.rule->reports_first && job.reported.reports > 0))) return false;
-    if (job.pods.empty()) return job.outcome && job.outcome->from_job_set;
-    // Those that are known may all have been replaced by one that is not yet.
-    const auto has_succeeded = [](const auto& item) { return item.second.pod.phase == "Succeeded"; };
-    if (job.outcome && !failed && job.outcome->from_job_set && std::ranges::none_of(job.pods, has_succeeded))
-      return true;
+    if (!job.outcome || now_ >= next_.job_ended_at + kPodNewsWait) return false;
+    if (job.outcome->succeeded) return !job.rule->ignores_output && job.has_live_pod();
+
     // What a failed pod printed last may show that the machine was to blame.
-    const auto attempts = failed ? attempts_of(job) : std::vector<Attempt>();
+    const auto attempts = attempts_of(job);
     const PodRecord* culprit = !attempts.empty() && attempts.back().failure ? attempts.back().failure->record : nullptr;
     if (culprit != nullptr && culprit->fault)
       return !culprit->gone && culprit->saved_output.is_null() && !is_not_its_fault(job);
-    return job.outcome && job.has_live_pod();
+    return job.has_live_pod();
+  }
+
+  // Empty unless its last value of the objective is not finite.
+  std::string divergence() const {
+    const std::string& objective = study_.spec.measure.objective;
+    const auto found = next_.metrics.find(objective);
+    const std::string_view word = found == next_.metrics.end() ? "" : non_finite_word(found->second.latest);
+    if (word.empty()) return "";
+    return found->second.min.empty() ? fmt::format("its {} was {}, which is not a finite number", objective, word)
+                                     : fmt::format("its last {} was {}", objective, word);
+  }
+
+  void stop_early() {
+    const bool pruned = next_.stop.reason == "Pruned";
+    const std::string diverged = divergence();
+    next_.objective = objective_in(study_.spec, next_.metrics);
+    finish(pruned ? trial_state::kPruned : trial_state::kKilled, {next_.stop.reason,
+                                                                  diverged.empty() ? next_.stop.message
+                                                                  : pruned         ? diverged
+                                                                           : next_.stop.message + "; " + diverged,
+                                                                  now_});
   }
 
   void succeed(Millis time) {
     const std::string& objective = study_.spec.measure.objective;
     next_.objective = objective_in(study_.spec, next_.metrics);
+    if (const std::string diverged = divergence(); !diverged.empty()) {
+      const bool began_well = !next_.metrics.at(objective).min.empty();
+      return finish(trial_state::kNoMetrics, {began_well ? "Diverged" : trial_state::kNoMetrics, diverged, time});
+    }
     if (next_.objective) return finish(trial_state::kSucceeded, {"Succeeded", "the trial succeeded", time});
+
     std::vector<std::string> seen;
     for (const auto& [name, range] : next_.metrics) {
       if (seen.size() < kNamesShown) seen.push_back(name);
     }
-    next_.diverged = next_.metrics.contains(objective);
     const std::string message =
-        next_.diverged
+        next_.metrics.contains(objective)
             ? fmt::format("its {} was {}, which is not a finite number", objective, next_.metrics[objective].latest)
         : seen.empty() ? fmt::format("it gave no {}, and no other metric was seen", objective)
                        : fmt::format("it gave no {}; the names seen were {}", objective, join(seen, ", "));

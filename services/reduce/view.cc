@@ -28,7 +28,8 @@ Json pod_view(const PodRecord& record) {
                {"uid", pod.uid},
                {"replicatedJob", pod.replicated_job},
                {"jobIndex", pod.job_index},
-               {"rank", pod.index},
+               {"rank", record.first_rank()},
+               {"processes", record.processes},
                {"attempt", record.attempt},
                {"node", text_or_null(pod.node)},
                {"phase", stopped                       ? "Stopped"
@@ -63,7 +64,7 @@ Json failure_view(const Failure& failure) {
           {"class", failure.failure_class},
           {"evidence", failure.evidence},
           {"pod", record.pod.name},
-          {"rank", record.pod.index},
+          {"rank", record.blamed_rank()},
           {"node", text_or_null(record.pod.node)},
           {"container", text_or_null(record.fault ? record.fault->container : "")},
           {"exitCode", has_code ? Json(record.fault->exit.code) : Json()},
@@ -75,7 +76,8 @@ Json progress_view(const Job& job) {
   // A reporter's last call is often dropped, so a job that succeeded may have stopped short of 100.
   const bool complete = job.outcome && job.outcome->succeeded && latest.percentage;
   return {{"percentage", complete ? Json(100) : Json(latest.percentage)},
-          {"estimatedRemainingSeconds", job.outcome ? Json() : Json(latest.remaining_seconds)},
+          {"estimatedRemainingSeconds", job.outcome || job.suspended() ? Json() : Json(latest.remaining_seconds)},
+          {"diverged", text_or_null(job.progress.diverged(job.objective()))},
           {"step", latest.step},
           {"metrics", latest.metrics},
           {"samples", job.progress.samples},
@@ -87,6 +89,8 @@ Json warnings_view(const Job& job) {
   for (const auto& [key, warning] : job.warnings) {
     if (warning.note.reason == "NotHonoured") warnings.push_back(mask_text(warning.note.message));
   }
+  if (const std::string divergence = describe_divergence(job); !divergence.empty())
+    warnings.push_back("the job has diverged: " + divergence);
   return warnings;
 }
 
@@ -126,6 +130,11 @@ Json attempt_view(const Job& job, const Attempt& attempt) {
           {"failure", attempt.failure ? failure_view(*attempt.failure) : Json()}};
 }
 
+Millis run_time_of(const Json& attempt_view) {
+  const Millis started = time_of(field(attempt_view, "startedAt"));
+  return started == 0 ? 0 : std::max<Millis>(time_of(field(attempt_view, "finishedAt")) - started, 0);
+}
+
 Json job_view(const Job& job) {
   const Diagnosis diagnosis = diagnose(job);
   Json attempts = job.archived_attempts.is_null() ? Json::array() : job.archived_attempts;
@@ -137,48 +146,50 @@ Json job_view(const Job& job) {
   int64_t gpus_held = 0;
   for (const auto& [uid, record] : job.pods)
     gpus_held += record.live() && !record.pod.node.empty() ? record.pod.gpus : 0;
-  Millis started = 0;
+  Millis started = 0, run_time = job.dropped_run_time;
   double gpu_hours = job.dropped_gpu_hours, lost_hours = job.dropped_lost_hours;
   for (const Json& attempt : attempts) {
     started = earliest(started, time_of(field(attempt, "startedAt")));
+    run_time += run_time_of(attempt);
     gpu_hours += attempt.value("gpuHours", 0.0);
     if (field(attempt, "outcome") == "Failed") lost_hours += attempt.value("gpuHours", 0.0);
   }
   Json failure = diagnosis.phase == "Failed" && !attempts.empty() ? attempts.back()["failure"] : Json();
-  const Pod* culprit = diagnosis.pod != nullptr ? &diagnosis.pod->pod : nullptr;
-  return {
-      {"kind", kind_of(job.object)},
-      {"namespace", job.ns()},
-      {"name", job.name()},
-      {"uid", job.uid},
-      {"labels", string_map(field(job.object, "metadata", "labels"))},
-      {"runtime", text(field(job.object, "spec", "runtimeRef", "name"))},
-      {"submitter", text_or_null(job.submitter)},
-      {"managed", job.managed()},
-      {"study", study_reference(job)},
-      {"phase", diagnosis.phase},
-      {"reason", diagnosis.note.reason},
-      {"message", mask_text(diagnosis.note.message)},
-      {"since", time_json(diagnosis.note.since)},
-      {"stuck", diagnosis.stuck},
-      {"culprit", culprit == nullptr
-                      ? Json()
-                      : Json{{"pod", culprit->name}, {"rank", culprit->index}, {"node", text_or_null(culprit->node)}}},
-      {"failure", std::move(failure)},
-      {"warnings", warnings_view(job)},
-      {"deleted", job.deleted_at != 0},
-      {"deletedAt", time_json(job.deleted_at)},
-      {"createdAt", time_json(job.created_at)},
-      {"startedAt", time_json(started)},
-      {"finishedAt", time_json(job.outcome ? job.outcome->note.since : 0)},
-      {"progress", progress_view(job)},
-      {"restarts", job.earlier_restarts + job.job_set_restarts() + (job.is_legacy() ? restarts_of(job) : 0)},
-      {"gpuHours", rounded_hours(gpu_hours)},
-      {"gpusHeld", gpus_held},
-      {"gpuHoursLost", rounded_hours(lost_hours)},
-      {"attempts", std::move(attempts)},
-      {"pods", std::move(pods)},
-      {"position", job.position}};
+  const PodRecord* culprit = diagnosis.pod;
+  return {{"kind", kind_of(job.object)},
+          {"namespace", job.ns()},
+          {"name", job.name()},
+          {"uid", job.uid},
+          {"labels", string_map(field(job.object, "metadata", "labels"))},
+          {"runtime", text(field(job.object, "spec", "runtimeRef", "name"))},
+          {"submitter", text_or_null(job.submitter)},
+          {"managed", job.managed()},
+          {"study", study_reference(job)},
+          {"phase", diagnosis.phase},
+          {"reason", diagnosis.note.reason},
+          {"message", mask_text(diagnosis.note.message)},
+          {"since", time_json(diagnosis.note.since)},
+          {"stuck", diagnosis.stuck},
+          {"culprit", culprit == nullptr ? Json()
+                                         : Json{{"pod", culprit->pod.name},
+                                                {"rank", culprit->blamed_rank()},
+                                                {"node", text_or_null(culprit->pod.node)}}},
+          {"failure", std::move(failure)},
+          {"warnings", warnings_view(job)},
+          {"deleted", job.deleted_at != 0},
+          {"deletedAt", time_json(job.deleted_at)},
+          {"createdAt", time_json(job.created_at)},
+          {"startedAt", time_json(started)},
+          {"finishedAt", time_json(job.outcome ? job.outcome->note.since : 0)},
+          {"runSeconds", static_cast<double>(run_time) / kSecond},
+          {"progress", progress_view(job)},
+          {"restarts", job.earlier_restarts + job.job_set_restarts() + (job.is_legacy() ? restarts_of(job) : 0)},
+          {"gpuHours", rounded_hours(gpu_hours)},
+          {"gpusHeld", gpus_held},
+          {"gpuHoursLost", rounded_hours(lost_hours)},
+          {"attempts", std::move(attempts)},
+          {"pods", std::move(pods)},
+          {"position", job.position}};
 }
 
 Json desired_view(const Job& job) {

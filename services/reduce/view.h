@@ -11,6 +11,9 @@ inline Json text_or_null(const std::string& value) { return value.empty() ? Json
 Json job_view(const Job& job);
 Json attempt_view(const Job& job, const Attempt& attempt);
 
+// 0 for an attempt that has not ended.
+Millis run_time_of(const Json& attempt_view);
+
 // The objects that the job wants, those that were seen, and where they differ.
 Json desired_view(const Job& job);
 

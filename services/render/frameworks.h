@@ -3,7 +3,7 @@
 #include "services/render/draft.h"
 #include "services/render/render.h"
 
-// Each applies the rules of one `mlPolicy` to a draft that has a trainer container. render.cc lists them.
+// Each applies the rules of one `mlPolicy` to a draft, which but for MPI has a trainer container. render.cc lists them.
 namespace trainledger::render {
 
 void apply_jax(Draft& draft);

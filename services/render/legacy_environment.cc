@@ -12,7 +12,8 @@ void add(Json& env, const char* name, const std::string& value) { env.push_back(
 
 void add_elastic(const Json& job, const legacy::Replicas& workers, const std::string& host, Json& env) {
   const Json& elastic = field(job, "spec", "elasticPolicy");
-  const int64_t least = integer(field(elastic, "minReplicas"), integer(field(elastic, "maxReplicas"), workers.count));
+  const int64_t least =
+      integer(field(elastic, "minReplicas"), integer(field(elastic, "maxReplicas"), legacy::total_replicas(job)));
   add(env, "PET_NNODES", fmt::format("{}:{}", least, integer(field(elastic, "maxReplicas"), least)));
   add(env, "PET_RDZV_ENDPOINT",
       fmt::format("{}:{}", text_or(field(elastic, "rdzvHost"), host),

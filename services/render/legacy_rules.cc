@@ -48,8 +48,6 @@ void check_torch(const Json& spec, Rules& rules) {
                 "cannot be combined with spec.nprocPerNode, which replaces it");
   rules.require(integer(field(elastic, "minReplicas")) <= integer(field(elastic, "maxReplicas"), INT64_MAX),
                 "spec.elasticPolicy.minReplicas", "must not be above maxReplicas");
-  rules.require(field(elastic, "metrics").empty(), "spec.elasticPolicy.metrics",
-                "autoscaling is not supported: a job keeps the number of Workers that it was made with");
 }
 
 // A typed client that writes a job back leaves these out, and gives a missing divisor as "0".
@@ -119,6 +117,15 @@ std::vector<std::string> legacy_warnings(const Json& job, const Options& options
   std::set<std::string> warnings;
   if (!field(job, "spec", "elasticPolicy", "nProcPerNode").is_null())
     warnings.insert("elasticPolicy.nProcPerNode is deprecated; use spec.nprocPerNode");
+  const Json& elastic = field(job, "spec", "elasticPolicy");
+  if (!field(elastic, "metrics").empty())
+    warnings.insert("elasticPolicy.metrics has no effect: the number of Workers is fixed");
+  const int64_t pods = legacy::total_replicas(job);
+  if (const int64_t most = integer(field(elastic, "maxReplicas"), integer(field(elastic, "minReplicas"), pods));
+      most < pods) {
+    warnings.insert(fmt::format("elasticPolicy lets {} nodes train, so {} of the job's {} pods{} will be left out",
+                                most, pods - most, pods, legacy::has_master(job) ? ", its Master counted," : ""));
+  }
   if (options.gang_scheduler.empty() && !field(run_policy(job), "schedulingPolicy").empty())
     warnings.insert("runPolicy.schedulingPolicy has no effect, because the service has no --gang-scheduler");
   const Json injected = legacy_environment(job, {}, Json::object());

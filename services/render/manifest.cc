@@ -31,9 +31,21 @@ void unwrap(Document document, std::vector<Document>& objects) {
   }
 }
 
+// As an API server does.
+void make_up_name(Json& object, const std::string& seed) {
+  constexpr std::string_view kLetters = "bcdfghjklmnpqrstvwxz2456789";
+  constexpr size_t kMaxStem = 58;
+  std::string name = text(field(object, "metadata", "generateName")).substr(0, kMaxStem);
+  if (name.empty() || !name_of(object).empty()) return;
+  uint64_t code = stable_hash(seed + name);
+  for (int i = 0; i < 5; ++i, code /= kLetters.size()) name += kLetters[code % kLetters.size()];
+  object["metadata"]["name"] = name;
+}
+
 }  // namespace
 
-std::vector<Document> read_manifests(const std::vector<SourceFile>& files, const std::string& default_namespace) {
+std::vector<Document> read_manifests(const std::vector<SourceFile>& files, const std::string& default_namespace,
+                                     const ReadOptions& options) {
   std::vector<Document> objects;
   std::vector<std::string> names;
   for (const auto& file : files) {
@@ -44,6 +56,8 @@ std::vector<Document> read_manifests(const std::vector<SourceFile>& files, const
 
   std::set<std::string> seen;
   check_each(objects, [&](Document& document) {
+    if (options.keeps_other_kinds && is_of_another_project(document.value)) return;
+    make_up_name(document.value, fmt::format("{} {}", options.name_seed, seen.size()));
     admit_object(document.value, default_namespace);
     if (!name_of(document.value).empty() && !seen.insert(object_key(document.value)).second) {
       throw Error(FieldErrors{{"metadata.name", "this object is given twice"}});

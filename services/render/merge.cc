@@ -63,6 +63,12 @@ void strategic_merge(Json& target, const Json& patch) {
   }
 }
 
+std::string unused_name(const Json& list, const std::string& wanted) {
+  std::string name = wanted;
+  for (int number = 2; !entry(list, name).is_null(); ++number) name = wanted + "-" + std::to_string(number);
+  return name;
+}
+
 void upsert(Json& list, Json item, std::string_view key) {
   const size_t index = index_of(list, item, key);
   list[index] = std::move(item);

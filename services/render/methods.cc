@@ -107,7 +107,7 @@ bool check_method(Method& method, const std::vector<KnownMethod>& known, const M
 
 }  // namespace
 
-void check_sampler(StudySpec& study, const MethodSource& source, Rules& rules) {
+void check_sampler(StudySpec& study, const MethodSource& source, bool has_steps, Rules& rules) {
   Method& sampler = study.sampler;
   if (const auto seed = sampler.settings.extract("random_state"))
     rules.require(parse_integer(seed.mapped()).has_value(), source.settings, "random_state must be a whole number");
@@ -122,7 +122,9 @@ void check_sampler(StudySpec& study, const MethodSource& source, Rules& rules) {
   const auto is_range = [](const Parameter& parameter) { return parameter.choices.empty(); };
   for (size_t i = 0; sampler.name == "grid" && i < study.space.size(); ++i) {
     rules.require(!is_range(study.space[i]) || study.space[i].step > 0, fmt::format("spec.parameters[{}]", i),
-                  fmt::format("a grid needs a step or a list of values for {}", shorten(study.space[i].name, 64)));
+                  fmt::format("a grid needs {} for {}",
+                              has_steps ? "a step or a list of values" : "categorical choices or type Int",
+                              shorten(study.space[i].name, 64)));
   }
   if (sampler.name == "cmaes")
     rules.require(std::ranges::count_if(study.space, is_range) >= 2, source.name,

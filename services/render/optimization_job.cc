@@ -8,10 +8,10 @@ namespace trainledger::render {
 namespace {
 
 constexpr int64_t kMaxTrials = 100;
-constexpr size_t kMaxChoices = 100;
+constexpr size_t kMaxCategories = 100;
 constexpr size_t kMaxTextBytes = 64;
 
-Parameter read_parameter(const Json& given, const std::string& path, Rules& rules) {
+Parameter read_search_space(const Json& given, const std::string& path, Rules& rules) {
   static const RE2 kName("[!-<>-~]{1,64}");
   Parameter parameter{.name = text(field(given, "name"))};
   rules.require(RE2::FullMatch(parameter.name, kName), path + ".name",
@@ -24,7 +24,7 @@ Parameter read_parameter(const Json& given, const std::string& path, Rules& rule
   if (space.contains("categorical")) {
     const Json& choices = field(space.front(), "choices");
     read_choices(choices, inner + ".choices", parameter, rules);
-    rules.at_most(choices, kMaxChoices, inner + ".choices");
+    rules.at_most(choices, kMaxCategories, inner + ".choices");
     rules.require(
         std::ranges::all_of(parameter.choices, [](const auto& choice) { return choice.size() <= kMaxTextBytes; }),
         inner + ".choices", fmt::format("each must have at most {} characters", kMaxTextBytes));
@@ -64,7 +64,6 @@ void read_optimization_job(const Json& job, StudySpec& study, Rules& rules) {
     rules.require(study.measure.objective.size() <= kMaxMetricTextBytes, "spec.objectives[0].metric",
                   fmt::format("must have at most {} characters", kMaxMetricTextBytes));
   }
-  study.measure.reports_first = true;
   study.measure.container = names::kTrainerContainer;
   study.measure.rank = 0;
   study.strategy = "latest";
@@ -75,7 +74,7 @@ void read_optimization_job(const Json& job, StudySpec& study, Rules& rules) {
   if (const Json& seed = field(algorithm, "random", "seed"); !seed.is_null())
     study.sampler.settings["random_state"] = dump(seed);
   for (const Json& parameter : field(spec, "parameters"))
-    study.space.push_back(read_parameter(parameter, fmt::format("spec.parameters[{}]", study.space.size()), rules));
+    study.space.push_back(read_search_space(parameter, fmt::format("spec.parameters[{}]", study.space.size()), rules));
 
   study.max_trials = integer(field(spec, "numTrials"), 1);
   study.parallel_trials = integer(field(spec, "parallelTrials"), 1);

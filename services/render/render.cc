@@ -15,11 +15,12 @@ namespace {
 
 struct Framework {
   const char* policy;
-  void (*apply)(Draft&);  // nullptr: known, but not supported.
+  void (*apply)(Draft&);       // nullptr: known, but not supported.
+  bool goes_by_names = false;  // Of the replicated jobs, so that it needs none with the trainer's role.
 };
 
 constexpr std::array kFrameworks = {Framework{"jax", apply_jax}, Framework{"torch", apply_torch},
-                                    Framework{"xgboost", apply_xgboost}, Framework{"mpi", apply_mpi},
+                                    Framework{"xgboost", apply_xgboost}, Framework{"mpi", apply_mpi, true},
                                     Framework{"flux", nullptr}};
 
 void check_patch(Draft& draft, const Json& patch, const std::string& path) {
@@ -83,7 +84,7 @@ void apply_framework(Draft& draft) {
     if (framework.apply == nullptr) {
       draft.errors.push_back(
           {"spec.runtimeRef", fmt::format("the runtime's mlPolicy \"{}\" is not supported", framework.policy)});
-    } else if (draft.trainer_container() != nullptr) {
+    } else if (framework.goes_by_names || draft.trainer_container() != nullptr) {
       framework.apply(draft);
     }
   }
@@ -92,7 +93,7 @@ void apply_framework(Draft& draft) {
 void apply_trainer(Draft& draft) {
   Json* container = draft.trainer_container();
   if (container == nullptr) return;
-  strategic_merge(*container, pick(draft.trainer, {"image", "command", "args"}));
+  strategic_merge(*container, pick(draft.trainer, {"image", "command", "args", "workingDir"}));
   merge_env(*container, field(draft.trainer, "env"));
 }
 
@@ -139,11 +140,12 @@ void add_progress_reporting(Draft& draft, Json& replicated, const Options& optio
   const std::string directory = "/var/run/secrets/kubeflow/trainer";
   const std::string audience = progress_audience(namespace_of(draft.job), name_of(draft.job));
   Json& pod = mutable_pod_template(replicated)["spec"];
+  const std::string volume = unused_name(field(pod, "volumes"), names::kProgressVolume);
   for (Json& container : pod["containers"]) {
     set_env(container, names::kProgressUrlVariable, options.progress_url + "/apis/" + audience);
     set_env(container, names::kProgressCaVariable, directory + "/ca.crt");
     set_env(container, names::kProgressTokenVariable, directory + "/token");
-    upsert(container["volumeMounts"], {{"name", names::kProgressVolume}, {"mountPath", directory}, {"readOnly", true}});
+    upsert(container["volumeMounts"], {{"name", volume}, {"mountPath", directory}, {"readOnly", true}}, "mountPath");
   }
   Json sources = Json::array();
   sources.push_back(
@@ -155,7 +157,7 @@ void add_progress_reporting(Draft& draft, Json& replicated, const Options& optio
     sources.push_back(
         {{"configMap", {{"name", name}, {"items", Json::array({Json{{"key", "ca.crt"}, {"path", "ca.crt"}}})}}}});
   }
-  upsert(pod["volumes"], {{"name", names::kProgressVolume}, {"projected", {{"sources", sources}}}});
+  upsert(pod["volumes"], {{"name", volume}, {"projected", {{"sources", sources}}}});
 }
 
 Json render_job(const Json& job, const Json& runtime, const Options& options) {
@@ -192,6 +194,22 @@ Json finish(Draft& draft) {
   // The Service belongs to the JobSet, whose controller makes it.
   if (Json service = service_for(draft.job_set); !service.is_null()) objects.push_back(std::move(service));
   return objects;
+}
+
+std::vector<std::string> train_job_warnings(const Json& job, const Json& runtime) {
+  if (!replicated_job_with_role(field(runtime, "spec", "template"), names::kTrainerRole).is_null()) return {};
+  const Json& policy = field(runtime, "spec", "mlPolicy");
+  std::vector<std::string> idle;
+  for (const auto& item : field(job, "spec", "trainer").items()) {
+    if (!item.key().starts_with("num") || !policy.contains("mpi")) idle.push_back("spec.trainer." + item.key());
+  }
+  for (const Framework& framework : kFrameworks) {
+    if (!framework.goes_by_names && policy.contains(framework.policy))
+      idle.push_back(fmt::format("the runtime's mlPolicy.{}", framework.policy));
+  }
+  if (idle.empty()) return {};
+  return {fmt::format("no job of the runtime has the label {}: trainer, so these have no effect: {}", names::kRoleLabel,
+                      join(idle, ", "))};
 }
 
 Json render_checked(const Json& job, const Json& runtime, const Options& options) {

@@ -17,6 +17,9 @@ Json render_job(const Json& job, const Json& runtime, const Options& options = {
 // The same for objects that come from a cluster, whose CRDs may have checked and defaulted little.
 Json render_checked(const Json& job, const Json& runtime, const Options& options = {});
 
+// What is accepted, but does not work as its author may think.
+std::vector<std::string> train_job_warnings(const Json& job, const Json& runtime);
+
 // The object_key of the runtime that a job refers to.
 std::string runtime_key(const Json& job);
 

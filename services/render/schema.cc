@@ -58,6 +58,22 @@ const char* shape_of(const Json& value) {
   return value.is_null() ? "empty" : "a number";
 }
 
+// What took the place of a field that earlier releases of Trainer had; empty for any other.
+std::string_view removal_of(std::string_view type, std::string_view name) {
+  if (type == "TrainJobSpec" && (name == "podTemplateOverrides" || name == "podSpecOverrides"))
+    return "runtimePatches replaced this field in Trainer 2.2; put each job's override under "
+           "runtimePatches[].trainingRuntimeSpec.template.spec.replicatedJobs[].template.spec.template";
+  if (type == "TrainJobSpec" && (name == "labels" || name == "annotations"))
+    return "runtimePatches replaced this field in Trainer 2.2; put it under "
+           "runtimePatches[].trainingRuntimeSpec.template.metadata";
+  if (type == "Torch" && name == "numProcPerNode")
+    return "Trainer 2.2 removed this field; `torch: {}` means the same as auto, and a job gives a number in "
+           "spec.trainer.numProcPerNode";
+  if (type == "Torch" && name == "elasticPolicy")
+    return "Trainer 2.2 removed this field, which had no effect; a PyTorchJob can be elastic";
+  return "";
+}
+
 class Checker {
  public:
   FieldErrors take() { return std::move(errors_); }
@@ -77,6 +93,8 @@ class Checker {
       expect(value.is_number(), value, "a number", path);
     } else if (type == "bool") {
       expect(value.is_boolean(), value, "true or false", path);
+    } else if (value == "auto" && path.ends_with("trainer.numProcPerNode")) {
+      fail(path, "must be a number since Trainer 2.2; leaving it out means the same as auto");
     } else if (type.starts_with("int")) {
       check_integer(value, parse_integer(type.substr(3)).value_or(INT32_MIN), path);
     } else if (type == "quantity") {
@@ -84,6 +102,7 @@ class Checker {
       if (value.is_number()) value = value.dump();
     } else if (expect(value.is_object(), value, "a map", path) && type != "object") {
       if (type.starts_with('{')) {
+        std::erase_if(value.get_ref<Json::object_t&>(), [](const auto& item) { return item.second.is_null(); });
         for (const auto& item : value.items()) check(item.value(), inner, child(path, item.key()));
       } else {
         check_fields(value, type, path);
@@ -150,7 +169,9 @@ class Checker {
       } else if (errors_.size() < kMaxErrors) {
         std::vector<std::string> names;
         for (const auto& [name, unused] : fields) names.emplace_back(name);
-        fail(child(path, item.key()), "unknown field" + suggest(item.key(), names));
+        const std::string_view removal = removal_of(type, item.key());
+        fail(child(path, item.key()),
+             removal.empty() ? "unknown field" + suggest(item.key(), names) : std::string(removal));
       }
       ++item;
     }

@@ -31,7 +31,8 @@ struct MethodSource {
 };
 
 // Each gives the method its one name, and checks its settings against the rest of the study.
-void check_sampler(StudySpec& study, const MethodSource& source, Rules& rules);
+// `has_steps` says whether the kind of study can give a range a step.
+void check_sampler(StudySpec& study, const MethodSource& source, bool has_steps, Rules& rules);
 void check_pruner(StudySpec& study, const MethodSource& source, Rules& rules);
 
 }  // namespace trainledger::render

@@ -118,7 +118,7 @@ void read_annotations(const Json& object, StudySpec& study, Rules& rules) {
   if (const auto given = study.sampler.settings.find("random_state"); !seed && given != study.sampler.settings.end())
     seed = parse_integer(given->second);
   study.seed = seed ? static_cast<uint64_t>(*seed) : stable_hash(uid_of(object));
-  check_sampler(study, sampler, rules);
+  check_sampler(study, sampler, /*has_steps=*/kind_of(object) == names::kExperiment, rules);
   check_pruner(study, pruner, rules);
 }
 

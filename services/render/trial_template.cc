@@ -111,6 +111,21 @@ Json shell_words(std::string_view line) {
   return words;
 }
 
+// Where the script begins, if the words start a shell on one: `/bin/sh -c`, `env bash -euo pipefail -c`.
+std::optional<std::vector<std::string>::iterator> script_in(std::vector<std::string>& words) {
+  static const RE2 kLead(R"((\S*/)?env|\w+=.*)");
+  static const RE2 kShell(R"((\S*/)?(ba|da|a|k|z)?sh)");
+  static const RE2 kScriptOption("-[a-zA-Z]*c[a-zA-Z]*");
+  static const RE2 kOption(R"([-+]-?[a-zA-Z-]*|pipefail|errexit|nounset|xtrace)");
+  const auto is_a = [](const RE2& pattern) {
+    return [&pattern](const std::string& word) { return RE2::FullMatch(word, pattern); };
+  };
+  const auto shell = std::ranges::find_if_not(words, is_a(kLead));
+  if (shell == words.end() || !is_a(kShell)(*shell) || contains(words.front(), "=")) return std::nullopt;
+  const auto script = std::find_if_not(shell + 1, words.end(), is_a(kOption));
+  return std::any_of(shell + 1, script, is_a(kScriptOption)) ? std::optional(script) : std::nullopt;
+}
+
 // Manifests written for Katib count on this: several flags in one argument, quotes around JSON, && between commands.
 void wrap_in_shell(Json& container, const std::string& metrics_file) {
   std::vector<std::string> words;
@@ -125,11 +140,15 @@ void wrap_in_shell(Json& container, const std::string& metrics_file) {
     if (!words.empty()) container["args"] = shell_words(join(words, " "));
     return;
   }
-  const bool has_shell = words.size() > 1 && (words[0] == "sh" || words[0] == "bash") && words[1] == "-c";
-  container["command"] = {has_shell ? words[0] : "sh", "-c"};
-  if (has_shell) words.erase(words.begin(), words.begin() + 2);
-  const std::string link = metrics_file.empty() ? "" : fmt::format("ln -sf /dev/stdout {} || exit; ", metrics_file);
-  container["args"] = Json::array({link + join(words, " ")});
+  const auto script = script_in(words);
+  container["command"] = script ? Json(std::vector(words.begin(), *script)) : Json{"sh", "-c"};
+  if (script) words.erase(words.begin(), *script);
+
+  // What follows a script that asks for its arguments is not part of it.
+  static const RE2 kArgument(R"(\$\{?[\d@*])");
+  if (!script || words.empty() || !RE2::PartialMatch(words.front(), kArgument)) words = {join(words, " ")};
+  if (!metrics_file.empty()) words.front().insert(0, fmt::format("ln -sf /dev/stdout {} || exit; ", metrics_file));
+  container["args"] = words;
 }
 
 // A batch Job's only template; of a PyTorchJob or JAXJob, that of the replicas whose output is read.
@@ -143,8 +162,9 @@ Json& primary_template(const Json& given, Json& job) {
 void mount_metrics_directory(const std::string& file, Json& pod, Json& container) {
   const std::string directory = file.substr(0, file.rfind('/'));
   if (!entry(field(container, "volumeMounts"), directory, "mountPath").is_null()) return;
-  container["volumeMounts"].push_back({{"name", kMetricsVolume}, {"mountPath", directory}});
-  upsert(pod["spec"]["volumes"], {{"name", kMetricsVolume}, {"emptyDir", Json::object()}});
+  const std::string volume = unused_name(field(pod, "spec", "volumes"), kMetricsVolume);
+  container["volumeMounts"].push_back({{"name", volume}, {"mountPath", directory}});
+  upsert(pod["spec"]["volumes"], {{"name", volume}, {"emptyDir", Json::object()}});
 }
 
 }  // namespace

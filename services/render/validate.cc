@@ -190,6 +190,12 @@ void validate_runtime(const Json& runtime) {
 
 }  // namespace
 
+bool is_of_another_project(const Json& object) {
+  const std::string& version = text(field(object, "apiVersion"));
+  return !version.empty() && !kind_of(object).empty() && !contains(version, names::kKubeflowGroup) &&
+         std::ranges::none_of(kKinds, [&](const Kind& kind) { return lower(kind_of(object)) == lower(kind.name); });
+}
+
 Json admitted(Json object) {
   const std::string uid = uid_of(object);
   admit_object(object, "default");

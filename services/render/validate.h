@@ -9,6 +9,9 @@ namespace trainledger::render {
 // Checks an object of any kind that we take, and fills in its namespace and its CRD's defaults.
 void admit_object(Json& object, const std::string& default_namespace);
 
+// Whether it is of a kind that we do not take, and that is not Kubeflow's either.
+bool is_of_another_project(const Json& object);
+
 // A checked copy of an object that exists already, and so keeps its UID.
 Json admitted(Json object);
 

@@ -16,6 +16,17 @@ namespace {
 // Aliases may repeat text, but not without end.
 constexpr size_t kMaxExpandedBytes = 8 * kMaxManifestBytes;
 
+// Web pages and word processors put these where YAML needs a plain space.
+constexpr const char* kOddSpace = R"([\x{a0}\x{2000}-\x{200b}\x{202f}\x{205f}\x{3000}])";
+constexpr const char* kOddSpaceFault =
+    "the line has a no-break space, or another that only looks plain; use a plain one";
+
+// At either end of unquoted text, or after what would have made it a key or an item.
+bool has_misplaced_space(std::string_view unquoted) {
+  static const RE2 kMisplaced(fmt::format(R"((^[ -]*|:){0}|{0}(:|$))", kOddSpace));
+  return RE2::PartialMatch({unquoted.data(), unquoted.size()}, kMisplaced);
+}
+
 // What YAML 1.1 makes of an unquoted scalar. The single letters y and n stay text: they are common as names.
 Json plain_scalar(const std::string& word) {
   static const RE2 kTrue("true|True|TRUE|yes|Yes|YES|on|On|ON");
@@ -76,6 +87,7 @@ class Builder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     if (to_utf8(value) != value) fail(mark, R"(an escape gives text that is not UTF-8; write it as \uXXXX)");
+    if (tag == "?" && has_misplaced_space(value)) fail(mark, std::string("not valid YAML: ") + kOddSpaceFault);
     const bool typed = tag == "?" || tag.ends_with(":int") || tag.ends_with(":bool") || tag.ends_with(":float");
     Node node{.value = typed && !wants_key() ? plain_scalar(value) : Json(value), .bytes = value.size()};
     spend(mark, node);
@@ -249,7 +261,8 @@ std::string prepare(std::string_view input, const std::string& file) {
 std::string likely_cause(std::string_view line, const std::string& parser_message) {
   if (contains(line.substr(0, line.find_first_not_of(" \t")), "\t"))
     return "the line is indented with a tab; use spaces";
-  if (contains(line, "\xC2\xA0")) return "the line has a no-break space; use a plain one";
+  static const RE2 kSpace(kOddSpace);
+  if (RE2::PartialMatch({line.data(), line.size()}, kSpace)) return kOddSpaceFault;
   if (line.starts_with("```")) return "remove the Markdown fence";
   return to_utf8(parser_message);
 }
@@ -300,6 +313,13 @@ std::vector<Document> read_yaml(std::string_view input, const std::string& file)
     YAML::Mark mark = error.mark;
     mark.line = std::min(mark.line, static_cast<int>(std::ranges::count(trim(input), '\n')));
     const auto lines = split(input, '\n');
+    // The parser stumbles only at the next key.
+    constexpr int kLinesBack = 20;
+    for (int back = mark.line; back >= std::max(mark.line - kLinesBack, 0) && back < std::ssize(lines); --back) {
+      if (!has_misplaced_space(trim(lines[back])) || trim(lines[back]).starts_with('#')) continue;
+      mark.line = back;
+      break;
+    }
     const std::string_view line = mark.line >= 0 && mark.line < std::ssize(lines) ? lines[mark.line] : "";
     builder.fail(mark, error.msg == YAML::ErrorMsg::DOC_IN_SCALAR ? "a quote is never closed"
                                                                   : "not valid YAML: " + likely_cause(line, error.msg));

@@ -47,6 +47,7 @@ class MedianPruner : public Pruner {
     const auto& [means, complete] = places_.at(mark.at);
     if (means.size() < 2 || complete - (sighting.complete ? 1 : 0) < required_) return std::nullopt;
     if (mark.best <= means.median_without(mark.mean)) return std::nullopt;
+    if (std::isinf(mark.best)) return fmt::format("its values up to step {} were not finite numbers", mark.at);
     return fmt::format("its best value up to step {} was worse than the median of the running means of {} other {}",
                        mark.at, means.size() - 1, means.size() == 2 ? "trial" : "trials");
   }

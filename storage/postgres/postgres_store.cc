@@ -11,18 +11,16 @@
 namespace trainledger::storage {
 namespace {
 
-using postgres::Connection;
-
 constexpr sql::Dialect kDialect{.begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
                                 .scope_entries = "json_each_text(?::json)",
                                 .idle_readers = 8};
 
-bool has_table(Connection& db, std::string_view name) {
+bool has_table(postgres::Connection& db, std::string_view name) {
   return db.integer("SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?", {name}) > 0;
 }
 
 // 0 where there is no store.
-int64_t format_of(Connection& db) {
+int64_t format_of(postgres::Connection& db) {
   if (!has_table(db, "trainledger_format")) return 0;
   const int64_t version = db.integer("SELECT version FROM trainledger_format");
   const auto known = std::ssize(embedded::postgres_migrations());
@@ -38,7 +36,7 @@ int64_t format_of(Connection& db) {
 }
 
 // Within a transaction.
-void migrate(Connection& db) {
+void migrate(postgres::Connection& db) {
   db.run_script("SET LOCAL lock_timeout = 0");
   db.integer("SELECT 1 FROM pg_advisory_xact_lock(1414284360, hashtext(current_schema()))");
   const auto migrations = embedded::postgres_migrations();
@@ -79,7 +77,7 @@ class PostgresStore final : public sql::SqlStore {
 
  private:
   std::unique_ptr<sql::Connection> connect_to_read() const override {
-    return std::make_unique<Connection>(url_, "trainledger reader");
+    return std::make_unique<postgres::Connection>(url_, "trainledger reader");
   }
 
   void write(const std::function<void(sql::Connection&)>& work) override {
@@ -98,14 +96,14 @@ class PostgresStore final : public sql::SqlStore {
   }
 
   std::string url_;
-  Connection writer_;
+  postgres::Connection writer_;
   std::unique_ptr<postgres::Lease> lease_;
 };
 
 // Reads and writes within the one transaction that it is given.
 class FillingStore final : public sql::SqlStore {
  public:
-  explicit FillingStore(Connection& db) : SqlStore(kDialect), db_(db) {}
+  explicit FillingStore(postgres::Connection& db) : SqlStore(kDialect), db_(db) {}
   int64_t size_bytes() const override { return 0; }
 
  private:
@@ -115,7 +113,7 @@ class FillingStore final : public sql::SqlStore {
   }
   void write(const std::function<void(sql::Connection&)>& work) override { work(db_); }
 
-  Connection& db_;
+  postgres::Connection& db_;
 };
 
 }  // namespace
@@ -125,7 +123,7 @@ std::unique_ptr<Store> open_postgres(const std::string& url, Access access) {
 }
 
 void fill_postgres(const std::string& url, const std::function<void(Store&)>& fill) {
-  Connection db(url, "trainledger import", /*keeps_session=*/true);
+  postgres::Connection db(url, "trainledger import", /*keeps_session=*/true);
   // The session of a command that has just failed ends a moment after it.
   for (int tries = 0; db.integer(postgres::kTryLeaderLock) == 0; ++tries) {
     if (tries == 20)
@@ -133,8 +131,8 @@ void fill_postgres(const std::string& url, const std::function<void(Store&)>& fi
                   fmt::format("the store {} is in use by another trainledger process", db.store_name()));
     db.run_script("SELECT pg_sleep(0.1)");
   }
-  const std::unique_ptr<Connection, void (*)(Connection*)> lock(
-      &db, [](Connection* held) { postgres::release_leader_lock(*held); });
+  const std::unique_ptr<postgres::Connection, void (*)(postgres::Connection*)> lock(
+      &db, [](postgres::Connection* held) { postgres::release_leader_lock(*held); });
   db.transaction("BEGIN", [&] {
     migrate(db);
     FillingStore store(db);

@@ -86,6 +86,7 @@ void add_job_filters(Filter& filter, std::string_view table, const JobQuery& que
   filter.add_if_set("stream = ?", query.uid);
   filter.add_if_set(query.live_only && query.name.empty() ? "namespace || '' = ?" : "namespace = ?", query.ns);
   filter.add_if_set("name = ?", query.name);
+  filter.add_if_set("replace(name, ?, '') <> name", query.search);  // Unlike LIKE, it has no wildcards.
   bool narrowed = !query.uid.empty() || !query.ns.empty() || query.live_only || query.changed_since != 0;
   if (query.deleted == false && query.name.empty() && !query.live_only && query.changed_since == 0) {
     filter.add("deleted = 0");

@@ -15,8 +15,6 @@
 namespace trainledger::storage {
 namespace {
 
-using sqlite::Connection;
-
 // Held on the database file itself, so that no second name for it gets around the lock.
 class WriterLock {
  public:
@@ -81,7 +79,7 @@ class SqliteStore final : public sql::SqlStore {
 
  private:
   std::unique_ptr<sql::Connection> connect_to_read() const override {
-    auto connection = std::make_unique<Connection>(path_, /*writable=*/false);
+    auto connection = std::make_unique<sqlite::Connection>(path_, /*writable=*/false);
     connection->run_script("PRAGMA cache_size = -512");
     return connection;
   }
@@ -94,7 +92,7 @@ class SqliteStore final : public sql::SqlStore {
   // Through a connection that cannot write, so that a refusal changes nothing.
   void inspect(Access access) const {
     const auto size = static_cast<int64_t>(std::filesystem::file_size(path_));
-    Connection connection(path_, /*writable=*/false);
+    sqlite::Connection connection(path_, /*writable=*/false);
     // SQLite takes a file of one byte for an empty database.
     if (size == 1) connection.damaged("file is not a database");
     if (sqlite::check_format(connection, path_) == 0) {
@@ -107,7 +105,7 @@ class SqliteStore final : public sql::SqlStore {
 
   std::string path_;
   std::optional<WriterLock> lock_;
-  std::optional<Connection> writer_;
+  std::optional<sqlite::Connection> writer_;
   bool holds_erased_text_ = false;
 };
 
@@ -119,7 +117,7 @@ std::unique_ptr<Store> open_sqlite(const std::string& path, Access access) {
 
 void copy_sqlite_file(const std::string& from, const std::string& to) {
   open_sqlite(from, Access::kRead);
-  Connection(from, /*writable=*/false).run("VACUUM INTO ?", {to});
+  sqlite::Connection(from, /*writable=*/false).run("VACUUM INTO ?", {to});
 }
 
 }  // namespace trainledger::storage

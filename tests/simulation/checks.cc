@@ -36,15 +36,12 @@ void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
   require(said != "Failed" || has_excuse, job, "it failed for no reason: " + text(view["message"]));
 }
 
-// A trial waits only so long for word of its pods, since none may ever come.
-bool waited_in_vain(const storage::Store& store, const std::string& study, const Json& trial) {
-  for (const Event& ending : store.stream_events(study, 0, SIZE_MAX)) {
-    if (ending.type != EventType::kTrialFinished || field(ending.body, "name") != trial["name"]) continue;
-    return std::ranges::none_of(store.stream_events(text(trial["job"]), 0, SIZE_MAX), [&](const Event& news) {
-      return news.position < ending.position && news.time + reduce::kPodNewsWait > ending.time;
-    });
-  }
-  return false;
+// Such a pod's output went with it, though a late watch may still tell of the pod.
+bool pods_were_gone(const storage::Store& store, const Json& trial) {
+  const auto events = store.stream_events(text(trial["job"]), 0, SIZE_MAX);
+  const auto listed = std::ranges::find(events, EventType::kPodsListed, &Event::type);
+  return listed != events.end() &&
+         std::any_of(listed, events.end(), [](const Event& event) { return engine::is_about_pod(event); });
 }
 
 void check_study(const Json& object, const storage::Store& store, Cluster& cluster) {
@@ -56,22 +53,22 @@ void check_study(const Json& object, const storage::Store& store, Cluster& clust
           "it has not come to rest: " + text(view["message"]));
 
   std::set<Json> assignments;
-  Json best;
+  std::set<std::pair<bool, Json>> results;
   const auto trials = store.trials({uid_of(object)});
   for (const auto& row : trials) {
     const Json trial = Json::parse(row.view);
     require(assignments.insert(trial["parameters"]).second, object, "two trials have the same assignment");
     require(!trial["finishedAt"].is_null(), object, row.name + " has not finished");
-    if (trial["objective"].is_number() && (best.is_null() || trial["objective"] < best)) best = trial["objective"];
+    if (trial["objective"].is_number()) results.emplace(trial["phase"] != "Succeeded", trial["objective"]);
     require(trial["reason"] != "MetricsUnavailable" ||
-                store.curves(text(trial["job"]), "loss", storage::kEnd).empty() ||
-                waited_in_vain(store, uid_of(object), trial),
+                store.curves(text(trial["job"]), "loss", storage::kEnd).empty() || pods_were_gone(store, trial),
             object, row.name + " lost its metrics");
     const Json* mirror = cluster.find(names::kTrial, row.name);
     require(mirror == nullptr || !field(*mirror, "status", "completionTime").is_null(), object,
             "Trial " + row.name + " is not finished");
   }
-  require(field(view, "best", "objective") == best, object, "its best is not that of its trials");
+  require(field(view, "best", "objective") == (results.empty() ? Json() : results.begin()->second), object,
+          "its best is not that of its trials");
   const int64_t budget = integer(view["maxTrials"]);
   const bool spent =
       ending->note.reason == "ExperimentMaxTrialsReached" || ending->note.reason == "OptimizationJobCompleted";

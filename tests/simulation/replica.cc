@@ -44,7 +44,7 @@ bool Replica::current() const {
 }
 
 bool Replica::is_idle() const {
-  return current() && !must_reload_ && !engine_.has_work() && orders_.empty() && replies_.empty() &&
+  return current() && !must_reload_ && !engine_.has_work() && orders_.empty() && replies_.empty() && unheard_.empty() &&
          std::ranges::all_of(watches_, [&](const auto& item) { return item.second.version == cluster_.version(); });
 }
 
@@ -91,6 +91,16 @@ void Replica::listen(const Faults& faults, bool everything) {
     for (engine::Input& reply : std::exchange(replies_, {})) engine_.submit(std::move(reply));
   }
   read_output(everything);
+  if (everything || dice_.percent(30)) ask_for_pods();
+}
+
+void Replica::ask_for_pods() {
+  for (const auto& stream : std::exchange(unheard_, {})) {
+    for (const auto& [key, object] : cluster_.objects()) {
+      if (kind_of(object) == names::kPod) engine_.submit(observation_of(object).value());
+    }
+    engine_.submit(engine::Report{stream, EventType::kPodsListed, Json::object()});
+  }
 }
 
 void Replica::read_output(bool everything) {
@@ -144,10 +154,9 @@ engine::Inputs Replica::advance(const engine::Round& round) {
 
   for (const auto& stream : round.changed) {
     const reduce::Job& job = round.jobs.at(stream);
+    if (reduce::lacks_news_of_pods(job)) unheard_.insert(stream);
     for (const auto& [uid, record] : job.pods) {
-      if (record.output_read || reduce::primary_container(job, record).empty() ||
-          (record.gone && !followed_.contains(uid)))
-        continue;
+      if (record.output_read || reduce::primary_container(job, record).empty()) continue;
       const auto cursor = job.output_cursors.find(uid + "/node");
       Followed& followed =
           followed_

@@ -63,6 +63,7 @@ class Replica final : public engine::Backend {
 
   void list(const std::string& kind, Watch& watch);
   void read_output(bool everything);
+  void ask_for_pods();
   // The API server's answer, if the engine gets one.
   std::optional<engine::Input> carry_out(const Order& order);
 
@@ -74,6 +75,7 @@ class Replica final : public engine::Backend {
   std::map<std::string, Watch> watches_;
   std::map<std::string, Watch> committed_watches_;
   std::map<std::string, Followed> followed_;  // By pod.
+  std::set<std::string> unheard_;             // Jobs whose pods are to be asked for.
   std::deque<Order> orders_;
   engine::Inputs replies_;
   int64_t effects_wanted_ = 0;

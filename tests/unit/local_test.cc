@@ -30,7 +30,7 @@ TEST(Variables, ExpandAsInKubernetes) {
 TEST(Output, HoldsBackAPartialLineAndDropsTheOldest) {
   const TemporaryDirectory directory;
   const std::string path = directory / "output";
-  local::OutputWriter writer(path, /*segment_bytes=*/4);
+  local::OutputWriter writer(path, local::kOutputSegments, /*segment_bytes=*/4);
   writer.append("one\ntw");
   EXPECT_EQ(local::read_output(path, 0, 100, /*finished=*/false).bytes, "one\n");
   EXPECT_EQ(local::read_output(path, 0, 100, /*finished=*/true).bytes, "one\ntw");

@@ -95,7 +95,9 @@ TEST(OutputLine, IgnoresWhatIsNoMeasurement) {
 TEST(OutputLine, PlacesItselfByStepAndTotal) {
   for (const char* line : {"step=30 total_steps=120 loss=1", "step=30/120 loss=1",
                            R"({"global_step": 30, "max_steps": 120, "loss": 1})"}) {
-    EXPECT_EQ(sample_from_line(line), (Sample{.step = 30, .percentage = 25, .metrics = {{"loss", "1"}}})) << line;
+    EXPECT_EQ(sample_from_line(line),
+              (Sample{.step = 30, .percentage = 25, .metrics = {{"loss", "1"}}, .total_steps = 120}))
+        << line;
   }
   EXPECT_EQ(samples_from_output("loss=3\rloss=2\r\nhello\nloss=1").size(), 3);
 }

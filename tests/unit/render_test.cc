@@ -21,7 +21,7 @@ std::string variable(const Json& objects, const char* name) {
   return text(field(entry(trainer_of(objects)["env"], name), "value"));
 }
 
-std::string complaint(const Json& job, const Json& its_runtime = runtime("jax-distributed")) {
+std::string render_fault(const Json& job, const Json& its_runtime = runtime("jax-distributed")) {
   return refusal([&] { render::render_job(job, its_runtime); });
 }
 
@@ -65,17 +65,17 @@ TEST(Render, TorchCountsProcessesFromTheMergedResources) {
 }
 
 TEST(Render, RefusesWhatCouldNeverRun) {
-  EXPECT_THAT(complaint(train_job("trainer: {env: [{name: JAX_COORDINATOR_ADDRESS, value: x}]}")),
+  EXPECT_THAT(render_fault(train_job("trainer: {env: [{name: JAX_COORDINATOR_ADDRESS, value: x}]}")),
               AllOf(HasSubstr("spec.trainer.env[0]"), HasSubstr("JAX_COORDINATOR_ADDRESS")));
-  EXPECT_EQ(complaint(train_job("{}", "1", std::string(48, 'n'))), "");
-  EXPECT_THAT(complaint(train_job("{}", "1", std::string(49, 'n'))), HasSubstr("at most 48"));
-  EXPECT_THAT(complaint(train_job("trainer: {numNodes: 11}", "1", std::string(48, 'n'))), HasSubstr("at most 47"));
-  EXPECT_THAT(complaint(train_job(patch("{}", "ghost"))), HasSubstr("no replicated job \"ghost\""));
-  EXPECT_THAT(complaint(train_job(patch("{containers: [{name: ghost}]}"))),
+  EXPECT_EQ(render_fault(train_job("{}", "1", std::string(48, 'n'))), "");
+  EXPECT_THAT(render_fault(train_job("{}", "1", std::string(49, 'n'))), HasSubstr("at most 48"));
+  EXPECT_THAT(render_fault(train_job("trainer: {numNodes: 11}", "1", std::string(48, 'n'))), HasSubstr("at most 47"));
+  EXPECT_THAT(render_fault(train_job(patch("{}", "ghost"))), HasSubstr("no replicated job \"ghost\""));
+  EXPECT_THAT(render_fault(train_job(patch("{containers: [{name: ghost}]}"))),
               HasSubstr("no \"ghost\" among its containers"));
-  EXPECT_THAT(complaint(train_job(patch("{containers: [{name: node, env: [{name: A}]}]}"))),
+  EXPECT_THAT(render_fault(train_job(patch("{containers: [{name: node, env: [{name: A}]}]}"))),
               HasSubstr("use spec.trainer.env"));
-  EXPECT_THAT(complaint(train_job("initializer: {model: {storageUri: 'hf://a/b'}}")),
+  EXPECT_THAT(render_fault(train_job("initializer: {model: {storageUri: 'hf://a/b'}}")),
               HasSubstr("spec.initializer.model"));
   EXPECT_THAT(
       refusal([] { render::runtime_for(train_job("runtimeRef: {name: jax-distribute}"), render::builtin_runtimes()); }),

@@ -24,7 +24,8 @@ std::vector<std::string> losses(std::string_view output, std::vector<std::string
 TEST(TrialOutput, AStepThatAFilterFindsPlacesTheSample) {
   const auto samples = OutputReader(MeasureRule{.objective = "loss", .filters = {R"('(\w+)': ([\d.]+))"}})
                            .read("{'step': 3, 'max_steps': 6, 'loss': 0.6}");
-  EXPECT_THAT(samples, ElementsAre(Sample{.step = 3, .percentage = 50, .metrics = {{"loss", "0.6"}}}));
+  EXPECT_THAT(samples,
+              ElementsAre(Sample{.step = 3, .percentage = 50, .metrics = {{"loss", "0.6"}}, .total_steps = 6}));
 }
 
 TEST(TrialOutput, IsReadAsKatibReadsItButWithWholeNumbers) {

@@ -1,0 +1,93 @@
+// What a job reports and prints.
+
+#include <fmt/core.h>
+
+#include "services/model/error.h"
+#include "services/reduce/attempts.h"
+#include "services/reduce/diagnosis.h"
+#include "services/reduce/folds.h"
+
+namespace trainledger::reduce {
+namespace {
+
+constexpr const char* kReportSource = "report";
+
+void fold_sample(const Fold& fold, const std::string& source, Progress::Origin origin, Sample sample,
+                 bool overtaken = false) {
+  Job& job = fold.job;
+  end_stall(fold, fold.event.time);
+  if (sample.time == 0) sample.time = fold.event.time;
+  job.progress.heard_at = fold.event.time;
+  origin.objective = job.objective();
+  const bool may_diverge =
+      std::ranges::any_of(sample.metrics, [](const auto& metric) { return !non_finite_word(metric.second).empty(); });
+  const bool was_sound = may_diverge && job.progress.diverged(job.objective()).empty();
+  if (!overtaken) job.progress.add(sample, origin);
+  if (const std::string divergence = was_sound ? describe_divergence(job) : ""; !divergence.empty())
+    fold.warn(0, "Diverged", divergence);
+  if (sample.percentage && !overtaken) sample.percentage = job.progress.latest.percentage;
+  fold.history.points.push_back({source, origin.attempt, std::move(sample)});
+}
+
+// A report may be posted again, or printed, when its answer was lost.
+void fold_reported(const Fold& fold, Sample sample, int64_t attempt, bool counts_for_trial) {
+  Job& job = fold.job;
+  const auto id = parse_report_id(sample.report_id);
+  if (id && job.seen_reports.has(*id)) return;
+  const bool overtaken = id && job.seen_reports.is_overtaken(*id);
+  if (id) job.seen_reports.add(*id);
+  if (counts_for_trial) job.reported.add(*job.rule, sample, overtaken);
+  fold_sample(fold, kReportSource, {id ? id->sender : kReportSource, attempt, /*reported=*/true}, std::move(sample),
+              overtaken);
+}
+
+}  // namespace
+
+void end_stall(const Fold& fold, Millis time) {
+  std::vector<Interval>& stalls = fold.job.stalls;
+  if (stalls.empty() || stalls.back().to != 0) return;
+  stalls.back().to = std::max(time, stalls.back().from);
+  fold.history.usage_changed = true;
+}
+
+void note_rank(const Job& job, PodRecord& record, int64_t rank) {
+  if (rank >= record.processes && record.pod.index == 0 && trainer_ranks(job) == 1) record.processes = rank + 1;
+}
+
+void fold_output_samples(const Fold& fold) {
+  Job& job = fold.job;
+  const Json& body = fold.event.body;
+  const auto found = job.pods.find(text(field(body, "pod")));
+  if (found == job.pods.end()) return;
+  PodRecord& record = found->second;
+  const Pod& pod = record.pod;
+  const bool primary = is_primary(job, pod, text(field(body, "container")));
+  for (const Json& written : field(body, "samples")) {
+    Sample sample = written.get<Sample>();
+    if (!sample.report_id.empty()) {
+      fold_reported(fold, std::move(sample), record.attempt, job.rule.has_value());
+      continue;
+    }
+    note_rank(job, record, sample.rank.value_or(0));
+    if (primary) job.printed.add(*job.rule, sample);
+    // A replica of a v1 job is told apart by its Job, so only its processes are counted here.
+    const int64_t rank = record.processes > 1 ? sample.rank.value_or(record.first_rank()) : job.index_in_job(pod);
+    const std::string source = fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, rank);
+    fold_sample(fold, source, {source, record.attempt}, std::move(sample));
+  }
+  if (flag(field(body, "end"))) record.output_read = true;
+  if (body.contains("error")) fold.warn(0, "OutputNotRead", text(body["error"]), pod.name);
+  job.output_cursors[pod.uid + "/" + text(field(body, "container"))] = text(field(body, "cursor"));
+}
+
+void fold_report(const Fold& fold, const Json& trainer_status, const std::string& report_id) {
+  try {
+    Sample sample = sample_from_report(trainer_status);
+    sample.report_id = report_id;
+    fold_reported(fold, std::move(sample), std::max<int64_t>(fold.job.attempt_count(), 1), fold.job.rule.has_value());
+  } catch (const Error& error) {
+    fold.warn(0, "BadProgressReport", error.what());
+  }
+}
+
+}  // namespace trainledger::reduce
