@@ -7,13 +7,17 @@ info:
     Every change is an event with a position in one log. A write answers with its position once it is durable
     and can be read. A job or study keeps its history after it is deleted.
 
-    A local service on loopback asks no token for reads, and `Host` must be `localhost` or a loopback address. On
-    any other address everything but the health checks and the web page's files needs its token. Writes always do.
+    Locally, everything but the health checks and the web page's files needs the service's token. On a loopback
+    address `/metrics` needs none either, and `Host` must be `localhost` or a loopback address.
 
     On a cluster, everything but those and the admission hooks needs a Kubernetes token. Reading a job or study takes
     `get` on its resource, listing takes `list`, and output takes `get` on `pods/log`. Naming a namespace
     without that right is a 403; a list that names none leaves such namespaces out. Writes go to the API server as
-    the caller, and its refusals are passed on. If access cannot be checked, the answer is a 503.
+    the caller, and its refusals are passed on. If access cannot be checked, the answer is a 503. Reading from a
+    namespace that is not watched and has no history is a 404.
+
+    An address that is not loopback speaks TLS, unless the service has `--plain-http`. Plain HTTP is a 400 there,
+    except from a peer on loopback.
 
     A request from another `Origin` is refused. Values with secret-looking names are served as `***`.
 
@@ -23,7 +27,6 @@ info:
     name: Apache-2.0
     identifier: Apache-2.0
 security:
-  - {}
   - token: []
   - forwardedToken: []
 tags:
@@ -71,7 +74,9 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/JobList"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotWatched"}
         default: {$ref: "#/components/responses/Error"}
 
   /api/v1/namespaces/{namespace}/jobs/{name}:
@@ -93,6 +98,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Job"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -100,7 +106,6 @@ paths:
       operationId: deleteJob
       tags: [writes]
       summary: Stop and delete a job; its history stays
-      security: [{token: []}, {forwardedToken: []}]
       responses:
         "200": {$ref: "#/components/responses/Written"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -126,6 +131,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Timeline"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -148,6 +154,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Desired"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -177,6 +184,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Curves"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -216,6 +224,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Text"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "410": {$ref: "#/components/responses/OutputGone"}
@@ -227,7 +236,6 @@ paths:
       description: |
         For a job that has ended and has no live pod. The text leaves the log, the job's view and the local output
         files; an `output.erased` event records who asked. Metrics stay, and so do a kubelet's own logs.
-      security: [{token: []}, {forwardedToken: []}]
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
@@ -246,7 +254,7 @@ paths:
       operationId: suspendJob
       tags: [writes]
       summary: Stop a job's pods until it is resumed
-      security: [{token: []}, {forwardedToken: []}]
+      description: If the job has a Kueue Workload, this sets the Workload's `spec.active` to false, as the caller.
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
@@ -265,7 +273,7 @@ paths:
       operationId: resumeJob
       tags: [writes]
       summary: Start a suspended job, as a new attempt
-      security: [{token: []}, {forwardedToken: []}]
+      description: If the job has a Kueue Workload, this sets the Workload's `spec.active` to true, as the caller.
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
@@ -341,7 +349,9 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/StudyList"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotWatched"}
         default: {$ref: "#/components/responses/Error"}
 
   /api/v1/namespaces/{namespace}/studies/{name}:
@@ -366,6 +376,7 @@ paths:
             text/csv:
               schema: {$ref: "#/components/schemas/TrialsCsv"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -373,7 +384,6 @@ paths:
       operationId: deleteStudy
       tags: [writes]
       summary: Stop and delete a study and its jobs; the history stays
-      security: [{token: []}, {forwardedToken: []}]
       responses:
         "200": {$ref: "#/components/responses/Written"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -428,6 +438,7 @@ paths:
             text/csv:
               schema: {$ref: "#/components/schemas/TrialsCsv"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -450,6 +461,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Trial"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -460,7 +472,6 @@ paths:
       tags: [writes]
       summary: End one trial as if it were pruned
       description: A trial that has finished, or has no job yet, is a 409.
-      security: [{token: []}, {forwardedToken: []}]
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
@@ -493,6 +504,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Timeline"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -514,6 +526,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/StudyDesired"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -535,6 +548,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Importance"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -565,6 +579,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/StudyCurves"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
@@ -606,7 +621,9 @@ paths:
             text/csv:
               schema: {$ref: "#/components/schemas/UsageCsv"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotWatched"}
         default: {$ref: "#/components/responses/Error"}
 
   /api/v1/apply:
@@ -622,7 +639,6 @@ paths:
 
         On a cluster, every object is first tried in a dry run and then applied server-side. A failure in that second
         pass leaves the objects before it applied.
-      security: [{token: []}, {forwardedToken: []}]
       parameters:
         - {name: dryRun, in: query, description: Only check., schema: {type: boolean, default: false}}
         - name: namespace
@@ -672,15 +688,16 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/RuntimeList"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotWatched"}
         default: {$ref: "#/components/responses/Error"}
 
   /api/v1/resources/{kind}/{name}:
     delete:
       operationId: deleteResource
       tags: [writes]
-      summary: Delete a runtime, ConfigMap or Secret
+      summary: Delete a runtime, ConfigMap, Secret or claim
       description: Jobs keep the runtime that they were first rendered from.
-      security: [{token: []}, {forwardedToken: []}]
       parameters:
         - name: kind
           in: path
@@ -694,6 +711,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/InUse"}
         default: {$ref: "#/components/responses/Error"}
 
   /api/v1/nodes:
@@ -711,6 +729,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/NodeList"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         default: {$ref: "#/components/responses/Error"}
 
   /api/v1/events:
@@ -750,6 +769,7 @@ paths:
                 type: string
                 description: Each message has the position as `id` and the Event as `data`. Comments keep it alive.
         "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "410": {$ref: "#/components/responses/Gone"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -757,12 +777,37 @@ paths:
     post:
       operationId: validateAdmission
       tags: [admission]
-      summary: Check a job, study or runtime for the API server
+      summary: Check a job, study or runtime by itself
       description: |
         A refusal is a 200 with `allowed: false`, and the message that the job would otherwise fail with.
+        No runtime is looked up and nobody's rights are checked, since anyone may call this route.
         Everything is allowed unchanged unless the service manages the object's namespace.
       security: []
       parameters:
+        - $ref: "#/components/parameters/timeout"
+      requestBody: {$ref: "#/components/requestBodies/AdmissionReview"}
+      responses:
+        "200": {$ref: "#/components/responses/Reviewed"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotOverTls"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admission/validate/{secret}:
+    post:
+      operationId: validateAdmissionWithSecret
+      tags: [admission]
+      summary: Check a job, study or runtime for the API server
+      description: |
+        As `/admission/validate`, but with the right secret it also checks a job against its runtime, and that an
+        Experiment's submitter may read its template's ConfigMap. A wrong secret counts as none.
+      security: []
+      parameters:
+        - name: secret
+          in: path
+          required: true
+          description: The service writes it into the webhook configuration, beside the `caBundle`.
+          schema: {type: string}
         - $ref: "#/components/parameters/timeout"
       requestBody: {$ref: "#/components/requestBodies/AdmissionReview"}
       responses:
@@ -805,7 +850,7 @@ paths:
                 type: object
                 required: [user, realm]
                 properties:
-                  user: {type: [string, "null"], description: Null for a caller who needs and has no token.}
+                  user: {type: string}
                   realm: {type: string, enum: [trainledger, kubernetes], description: Whose tokens count here.}
         "401": {$ref: "#/components/responses/Unauthorized"}
         default: {$ref: "#/components/responses/Error"}
@@ -815,8 +860,11 @@ paths:
       operationId: getMetrics
       tags: [service]
       summary: Jobs, studies and the service's health, for Prometheus
+      description: A local service that listens on loopback answers without a token. Any other needs one.
+      security: [{}, {token: []}, {forwardedToken: []}]
       responses:
         "200": {$ref: "#/components/responses/Text"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         default: {$ref: "#/components/responses/Error"}
 
   /healthz:
@@ -837,8 +885,10 @@ paths:
       description: |
         The first line is `ok` or `not ready`; further lines are notes, which name no namespace. A note tells of a
         store that cannot be written or is read-only, of a kind that is not watched, or of why a service with
-        `--manage` does not manage. On a cluster it is ready once the kinds that it needs are listed and watched and,
-        with `--manage`, the stock controller's Lease has been checked in the last 15 seconds.
+        `--manage` does not manage, such as another installation's Lease.
+
+        On a cluster it is ready once the kinds that it needs are listed and watched and, with `--manage`, the stock
+        controller's Lease has been checked in the last 15 seconds.
       security: []
       responses:
         "200": {$ref: "#/components/responses/Text"}
@@ -856,6 +906,7 @@ paths:
           content:
             application/json:
               schema: {type: object, required: [openapi, info, paths]}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         default: {$ref: "#/components/responses/Error"}
 
   /:
@@ -863,6 +914,8 @@ paths:
       operationId: getIndex
       tags: [service]
       summary: Where to begin
+      description: The web page needs no token; the list of routes does.
+      security: [{}, {token: []}, {forwardedToken: []}]
       responses:
         "200":
           description: The routes that take no path parameters; or, if `Accept` has `text/html`, the web page.
@@ -876,6 +929,7 @@ paths:
                   paths: {type: array, items: {type: string}}
             text/html:
               schema: {type: string}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         default: {$ref: "#/components/responses/Error"}
 
   /ui/{file}:
@@ -1028,10 +1082,16 @@ components:
       description: The caller, `Host` or `Origin` is not allowed to do this, or a write met a read-only store.
       content: *status
     NotFound:
-      description: There is no such object.
+      description: There is no such object, or its namespace is not watched.
+      content: *status
+    NotWatched:
+      description: The namespace is outside the service's `--namespace`, and has no history.
+      content: *status
+    InUse:
+      description: A live local pod mounts the claim, and the message names it; or an API server reported a conflict.
       content: *status
     NotOverTls:
-      description: The hooks are served only on a cluster, and only on the `--tls-listen` address.
+      description: The hooks are served only on a cluster, and only over TLS.
       content: *status
     Finished:
       description: The job or trial is in no state for this, or a cluster's API server reported a conflict.
@@ -1049,7 +1109,7 @@ components:
       description: Fields are wrong. `details.causes` names each; for a manifest the message gives file and line.
       content: *status
     Error:
-      description: Any other error, such as 401, 403, 429, 431 or 503. A 429 or 503 has `Retry-After`.
+      description: Any other error, such as 403, 429, 431 or 503. A 429 or 503 has `Retry-After`.
       content: *status
 
   schemas:
@@ -1118,7 +1178,10 @@ components:
         submitter: {type: [string, "null"]}
         managed: {type: boolean, description: False if the job is only observed.}
         phase: {$ref: "#/components/schemas/Phase"}
-        reason: {type: string, description: Why it is in this phase., examples: [Unschedulable, DeadlineExceeded]}
+        reason:
+          type: string
+          description: Why it is in this phase. It is `Parked` if its events cannot be read or acted on.
+          examples: [Unschedulable, DeadlineExceeded, Parked]
         message: {type: string}
         since: {$ref: "#/components/schemas/OptionalTime", description: Since when the reason holds.}
         stuck: {type: boolean, description: Whether something keeps the job from moving on.}
@@ -1141,7 +1204,9 @@ components:
         startedAt: {$ref: "#/components/schemas/OptionalTime"}
         finishedAt: {$ref: "#/components/schemas/OptionalTime"}
         progress: {$ref: "#/components/schemas/Progress"}
-        restarts: {type: integer, description: How often all pods were restarted together.}
+        restarts:
+          type: integer
+          description: How often its JobSet, or one of its Jobs, was restarted. A v1 job's containers count too.
         runSeconds:
           type: number
           description: |
@@ -1151,7 +1216,10 @@ components:
         gpuHoursLost: {type: number, description: The part that failed attempts used.}
         gpusHeld: {type: integer, description: What its pods hold now.}
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: Oldest first.}
-        pods: {type: array, items: {$ref: "#/components/schemas/Pod"}, description: Those of the last 20 attempts.}
+        pods:
+          type: array
+          items: {$ref: "#/components/schemas/Pod"}
+          description: Those of the last 20 attempts, or of up to 100 while a pod of an older one lives.
         study:
           type: [object, "null"]
           description: The study that the job is a trial of.
@@ -1327,7 +1395,7 @@ components:
         reason:
           type: string
           description: Why it is in this phase. At the end, the reason of its last condition.
-          examples: [ExperimentGoalReached, OptimizationJobCompleted, TrialFailed]
+          examples: [ExperimentGoalReached, OptimizationJobCompleted, TrialFailed, Parked]
         message: {type: string}
         since: {$ref: "#/components/schemas/OptionalTime", description: Since when the reason holds.}
         stuck: {type: boolean, description: Whether something blocks the study or all its trials.}
