@@ -61,8 +61,8 @@ def grant(kube: Kube, user: Account, namespace: str, rules: list[Object]) -> Non
     kube.apply(resource(f"{kind}Binding", user.name, namespace, subjects=subjects, roleRef=role))
 
 
-def render_chart(release: str, namespace: str, values: Object) -> list[Object]:
-    command = [tool("helm"), "template", release, ROOT / "deploy/helm/trainledger", "-n", namespace, "-f", "-"]
+def render_chart(release: str, namespace: str, values: Object, *flags: str) -> list[Object]:
+    command = [tool("helm"), "template", release, ROOT / "deploy/helm/trainledger", "-n", namespace, "-f", "-", *flags]
     rendered = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True, check=False)
     assert rendered.returncode == 0, rendered.stderr
     return [obj for obj in yaml.safe_load_all(rendered.stdout) if obj]
@@ -76,5 +76,8 @@ def install_chart(kube: Kube, **values: object) -> Account:
         if not obj["kind"].startswith("Cluster"):
             obj["metadata"].setdefault("namespace", namespace)
         kube.apply(obj)
+        # A service that is not in a pod holds its Lease in `default`.
+        if obj["metadata"]["name"].endswith(".lease"):
+            kube.apply(obj | {"metadata": obj["metadata"] | {"namespace": "default"}})
     (name,) = (obj["metadata"]["name"] for obj in objects if obj["kind"] == "ServiceAccount")
     return Account(name, namespace, issue_token(kube, name, namespace))

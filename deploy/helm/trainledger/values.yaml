@@ -29,10 +29,14 @@ webhooks:
   # When managing: refuse an invalid job or study when it is applied. Otherwise it fails afterwards, with the same message.
   enabled: true
 
-# Port 8443 serves the API over TLS, and when managing the hooks and progress reports too.
+# Ports 8080 and 8443 serve the API over TLS, and 8443, when managing, the hooks and progress reports too.
 tls:
   # A Secret with tls.crt, tls.key and ca.crt for <service>.<namespace>.svc. Without one, trainledger makes its own.
   existingSecret: ""
+
+# Port 8080, the probes, the scrape and writes between replicas use plain HTTP, tokens included. For a mesh that
+# encrypts them. `kubectl port-forward` does not need it.
+plainHttp: false
 
 # Each only for a cluster without Kubeflow's own, which Helm may overwrite. They act on install alone; to add or upgrade
 # some later, run `kubectl apply --server-side -f PATH`.
@@ -68,6 +72,8 @@ monitoring:
     labels: {}
     # A Secret whose key `token` has those rights. Without one, the chart makes an account and a token.
     existingSecret: ""
+    # A Secret with the ca.crt to check trainledger by. Empty is tls.existingSecret; with neither, it is not checked.
+    caSecret: ""
   rules:
     enabled: false
     labels: {}
@@ -88,14 +94,15 @@ postgres:
   existingSecret: ""
   urlKey: url
   passwordKey: password
-  # A Secret with the ca.crt that the server must prove itself by (sslmode=verify-full).
+  # A Secret with the ca.crt that the server must prove itself by. Without one it needs a public authority's
+  # certificate, unless the URL has an sslmode.
   caSecret: ""
 
 # Prune the history of deleted jobs and studies. With neither, it is kept for ever.
 retention:
   # e.g. 90d
   age: ""
-  # Of event bodies, e.g. 2Gi. The store takes more than this.
+  # Of the store, e.g. 8Gi.
   size: ""
 
 # Holds SQLite's file and trainledger's own TLS authority. Not used with both postgres.existingSecret and
@@ -109,6 +116,10 @@ persistence:
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 1Gi}
+# true leaves the pod's user and groups to the cluster, and false makes them 65532. auto looks for OpenShift's API.
+openShift: auto
+# Replaces fields of the pod's securityContext, e.g. {runAsUser: 1000, fsGroup: 1000}.
+podSecurityContext: {}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

@@ -10,12 +10,13 @@
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- if has "trainjobs" .Values.manage }}
-- {apiGroups: [trainer.kubeflow.org], resources: [clustertrainingruntimes], verbs: [get]}
+# A runtime is patched only to remove the finalizer that Kubeflow's controller left on it.
+- {apiGroups: [trainer.kubeflow.org], resources: [clustertrainingruntimes], verbs: [get, patch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
 {{- end }}
-{{- if or (has "trainjobs" .Values.manage) (has "optimizationjobs" .Values.manage) }}
-# Kubeflow's controller may hold its Lease in any namespace.
-- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [trainer.kubeflow.org], verbs: [list]}
+{{- if .Values.manage }}
+# Kubeflow's controllers and other installations may hold their Leases in any namespace.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
 {{- end }}
 {{- if has "experiments" .Values.manage }}
 # While this exists, Experiments are Katib's.
@@ -25,15 +26,11 @@
   verbs: [get]
 {{- end }}
 {{- if include "trainledger.legacyKinds" . }}
-# While the first exists or the second is held, PyTorchJobs and JAXJobs are the training operator's.
+# While this exists, PyTorchJobs and JAXJobs are the training operator's.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]
   resourceNames: [validator.training-operator.kubeflow.org]
   verbs: [get]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: [1ca428e5.training-operator.kubeflow.org]
-  verbs: [list]
 {{- end }}
 {{- if and .Values.manage .Values.webhooks.enabled }}
 - apiGroups: [admissionregistration.k8s.io]
@@ -56,11 +53,9 @@
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
 {{- if has "trainjobs" .Values.manage }}
-- {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get]}
+- {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get, patch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status], verbs: [patch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/finalizers], verbs: [update]}
-# Finds the runtime snapshots at a takeover. Without it each job's is asked for in turn.
-- {apiGroups: [""], resources: [configmaps], verbs: [list]}
 # MPI's key pair is written once and never read back.
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
 {{- if .Values.ttlAfterFinished }}
@@ -80,6 +75,8 @@
 {{- if without .Values.manage "experiments" "optimizationjobs" }}
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, create, patch, delete]}
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets/finalizers], verbs: [update]}
+# JobSet never takes a node selector off a suspended Job, so such a Job is made anew.
+- {apiGroups: [batch], resources: [jobs], verbs: [delete]}
 - {apiGroups: [""], resources: [services], verbs: [create]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
 - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, create, patch]}

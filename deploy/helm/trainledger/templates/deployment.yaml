@@ -3,6 +3,7 @@
 {{- $postgres := .Values.postgres }}
 {{- $needsVolume := include "trainledger.needsVolume" . }}
 {{- $several := gt (int .Values.replicas) 1 }}
+{{- $probed := ternary "port: https, scheme: HTTPS" "port: http, scheme: HTTP" (not .Values.plainHttp) }}
 {{- if and $several $needsVolume }}
 {{- fail "several replicas need postgres.existingSecret and tls.existingSecret: they share one store and one certificate" }}
 {{- end }}
@@ -42,14 +43,7 @@ spec:
       enableServiceLinks: false
       # Time to leave what Kubeflow's controller needs to go on.
       terminationGracePeriodSeconds: 60
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        # Otherwise every mount would open the private keys to the group.
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{- include "trainledger.podSecurityContext" . | nindent 8 }}
       {{- if $several }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -69,7 +63,7 @@ spec:
             - --store=$(STORE_URL)
             # Where it is beside a SQLite store, so that a move to PostgreSQL keeps the TLS authority.
             - --data-dir=/var/lib/trainledger/ledger.db.d
-            - --advertise=http://$(POD_IP):8080
+            - --advertise=$(POD_IP)
             {{- else }}
             - --store=/var/lib/trainledger/ledger.db
             {{- end }}
@@ -79,7 +73,10 @@ spec:
             {{- with .Values.retention.size }}
             - --retain-size={{ . }}
             {{- end }}
-            - --listen=0.0.0.0:8080
+            - --listen=:8080
+            {{- if .Values.plainHttp }}
+            - --plain-http
+            {{- end }}
             - --stall-after={{ .Values.stallAfter }}
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
@@ -93,7 +90,7 @@ spec:
             {{- if .Values.failurePatterns }}
             - --failure-patterns=/etc/trainledger/patterns/failure-patterns.yaml
             {{- end }}
-            - --tls-listen=0.0.0.0:8443
+            - --tls-listen=:8443
             - --tls-url=https://{{ $name }}.{{ .Release.Namespace }}.svc:8443
             {{- if $givenCertificate }}
             - --tls-cert=/etc/trainledger/tls/tls.crt
@@ -126,15 +123,15 @@ spec:
             - {name: https, containerPort: 8443}
           # A migration of a large store can take minutes.
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, {{ $probed }}}
             periodSeconds: 2
             failureThreshold: 300
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, {{ $probed }}}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, {{ $probed }}}
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:

@@ -18,16 +18,20 @@ spec:
       honorLabels: true
       authorization:
         credentials: {name: {{ $settings.existingSecret | default $scraper | quote }}, key: token}
-      {{- with .Values.tls.existingSecret }}
+      {{- if .Values.plainHttp }}
+      port: http
+      {{- else }}
       port: https
       scheme: https
       tlsConfig:
-        serverName: {{ $name }}.{{ $.Release.Namespace }}.svc
+        serverName: {{ $name }}.{{ .Release.Namespace }}.svc
+        {{- with $settings.caSecret | default .Values.tls.existingSecret }}
         ca:
           secret: {name: {{ quote . }}, key: ca.crt}
-      {{- else }}
-      # trainledger's own authority is in no Secret, so Prometheus could not check it.
-      port: http
+        {{- else }}
+        # trainledger's own authority is in no Secret, so Prometheus cannot check it.
+        insecureSkipVerify: true
+        {{- end }}
       {{- end }}
 {{- if not $settings.existingSecret }}
 ---

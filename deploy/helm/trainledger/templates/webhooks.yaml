@@ -1,17 +1,22 @@
 {{- define "trainledger.hook" -}}
+{{- $path := printf "/admission/%s" .verb }}
+{{- $kind := eq .verb "validate" | ternary "ValidatingWebhookConfiguration" "MutatingWebhookConfiguration" }}
+{{- range (lookup "admissionregistration.k8s.io/v1" $kind "" (include "trainledger.clusterName" .root)).webhooks }}
+{{- $path = dig "clientConfig" "service" "path" $path . }}
+{{- end -}}
 name: {{ .verb }}.trainledger.trainer.kubeflow.org
 admissionReviewVersions: [v1]
 sideEffects: None
 # What gets past an absent hook fails with the same message, so an outage need not block anyone.
 failurePolicy: Ignore
 timeoutSeconds: 5
-# trainledger keeps caBundle current.
+# trainledger keeps caBundle current, and ends the path with a secret, which an upgrade must leave there.
 clientConfig:
   service:
     name: {{ include "trainledger.name" .root }}
     namespace: {{ .root.Release.Namespace | quote }}
     port: 8443
-    path: /admission/{{ .verb }}
+    path: {{ quote $path }}
 rules:
   {{- $versions := dict "experiments" "v1beta1" "pytorchjobs" "v1" "jaxjobs" "v1" }}
   {{- range .kinds }}
