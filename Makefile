@@ -7,7 +7,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 CONFIGURE := cmake -G Ninja -S . -B build --log-level=WARNING $(if $(filter true,$(CI)),-DTRAINLEDGER_WERROR=ON)
 
-.PHONY: build build-tests demo demo-stop test bench bench-search lint format install deb clean help
+.PHONY: build build-tests demo demo-stop test test-peers bench bench-search lint format install deb clean help
 # The targets share one build directory; Ninja does the parallel work.
 .NOTPARALLEL:
 
@@ -30,6 +30,12 @@ demo-stop: ## Stop the demo's service
 test: build-tests ## Run the unit, scenario, end-to-end and cluster tests
 	ctest --test-dir build --output-on-failure --no-tests=error
 	scripts/end-to-end
+
+# The controllers are built first, so that no test's timeout pays for it.
+test-peers: build ## Run the tests beside the real JobSet, Kueue and Kubeflow Trainer
+	scripts/peers >/dev/null
+	scripts/environment kubernetes >/dev/null
+	"$$(scripts/environment test)/python" -m pytest tests/peers
 
 bench: build-tests ## Run the benchmarks
 	build/bin/benchmarks

@@ -1,0 +1,1 @@
+"""The service beside the real JobSet, Kueue and Kubeflow Trainer controllers."""

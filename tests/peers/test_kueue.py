@@ -1,0 +1,53 @@
+"""Where Kueue would undo or refuse what the service does."""
+
+import re
+
+import pytest
+from cluster.studies import key_of
+
+from . import jobs
+from .machines import LABELS
+from .queues import holds, queued
+
+
+@pytest.mark.parametrize("kind", jobs.KINDS)
+def test_a_job_outlasts_the_lag_of_kueues_cache(kube, namespace, manager, machines, kueue_link, kind):
+    kueue_link.holds = lambda request: request.is_watch and request.path.endswith(f"/{kind.lower()}s")
+    try:
+        key = key_of(kube.create(jobs.KINDS[kind](namespace)))
+        refused = manager.wait_job(*key, reason="FailedCreate")
+        # Kueue's hook has the same name as JobSet's, whose denials are final.
+        assert re.search(rf'"mjobset.kb.io" denied the request: .*{kind}.* not found', refused["message"], re.DOTALL)
+        assert refused["phase"] == "Pending"
+    finally:
+        kueue_link.recover()
+    machines.release()
+    manager.wait_job(*key, phase="Succeeded")
+
+
+@pytest.mark.parametrize("kind", jobs.KINDS)
+def test_a_suspension_holds_until_the_resume(kube, namespace, manager, queue, machines, kind):
+    queue.allow(reserved=2)
+    key = key_of(kube.create(queued(jobs.KINDS[kind](namespace))))
+    machines.wait_pods(2, LABELS["reserved"])
+    manager.wait_job(*key, phase="Running")
+
+    done = manager.cli("suspend", key[1], "--namespace", namespace)
+    assert done.returncode == 0, done.stderr
+    # One that cannot preempt gets in only if the job has given up its quota.
+    rival = queue.take(2, "humble", priority=-1)
+    machines.wait_pods(0)
+    manager.wait_job(*key, phase="Suspended", stuck=False)
+
+    # Kueue goes round again, with room for the job, and passes it over.
+    kube.delete(rival)
+    kube.delete(queue.take(2, "next", priority=-1))
+    assert [holds(item, "Admitted") for item in queue.workloads()] == [False]
+    assert machines.live() == []
+
+    done = manager.cli("resume", key[1], "--namespace", namespace)
+    assert done.returncode == 0, done.stderr
+    machines.wait_pods(2, LABELS["reserved"])
+    machines.release()
+    job = manager.wait_job(*key, phase="Succeeded")
+    assert [attempt["outcome"] for attempt in job["attempts"]] == ["Suspended", "Succeeded"]
