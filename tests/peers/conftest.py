@@ -21,14 +21,9 @@ from .queues import Queue
 __all__ = ["kube", "manage", "namespace", "nodes"]
 
 
-class DefaultAdmission(ControlPlane):
-    def _launch(self, name, flags, ready) -> None:
-        super()._launch(name, {flag: value for flag, value in flags.items() if "admission" not in flag}, ready)
-
-
 @pytest.fixture(scope="session")
 def bare_plane(tmp_path_factory) -> Iterator[ControlPlane]:
-    plane = DefaultAdmission(tmp_path_factory.mktemp("control-plane"))
+    plane = ControlPlane(tmp_path_factory.mktemp("control-plane"))
     theirs = {crd["metadata"]["name"]: crd for peer in (JobSet, Kueue, Trainer) for crd in peer.crds()}
     try:
         plane.start()
