@@ -33,7 +33,10 @@ def unique(prefix: str) -> str:
 
 
 def new_namespace(kube: Kube, prefix: str = "team") -> str:
-    return kube.create(resource("Namespace", unique(prefix)))["metadata"]["name"]
+    name = kube.create(resource("Namespace", unique(prefix)))["metadata"]["name"]
+    # Pods are refused until it is there, and the controller that makes it may be busy.
+    kube.apply(resource("ServiceAccount", "default", name))
+    return name
 
 
 def issue_token(kube: Kube, name: str, namespace: str, **spec: object) -> str:

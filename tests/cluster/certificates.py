@@ -38,17 +38,20 @@ def subject(name: str) -> x509.Name:
 
 
 class Authority:
-    def __init__(self, directory: Path):
+    """A root, or with `parent` an intermediate."""
+
+    def __init__(self, directory: Path, parent: "Authority | None" = None):
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.certificate = directory / "ca.crt"
         self._key = write_key(directory / "ca.key")
         usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
-        self._sign(self.certificate, "test-ca", self._key, [x509.BasicConstraints(ca=True, path_length=None), usage])
+        self._name = f"{parent._name}-intermediate" if parent else "test-ca"
+        extensions = [x509.BasicConstraints(ca=True, path_length=None), usage]
+        (parent or self)._sign(self.certificate, self._name, self._key, extensions)
 
-    def server(self, name: str) -> KeyPair:
-        """A certificate for 127.0.0.1."""
-        addresses = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    def server(self, name: str, address: str = "127.0.0.1") -> KeyPair:
+        addresses = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))])
         return self._issue(name, [addresses, x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])])
 
     def client(self, user: str) -> KeyPair:
@@ -64,7 +67,7 @@ class Authority:
     ) -> None:
         now = datetime.datetime.now(datetime.UTC)
         builder = x509.CertificateBuilder(
-            issuer_name=subject("test-ca"),
+            issuer_name=subject(self._name),
             subject_name=subject(name),
             public_key=key.public_key(),
             serial_number=x509.random_serial_number(),

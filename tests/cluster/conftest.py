@@ -13,6 +13,7 @@ from .kube import Kube
 from .node import Nodes
 from .paths import SHARED
 from .service import Service
+from .waiting import SANITIZED, SLOWNESS
 
 collect_ignore_glob = [] if SHARED.is_dir() else ["test_*_shared.py"]
 
@@ -20,6 +21,9 @@ collect_ignore_glob = [] if SHARED.is_dir() else ["test_*_shared.py"]
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     # Its clutter takes as long to remove as to make, so it runs last and leaves it there.
     items.sort(key=lambda item: item.path.name == "test_memory.py")
+    if SANITIZED:
+        for item in items:
+            item.add_marker(pytest.mark.timeout(SLOWNESS * int(item.config.getini("timeout"))))
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

@@ -57,6 +57,19 @@ class ControlPlane:
         path.write_text(json.dumps(config))
         return path
 
+    def pod_environment(
+        self, directory: Path, namespace: str, token: str, host: str = "127.0.0.1", port: int = 0
+    ) -> dict[str, str]:
+        """What `--in-cluster` finds in a pod, with the account's files in `directory`."""
+        files = {"ca.crt": self.authority.certificate.read_text(), "namespace": namespace, "token": token}
+        for name, text in files.items():
+            (directory / name).write_text(text)
+        return {
+            "KUBERNETES_SERVICE_HOST": host,
+            "KUBERNETES_SERVICE_PORT": str(port or self.port),
+            "TRAINLEDGER_SERVICE_ACCOUNT_DIR": str(directory),
+        }
+
     def audit(self, user: str) -> list[Object]:
         """Every request of that user so far. Those of administrators are not logged."""
         whole_lines = (self.directory / "audit.log").read_text().split("\n")[:-1]
@@ -114,7 +127,6 @@ class ControlPlane:
             "service-account-issuer": self.url,
             "service-account-key-file": self.directory / "signing.key",
             "service-account-signing-key-file": self.directory / "signing.key",
-            "disable-admission-plugins": "ServiceAccount",
             "kubelet-preferred-address-types": "InternalIP",
             "audit-policy-file": self.directory / "audit-policy.json",
             "audit-log-path": self.directory / "audit.log",

@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+from .certificates import Authority
 from .control_plane import ControlPlane
 
 
@@ -34,7 +35,9 @@ Refusal = tuple[int, dict[str, str]]
 
 
 class Gateway:
-    def __init__(self, plane: ControlPlane):
+    """`host` is a loopback address. Its certificate is from `authority`, or else from the cluster's."""
+
+    def __init__(self, plane: ControlPlane, host: str = "127.0.0.1", authority: Authority | None = None):
         self.plane = plane
         self.requests: list[Request] = []
         self.refuse: Callable[[Request], Refusal | None] = lambda _: None
@@ -62,12 +65,13 @@ class Gateway:
 
         class Server(ThreadingHTTPServer):
             request_queue_size = 128
+            address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
-        self._server = Server(("127.0.0.1", 0), Handler)
-        context = plane.authority.server("gateway").server_context()
+        self._server = Server((host, 0), Handler)
+        context = (authority or plane.authority).server("gateway", host).server_context()
         self._server.socket = context.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
         self.port = self._server.server_port
-        self.url = f"https://127.0.0.1:{self.port}"
+        self.url = f"https://[{host}]:{self.port}" if ":" in host else f"https://{host}:{self.port}"
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def kubeconfig(self, directory: Path, token: str) -> Path:

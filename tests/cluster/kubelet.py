@@ -30,7 +30,6 @@ def project(kube: Kube, pod: Object, root: Path) -> dict[str, str]:
     for source in volume["projected"]["sources"]:
         if wanted := source.get("serviceAccountToken"):
             bound = {"apiVersion": "v1", "kind": "Pod", "name": pod["metadata"]["name"]}
-            eventually(lambda: kube.exists(resource("ServiceAccount", "default", namespace)))
             token = accounts.issue_token(
                 kube, "default", namespace, audiences=[wanted["audience"]], boundObjectRef=bound
             )
@@ -125,8 +124,6 @@ class Kubelet:
         elif not pods:
             self.kube.apply(workload.headless_service(job_set))
             for job in [workload.create_job(self.kube, job_set, *slot) for slot in workload.job_slots(job_set)]:
-                # The test cluster lacks the admission plugin that fills this in, and a projected token needs it.
-                job["spec"]["template"]["spec"].setdefault("serviceAccountName", "default")
                 for rank in range(job["spec"]["completions"]):
                     workload.create_pod(self.kube, job, rank, self.node)
         elif "Failed" in phases or meets_success_policy(job_set, pods):

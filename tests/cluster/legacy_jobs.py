@@ -59,8 +59,7 @@ class LegacyJob(Job):
         return self
 
     def create_pods(self, node: str) -> "LegacyJob":
-        for job in self.create_jobs().batch_jobs:
-            job["spec"]["template"]["spec"].setdefault("serviceAccountName", "default")
+        self.create_jobs()
         self.pods = [workload.create_pod(self.kube, job, 0, node) for job in self.batch_jobs]
         return self
 

@@ -103,8 +103,6 @@ class Job:
         if service:
             self.kube.apply(workload.headless_service(job_set))
         self.batch_job = workload.create_job(self.kube, job_set)
-        # The test cluster lacks the admission plugin that fills this in, and a projected token needs it.
-        self.batch_job["spec"]["template"]["spec"].setdefault("serviceAccountName", "default")
         ranks = range(self.batch_job["spec"]["completions"])
         self.pods = [workload.create_pod(self.kube, self.batch_job, rank, node) for rank in ranks]
         self._count(active=1)

@@ -79,12 +79,12 @@ class Manager(Service):
         return float(re.search(r"^trainledger_managing (\S+)$", self.get("/metrics").text, re.MULTILINE)[1]) == 1
 
     def writes(self, *resources: str) -> list[tuple[str, str, str, int]]:
-        """Verb, resource, name and status code of each attempt to change the cluster."""
+        """Verb, resource, name and status code of each attempt to change the cluster; to its Lease only if asked."""
         found = []
         for entry in self.plane.audit(self.account.username):
             target = entry.get("objectRef", {})
             kind = "/".join(target[key] for key in ("resource", "subresource") if key in target)
-            if entry["verb"] in WRITES and kind not in REVIEWS and (not resources or kind in resources):
+            if entry["verb"] in WRITES and (kind in resources if resources else kind not in (*REVIEWS, "leases")):
                 found.append((entry["verb"], kind, target.get("name", ""), entry["responseStatus"].get("code", 0)))
         return found
 
@@ -94,9 +94,24 @@ class Manager(Service):
     def deleted(self) -> list[tuple[str, str]]:
         return [(kind, name) for verb, kind, name, _ in self.writes() if verb.startswith("delete")]
 
+    def leases(self) -> list[Object]:
+        """Those that it has written and that are still there."""
+        names = {name for _, _, name, _ in self.writes("leases")}
+        return [lease for lease in self.plane.admin.items("Lease") if lease["metadata"]["name"] in names]
+
+    def abandon(self) -> None:
+        """Kills it for good, and spares the next manager the wait for its Lease."""
+        self.kill()
+        self._drop_leases()
+
+    def _drop_leases(self) -> None:
+        for lease in self.leases():
+            self.plane.admin.delete(lease)
+
     def close(self) -> None:
         """Fails if the chart's roles lacked anything that the service asked for."""
         self.stop()
+        self._drop_leases()
         for obj in self.hooks:
             self.plane.admin.delete(obj)
         with contextlib.suppress(FileNotFoundError):

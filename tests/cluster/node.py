@@ -53,11 +53,11 @@ class Nodes:
         self.kube.create(resource("Node", name, status=status))
         return name
 
-    def write(self, pod: Object, *lines: str, at: datetime.datetime | None = None) -> None:
-        """Output of the pod's first container. Lines written together share one timestamp."""
+    def write(self, pod: Object, *lines: str, at: datetime.datetime | None = None, container: int = 0) -> None:
+        """Output of one of the pod's containers. Lines written together share one timestamp."""
         at = at or datetime.datetime.now(datetime.UTC)
         with self._changed:
-            self._lines[self._key(pod)] += [(at, line) for line in lines]
+            self._lines[self._key(pod, container)] += [(at, line) for line in lines]
             self._changed.notify_all()
 
     def cut(self, pod: Object) -> None:
@@ -67,9 +67,9 @@ class Nodes:
             self._changed.notify_all()
 
     def end(self, pod: Object) -> None:
-        """The container has exited: following it ends after the last line."""
+        """Its containers have exited: following one ends after the last line."""
         with self._changed:
-            self._ended.add(self._key(pod))
+            self._ended.update(self._key(pod, index) for index in range(len(pod["spec"]["containers"])))
             self._changed.notify_all()
 
     def restart(self, pod: Object) -> None:
@@ -79,9 +79,9 @@ class Nodes:
             self.cut(pod)
 
     @staticmethod
-    def _key(pod: Object) -> str:
-        metadata = pod["metadata"]
-        return f"/containerLogs/{metadata['namespace']}/{metadata['name']}/{pod['spec']['containers'][0]['name']}"
+    def _key(pod: Object, container: int = 0) -> str:
+        metadata, name = pod["metadata"], pod["spec"]["containers"][container]["name"]
+        return f"/containerLogs/{metadata['namespace']}/{metadata['name']}/{name}"
 
     def _answer(self, request: BaseHTTPRequestHandler) -> None:
         url = urlsplit(request.path)

@@ -3,6 +3,8 @@
 import socket
 import subprocess
 
+from .waiting import SLOWNESS
+
 
 def free_ports(count: int) -> list[int]:
     held = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
@@ -12,7 +14,7 @@ def free_ports(count: int) -> list[int]:
     return ports
 
 
-def stop(process: subprocess.Popen, patience: float = 20) -> int:
+def stop(process: subprocess.Popen, patience: float = 20 * SLOWNESS) -> int:
     process.terminate()
     try:
         return process.wait(patience)

@@ -53,6 +53,17 @@ def experiment(
     return resource("Experiment", name, namespace, metadata=metadata or {}, spec=usual | spec)
 
 
+def experiment_from_config_map(namespace: str, name: str, place: str, config_map: str, **spec: Any) -> Object:
+    """Its template is the TrainJob under the key job.yaml of that ConfigMap, in the namespace `place`."""
+    study = experiment(namespace, name, **spec)
+    template = study["spec"]["trialTemplate"]
+    del template["trialSpec"]
+    template["configMap"] = {"configMapName": config_map, "configMapNamespace": place, "templatePath": "job.yaml"}
+    for field, kind in (("successCondition", "Complete"), ("failureCondition", "Failed")):
+        template[field] = f'status.conditions.#(type=="{kind}")#|#(status=="True")#'
+    return study
+
+
 def optimization_job(namespace: str, name: str = "optimize", command: tuple[str, ...] = ("true",), **spec: Any):
     usual = {
         "objectives": [{"metric": "loss"}],

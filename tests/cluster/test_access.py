@@ -15,7 +15,7 @@ from .studies import experiment
 from .waiting import eventually
 from .workload import Training, runtime, timestamp, train_job
 
-HOOKS = ("/admission/validate", "/admission/mutate")
+HOOKS = [path for path in SPEC["paths"] if path.startswith("/admission/")]
 REPORT = "/apis/trainer.kubeflow.org/v1alpha1/namespaces/{namespace}/trainjobs/{name}/status"
 ROUTES = [
     (method.upper(), path)
@@ -45,7 +45,7 @@ def namesake_study(service, kube, training):
 def call_every_route(service, token, training, methods=("GET",), trial="none"):
     """By route. The routes come from the OpenAPI document, so that none is forgotten."""
     values = {"namespace": training.namespace, "name": training.name, "kind": "TrainingRuntime"}
-    values |= {"trial": trial, "file": "index.html"}
+    values |= {"trial": trial, "file": "index.html", "secret": "none"}
     answers = {}
     for method, template in ROUTES:
         if method not in methods:

@@ -1,15 +1,16 @@
 """Every way in which the service may be told who it is, and whom to trust."""
 
 import base64
+import contextlib
 import json
-import shutil
 import sys
 
 import pytest
 
 from . import accounts
 from .certificates import Authority
-from .proxy import Proxy
+from .gateway import Gateway
+from .proxy import Proxy, SocksProxy
 from .service import run_cli
 from .waiting import eventually
 from .workload import Training
@@ -43,10 +44,7 @@ def test_a_token_that_rotates(serve, gateway, observer, plane, kube, namespace, 
     token_file = tmp_path / "token"
     token_file.write_text(old + "\n")
     if way == "in-cluster":
-        shutil.copy(plane.authority.certificate, tmp_path / "ca.crt")
-        (tmp_path / "namespace").write_text(observer.namespace)
-        env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(gateway.port)}
-        env["TRAINLEDGER_SERVICE_ACCOUNT_DIR"] = str(tmp_path)
+        env = plane.pod_environment(tmp_path, observer.namespace, old, port=gateway.port)
         service = serve("--in-cluster", "--namespace", namespace, env=env)
     else:
         user = {"tokenFile": "token"} if way == "token-file" else plugin(PLUGIN, "token", TOKEN_DIRECTORY=tmp_path)
@@ -88,11 +86,12 @@ def test_our_certificate_is_not_lent_to_callers(serve, plane, kube, namespace, t
     assert kube.exists(training.train_job)
 
 
-@pytest.mark.parametrize("login", ["", "ada:pass@"], ids=["open", "with-password"])
-def test_a_proxy(serve, observer, plane, kube, namespace, tmp_path, login):
-    proxy = Proxy(plane.port)
+@pytest.mark.parametrize(("scheme", "login"), [("http", ""), ("http", "ada:pass@"), ("https", "ada:pass@")])
+def test_a_proxy(serve, observer, plane, kube, namespace, tmp_path, scheme, login):
+    # As with kubectl, the cluster's authority vouches for the proxy too.
+    proxy = Proxy(plane.port, plane.authority.server("proxy") if scheme == "https" else None)
     try:
-        cluster = {"proxy-url": f"http://{login}{proxy.address}"}
+        cluster = {"proxy-url": f"{scheme}://{login}{proxy.address}"}
         kubeconfig = plane.kubeconfig(tmp_path / "kubeconfig", {"token": observer.token}, cluster)
         assert_observes(serve("--kubeconfig", kubeconfig, "--namespace", namespace), kube, namespace)
     finally:
@@ -100,6 +99,61 @@ def test_a_proxy(serve, observer, plane, kube, namespace, tmp_path, login):
     wanted = "Basic " + base64.b64encode(b"ada:pass").decode() if login else None
     assert {headers.get("proxy-authorization") for headers in proxy.tunnels} == {wanted}
     assert observer.token not in str(proxy.tunnels)
+
+
+@pytest.mark.parametrize("login", ["", "ada:pass@"], ids=["open", "with-password"])
+def test_a_socks_proxy(serve, observer, plane, kube, namespace, tmp_path, login):
+    with contextlib.closing(SocksProxy(plane.port)) as proxy:
+        cluster = {"proxy-url": f"socks5://{login}{proxy.address}"}
+        kubeconfig = plane.kubeconfig(tmp_path / "kubeconfig", {"token": observer.token}, cluster)
+        assert_observes(serve("--kubeconfig", kubeconfig, "--namespace", namespace), kube, namespace)
+    assert set(proxy.logins) == {login.removesuffix("@")}
+
+
+@pytest.mark.parametrize("way", ["kubeconfig", "in-cluster"])
+def test_a_server_at_an_ipv6_address(serve, observer, plane, kube, namespace, tmp_path, way):
+    with contextlib.closing(Gateway(plane, "::1")) as gateway:
+        if way == "in-cluster":
+            env = plane.pod_environment(tmp_path, observer.namespace, observer.token, "::1", gateway.port)
+            service = serve("--in-cluster", "--namespace", namespace, env=env)
+        else:
+            service = serve("--kubeconfig", gateway.kubeconfig(tmp_path, observer.token), "--namespace", namespace)
+        assert_observes(service, kube, namespace)
+
+
+def test_an_authority_that_is_an_intermediate(serve, observer, plane, kube, namespace, tmp_path):
+    root = Authority(tmp_path / "root")
+    ours, sibling = (Authority(tmp_path / name, root) for name in ("ours", "sibling"))
+    with contextlib.closing(Gateway(plane, authority=ours)) as gateway:
+
+        def trusting(authority):
+            cluster = {"server": gateway.url, "certificate-authority": str(authority.certificate)}
+            return plane.kubeconfig(authority.directory / "kubeconfig", {"token": observer.token}, cluster)
+
+        refused = run_cli(tmp_path, "serve", "--listen", "127.0.0.1:0", "--kubeconfig", trusting(sibling))
+        assert (refused.returncode, "certificate" in refused.stderr, gateway.requests) == (1, True, [])
+        assert_observes(serve("--kubeconfig", trusting(ours), "--namespace", namespace), kube, namespace)
+
+
+def test_several_kubeconfig_files_are_merged_as_kubectl_does(serve, observer, plane, kube, namespace, tmp_path):
+    whole = json.loads(plane.kubeconfig(tmp_path / "whole", {"tokenFile": "token"}).read_text())
+    # The first file to name a thing wins, and a relative path is relative to the file that has it.
+    parts = {
+        "context": {key: whole[key] for key in ("current-context", "contexts")},
+        "user": {"users": whole["users"]},
+        "cluster": whole | {"current-context": "other", "users": [{"name": "test", "user": {"token": "not-valid"}}]},
+    }
+    for name, part in parts.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config").write_text(json.dumps({"apiVersion": "v1", "kind": "Config"} | part))
+    (tmp_path / "user/token").write_text(observer.token)
+    files = ":".join(str(tmp_path / name / "config") for name in ("context", "absent", "user", "cluster"))
+
+    service = serve("--namespace", namespace)
+    assert_observes(service, kube, namespace)
+    listed = service.cli("get", "-n", namespace, env={"KUBECONFIG": files})
+    assert "train-" in listed.stdout, listed.stderr
+    assert_observes(serve("--kubeconfig", files, "--namespace", namespace), kube, namespace)
 
 
 def test_a_context_by_name(serve, observer, plane, kube, namespace, tmp_path):

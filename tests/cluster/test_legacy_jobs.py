@@ -153,6 +153,20 @@ def test_the_run_policy_limits_restarts_and_cleans_up(kube, namespace, node, man
     assert manager.created("jobsets") == sorted(policies)
 
 
+def test_a_finished_job_outlives_its_ttl_while_it_is_suspended(kube, namespace, node, manage):
+    manager = manage(kinds=MANAGED)
+    kept, expiring = (LegacyJob.create(kube, "JAXJob", namespace, name).run(node) for name in ("kept", "expiring"))
+    for job, suspend in ((kept, True), (expiring, False)):
+        job.finish()
+        job.wait_state("Succeeded")
+        job.change(runPolicy={"suspend": suspend, "ttlSecondsAfterFinished": 1 if suspend else 2})
+    # It finished later, and has the longer TTL.
+    manager.wait_job(*expiring.key, deleted=True)
+    assert kube.exists(kept.train_job)
+    kept.change(runPolicy={"suspend": False})
+    manager.wait_job(*kept.key, phase="Succeeded", deleted=True)
+
+
 def test_a_queue_places_and_resumes_a_job_and_one_run_elsewhere_is_left_alone(kube, namespace, node, manage):
     manager = manage(kinds=MANAGED, hooks=True)
     elsewhere = LegacyJob.create(kube, "JAXJob", namespace, "elsewhere", managedBy="kueue.x-k8s.io/multikueue")

@@ -5,12 +5,13 @@ import shutil
 import ssl
 import time
 
+import requests
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from . import accounts, workload
 from .certificates import Authority
-from .kube import path_of, resource
+from .kube import resource
 from .manage_jobs import Job, add_runtime, let_it_act, pod_patch, refusal, try_create, try_patch
 from .waiting import eventually
 
@@ -54,6 +55,33 @@ def test_without_the_hooks_an_invalid_job_fails_with_their_message(kube, namespa
     # A job that was let in must stay editable, or a finalizer could never be removed.
     manager.wait_hooks()
     assert kube.patch(jobs["absent"], {"metadata": {"labels": {"seen": "yes"}}})["metadata"]["labels"]["seen"] == "yes"
+
+
+def test_only_the_api_server_hears_from_the_hooks_which_runtimes_exist(kube, namespace, manage):
+    manager = manage(hooks=True)
+    add_runtime(kube, namespace, "private", {"jax": {}})
+
+    def review(url: str, runtime: str, name: str = "train") -> dict:
+        # Invalid under that runtime alone, which must not show either.
+        trainer = {"env": [{"name": "JAX_COORDINATOR_ADDRESS", "value": "elsewhere"}]}
+        reference = {"kind": "TrainingRuntime", "name": runtime}
+        job = workload.train_job(namespace, name, runtimeRef=reference, trainer=trainer)
+        request = {"uid": "1", "operation": "CREATE", "namespace": namespace, "name": name, "object": job}
+        body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.post(url, json=body, verify=str(manager.own_authority), timeout=60).json()["response"]
+
+    public = manager.tls_url + "/admission/validate"
+    assert review(public, "private") == review(public, "absent")
+    assert review(f"{public}/not-the-secret", "private") == review(f"{public}/not-the-secret", "absent")
+    assert not review(public, "absent", "Not_A_Name")["allowed"]
+
+    (validating,) = (obj for obj in manager.hooks if obj["kind"].startswith("Validating"))
+    told = kube.get(validating)["webhooks"][0]["clientConfig"]["url"]
+    assert "JAX_COORDINATOR_ADDRESS" in review(told, "private")["status"]["message"]
+    assert "spec.runtimeRef" in review(told, "absent")["status"]["message"]
+    assert told.rpartition("/")[2] not in manager.log() + manager.export() + manager.get("/metrics").text
 
 
 def test_invalid_runtimes_are_refused(kube, namespace, manage):
@@ -108,9 +136,8 @@ def test_its_own_certificates_last_and_stay_in_the_hooks(kube, manage):
     assert manager.own_authority.read_text() == authority
 
     # As when a deployment tool puts the chart's version back.
-    removal = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
     for obj in manager.hooks:
-        kube.call("PATCH", path_of(obj), removal, "application/json-patch+json")
+        kube.patch(obj, {"webhooks": obj["webhooks"]})
     eventually(manager.bundles, lambda bundles: bundles == [authority] * 2, timeout=120)
     manager.wait_hooks()
 

@@ -27,7 +27,9 @@ def test_shelved_jobs_are_started_finished_and_handed_back(kube, namespace, mana
     assert images.count("example.com/earlier:1") == 1
     assert images[-1] == "example.com/earlier:1"
     asked = [entry for entry in manager.plane.audit(manager.account.username) if "/configmaps" in entry["requestURI"]]
-    assert {entry["objectRef"].get("name", "") for entry in asked} == {"", f"job-{JOBS - 1}-runtime-snapshot"}
+    assert sorted((entry["verb"], entry["objectRef"].get("name")) for entry in asked) == sorted(
+        ("get", f"{job.name}-runtime-snapshot") for job in jobs
+    )
 
     def in_memory():
         return float(re.search(r"^trainledger_jobs_in_memory (\S+)$", manager.get("/metrics").text, re.MULTILINE)[1])

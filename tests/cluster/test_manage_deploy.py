@@ -16,10 +16,12 @@ from .manage_jobs import Job, refusal, try_create, try_patch
 from .manage_service import wait_for_hooks
 from .paths import ROOT, tool
 from .service import environment
+from .waiting import eventually
 
 pytest_plugins = [f"{__package__}.manage_fixtures"]
 
 CHART = ROOT / "deploy/helm/trainledger"
+PROBES = ("startup", "liveness", "readiness")
 MANAGING = {"manage": ["trainjobs"]}
 EVERYTHING = {
     "manage": ["trainjobs", "pytorchjobs", "jaxjobs", "experiments", "optimizationjobs"],
@@ -82,6 +84,24 @@ def test_the_chart_keeps_its_rights_until_the_jobs_are_handed_back(plane, kube, 
     assert run(tmp_path, *kubectl, "get", "deployment/trainledger", "-o=jsonpath={.spec.replicas}").stdout == "1"
 
 
+def test_an_upgrade_leaves_the_hooks_their_secret(plane, kube, namespace, tmp_path):
+    def helm(action: str, *arguments: object, **values: object) -> None:
+        flags = ["--kubeconfig", plane.admin_kubeconfig, "-n", namespace]
+        values |= MANAGING | {"namespaces": [namespace]}
+        done = run(tmp_path, "helm", action, "trainledger", *arguments, *flags, stdin=values)
+        assert done.returncode == 0, done.stderr
+
+    helm("install", CHART, "-f", "-")
+    try:
+        hooks = kube.get(resource("ValidatingWebhookConfiguration", f"trainledger.{namespace}"))
+        hooks["webhooks"][0]["clientConfig"]["service"]["path"] += "/secret"
+        kube.patch(hooks, {"webhooks": hooks["webhooks"]})
+        helm("upgrade", CHART, "-f", "-", stallAfter="1h")
+        assert kube.get(hooks)["webhooks"] == hooks["webhooks"]
+    finally:
+        helm("uninstall")
+
+
 def test_crds_are_installed_only_when_asked_and_unknown_kinds_are_refused(tmp_path):
     def template(values: Object) -> subprocess.CompletedProcess[str]:
         return run(tmp_path, "helm", "template", CHART, "--include-crds", "-f", "-", stdin=values)
@@ -104,8 +124,59 @@ def test_the_roles_grant_no_more_than_the_values_need():
     assert {verb for verb, name in grants(MANAGING) if name == "secrets"} == {"create"}
     assert grants(MANAGING | {"ttlAfterFinished": "1h"}) - grants(MANAGING) == {("delete", "trainjobs")}
     narrowed = MANAGING | {"namespaces": ["team"]}
-    assert grants(narrowed) | grants(narrowed, "Role") == grants(MANAGING)
-    assert not {name for _, name in grants(narrowed)} & {name for _, name in grants(narrowed, "Role")}
+    assert grants(narrowed) | grants(narrowed, "Role") == grants(MANAGING) | grants(MANAGING, "Role")
+    assert {name for _, name in grants(narrowed)} & {name for _, name in grants(narrowed, "Role")} == {"leases"}
+
+
+def test_a_manager_may_list_no_config_map_and_write_leases_only_at_home(kube, namespace):
+    def may(account: accounts.Account, verb: str, kind: str, place: str) -> bool:
+        group = "coordination.k8s.io" if kind == "leases" else ""
+        attributes = {"verb": verb, "group": group, "resource": kind, "namespace": place}
+        review = {"spec": {"user": account.username, "resourceAttributes": attributes}}
+        return kube.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"]
+
+    for namespaces in ([], [namespace]):
+        account = accounts.install_chart(kube, manage=EVERYTHING["manage"], namespaces=namespaces)
+        eventually(lambda account=account: may(account, "get", "configmaps", namespace))
+        assert not may(account, "list", "configmaps", namespace)
+        assert may(account, "list", "leases", "")
+        for verb in ("create", "patch", "delete"):
+            eventually(lambda account=account, verb=verb: may(account, verb, "leases", account.namespace))
+            assert not may(account, verb, "leases", namespace)
+    assert not any(name == "leases" for _, name in grants({}) | grants({}, "Role"))
+
+
+def pod_of(values: Object, *flags: str) -> Object:
+    objects = accounts.render_chart("trainledger", "system", values, *flags)
+    return next(obj for obj in objects if obj["kind"] == "Deployment")["spec"]["template"]["spec"]
+
+
+def test_on_openshift_the_cluster_chooses_the_user():
+    def ids(values: Object, *flags: str) -> Object:
+        context = pod_of(values, *flags)["securityContext"]
+        assert context["runAsNonRoot"]
+        return {key: value for key, value in context.items() if key in ("runAsUser", "runAsGroup", "fsGroup")}
+
+    open_shift = "--api-versions=security.openshift.io/v1"
+    fixed = {"runAsUser": 65532, "runAsGroup": 65532, "fsGroup": 65532}
+    assert ids({}, open_shift) == ids({"openShift": True}) == {}
+    assert ids({}) == ids({"openShift": False}, open_shift) == fixed
+    chosen = {"runAsUser": 1000680000, "fsGroup": 0}
+    assert ids({"podSecurityContext": chosen}, open_shift) == chosen
+    assert ids({"podSecurityContext": chosen}) == fixed | chosen
+
+
+def test_the_pod_listens_on_both_address_families():
+    (container,) = pod_of({})["containers"]
+    assert [flag for flag in container["args"] if "listen=" in flag] == ["--listen=:8080", "--tls-listen=:8443"]
+
+
+def test_plain_http_is_used_only_when_asked_for():
+    for plain, scheme, port in ((False, "HTTPS", "https"), (True, "HTTP", "http")):
+        (container,) = pod_of({"plainHttp": plain})["containers"]
+        probes = [container[f"{name}Probe"]["httpGet"] for name in PROBES]
+        assert {(probe.get("scheme"), probe["port"]) for probe in probes} == {(scheme, port)}
+        assert ("--plain-http" in container["args"]) == plain
 
 
 def test_each_managed_kind_adds_only_the_writes_that_it_needs():
@@ -116,34 +187,43 @@ def test_each_managed_kind_adds_only_the_writes_that_it_needs():
     katib = {"experiments", "experiments/status", "trials", "trials/status"}
     assert written("experiments") == katib | {"jobs", "trainjobs", "pytorchjobs", "jaxjobs", "events"}
     assert written("optimizationjobs") == {"optimizationjobs/status", "trainjobs", "events"}
-    assert not written("trainjobs") & (katib | {"optimizationjobs/status", "jobs", "trainjobs", "pods"})
-    children = {"jobsets", "services", "configmaps", "podgroups", "pods", "events"}
+    children = {"jobsets", "jobs", "services", "configmaps", "podgroups", "events"}
+    runtimes = {"trainingruntimes", "clustertrainingruntimes"}
+    assert written("trainjobs") == children | runtimes | {"trainjobs/status", "secrets"}
+    assert {verb for verb, name in grants(MANAGING) - grants({}) if name == "jobs"} == {"delete"}
     for kind in ("pytorchjobs", "jaxjobs"):
-        assert written(kind) == children | {kind, f"{kind}/status"}
+        assert written(kind) == children | {"pods", kind, f"{kind}/status"}
 
 
-def loopback_flags(deployment: Object, port: int, patterns: Path) -> list[str]:
+def loopback_flags(deployment: Object, port: int, patterns: Path, host: str = "127.0.0.1") -> list[str]:
     """The container's arguments, less those that the `serve` fixture gives."""
-    changes = {"0.0.0.0": "127.0.0.1", ":8443": f":{port}", "/etc/trainledger/patterns": str(patterns)}
+    changes = {"listen=:": f"listen={host}:", ":8443": f":{port}", "/etc/trainledger/patterns": str(patterns)}
     flags = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
     for old, new in changes.items():
         flags = [flag.replace(old, new) for flag in flags]
-    return [flag for flag in flags if not flag.startswith(("serve", "--in-cluster", "--store=", "--listen="))]
+    flags = [flag for flag in flags if not flag.startswith(("serve", "--in-cluster", "--store=", "--listen="))]
+    assert f"--tls-listen={host}:{port}" in flags
+    return flags
 
 
-def test_an_observer_with_the_deployments_arguments_serves_its_api_over_tls(plane, serve, tmp_path):
+@pytest.mark.parametrize("host", ["127.0.0.1", "[::1]"])
+def test_an_observer_with_the_deployments_arguments_serves_its_api_and_probes_over_tls(plane, serve, tmp_path, host):
     values = {"startupDeadline": "30m", "ttlAfterFinished": "24h", "gangScheduler": "volcano"}
     objects = {obj["kind"]: obj for obj in accounts.render_chart("trainledger", "system", values)}
     assert "https" in {port["targetPort"] for port in objects["Service"]["spec"]["ports"]}
     (port,) = processes.free_ports(1)
-    service = serve(*loopback_flags(objects["Deployment"], port, tmp_path))
+    service = serve(*loopback_flags(objects["Deployment"], port, tmp_path, host))
     context = ssl.create_default_context(cafile=f"{service.store}.d/tls/ca.crt")
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    connection = http.client.HTTPConnection(host.strip("[]"), port, timeout=60)
     connection.connect()
     connection.sock = context.wrap_socket(connection.sock, server_hostname="trainledger.system.svc")
     with contextlib.closing(connection):
         connection.request("GET", "/api/v1/jobs", headers={"Authorization": f"Bearer {plane.admin_token}"})
         assert "items" in json.load(connection.getresponse())
+        (container,) = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
+        for name in PROBES:
+            connection.request("GET", container[f"{name}Probe"]["httpGet"]["path"])
+            assert connection.getresponse().read() == b"ok\n"
 
 
 def test_a_manager_with_the_deployments_arguments_is_trusted_by_its_hooks(

@@ -89,6 +89,24 @@ def test_a_job_set_that_is_gone_is_made_again_only_if_it_cannot_have_finished(ku
     manager.wait_job(*finished.key, phase="Succeeded")
 
 
+def test_a_job_set_that_would_remove_itself_starts_only_once_it_is_logged(kube, namespace, gateway, manage):
+    manager = manage(gateway=gateway)
+    runtime = add_runtime(kube, namespace, "short-lived", ttlSecondsAfterFinished=0)
+    gateway.holds = lambda request: request.path.endswith("/jobsets")
+    job = Job.create(kube, namespace, runtimeRef=runtime)
+    unlogged = job.wait_child("JobSet")
+    manager.kill()
+    # Otherwise it could now run, end and vanish, and the next service would make it again.
+    assert kube.get(unlogged)["spec"].get("suspend")
+
+    gateway.recover()
+    manager.start()
+    assert job.job_set()["metadata"]["uid"] == unlogged["metadata"]["uid"]
+    job.wait_condition("Complete", job.finish()["reason"])
+    assert list(job.conditions()) == ["Complete"]
+    assert manager.created("jobsets") == ["train"]
+
+
 def test_restarts_of_the_api_server_run_nothing_twice(plane, kube, namespace, node, manage):
     manager = manage()
     running, lost = (Job.create(kube, namespace, name).run(node) for name in ("running", "lost"))
@@ -122,7 +140,7 @@ def test_restarts_of_the_api_server_run_nothing_twice(plane, kube, namespace, no
 def test_an_empty_store_on_a_busy_cluster_deletes_and_restarts_nothing(kube, namespace, node, manage):
     first = manage(tls=True)
     jobs = busy_cluster(kube, namespace, node)
-    first.kill()
+    first.abandon()
     conditions = {job.name: job.conditions() for job in jobs}
     job_sets = kube.items("JobSet", namespace)
     secrets = kube.items("Secret", namespace)

@@ -12,7 +12,7 @@ from . import accounts, workload
 from .kube import owned_by, resource
 from .manage_jobs import VOLCANO, Job, add_runtime, let_it_act, pod_patch, pod_spec, refusal, try_create, try_patch
 from .service import run_cli
-from .waiting import eventually
+from .waiting import SLOWNESS, eventually
 
 pytest_plugins = [f"{__package__}.manage_fixtures"]
 
@@ -160,7 +160,7 @@ def test_an_image_that_cannot_be_pulled_shows_until_it_can(kube, namespace, node
 
 
 def test_the_startup_deadline_fails_only_a_job_that_never_started(kube, namespace, node, manage):
-    manage("--startup-deadline", "10s")
+    manage("--startup-deadline", f"{10 * SLOWNESS}s")
     running = Job.create(kube, namespace, "running").run(node)
     queued = Job.create(kube, namespace, "queued", suspend=True)
     stuck = Job.create(kube, namespace, "stuck").create_pods(node)
@@ -221,6 +221,27 @@ def test_finished_jobs_are_cleaned_up_and_their_history_stays(kube, namespace, n
     assert kube.exists(running.train_job)
 
 
+def test_jobs_held_by_finalizers_keep_no_other_from_being_cleaned_up(kube, namespace, manage):
+    def finished(name, **metadata):
+        job = workload.train_job(namespace, name)
+        job["metadata"] |= metadata
+        done = workload.condition("Complete", "True", "AllJobsCompleted", ago=60)
+        return kube.set_status(kube.create(job), conditions=[done])
+
+    # As many as one round deletes, with a free one on either side in age and in name.
+    free = [finished("first")]
+    held = [finished(f"held-{index}", finalizers=["example.com/hold"]) for index in range(200)]
+    free.append(finished("last"))
+    try:
+        manager = manage("--ttl-after-finished", "1s", "--kube-qps", "500", ttlAfterFinished="1s")
+        eventually(lambda: [job["metadata"]["name"] for job in free if kube.exists(job)], lambda left: not left)
+        eventually(manager.deleted, lambda deleted: len(deleted) >= 202)
+        assert len(manager.deleted()) == len(set(manager.deleted())) == 202
+    finally:
+        for job in held:
+            kube.patch(job, {"metadata": {"finalizers": None}})
+
+
 @pytest.mark.parametrize("gang", ["coscheduling", "volcano"])
 def test_a_pod_group_asks_for_the_merged_resources(kube, namespace, manage, gang):
     version = VOLCANO if gang == "volcano" else "scheduling.x-k8s.io/v1alpha1"
@@ -279,3 +300,40 @@ def test_the_mpi_key_pair_is_made_once_and_kept_only_in_its_secret(kube, namespa
     texts += [exported, *(file.read_text("latin-1") for file in manager.directory.rglob("*") if file.is_file())]
     for private in (pem.decode().splitlines()[2], secret["data"]["ssh-privatekey"][100:160]):
         assert not any(private in text for text in texts)
+
+
+def test_an_mpi_job_that_is_applied_again_waits_for_the_old_secret_to_go(kube, namespace, manage):
+    manager = manage()
+    runtime = add_runtime(kube, namespace, "mpi", {"mpi": {}})
+    earlier = Job.create(kube, namespace, runtimeRef=runtime)
+    earlier.job_set()
+    # As when the garbage collector comes to it last.
+    old = kube.patch(earlier.child("Secret", "-mpi-ssh-auth"), {"metadata": {"finalizers": ["example.com/hold"]}})
+    for obj in (earlier.train_job, earlier.child("JobSet"), earlier.child("ConfigMap", "-mpi-hostfile")):
+        kube.delete(obj)
+
+    job = Job.create(kube, namespace, runtimeRef=runtime)
+    try:
+        uid = job.train_job["metadata"]["uid"]
+        view = eventually(
+            lambda: manager.job(*job.key), lambda view: view["uid"] == uid and view["reason"] != "WaitingForJobSet"
+        )
+        assert (view["reason"], kube.exists(job.child("JobSet"))) == ("FailedCreate", False)
+        assert "train-mpi-ssh-auth" in view["message"]
+    finally:
+        kube.patch(old, {"metadata": {"finalizers": None}})
+        kube.delete(old)
+    job.job_set()
+    assert is_owned(kube.get(old), job)
+    assert kube.get(old)["data"] != old["data"]
+
+
+def test_an_mpi_secret_that_a_pod_cannot_find_is_made_again(kube, namespace, node, manage):
+    manager = manage()
+    job = Job.create(kube, namespace, runtimeRef=add_runtime(kube, namespace, "mpi", {"mpi": {}})).create_pods(node)
+    eventually(lambda: manager.job(*job.key)["pods"], lambda pods: len(pods) == 2)
+    kube.delete(job.child("Secret", "-mpi-ssh-auth"))
+    words = 'MountVolume.SetUp failed for volume "mpi-ssh-auth" : secret "train-mpi-ssh-auth" not found'
+    workload.warn(kube, job.pods[0], "FailedMount", words)
+    assert is_owned(eventually(lambda: kube.get(job.child("Secret", "-mpi-ssh-auth"))), job)
+    assert manager.created("jobsets") == ["train"]

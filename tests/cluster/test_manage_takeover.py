@@ -56,6 +56,25 @@ def test_an_existing_snapshot_counts_for_more_than_the_live_runtime(kube, namesp
     assert pod_spec(job.job_set())["containers"][0]["image"] == "example.com/earlier:1"
 
 
+def test_the_stock_controllers_finalizer_keeps_no_runtime_from_going(kube, namespace, manage):
+    theirs, other = "trainer.kubeflow.org/resource-in-use", "example.com/hold"
+
+    def add(kind: str, place: str, *finalizers: str) -> Object:
+        metadata = {"finalizers": finalizers}
+        return kube.create(resource(kind, accounts.unique("old"), place, metadata=metadata, spec=spec))
+
+    spec = workload.runtime()["spec"]
+    before, after = add("ClusterTrainingRuntime", "", theirs), add("TrainingRuntime", namespace, theirs)
+    shared, kept = add("TrainingRuntime", namespace, other, theirs), add("TrainingRuntime", namespace, theirs)
+    kube.delete(before)
+    manage()
+    for runtime in (after, shared):
+        kube.delete(runtime)
+    eventually(lambda: [kube.exists(before), kube.exists(after)], lambda left: not any(left))
+    eventually(lambda: kube.get(shared)["metadata"]["finalizers"], lambda left: left == [other])
+    assert kube.get(kept) == kept
+
+
 def test_while_another_controller_holds_its_lease_nothing_is_written(kube, namespace, manage, temporary):
     theirs = temporary(lease(held(3600)))
     manager = manage()

@@ -6,6 +6,7 @@ import pytest
 
 from .barrier import catch_up
 from .kube import resource
+from .waiting import SANITIZED
 from .workload import IMAGE, Training
 
 CONFIG_MAPS, PODS = 700, 5000
@@ -24,6 +25,7 @@ def add_clutter(plane, namespace):
         list(pool.map(add, range(4)))
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer holds on to memory that was freed")
 @pytest.mark.timeout(900)
 def test_clutter_changes_memory_by_under_5_mib(serve, plane, kube, namespace, node, capsys):
     def measure(service):

@@ -7,7 +7,7 @@ import yaml
 from e2e.support import grafana
 from e2e.support.prometheus import RULES, Scrape, promtool, scraping
 
-from . import accounts, workload
+from . import accounts, processes, workload
 from .kube import Object, path_of, resource
 from .waiting import eventually
 
@@ -75,6 +75,19 @@ def test_a_given_token_and_certificate_are_used():
     assert (len(of_kind(objects, "ServiceAccount")), of_kind(objects, "Secret")) == (1, [])
 
 
+def test_the_scrapers_token_is_sent_in_the_clear_only_when_asked():
+    def endpoint(monitor: Object, **values: object) -> Object:
+        values |= {"monitoring": {"serviceMonitor": {"enabled": True} | monitor}}
+        return endpoint_of(accounts.render_chart("trainledger", "system", values))
+
+    unchecked, checked, plain = endpoint({}), endpoint({"caSecret": "authority"}), endpoint({}, plainHttp=True)
+    found = [(each["port"], each.get("scheme")) for each in (unchecked, checked, plain)]
+    assert found == [("https", "https"), ("https", "https"), ("http", None)]
+    name = {"serverName": "trainledger.system.svc"}
+    assert unchecked["tlsConfig"] == name | {"insecureSkipVerify": True}
+    assert checked["tlsConfig"] == name | {"ca": {"secret": {"name": "authority", "key": "ca.crt"}}}
+
+
 def test_more_than_five_metric_labels_are_refused():
     with pytest.raises(AssertionError, match="metricLabels"):
         accounts.render_chart("trainledger", "system", {"metricLabels": list("abcdef")})
@@ -83,10 +96,14 @@ def test_more_than_five_metric_labels_are_refused():
 def test_prometheus_scrapes_as_the_chart_says_and_feeds_the_cluster_panels(kube, namespace, node, serve, tmp_path):
     objects, token = install_scraper(kube, metricLabels=["team"])
     (container,) = of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"]
-    service = serve(*(flag for flag in container["args"] if flag.startswith("--metric-label=")))
+    (port,) = processes.free_ports(1)
+    tls = [f"--tls-listen=127.0.0.1:{port}", f"--tls-url=https://127.0.0.1:{port}"]
+    service = serve(*tls, *(flag for flag in container["args"] if flag.startswith("--metric-label=")))
     endpoint = endpoint_of(objects)
     settings = {"honor_labels": endpoint["honorLabels"], "metrics_path": endpoint["path"]}
-    with scraping(service.url, token, tmp_path, **settings) as prometheus:
+    settings["scheme"] = endpoint["scheme"]
+    settings["tls_config"] = {"insecure_skip_verify": endpoint["tlsConfig"]["insecureSkipVerify"]}
+    with scraping(f"https://127.0.0.1:{port}", token, tmp_path, **settings) as prometheus:
         training = workload.Training(kube, namespace)
         kube.patch(training.train_job, {"metadata": {"labels": {"team": "vision"}}})
         training.run([node])

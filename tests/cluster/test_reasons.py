@@ -3,6 +3,7 @@
 import datetime
 
 from .accounts import unique
+from .barrier import catch_up
 from .kube import owned_by, resource
 from .waiting import eventually
 from .workload import (
@@ -95,6 +96,41 @@ def test_a_warning_about_a_pod_that_cannot_start(ledger, kube, namespace, node):
     warn(kube, training.pods[1], "FailedMount", 'MountVolume.SetUp failed for volume "data"')
     job = ledger.wait_job(*training.key, phase="Pending", reason="FailedMount")
     assert_blames(job, training.pods[1], 1, node)
+
+
+def test_a_harmless_warning_holds_nothing_up(ledger, kube, namespace, node):
+    training = Training(kube, namespace).create_pods([node])
+    ledger.wait_job(*training.key, reason="Starting")
+    warn(kube, training.pods[0], "DNSConfigForming", "Nameserver limits were exceeded")
+    warn(kube, training.pods[1], "FailedToRetrieveImagePullSecret", "attempting to pull the image may not succeed")
+    catch_up(ledger, kube, namespace, node)
+    job = ledger.job(*training.key)
+    assert (job["reason"], job["stuck"]) == ("Starting", False)
+
+
+def test_a_warning_is_over_once_the_pod_has_its_sandbox(ledger, kube, namespace, node):
+    training = Training(kube, namespace).create_pods([node])
+    pod, creating = training.pods[1], {"waiting": {"reason": "ContainerCreating"}}
+
+    def set_sandbox(ready):
+        sandbox = condition("PodReadyToStartContainers", str(ready), "")
+        set_container(kube, pod, "Pending", creating, {"conditions": [sandbox]})
+
+    set_sandbox(False)
+    warn(kube, pod, "FailedMount", 'MountVolume.SetUp failed for volume "data"')
+    ledger.wait_job(*training.key, reason="FailedMount", stuck=True)
+    set_sandbox(True)
+    ledger.wait_job(*training.key, reason="Starting", stuck=False)
+
+
+def test_a_warning_is_over_ten_minutes_after_its_last_repeat(ledger, kube, namespace, node):
+    training = Training(kube, namespace).create_pods([node])
+    eventually(lambda: ledger.job(*training.key)["pods"], lambda pods: len(pods) == 2)
+    warning = warn(kube, training.pods[1], "FailedMount", 'MountVolume.SetUp failed for volume "data"', ago=598)
+    eventually(lambda: ledger.timeline(*training.key), lambda told: "FailedMount" in str(told))
+    ledger.wait_job(*training.key, reason="Starting", stuck=False)
+    kube.patch(warning, {"count": 2, "lastTimestamp": timestamp()})
+    ledger.wait_job(*training.key, reason="FailedMount", stuck=True)
 
 
 def test_quota_as_the_real_job_controller_reports_it(ledger, kube, namespace):

@@ -32,7 +32,7 @@ def test_several_replicas_share_a_database_and_need_no_volume(kube, namespace):
     assert not objects["Service"]["spec"]["publishNotReadyAddresses"]
 
     (container,) = pod_of(objects)["containers"]
-    assert {"--store=$(STORE_URL)", "--advertise=http://$(POD_IP):8080"} <= set(container["args"])
+    assert {"--store=$(STORE_URL)", "--advertise=$(POD_IP)"} <= set(container["args"])
     env = {item["name"]: item.get("value") or item["valueFrom"] for item in container["env"]}
     assert env["POD_IP"] == {"fieldRef": {"fieldPath": "status.podIP"}}
     assert env["STORE_URL"] == {"secretKeyRef": {"name": "database", "key": "uri"}}

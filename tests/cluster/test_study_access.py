@@ -1,11 +1,12 @@
 """Rights over studies go by their kind, and writes are the caller's."""
 
+import json
 import re
 
-from . import studies
+from . import accounts, studies
 from .accounts import READ_EXPERIMENTS, READ_JOBS, READ_OUTPUT, new_user
 from .kube import resource
-from .manage_jobs import Job
+from .manage_jobs import Job, refusal, try_create
 from .studies import ALL_KINDS, PRINT_LOSS, TEMPLATES, experiment, key_of, wait_end
 from .test_access import follow_until
 from .waiting import eventually
@@ -13,6 +14,8 @@ from .waiting import eventually
 pytest_plugins = [f"{__package__}.manage_fixtures"]
 
 READ_OPTIMIZATION_JOBS = READ_JOBS | {"resources": ["optimizationjobs"]}
+READ_CONFIG_MAPS = {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}
+PUBLIC_TEMPLATE = {"katib.kubeflow.org/component": "trial-templates"}
 LISTS = ("/api/v1/studies", "/api/v1/jobs", "/api/v1/events?limit=10000", "/metrics", "/api/v1/usage?by=job,study")
 
 
@@ -93,3 +96,56 @@ def test_stopping_a_trial_and_deleting_a_study_are_done_as_the_caller(plane, kub
     done = {(entry["verb"], entry["objectRef"]["resource"]) for entry in plane.audit(writer.username)}
     assert done >= {("patch", "jobs"), ("patch", "trainjobs"), ("delete", "experiments")}
     assert manager.deleted() == []
+
+
+def add_templates(kube, namespace):
+    data = {"job.yaml": json.dumps(studies.train_job("echo", f"private-words={studies.X}"))}
+    for name, labels in (("private", {}), ("public", PUBLIC_TEMPLATE)):
+        kube.create(resource("ConfigMap", name, namespace, metadata={"labels": labels}, data=data))
+
+
+def test_a_template_is_refused_to_a_submitter_who_may_not_read_it(plane, kube, namespace, manage):
+    manager = manage(kinds=("experiments",), hooks=True)
+    add_templates(kube, namespace)
+    submit = READ_EXPERIMENTS | {"verbs": ["get", "create", "patch"]}
+    stranger, reader = (new_user(kube, {namespace: rules}).token for rules in ([submit], [submit, READ_CONFIG_MAPS]))
+
+    def through_the_hook(token, study):
+        return try_create(plane.client(token), study)
+
+    def through_apply(token, study):
+        return manager.request("POST", "/api/v1/apply?dryRun=true", token, json=study)
+
+    private, public, missing = (
+        studies.experiment_from_config_map(namespace, "tune", namespace, name)
+        for name in ("private", "public", "missing")
+    )
+    for way in (through_the_hook, through_apply):
+        assert refusal(way(stranger, private)).replace("private", "missing") == refusal(way(stranger, missing))
+        assert way(stranger, public).ok
+        assert way(reader, private).ok
+        # `apply` must refuse by itself too.
+        for hook in manager.hooks:
+            kube.delete(hook)
+        eventually(lambda: through_the_hook(stranger, private).ok)
+
+
+def test_a_template_of_another_namespace_is_read_only_if_this_one_may(kube, namespace, manage):
+    library = accounts.new_namespace(kube, "library")
+    add_templates(kube, library)
+    manager = manage(kinds=("experiments",))
+    accounts.grant(kube, manager.account, library, [READ_CONFIG_MAPS])
+    for name in ("private", "missing", "public"):
+        kube.create(studies.experiment_from_config_map(namespace, name, library, name))
+
+    eventually(lambda: manager.trials(namespace, "public"))
+    private, missing = (
+        eventually(lambda name=name: manager.study(namespace, name), lambda s: s["stuck"] or s["counts"]["total"])
+        for name in ("private", "missing")
+    )
+    assert private["counts"]["total"] == 0
+    assert private["message"].replace("private", "missing") == missing["message"]
+    assert "private-words" not in str(manager.events(stream=private["uid"]))
+
+    accounts.grant(kube, accounts.Account("default", namespace, ""), library, [READ_CONFIG_MAPS])
+    eventually(lambda: manager.trials(namespace, "private"), timeout=90)

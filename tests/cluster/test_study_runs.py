@@ -164,12 +164,9 @@ def test_a_larger_budget_resumes_a_study_and_its_config_map_is_read_again(kube, 
         kube.apply(resource("ConfigMap", "templates", namespace, data=data))
 
     put_template(*PRINT_LOSS)
-    study = experiment(namespace, metadata=in_order(5, 4), resumePolicy="LongRunning")
-    template = study["spec"]["trialTemplate"]
-    del template["trialSpec"]
-    template["configMap"] = {"configMapName": "templates", "configMapNamespace": namespace, "templatePath": "job.yaml"}
-    for name, kind in (("successCondition", "Complete"), ("failureCondition", "Failed")):
-        template[name] = f'status.conditions.#(type=="{kind}")#|#(status=="True")#'
+    study = studies.experiment_from_config_map(
+        namespace, "tune", namespace, "templates", metadata=in_order(5, 4), resumePolicy="LongRunning"
+    )
     once = kube.create(experiment(namespace, "once", studies.train_job(*PRINT_LOSS)))
     wait_end(kube, kube.create(study))
     wait_end(kube, once)

@@ -3,17 +3,31 @@
 import json
 
 from . import accounts, studies
-from .kube import resource
+from .kube import path_of, resource
 from .manage_jobs import Job
 from .manage_service import REVIEWS, WRITES
 from .service import run_cli
 from .stock_katib import StockExperiment, webhook_configuration
-from .studies import ALL_KINDS, PRINT_LOSS, TEMPLATES, experiment, key_of, outcomes, trial_objects, wait_end
+from .studies import (
+    ALL_KINDS,
+    EXPERIMENT_LABEL,
+    PRINT_LOSS,
+    TEMPLATES,
+    experiment,
+    key_of,
+    outcomes,
+    trial_objects,
+    wait_end,
+)
 from .test_manage_takeover import held, lease
 from .waiting import eventually
-from .workload import condition, timestamp
+from .workload import IMAGE, condition, run_pod, timestamp
 
 pytest_plugins = [f"{__package__}.manage_fixtures"]
+
+
+def is_adopted(job) -> bool:
+    return EXPERIMENT_LABEL in job["metadata"].get("labels", {})
 
 
 def test_an_observer_keeps_katibs_trials_after_their_deletion(plane, kube, namespace, serve):
@@ -52,13 +66,13 @@ def test_experiments_are_katibs_until_its_webhook_configuration_goes(
 
     kubelet.held = True
     space = [{"name": "x", "parameterType": "int", "feasibleSpace": {"min": "1", "max": "3"}}]
-    unfinished = []
+    unfinished, second_trials = [], {}
     for kind, job in TEMPLATES.items():
         manifest = experiment(namespace, f"stock-{kind.lower()}", job(*PRINT_LOSS), maxTrialCount=3, parameters=space)
         stock = StockExperiment(kube, manifest)
         assert stock.experiment["spec"].keys() == manifest["spec"].keys()
         stock.end_trial(stock.start_trial(1), "Succeeded", 0.5)
-        stock.start_trial(2)
+        second_trials[stock.start_trial(2)["metadata"]["name"]] = kind
         eventually(lambda stock=stock: manager.trials(*stock.key), lambda trials: len(trials) == 2)
         unfinished.append(stock)
     population = {"algorithm": {"algorithmName": "pbt"}}
@@ -76,11 +90,12 @@ def test_experiments_are_katibs_until_its_webhook_configuration_goes(
     report = json.loads(run_cli(tmp_path, "preflight", *flags).stdout)
     problems = {other["name"]: other["problem"] for other in report["otherKinds"]}
     assert "pbt" in problems.pop("stock-unsupported")
-    assert problems == {stock.key[1]: "unfinished trials that would run again: 1" for stock in unfinished}
+    assert problems == {}
 
+    running = eventually(kubelet.runs, lambda runs: {run.job for run in runs} >= set(second_trials))
     kube.delete(theirs)
-    # Katib's sidecar had their output, so the trials that were running start again.
-    eventually(manager.deleted, lambda deleted: {kind for kind, _ in deleted} == {"jobs", "trainjobs"})
+    for name, kind in second_trials.items():
+        eventually(lambda name=name, kind=kind: is_adopted(kube.get(resource(kind, name, namespace))))
     kubelet.held = False
     for stock in unfinished:
         status = wait_end(kube, stock.experiment)["status"]
@@ -91,11 +106,47 @@ def test_experiments_are_katibs_until_its_webhook_configuration_goes(
         ]
         assert (status["trials"], sorted(trial_objects(kube, stock.experiment))) == (3, ["1", "2", "3"])
         assert status["currentOptimalTrial"]["observation"]["metrics"][0]["min"] == "0.5"
+    # The trials that were running went on in the same pods.
+    before, after = ([run for run in runs if run.job in second_trials] for runs in (running, kubelet.runs()))
+    assert [run.output for run in before] == [run.output for run in after] == [["loss=2"]] * 2
     assert "pbt" in wait_end(kube, unsupported.experiment, "Failed", "Invalid")["status"]["conditions"][-1]["message"]
     assert [write for write in manager.writes(*of_studies) if write[2].startswith(finished.name)] == []
 
     # Katib is no longer there to do this, and the hooks must not be in the way.
     kube.patch(finished.experiment, {"metadata": {"finalizers": None}})
+    manager.verify()
+
+
+def test_a_running_trial_of_katibs_is_measured_by_its_sidecar_and_not_run_again(kube, namespace, nodes, node, manage):
+    job = studies.batch_job(*PRINT_LOSS)
+    job["spec"]["backoffLimit"] = 6
+    job["spec"]["template"]["spec"]["containers"].append({"name": "metrics-logger-and-collector", "image": IMAGE})
+    stock = StockExperiment(kube, experiment(namespace, job=job))
+    name = stock.start_trial(2)["metadata"]["name"]
+    theirs = kube.get(resource("Job", name, namespace))
+    (pod,) = eventually(lambda: kube.items("Pod", namespace))
+    kube.call("POST", path_of(pod) + "/binding", resource("Binding", key_of(pod)[1], target={"name": node}))
+    run_pod(kube, pod)
+    # Katib sends the trainer's output to a file, which its sidecar prints.
+    nodes.write(pod, "I0102 03:04:05.678901      14 main.go:139] loss=0.5", container=1)
+
+    manager = manage(kinds=("experiments",))
+    assert eventually(lambda: kube.get(theirs), is_adopted)["metadata"]["uid"] == theirs["metadata"]["uid"]
+    nodes.write(pod, "I0102 03:04:06.678901      14 main.go:139] loss=0.25", container=1)
+    nodes.end(pod)
+    # The sidecar fails, since Katib's database has gone.
+    ends = ({"terminated": {"exitCode": code, "finishedAt": timestamp()}} for code in (0, 1))
+    statuses = [
+        {"name": container["name"], "image": IMAGE, "imageID": "", "ready": False, "restartCount": 0, "state": state}
+        for container, state in zip(pod["spec"]["containers"], ends, strict=True)
+    ]
+    kube.set_status(pod, phase="Failed", containerStatuses=statuses)
+
+    wait_end(kube, stock.experiment)
+    assert outcomes(manager.trials(*stock.key)) == [("2", "Succeeded", 0.25)]
+    # Or Kubernetes would retry it.
+    eventually(lambda: not kube.exists(theirs))
+    assert manager.created("jobs") == []
     manager.verify()
 
 

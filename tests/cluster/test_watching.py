@@ -182,6 +182,35 @@ def test_namespaces_under_roles_for_those_alone(serve, plane, kube, namespace, n
     assert refused == []
 
 
+def test_a_namespace_that_is_not_watched_is_an_error(serve, kube, namespace):
+    other = accounts.new_namespace(kube)
+    service = serve("--namespace", namespace)
+    for route in ("jobs", "studies", "usage", "runtimes"):
+        assert service.request("GET", f"/api/v1/{route}?namespace={namespace}").status_code == 200
+        answer = service.request("GET", f"/api/v1/{route}?namespace={other}")
+        assert answer.status_code == 404, route
+        assert f"namespace {other} is not watched" in answer.json()["message"]
+    listed = service.cli("get", "-n", other)
+    assert listed.returncode != 0
+    assert "is not watched" in listed.stderr
+
+
+def test_a_quiet_watch_ends_before_it_could_count_as_dead(serve, gateway, observer, namespace, tmp_path):
+    serve("--kubeconfig", gateway.kubeconfig(tmp_path, observer.token), "--namespace", namespace)
+    watches = eventually(lambda: [r for r in gateway.requests if r.is_watch and r.path.endswith("/events")])
+    # The API server sends no bookmarks for Events, and 150 s of silence are taken for a broken connection.
+    assert max(int(watch.query["timeoutSeconds"]) for watch in watches) < 150
+
+
+def test_an_expired_watch_of_events_is_no_fault(serve, gateway, observer, kube, namespace, node, tmp_path):
+    expiries = [(410, {})]
+    gateway.refuse = lambda r: expiries.pop() if expiries and r.is_watch and r.path.endswith("/events") else None
+    service = serve("--kubeconfig", gateway.kubeconfig(tmp_path, observer.token), "--namespace", namespace)
+    eventually(lambda: not expiries)
+    catch_up(service, kube, namespace, node)
+    assert "is not watched" not in service.log()
+
+
 def test_narrowing_infers_no_deletes_and_widening_catches_up(serve, kube, namespace, node):
     other = accounts.new_namespace(kube)
     kept, dropped = (Training(kube, other, name).run([node]) for name in ("kept", "dropped"))

@@ -153,12 +153,12 @@ def end_job_set(kube: Kube, job_set: Object, succeeded: bool) -> Object:
     return ended
 
 
-def warn(kube: Kube, about: Object, reason: str, message: str) -> Object:
+def warn(kube: Kube, about: Object, reason: str, message: str, ago: float = 0) -> Object:
     metadata = about["metadata"]
     involved = {key: about[key] for key in ("apiVersion", "kind")}
     involved |= {key: metadata[key] for key in ("name", "namespace", "uid")}
     event = resource("Event", f"{metadata['name']}.{secrets.token_hex(8)}", metadata["namespace"], type="Warning")
-    times = {"firstTimestamp": timestamp(), "lastTimestamp": timestamp(), "count": 1}
+    times = {"firstTimestamp": timestamp(ago), "lastTimestamp": timestamp(ago), "count": 1}
     return kube.create(event | times | {"involvedObject": involved, "reason": reason, "message": message})
 
 
