@@ -18,7 +18,7 @@ from tests.e2e.support.manifests import job, write
 from tests.e2e.support.processes import Cli, environment
 from tests.e2e.support.service import Service
 from tests.e2e.support.studies import choices, experiment, span
-from tests.web.browser import Watch, chromium
+from tests.web.browser import Watch, chromium, sign_in
 
 UID = re.compile(r"\b[0-9a-f]{8}(?=(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)")
 # Up to the second, or as milliseconds since 1970.
@@ -137,14 +137,15 @@ def check(service: Service, size: Size) -> None:
         raise SystemExit("the store lacks jobs")
 
 
-def load(browser: Browser, url: str) -> tuple[float, float]:
+def load(browser: Browser, service: Service, fragment: str) -> tuple[float, float]:
     """Milliseconds until the view is painted, with an empty cache, and those of its slowest request."""
     with browser.new_context() as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         watch = Watch(page)
         page.add_init_script(STOPWATCH)
-        page.goto(url)
+        sign_in(page, service)
+        page.goto(url := f"{service.url}/#{fragment}")
         times = page.evaluate("shown"), page.evaluate(SLOWEST_REQUEST)
         if problems := watch.problems + page.get_by_role("alert").all_inner_texts():
             raise SystemExit(f"{url}: {problems}")
@@ -157,7 +158,7 @@ def compare(small: Service, large: Service, loads: int) -> None:
     with chromium() as browser:
         for name, fragment in VIEWS.items():
             # By turns, so that whatever else the machine does falls on both.
-            turns = [[load(browser, f"{service.url}/#{fragment}") for service in (small, large)] for _ in range(loads)]
+            turns = [[load(browser, service, fragment) for service in (small, large)] for _ in range(loads)]
             pages, requests = (
                 [statistics.median(turn[store][measure] for turn in turns) for store in (0, 1)] for measure in (0, 1)
             )

@@ -105,9 +105,12 @@ def test_server_and_token_come_from_the_environment_or_the_token_file(service, a
     with monkeypatch.context() as patch:
         patch.setenv("TRAINLEDGER_TOKEN", service.token)
         Client(namespace=api.namespace).apply(job("a", "true"))
+    with pytest.raises(trainledger.Unauthorized):
+        Client(namespace=api.namespace).jobs()
     monkeypatch.setenv("XDG_STATE_HOME", str(service.token_file.parents[1]))
     Client(namespace=api.namespace).apply(job("b", "true"))
     assert [found["name"] for found in api.jobs()] == ["a", "b"]
+    assert {found["name"] for found in Client(namespace=api.namespace).jobs()} == {"a", "b"}
 
 
 def test_a_token_file_is_read_at_each_request(service, api, tmp_path):

@@ -1,7 +1,6 @@
 """A proxy in front of a service, under a prefix.
 
-A service on loopback lets anyone read, so this stands in for one that does not: it refuses a request that lacks the
-token, unless it forwards the token itself, as a sign-in proxy does.
+It can forward the token itself, as a sign-in proxy does, and answer in the service's place.
 """
 
 import threading
@@ -34,8 +33,6 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name: self.headers[name] for name in ("Accept", "Authorization") if name in self.headers}
         if gate.forwards_token:
             headers["X-Forwarded-Access-Token"] = gate.service.token
-        elif path.startswith("/api/") and headers.get("Authorization") != f"Bearer {gate.service.token}":
-            return self._answer(401, {}, b"")
         for part, status in gate.refusals.items():
             if part in path:
                 return self._answer(status, {"Location": "/sign-in"} if status == 302 else {}, b"<h1>A proxy</h1>")

@@ -62,8 +62,9 @@ def main(binary: str, store: str) -> None:
     url = process.stdout.readline().strip()
     if not url:
         sys.exit(f"{binary} exited with status {process.wait()}")
-    service = {"pid": process.pid, "url": url, "tokenFile": str(state_directory() / "token")}
+    token_file = state_directory() / "token"
+    service = {"pid": process.pid, "url": url, "tokenFile": str(token_file)}
     (directory / "service.json").write_text(json.dumps(service))
     print(url, flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    keep(process, Transport(url), directory)
+    keep(process, Transport(url, token_file=token_file), directory)
