@@ -73,7 +73,11 @@ def build() -> Dashboard:
             "Store and API": [
                 chart(
                     "Store and disk",
-                    {"store {{instance}}": own("store_size_bytes"), "free {{instance}}": own("store_free_bytes")},
+                    {
+                        "store {{instance}}": own("store_size_bytes"),
+                        "in use {{instance}}": own("store_used_bytes"),
+                        "free {{instance}}": own("store_free_bytes"),
+                    },
                     unit="bytes",
                     width=8,
                 ),
