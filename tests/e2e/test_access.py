@@ -3,12 +3,15 @@
 import re
 import stat
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from support.client import Client
 from support.manifests import config_map, job, to_yaml
+from support.openapi import SPEC
+from support.processes import Cli
 from support.service import Service
 
 
@@ -29,10 +32,37 @@ def test_every_write_needs_the_token(api: Client, token: str) -> None:
     assert [(view["name"], view["phase"], view["deleted"]) for view in api.jobs()] == [("train", "Suspended", False)]
 
 
-def test_reads_are_open_on_loopback(api: Client) -> None:
+@pytest.mark.parametrize("token", ["", "wrong"])
+def test_every_read_needs_the_token_but_for_health_and_the_page(api: Client, token: str) -> None:
     api.run(job("train", "echo hello"))
-    for path in ("/api/v1/jobs?limit=1", "/api/v1/events?limit=1", "/metrics", api.path("train", "/logs")):
-        assert api.request("GET", path, token="").content
+    reads = {path for path, route in SPEC["paths"].items() if "get" in route}
+    for path in sorted(reads - {"/", "/ui/{file}", "/healthz", "/readyz", "/metrics"}):
+        api.request("GET", path.format(namespace=api.namespace, name="train", trial="none"), token=token, status=401)
+    for path in ("/healthz", "/readyz"):
+        assert api.request("GET", path, token=token).text == "ok\n"
+
+
+def test_metrics_need_no_token_on_loopback(api: Client) -> None:
+    assert "trainledger_events_total" in api.request("GET", "/metrics", token="").text
+
+
+@pytest.mark.parametrize("chosen", ["", "a+b/c=&d#e"])
+def test_serve_prints_its_url_and_then_a_link_with_the_token(cli: Cli, tmp_path: Path, chosen: str) -> None:
+    with cli.start("serve", "--listen", "127.0.0.1:0", TRAINLEDGER_TOKEN=chosen) as process:
+        assert process.stdout
+        url = process.stdout.readline().strip()
+        process.terminate()
+        link, log = process.stdout.read(), process.communicate()[1]
+    token = chosen or (tmp_path / "state/trainledger/token").read_text().strip()
+    assert unquote(link) == f"{url}/#token={token}\n"
+    assert token not in log
+
+
+def test_the_cli_reads_with_the_kept_token_and_another_user_cannot(api: Client, cli: Cli) -> None:
+    api.run(job("train", "echo hello"))
+    assert api.cli("logs", "train").stdout == "hello\n"
+    refused = cli("logs", "train", "-n", api.namespace, "--server", api.service.url, status=1)
+    assert (refused.stdout, "token" in refused.stderr) == ("", True)
 
 
 @pytest.mark.parametrize("host", ["attacker.example", "localhost.attacker.example", "127.0.0.1.attacker.example:80"])
@@ -74,7 +104,6 @@ def test_a_token_from_the_environment_is_the_only_one(serve: Callable[..., Servi
 
 def test_the_session_names_the_caller(api: Client) -> None:
     assert api.get("/api/v1/session") == {"user": "local", "realm": "trainledger"}
-    assert api.request("GET", "/api/v1/session", token="").json() == {"user": None, "realm": "trainledger"}
 
 
 def test_a_proxy_may_forward_the_token(api: Client) -> None:

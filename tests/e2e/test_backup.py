@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support.history import at_rest, events_of, history, run_jobs, run_study
 from support.load import Load, marks_in
-from support.manifests import job, write
-from support.processes import Cli
+from support.manifests import job, until_exists, write
+from support.processes import Cli, eventually, lines_of
 from support.service import Service
 from support.stores import KINDS, NewStore, Store
 
@@ -76,3 +76,59 @@ def test_a_restored_store_has_the_output(
         store = new_store(kind)
         cli("restore", backup, "--store", store, *flags)
         assert serve(*flags, store=store).api.logs("train") == "loss=0.25\n"
+
+
+@pytest.mark.parametrize("way", ["opened", "imported", *(f"restored to {kind}" for kind in KINDS)])
+def test_what_was_unfinished_in_a_copy_does_not_run_again_unasked(
+    serve: Callable[..., Service], new_store: NewStore, cli: Cli, tmp_path: Path, way: str
+) -> None:
+    original, runs, backup = serve("--cpus", 1), tmp_path / "runs", tmp_path / "backup.db"
+    names, wait = ["running", "waiting"], until_exists(tmp_path / "gate")
+    for name in names:
+        original.api.apply(job(name, f"echo {name} >>{runs}; {wait}", resourcesPerNode={"requests": {"cpu": 1}}))
+        original.api.running("running")
+    original.api.until("waiting", lambda view: view["pods"])
+    cli("backup", backup, "--store", original.store)
+    log = original.export()
+    (tmp_path / "gate").touch()
+    for name in names:
+        original.api.ended(name)
+
+    store: Store = backup
+    if way == "imported":
+        cli("import", "--store", store := new_store("sqlite"), stdin=log)
+    elif way != "opened":
+        cli("restore", backup, "--store", store := new_store(way.split()[-1]))
+    copy = serve(store=store)
+    api = copy.api
+    # A whole other job gives them every chance to start.
+    api.run(job("later", "true"))
+    assert lines_of(runs) == names
+    for name in names:
+        view = api.until(name, lambda view: all(pod["finishedAt"] for pod in view["pods"]))
+        assert view["phase"] == "Suspended"
+        assert "restore" in [event.get("actor") for event in api.events(stream=view["uid"])]
+
+    for name in names:
+        api.resume(name)
+        api.ended(name)
+    assert lines_of(runs) == names * 2
+    copy.verify()
+
+
+def test_a_job_whose_pods_still_run_goes_on_in_a_store_restored_in_place(service: Service, tmp_path: Path) -> None:
+    api, runs = service.api, tmp_path / "runs"
+    api.apply(job("train", f"echo ran >>{runs}; {until_exists(tmp_path / 'gate')}"))
+    api.running("train")
+    eventually(lambda: lines_of(runs))
+    service.cli("backup", tmp_path / "backup.db", "--store", service.store)
+    service.stop()
+    Path(service.store).unlink()
+
+    service.cli("restore", tmp_path / "backup.db", "--store", service.store)
+    service.start()
+    api.run(job("later", "true"))
+    assert api.job("train")["phase"] == "Running"
+    (tmp_path / "gate").touch()
+    assert len(api.ended("train")["attempts"]) == 1
+    assert lines_of(runs) == ["ran"]

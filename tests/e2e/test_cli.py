@@ -69,7 +69,7 @@ def test_a_service_that_is_not_there_is_named(cli: Cli) -> None:
 
 def test_the_server_flag_beats_the_environment(api: Client, service: Service) -> None:
     service.api.apply(job("meant", "true"))
-    assert "meant" in api.service.cli("get", "jobs", "--server", service.url).stdout
+    assert "meant" in api.service.cli("get", "jobs", "--server", service.url, "--token", service.token).stdout
 
 
 def test_no_proxy_comes_between_the_cli_and_a_local_service(api: Client) -> None:

@@ -3,16 +3,21 @@
 import os
 import random
 import resource
+import secrets
 import sqlite3
+import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from support.history import events_of
+import pytest
+from support.client import direct_session
+from support.history import at_rest, events_of, history, run_jobs, run_study
+from support.isolation import isolated, mounted
 from support.load import Load, attempt, insist, marked, marks_in, try_apply
-from support.manifests import job, program, until_exists
+from support.manifests import config_map, job, program, to_yaml, until_exists
 from support.processes import eventually, is_alive, lines_of
 from support.service import Service
 from support.stores import Postgres, Store, sql
@@ -116,6 +121,34 @@ def test_a_flipped_bit_in_the_file_is_reported_with_its_position(service: Servic
     assert f"the event at position {position} " in service.cli("verify", "--store", damaged, status=1).stderr
 
 
+@pytest.mark.parametrize("damage", ["substr({0}, 1, 40)", "''"], ids=["cut short", "empty"])
+def test_a_damaged_row_is_served_from_the_log_and_reported(
+    serve: Callable[..., Service], either_store: Store, damage: str
+) -> None:
+    service = serve(store=either_store)
+    run_jobs(service.api)
+    run_study(service.api)
+    at_rest(service.api)
+    told, good, study = history(service.api), service.api.job("good"), Studies(service.api).listed()[0]
+    service.stop()
+    for table, name, which in (
+        ("jobs", "view", "name = 'good'"),
+        ("timeline", "entries", f"stream = '{good['uid']}'"),
+        ("studies", "view", "name = 'tune'"),
+        ("trials", "view", "number = 2"),
+    ):
+        sql(either_store, f"UPDATE {table} SET {name} = {damage.format(name)} WHERE {which}")
+
+    service.start()
+    assert service.api.job("good") == good
+    assert history(service.api) == told
+    complaints = service.cli("verify", "--store", either_store, status=1).stderr
+    for uid in (good["uid"], study["uid"]):
+        assert uid in complaints
+        assert uid in service.log.read_text()
+    service.api.run(job("later", "true"))
+
+
 def sit_out(service: Service, outage: AbstractContextManager[object], directory: Path) -> None:
     """A trial ends during the outage. Its successor must wait, and then all must go on without a restart."""
     api, runs, gate = service.api, directory / "runs", directory / "gate"
@@ -180,3 +213,64 @@ def test_a_lost_database_stops_effects_and_loses_nothing(
     sit_out(service, lost_database(), tmp_path)
     assert list(dict(marks_in(service.api.events()))) == ["last"]
     assert str(urlsplit(postgres.url).password) not in service.log.read_text()
+
+
+@isolated
+def test_a_database_with_a_full_disk_loses_nothing(tmp_path: Path) -> None:
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    acknowledged: list[str] = []
+
+    @contextmanager
+    def full_disk() -> Iterator[None]:
+        with (disk / "ballast").open("wb", buffering=0) as ballast, pytest.raises(OSError, match="No space left"):
+            while True:
+                ballast.write(bytes(1 << 20))
+        # Room for a few more writes, so that some are acknowledged at the very edge.
+        os.truncate(disk / "ballast", (disk / "ballast").stat().st_size - (1 << 20))
+        yield
+        (disk / "ballast").unlink()
+
+    def write_until_refused() -> str:
+        """Gives the refusal. The padding is random, or it would be compressed away."""
+        while True:
+            manifest = config_map("large", mark=f"large-{len(acknowledged)}", padding=secrets.token_hex(50_000))
+            with direct_session() as session:
+                headers = {"Authorization": f"Bearer {service.token}"}
+                answer = session.post(f"{service.url}/api/v1/apply", to_yaml(manifest), headers=headers)
+            if not answer.ok:
+                assert answer.status_code == 503, answer.text
+                return str(answer.json()["message"])
+            acknowledged.append(manifest["data"]["mark"])
+
+    @contextmanager
+    def no_room_for_the_write_ahead_log() -> Iterator[None]:
+        with full_disk():
+            # Each switch takes a new file, and without one PostgreSQL stops.
+            with suppress(subprocess.CalledProcessError):
+                while True:
+                    sql(server.url, "SELECT pg_logical_emit_message(true, 'filler', ''); SELECT pg_switch_wal()")
+            eventually(lambda: not (server.directory / "data/postmaster.pid").exists())
+            assert "PANIC" in (server.directory / "log").read_text()
+            yield
+        server.start()
+
+    with mounted(disk, "-t", "tmpfs", "-o", "size=96m", "disk"):
+        # Its log is kept off that disk, to tell why it stopped.
+        (disk / "postgres").mkdir()
+        (disk / "postgres/log").symlink_to(tmp_path / "postgres.log")
+        server = Postgres(disk / "postgres")
+        service = Service(tmp_path / "service", store=server.url)
+        service.start()
+        with closing(service):
+            with closing(Load(service)) as load:
+                load.await_writes(20)
+                with full_disk():
+                    assert "No space left on device" in write_until_refused()
+                load.await_writes(20)
+                sit_out(service, no_room_for_the_write_ahead_log(), tmp_path)
+                load.await_writes(20)
+            events = service.api.events()
+            load.check(events)
+            assert [mark for mark, _ in marks_in(events) if mark.startswith("large-")] == acknowledged != []
+            service.verify()

@@ -1,12 +1,16 @@
 """The log over REST, in pages and as a stream."""
 
+import http.client
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import islice
 
 from support.client import Client, View
+from support.followers import await_body, fill, stalled
 from support.manifests import env, job
+from support.processes import SANITIZED
 from support.service import Service
 
 
@@ -77,3 +81,19 @@ def test_open_streams_do_not_hold_up_requests_or_a_stop(service: Service) -> Non
     service.stop()
     for stream in streams:
         stream.close()
+
+
+def test_followers_that_never_read_hold_little_memory_and_miss_nothing(service: Service) -> None:
+    fill(service, events=250, size=20_000)
+    before = service.reset_peak_memory()
+    with stalled(service, 200) as followers:
+        for follower in followers:
+            await_body(follower)
+        service.api.run(job("train", "true"))
+        assert SANITIZED or service.peak_memory() - before < 50 << 20
+
+        last = service.api.job("train")["position"]
+        with http.client.HTTPResponse(followers[0]) as woken:
+            woken.begin()
+            positions = (int(line[4:]) for line in woken if line.startswith(b"id: "))
+            assert list(islice(positions, last)) == list(range(1, last + 1))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,6 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 from support.client import Client
+from support.isolation import isolated
+from support.legacy import pytorch_job
 from support.manifests import job, program
 from support.processes import BINARY, ROOT, Cli, environment, is_alive, tools
 from support.service import Service
@@ -47,8 +50,10 @@ def demo(tmp_path: Path) -> Iterator[Callable[..., str]]:
 
 def test_demo_trains_one_model_in_two_jax_processes(demo: Callable[..., str], cli: Cli, tmp_path: Path) -> None:
     output = demo()
-    url = (tmp_path / "url").read_text().strip()
-    api = Client(SimpleNamespace(url=url, token="", cli=cli))
+    url, link = (tmp_path / "url").read_text().split()
+    assert link in output.split()
+    assert stat.S_IMODE((tmp_path / "url").stat().st_mode) == 0o600
+    api = Client(SimpleNamespace(url=url, token=link.removeprefix(f"{url}/#token="), cli=cli))
 
     assert api.job("jax-demo")["phase"] == "Succeeded"
     assert_trained_together(api, "jax-demo", "process_count=2")
@@ -56,10 +61,11 @@ def test_demo_trains_one_model_in_two_jax_processes(demo: Callable[..., str], cl
     assert len(reported) >= 2
     assert reported[-1] < reported[0]
 
-    suggested = re.findall(re.escape(url) + r"(/\S+)", output)
+    suggested = re.findall(re.escape(url) + r"(/\w\S+)", output)
     assert {"/metrics", api.path("jax-demo", "/timeline")} <= set(suggested)
     for path in suggested:
-        assert api.request("GET", path.removesuffix("&follow=true")).content
+        token = "" if path == "/metrics" else None
+        assert api.request("GET", path.removesuffix("&follow=true"), token=token).content
 
     pid = int((tmp_path / "pid").read_text().split()[0])
     demo("stop")
@@ -113,3 +119,34 @@ def test_a_rank_is_a_process_of_torchrun(serve: Callable[..., Service]) -> None:
     assert "[rank1]: KeyError: 'label'" in second and "loss=0.1" not in second
     api.request("GET", api.path("broken", "/logs"), params={"rank": 2}, status=404)
     assert [api.curve("broken", "loss", f"node-0-{rank}")[0]["value"] for rank in (0, 1)] == ["0.1", "0.2"]
+
+
+@pytest.fixture
+def torch_path() -> str:
+    return path_with("torch")
+
+
+# The fixture is named twice so that the environment is made outside, where there is a network.
+@pytest.mark.usefixtures("torch_path")
+@isolated
+def test_pytorch_listens_on_loopback_only(serve: Callable[..., Service], torch_path: str, tmp_path: Path) -> None:
+    api = serve("--cpus", 64, PATH=torch_path).api
+    _, *script = program("join_and_wait.py", tmp_path / "gate")
+    names = ("runtime", "standalone", "without-torchrun")
+    api.apply(
+        job(names[0], ["torchrun", *script], runtime="torch-distributed", numProcPerNode=1),
+        job(names[1], ["torchrun", "--standalone", *script]),
+        pytorch_job(["python", *script], name=names[2], workers=0),
+    )
+    for name in names:
+        api.until(name, lambda view: "joined" in api.logs(view["name"]))
+    ports = {port for name in names for port in re.findall(r"joined at port (\d+)", api.logs(name))}
+
+    # This network has no listeners but the service and its pods.
+    listed = subprocess.check_output(["ss", "--no-header", "--listening", "--tcp", "--numeric"], text=True)
+    listeners = [line.split()[3].rsplit(":", 1) for line in listed.splitlines()]
+    assert ports and ports <= {port for _, port in listeners}
+    assert {host for host, _ in listeners} <= {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"}
+    (tmp_path / "gate").touch()
+    for name in names:
+        api.ended(name)

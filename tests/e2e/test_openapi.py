@@ -38,7 +38,9 @@ def test_the_document_has_every_route_and_query_parameter() -> None:
 
 @pytest.mark.parametrize(("path", "method"), OPERATIONS)
 def test_every_route_refuses_other_parameters_and_methods(api: Client, path: str, method: str) -> None:
-    target = path.format(namespace=api.namespace, name="nobody", kind="ConfigMap", trial="none", file="index.html")
+    target = path.format(
+        namespace=api.namespace, name="nobody", kind="ConfigMap", trial="none", file="index.html", secret="none"
+    )
     assert "unknown parameter" in api.request(method, target, params={"surprise": 1}, status=400).json()["message"]
     assert method.upper() in api.request("PUT", target, status=405).headers["Allow"]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from support.client import Client
-from support.manifests import FOREVER, config_map, env, job, program, replicated_job, runtime, with_job
+from support.manifests import FOREVER, config_map, env, job, program, replicated_job, runtime, until_exists, with_job
 from support.processes import ROOT, eventually, is_alive, lines_of
 from support.service import Service
 
@@ -104,6 +104,45 @@ def test_stopping_is_sigterm_then_sigkill_for_every_descendant(api: Client, tmp_
     assert (pod["phase"], pod["exitCode"]) == ("Stopped", 137)
     assert sorted(lines_of(tmp_path / "warned")) == sorted(pids)
     assert [pid for pid in pids if is_alive(int(pid))] == []
+
+
+def test_a_pod_has_longer_than_five_seconds_to_save_a_checkpoint(api: Client) -> None:
+    api.apply(job("train", "trap 'sleep 6; echo saved; exit 0' TERM; echo ready; sleep 600 & wait"))
+    api.printed("train", "ready")
+    api.suspend("train")
+    (pod,) = api.until("train", lambda view: view["pods"][0]["finishedAt"])["pods"]
+    assert (pod["exitCode"], api.logs("train")) == (0, "ready\nsaved\n")
+
+
+def test_a_claim_cannot_be_deleted_from_under_a_pod(api: Client, tmp_path: Path) -> None:
+    spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec}
+    node = replicated_job(
+        script=f"echo kept >/data/checkpoint; echo saved; {until_exists(tmp_path / 'gate')}; cat /data/checkpoint",
+        volumeMounts=[{"name": "data", "mountPath": "/data"}],
+        pod={"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
+    )
+    api.apply(claim, *with_job(runtime(node)))
+    api.printed("train", "saved")
+    (pod,) = api.job("train")["pods"]
+    assert pod["name"] in api.cli("delete", "pvc", "data", status=1).stderr
+    api.request("DELETE", f"/api/v1/resources/PersistentVolumeClaim/data?namespace={api.namespace}", status=409)
+
+    neighbour = Client(api.service, f"{api.namespace}-other")
+    neighbour.apply(claim)
+    neighbour.cli("delete", "pvc", "data")
+    (tmp_path / "gate").touch()
+    api.ended("train")
+    assert api.logs("train") == "saved\nkept\n"
+    api.cli("delete", "pvc", "data")
+
+
+def test_xgboosts_variables_come_after_the_jobs_own(api: Client) -> None:
+    xgboost = runtime(replicated_job(), policy={"xgboost": {}})
+    variables = env(EARLY="$(DMLC_NUM_WORKER)")
+    api.run(*with_job(xgboost, command=["printenv", "EARLY", "DMLC_NUM_WORKER"], env=variables))
+    # A variable is expanded only from those before it.
+    assert api.logs("train") == "$(DMLC_NUM_WORKER)\n1\n"
 
 
 def test_nothing_outlives_a_command_that_ends(api: Client) -> None:

@@ -1,16 +1,20 @@
 """PostgreSQL as the store, and moving a history between the two stores."""
 
 import re
+import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from support.certificates import self_signed
 from support.history import at_rest, events_of, history, run_jobs, run_study
-from support.load import insist, marked
-from support.manifests import config_map, job, until_exists, write
-from support.processes import Cli
+from support.isolation import ADDRESS, isolated
+from support.load import insist, marked, marks_in
+from support.manifests import config_map, env, job, until_exists, write
+from support.processes import Cli, eventually, lines_of
 from support.service import Service
 from support.stores import NewStore, Postgres, Store, dump, postgres_server, sql
 from support.studies import Studies, column
@@ -66,6 +70,52 @@ def test_verify_full_takes_only_the_right_authority_and_name(cli: Cli, tmp_path:
             (url.replace("127.0.0.1", "localhost") + "&hostaddr=127.0.0.1", "does not match host name"),
         ]:
             assert complaint in cli(*SERVE, "--store", wrong, status=1).stderr
+
+
+@isolated
+def test_a_server_off_loopback_is_verified_unless_the_url_says_otherwise(cli: Cli, tmp_path: Path) -> None:
+    def verify(url: str, status: int = 0, **variables: str) -> str:
+        return cli("verify", "--store", url, status=status, **({"HOME": str(tmp_path)} | variables)).stderr
+
+    with postgres_server() as server:
+        cli("run", "-f", write(tmp_path / "job.yaml", job("train", "true")), "--store", server.url)
+        url = server.url.replace("127.0.0.1", ADDRESS)
+        with server.crashed():
+            (server.directory / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
+            (server.directory / "data/postgresql.auto.conf").write_text("listen_addresses = '*'\n")
+        assert "sslmode" in verify(url, status=1)
+        verify(f"{url}?sslmode=disable")
+        verify(url, PGSSLMODE="prefer")
+
+        certificate, _ = self_signed(server.directory / "data/server", ADDRESS)
+        with server.crashed(), (server.directory / "data/postgresql.auto.conf").open("a") as settings:
+            settings.write("ssl = on\n")
+        assert "verify failed" in verify(url, status=1)
+        verify(f"{url}?sslmode=require")
+        verify(f"{url}?sslrootcert={certificate}")
+        verify(url, SSL_CERT_FILE=str(certificate))
+        misnamed = f"{server.url.replace('127.0.0.1', 'localhost')}?hostaddr={ADDRESS}&sslrootcert={certificate}"
+        assert "does not match host name" in verify(misnamed, status=1)
+        (tmp_path / ".postgresql").mkdir()
+        shutil.copy(certificate, tmp_path / ".postgresql/root.crt")
+        verify(url)
+
+
+def test_of_two_hosts_the_primary_is_taken_also_after_a_failover(tmp_path: Path) -> None:
+    with postgres_server() as primary, primary.standby() as standby:
+        assert sql(standby.url, "SELECT pg_is_in_recovery()") == "t"
+        service = Service(tmp_path, store=primary.url.replace("@", f"@127.0.0.1:{urlsplit(standby.url).port},"))
+        service.start()
+        with closing(service):
+            insist(service, marked("before"))
+            written = sql(primary.url, "SELECT pg_current_wal_lsn()")
+            eventually(lambda: sql(standby.url, f"SELECT pg_last_wal_replay_lsn() >= '{written}'") == "t")
+            primary.stop()
+            service.api.apply(marked("refused"), status=503)
+            sql(standby.url, "SELECT pg_promote()")
+            insist(service, marked("after"))
+            assert list(dict(marks_in(service.api.events()))) == ["before", "after"]
+            service.verify()
 
 
 def test_services_that_start_at_once_migrate_once(serve: Callable[..., Service], postgres: Postgres) -> None:
@@ -133,6 +183,21 @@ def test_the_password_may_come_from_the_environment(serve: Callable[..., Service
     service = serve(store=url.replace(f":{password}", ""), PGPASSWORD=password)
     service.api.run(job("train", "true"))
     assert password not in service.log.read_text() + service.export()
+
+
+@pytest.mark.parametrize("in_url", [True, False], ids=["password in the URL", "password in the environment"])
+def test_pods_inherit_nothing_that_opens_the_store(
+    serve: Callable[..., Service], postgres: Postgres, tmp_path: Path, in_url: bool
+) -> None:
+    whole, password = postgres.new_schema(), str(urlsplit(postgres.url).password)
+    url = whole if in_url else whole.replace(f":{password}", "")
+    withheld = {"PGUSER": "trainledger", "STORE": url, "OTHER_SCHEMA": postgres.url, "DB_PASSWORD": password}
+    withheld |= {} if in_url else {"PGPASSWORD": password}
+    api = serve(store=url, PG_LEARNING_RATE="0.1", **withheld).api
+    api.run(job("train", f"env >{tmp_path / 'seen'}", env=env(PGDATABASE="the-jobs-own")))
+    seen = lines_of(tmp_path / "seen")
+    assert [line for line in seen if line.partition("=")[0] in withheld or password in line] == []
+    assert {"PG_LEARNING_RATE=0.1", "PGDATABASE=the-jobs-own"} <= set(seen)
 
 
 def test_odd_text_is_kept_as_it_is(serve: Callable[..., Service], either_store: Store, tmp_path: Path) -> None:

@@ -200,6 +200,21 @@ def test_chosen_job_labels_become_metric_labels_even_for_the_past(serve: Callabl
     second.stop()
 
 
+def test_no_counter_falls_when_the_labels_change_after_a_pruning(serve: Callable[..., Service]) -> None:
+    first = serve("--retain-for", "1s")
+    for name in ("kept", "pruned"):
+        first.api.run(job(name, "true", labels={"team": "vision"}))
+    first.api.delete("pruned")
+    eventually(lambda: not first.api.jobs(name="pruned"))
+    counted = transitions(scrape(first.api))
+    assert (counted["jobs_created_total"], counted["jobs_deleted_total"]) == (2, 1)
+    first.stop()
+
+    second = serve("--metric-label", "team", store=first.store)
+    assert transitions(scrape(second.api)) == counted
+    second.stop()
+
+
 @pytest.mark.parametrize("labels", ["a,b,c,d,e,f", "a.b,a/b", "not a label"])
 def test_bad_metric_labels_are_refused(cli: Cli, tmp_path: Path, labels: str) -> None:
     arguments = ("--store", tmp_path / "ledger.db", "--listen", "127.0.0.1:0", "--metric-label", labels)

@@ -1,6 +1,7 @@
 """Pruning whole jobs, and erasing a job's output."""
 
 import json
+import secrets
 from collections.abc import Callable
 from pathlib import Path
 
@@ -69,26 +70,41 @@ def test_age_prunes_only_what_was_deleted_and_usage_keeps_it(
 def test_size_prunes_the_oldest_first_and_never_a_live_job(
     serve: Callable[..., Service], either_store: Store, tmp_path: Path
 ) -> None:
-    def size(service: Service) -> float:
-        return scrape(service.api).value("log_size_bytes")
-
     data = ("--data-dir", tmp_path / "data")
     keeper = serve(*data, store=either_store)
     keeper.api.apply(job("live", FOREVER))
     keeper.api.running("live")
     for name in ("kept", "oldest", "older", "old"):
-        smaller = size(keeper)
-        keeper.api.run(job(name, "true", env=env(PADDING="x" * 20_000)))
+        # Random, or it would be compressed away. These four then make up nearly all of the store.
+        padding = {f"PADDING_{number}": secrets.token_urlsafe(20_000) for number in range(8)}
+        keeper.api.run(job(name, "true", env=env(**padding)))
         keeper.api.settled(name)
         if name != "kept":
             keeper.api.delete(name)
-    limit = int(size(keeper) - 1.5 * (size(keeper) - smaller))
+    limit = int(scrape(keeper.api).value("store_used_bytes") * 2.6 / 4)
     keeper.stop()
 
     service = serve(*data, "--retain-size", limit, store=either_store)
-    eventually(lambda: size(service), lambda now: now <= limit)
+    eventually(lambda: scrape(service.api).value("store_used_bytes"), lambda used: used <= limit)
     assert names(service.api) == ["kept", "live", "old"]
     assert service.api.job("live")["phase"] == "Running"
+    service.verify()
+
+
+def test_size_is_that_of_the_store_and_a_limit_out_of_reach_is_told(
+    serve: Callable[..., Service], either_store: Store
+) -> None:
+    keeper = serve(store=either_store)
+    run_jobs(keeper.api)
+    at_rest(keeper.api)
+    sizes = scrape(keeper.api)
+    limit = int(1.5 * sizes.value("log_size_bytes"))
+    assert 2 * limit < sizes.value("store_size_bytes")
+    keeper.stop()
+
+    service = serve("--retain-size", limit, store=either_store)
+    eventually(lambda: names(service.api), lambda left: left == ["bad", "good"])
+    eventually(service.log.read_text, lambda log: "larger than --retain-size" in log)
     service.verify()
 
 

@@ -9,9 +9,11 @@ import subprocess
 import termios
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
+from support.client import Client
 from support.manifests import config_map, job, until_exists, write
 from support.processes import PATIENCE, Cli, eventually, is_alive, lines_of, read_until
 
@@ -88,6 +90,14 @@ def test_an_interrupt_stops_the_pods_and_exits_1(start: Start, cli: Cli, tmp_pat
     assert [(view["phase"], view["reason"]) for view in recorded_jobs(cli, tmp_path / "run.db")] == [
         ("Failed", "Deleted")
     ]
+
+
+def test_its_service_is_read_with_the_users_token_only(start: Start, cli: Cli, tmp_path: Path) -> None:
+    start()
+    eventually(lambda: lines_of(tmp_path / "pids"))
+    url = f"http://127.0.0.1:{(tmp_path / 'run.db.d/last-port').read_text()}"
+    Client(SimpleNamespace(url=url, token="", cli=cli)).get("/api/v1/jobs", status=401)
+    assert "train" in cli("get", "jobs", "--server", url).stdout
 
 
 def test_a_killed_run_is_taken_up_by_the_next(start: Start, tmp_path: Path) -> None:

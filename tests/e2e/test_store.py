@@ -1,12 +1,14 @@
 """Stores that must not be written to."""
 
 import json
+import shutil
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.isolation import isolated, mounted
 from support.manifests import job, write
 from support.processes import Cli, environment
 from support.service import Service
@@ -139,3 +141,37 @@ def test_a_store_of_another_origin_is_read_only(
     foreign.stop()
     assert [json.loads(line) for line in foreign.export().splitlines()] == events
     assert not trace.exists()
+
+
+@isolated
+def test_under_a_new_machine_id_a_store_is_writable_if_its_directory_came_along(
+    serve: Callable[..., Service], cli: Cli, tmp_path: Path
+) -> None:
+    machine_id = tmp_path / "machine-id"
+    machine_id.write_text("1" * 32)
+    with mounted(Path("/etc/machine-id"), "--bind", machine_id):
+        service = serve()
+        service.api.run(job("first", "true"))
+        service.stop()
+        alone = shutil.copy(service.store, tmp_path / "alone.db")
+
+        machine_id.write_text("2" * 32)
+        service.start()
+        service.api.run(job("second", "true"))
+        service.stop()
+        # As an earlier release left it.
+        Path(f"{service.store}.d/origin").unlink()
+        machine_id.write_text("3" * 32)
+        service.start()
+        service.api.run(job("third", "true"))
+        service.verify()
+
+        foreign = serve(store=alone)
+        for _ in ("at first", "with the directory that it has made since"):
+            assert "read-only" in foreign.api.apply(job("refused", "true"), status=403)["message"]
+            foreign.restart()
+        cli("restore", alone, "--store", tmp_path / "restored.db")
+        restored = serve(store=tmp_path / "restored.db")
+        restored.api.run(job("later", "true"))
+        assert [view["name"] for view in restored.api.jobs()] == ["first", "later"]
+        restored.verify()

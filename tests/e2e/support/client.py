@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Protocol
 
 import requests
@@ -30,9 +31,10 @@ def direct_session() -> requests.Session:
 
 
 class Client:
-    def __init__(self, service: Endpoint, namespace: str = "default") -> None:
+    def __init__(self, service: Endpoint, namespace: str = "default", *, authority: Path | None = None) -> None:
         self.service = service
         self.namespace = namespace
+        self.authority = authority
 
     def request(
         self,
@@ -49,6 +51,7 @@ class Client:
         token = self.service.token if token is None else token
         headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
         with direct_session() as session:
+            session.verify = str(self.authority) if self.authority else True
             response = session.request(method, self.service.url + path, headers=headers, timeout=PATIENCE, **options)
         assert response.status_code == status, f"{method} {path}: {response.status_code} {response.text[:2000]}"
         if checked:
@@ -142,7 +145,7 @@ class Client:
         for study in self.get("/api/v1/studies", namespace=self.namespace, deleted="false")["items"]:
             self.request("DELETE", f"/api/v1/namespaces/{study['namespace']}/studies/{study['name']}")
         for job in eventually(lambda: self.jobs(deleted="false"), lambda jobs: not any(job["study"] for job in jobs)):
-            Client(self.service, job["namespace"]).delete(job["name"])
+            Client(self.service, job["namespace"], authority=self.authority).delete(job["name"])
         eventually(lambda: [job for job in self.jobs() if not has_ended(job)], lambda left: not left)
 
 

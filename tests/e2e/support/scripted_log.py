@@ -96,9 +96,10 @@ class Job:
         self._job_set_uid = self.log.new_uid()
         self._job_set(self.created)
 
-    def create_pods(self, time: int) -> None:
+    def create_pods(self, first: int, apart: int = 0) -> None:
         self._pods = []
         for rank in range(self.ranks):
+            time = first + rank * apart
             uid = self.log.new_uid()
             pod = {"uid": uid, "name": f"{self.name}-node-0-{rank}-{uid[:5]}", "index": rank, "createdAt": time}
             pod |= {"jobSet": self._job_set_uid, "replicatedJob": "node", "restart": self._restarts}

@@ -11,17 +11,25 @@ from .processes import PATIENCE, Cli, environment
 
 
 class Service:
-    def __init__(self, directory: Path, *arguments: object, store: Path | str | None = None, **variables: str) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        *arguments: object,
+        store: Path | str | None = None,
+        listen: str = "127.0.0.1:0",
+        authority: Path | None = None,
+        **variables: str,
+    ) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.store = store or directory / "ledger.db"
         self.log = directory / "serve.log"
         self.token_file = directory / "state/trainledger/token"
         self.cli = Cli(environment(directory / "state", **variables))
-        self.api = Client(self)
+        self.api = Client(self, authority=authority)
         self.url = ""
         self.token = ""
-        self._arguments = arguments
+        self._arguments = ("--listen", listen, *arguments)
         self._process: subprocess.Popen[str] | None = None
 
     @property
@@ -33,7 +41,7 @@ class Service:
         assert self._process is None
         with self.log.open("a") as log:
             self._process = process = self.cli.start(
-                "serve", "--store", self.store, "--listen", "127.0.0.1:0", *self._arguments, stderr=log.fileno()
+                "serve", "--store", self.store, *self._arguments, stderr=log.fileno()
             )
         assert process.stdout
         with process.stdout as output:
@@ -62,7 +70,7 @@ class Service:
         if self._process is None:
             self.start()
         try:
-            everywhere = Client(self, namespace="")
+            everywhere = Client(self, namespace="", authority=self.api.authority)
             if "read-only" not in everywhere.request("GET", "/readyz").text:
                 everywhere.delete_all()
         finally:
@@ -71,15 +79,23 @@ class Service:
 
     def peak_memory(self) -> int:
         """In bytes."""
-        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())
-        assert found
-        return int(found[1]) << 10
+        return self._memory("VmHWM")
+
+    def reset_peak_memory(self) -> int:
+        """To what is resident now, which it gives."""
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+        return self._memory("VmRSS")
 
     def export(self, *arguments: object) -> str:
         return self.cli("export", "--store", self.store, *arguments).stdout
 
     def verify(self) -> None:
         assert self.cli("verify", "--store", self.store).stdout.startswith("ok: ")
+
+    def _memory(self, field: str) -> int:
+        found = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())
+        assert found
+        return int(found[1]) << 10
 
     def _end(self, number: signal.Signals) -> int:
         process, self._process = self._process, None

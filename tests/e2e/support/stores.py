@@ -1,6 +1,7 @@
 """A pytest plugin: a PostgreSQL server, and empty stores of both kinds."""
 
 import itertools
+import shutil
 import sqlite3
 import subprocess
 import tempfile
@@ -33,6 +34,10 @@ class Postgres:
     def url_of(self, schema: str) -> str:
         return f"{self.url}?options=-csearch_path%3D{schema}"
 
+    def start(self) -> None:
+        """Does nothing to one that runs."""
+        self._run("start")
+
     def stop(self) -> None:
         """Without a checkpoint, so that the next start is a crash recovery."""
         self._run("stop", "immediate")
@@ -43,7 +48,22 @@ class Postgres:
         try:
             yield
         finally:
-            self._run("start")
+            self.start()
+
+    @contextmanager
+    def standby(self) -> Iterator["Postgres"]:
+        """A server that streams this one's changes, and answers reads."""
+        with tempfile.TemporaryDirectory(prefix="trainledger-standby-") as name:
+            directory, owner = Path(name), self.directory.stat()
+            copy = ["pg_basebackup", "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--dbname", self.url]
+            subprocess.run([*copy, "--pgdata", directory / "data"], check=True)
+            shutil.copy(self.directory / "password", directory)
+            subprocess.run(["chown", "-R", f"{owner.st_uid}:{owner.st_gid}", directory], check=True)
+            server = Postgres(directory)
+            try:
+                yield server
+            finally:
+                server.stop()
 
     def _run(self, verb: str, *options: str) -> str:
         command = [str(ROOT / "tests/postgres-server"), verb, str(self.directory), *options]
