@@ -54,6 +54,8 @@
 {{- end }}
 {{- if has "trainjobs" .Values.manage }}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get, patch]}
+# A job that changes while it is handed back is read again.
+- {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status], verbs: [patch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/finalizers], verbs: [update]}
 # MPI's key pair is written once and never read back.
