@@ -4,6 +4,7 @@ import re
 
 import pytest
 from cluster.studies import key_of
+from cluster.waiting import eventually
 
 from . import jobs
 from .machines import LABELS
@@ -27,6 +28,9 @@ def test_a_job_outlasts_the_lag_of_kueues_cache(kube, namespace, manager, machin
 
 @pytest.mark.parametrize("kind", jobs.KINDS)
 def test_a_suspension_holds_until_the_resume(kube, namespace, manager, queue, machines, kind):
+    def admitted():
+        return [holds(item, "Admitted") for item in queue.workloads()]
+
     queue.allow(reserved=2)
     key = key_of(kube.create(queued(jobs.KINDS[kind](namespace))))
     machines.wait_pods(2, LABELS["reserved"])
@@ -34,15 +38,13 @@ def test_a_suspension_holds_until_the_resume(kube, namespace, manager, queue, ma
 
     done = manager.cli("suspend", key[1], "--namespace", namespace)
     assert done.returncode == 0, done.stderr
-    # One that cannot preempt gets in only if the job has given up its quota.
-    rival = queue.take(2, "humble", priority=-1)
+    eventually(admitted, lambda found: found == [False])
     machines.wait_pods(0)
     manager.wait_job(*key, phase="Suspended", stuck=False)
 
-    # Kueue goes round again, with room for the job, and passes it over.
-    kube.delete(rival)
-    kube.delete(queue.take(2, "next", priority=-1))
-    assert [holds(item, "Admitted") for item in queue.workloads()] == [False]
+    # A lower priority gets in only if Kueue, with room for the job, passes it over.
+    kube.delete(queue.take(2, "humble", priority=-1))
+    assert admitted() == [False]
     assert machines.live() == []
 
     done = manager.cli("resume", key[1], "--namespace", namespace)
