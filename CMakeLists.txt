@@ -31,7 +31,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 foreach(folder services/model services/render services/reduce services/search storage services/engine services/system
-               services/local services/kubernetes services/telemetry api services/cli)
+               services/preload services/local services/kubernetes services/telemetry api services/cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -78,7 +78,16 @@ storage::Scope Call::scope(engine::Permission permission, const std::string& ns)
                                                                              : "trainjobs",
                                               ns));
   }
+  require_watched(ns);
   return allowed;
+}
+
+void Call::require_watched(const std::string& ns) const {
+  const auto& watched = backing.namespaces;
+  if (!ns.empty() && !watched.empty() && std::ranges::count(watched, ns) == 0 &&
+      std::ranges::count(backing.store.namespaces(), ns) == 0)
+    throw Error(Code::kNotFound,
+                fmt::format("namespace {} is not watched, so nothing is known of it", shorten(ns, 64)));
 }
 
 bool Call::may_read_output(const storage::JobRow& job) const {

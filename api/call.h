@@ -18,6 +18,7 @@ struct Backing {
   std::shared_ptr<telemetry::RequestCounts> requests = std::make_shared<telemetry::RequestCounts>();
   std::shared_ptr<Forwarder> forwarder;  // Of a follower.
   bool needs_no_network = false;         // Neither to read the store nor to check a token.
+  std::vector<std::string> namespaces;   // Those that are watched; none is all.
 };
 
 // One request that has found its route. The readers throw a BadRequest that names the parameter.
@@ -38,6 +39,8 @@ struct Call {
 
   // The caller's scope; Forbidden if `ns` is set and outside it.
   storage::Scope scope(engine::Permission permission, const std::string& ns = "") const;
+  // Throws NotFound for a namespace that is outside --namespace and has no history.
+  void require_watched(const std::string& ns) const;
   bool may_read_output(const storage::JobRow& job) const;
 
   // The job that the path, `uid` and `at` name; NotFound if there is none for this caller.

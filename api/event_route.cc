@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kDefaultEvents = 1000;
 constexpr int64_t kMaxEvents = 10'000;
-constexpr size_t kFollowPage = 200;
+constexpr size_t kFollowPage = 64;
 constexpr Millis kHeartbeat = 10 * kSecond;
 
 // Reads the log onwards, as far as one caller may see it.
@@ -19,6 +19,7 @@ class EventReader {
       : backing_(call.backing), token_(call.token), stream_(call.text("stream")), after_(after) {}
 
   Position position() const { return after_; }
+  void go_back_to(Position after) { after_ = after; }
 
   // Empty only at the end of the log.
   std::vector<Json> next(size_t limit) {
@@ -77,10 +78,20 @@ class EventReader {
 };
 
 Response follow(const EventReader& start) {
-  auto more = [reader = start, sent_at = engine::wall_time()]() mutable -> std::optional<std::string> {
+  auto more = [reader = start, page = size_t{1},
+               sent_at = engine::wall_time()]() mutable -> std::optional<std::string> {
     std::string piece;
-    for (const Json& event : reader.next(kFollowPage))
+    size_t count = 0;
+    for (const Json& event : reader.next(page)) {
+      if (piece.size() >= kPieceBytes) {
+        reader.go_back_to(integer(event["position"]) - 1);
+        break;
+      }
       piece += fmt::format("id: {}\ndata: {}\n\n", integer(event["position"]), dump(event));
+      ++count;
+    }
+    // As many as would fill a piece, if they are like these.
+    if (count != 0) page = std::clamp<size_t>(count * kPieceBytes / piece.size(), 1, kFollowPage);
     const Millis now = engine::wall_time();
     if (piece.empty() && now - sent_at >= kHeartbeat) piece = ": still here\n\n";
     if (!piece.empty()) sent_at = now;

@@ -1,6 +1,8 @@
 #include "api/forwarder.h"
 
 #include <future>
+#include "services/model/strings.h"
+#include "services/system/crypto.h"
 
 namespace trainledger::api {
 namespace {
@@ -8,7 +10,20 @@ namespace {
 constexpr const char* kForwardedHeader = "trainledger-forwarded";
 constexpr Millis kLeaderTimeout = 15 * kSecond;
 
+system::HttpOptions options_for(const std::string& address) {
+  auto parts = split(address, ' ');
+  parts.resize(3);
+  return {.url = std::string(parts[0]),
+          .ca = system::base64_decode(std::string(parts[2])).value_or(""),
+          .server_name = std::string(parts[1]),
+          .idle_timeout = kLeaderTimeout};
+}
+
 }  // namespace
+
+std::string replica_address(const std::string& url, const std::string& server_name, const std::string& authority) {
+  return url.starts_with("https:") ? join({url, server_name, system::base64_encode(authority)}, " ") : url;
+}
 
 Response Forwarder::forward(const Request& request, const std::string& token) {
   const storage::Leadership::Leader leader = leadership_.leader();
@@ -17,10 +32,9 @@ Response Forwarder::forward(const Request& request, const std::string& token) {
       !request.header(kForwardedHeader).empty())
     throw Error(Code::kUnavailable, "there is no leader to take writes just now; try again");
   std::unique_lock lock(mutex_);
-  if (address_ != leader.address)
-    client_.emplace(system::HttpOptions{.url = leader.address, .idle_timeout = kLeaderTimeout});
+  if (address_ != leader.address) client_.emplace(options_for(leader.address));
   address_ = leader.address;
-  const system::HttpClient client = *client_;
+  const system::SocketClient client = *client_;
   lock.unlock();
 
   const std::string type = request.header("content-type");

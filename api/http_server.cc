@@ -4,7 +4,9 @@
 #include <utility>
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
+#include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -12,6 +14,7 @@
 #include <boost/asio/write.hpp>
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
+#include <list>
 #include <thread>
 
 #include "services/model/strings.h"
@@ -29,11 +32,37 @@ using std::chrono::milliseconds;
 constexpr size_t kWorkers = 16;
 constexpr Millis kLinger = 2 * kSecond;
 
+// Streams have threads of their own that give way to all others, so that no number of them delays a request.
+constexpr size_t kStreamers = 4;
+constexpr int kStreamerNiceness = 15;
+// The kernel would otherwise take megabytes for a reader that has stalled.
+constexpr int kStreamBufferBytes = 128 << 10;
+constexpr auto kStalledAfter = std::chrono::seconds(1);
+
+// Bytes that a connection is writing.
+struct Unsent {
+  beast::tcp_stream* stream;
+  size_t bytes;
+  std::chrono::steady_clock::time_point since;
+};
+
 struct Shared {
   Handler* handler = nullptr;
   std::atomic<size_t> connections = 0;
   std::atomic<size_t> large_bodies = 0;
   asio::thread_pool* workers = nullptr;
+  asio::thread_pool* streamers = nullptr;
+  std::list<Unsent> unsent;  // Oldest first. Both belong to the I/O thread.
+  size_t unsent_bytes = 0;
+
+  void cut_off_stalled_readers() {
+    const auto stalled_since = std::chrono::steady_clock::now() - kStalledAfter;
+    for (auto next = unsent.begin();
+         unsent_bytes > kMaxUnsentBytes && next != unsent.end() && next->since < stalled_since; ++next) {
+      unsent_bytes -= std::exchange(next->bytes, 0);
+      next->stream->close();
+    }
+  }
 };
 
 // Counts one use of something limited for as long as it lives.
@@ -58,8 +87,10 @@ class Session : public std::enable_shared_from_this<Session> {
 
   void start_tls(asio::ssl::context& context) {
     if (ticket_.number() > kMaxConnections) return;
-    stream_.expires_after(milliseconds(kIoTimeout));
-    tls_.emplace(stream_, context).async_handshake(asio::ssl::stream_base::server, then(&Session::on_handshake));
+    tls_.emplace(stream_, context);
+    timer_.expires_after(milliseconds(kIoTimeout));
+    timer_.async_wait(then(&Session::on_silence));
+    stream_.socket().async_wait(tcp::socket::wait_read, then(&Session::on_first_byte));
   }
 
   void start() {
@@ -84,12 +115,32 @@ class Session : public std::enable_shared_from_this<Session> {
     tls_ ? operation(*tls_) : operation(stream_);
   }
 
+  void on_silence(beast::error_code error) {
+    if (!error) stream_.close();
+  }
+
+  void on_first_byte(beast::error_code error) {
+    constexpr char kTlsHandshake = 0x16;
+    timer_.cancel();
+    char first = 0;
+    if (error || ::recv(stream_.socket().native_handle(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1) return;
+    stream_.expires_after(milliseconds(kIoTimeout));
+    if (first == kTlsHandshake)
+      return tls_->async_handshake(asio::ssl::stream_base::server, then(&Session::on_handshake));
+
+    tls_.reset();
+    asio::ip::address peer = stream_.socket().remote_endpoint(error).address();
+    if (peer.is_v6() && peer.to_v6().is_v4_mapped())
+      peer = asio::ip::make_address_v4(asio::ip::v4_mapped, peer.to_v6());
+    peer.is_loopback() ? read_header() : refuse(Code::kBadRequest, "this service speaks TLS; use https://");
+  }
+
   void on_handshake(beast::error_code error) {
     if (!error) read_header();
   }
 
-  void offload(std::function<void()> work, Step next) {
-    asio::post(*shared_.workers, [self = shared_from_this(), work = std::move(work), next]() mutable {
+  void offload(asio::thread_pool& pool, std::function<void()> work, Step next) {
+    asio::post(pool, [self = shared_from_this(), work = std::move(work), next]() mutable {
       work();
       const auto executor = self->stream_.get_executor();
       asio::post(executor, [self = std::move(self), next] { (self.get()->*next)({}); });
@@ -141,7 +192,7 @@ class Session : public std::enable_shared_from_this<Session> {
     if (error) return on_bad_request(error);
     request_.body = std::move(parser_->get().body());
     const auto handle = [this] { response_ = shared_.handler->handle(request_); };
-    if (!shared_.handler->is_instant(request_)) return offload(handle, &Session::respond);
+    if (!shared_.handler->is_instant(request_)) return offload(*shared_.workers, handle, &Session::respond);
     handle();
     respond({});
   }
@@ -187,8 +238,11 @@ class Session : public std::enable_shared_from_this<Session> {
     if (response_.more && chunked_) head += "Transfer-Encoding: chunked\r\n";
     head += "\r\n";
     if (request_.method == "HEAD") return send(std::move(head), &Session::on_sent);
-    if (!response_.more) return send(head + response_.body, &Session::on_sent);
-    send(head + (response_.body.empty() ? "" : framed(response_.body)), &Session::pull);
+    const std::string body = std::move(response_.body);
+    if (!response_.more) return send(head + body, &Session::on_sent);
+    ::setsockopt(stream_.socket().native_handle(), SOL_SOCKET, SO_SNDBUF, &kStreamBufferBytes,
+                 sizeof kStreamBufferBytes);
+    send(head + (body.empty() ? "" : framed(body)), &Session::pull);
   }
 
   std::string framed(const std::string& piece) const {
@@ -200,7 +254,9 @@ class Session : public std::enable_shared_from_this<Session> {
     const bool reader_left = ::recv(stream_.socket().native_handle(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
     if (error || reader_left) return;
     offload(
+        *shared_.streamers,
         [this] {
+          [[maybe_unused]] thread_local const int kNiced = ::setpriority(PRIO_PROCESS, ::gettid(), kStreamerNiceness);
           try {
             piece_ = response_.more();
           } catch (const std::exception&) {
@@ -213,7 +269,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void on_piece(beast::error_code) {
     if (broken_) return;
     if (!piece_) return send(framed(""), &Session::on_sent);
-    if (!piece_->empty()) return send(framed(*piece_), &Session::pull);
+    if (!piece_->empty()) return send(framed(*std::exchange(piece_, std::nullopt)), &Session::pull);
     timer_.expires_after(milliseconds(response_.pause));
     timer_.async_wait(then(&Session::pull));
   }
@@ -221,12 +277,23 @@ class Session : public std::enable_shared_from_this<Session> {
   void send(std::string bytes, Step next) {
     outgoing_ = std::move(bytes);
     stream_.expires_after(milliseconds(kIoTimeout));
-    on_stream([&](auto& stream) { asio::async_write(stream, asio::buffer(outgoing_), then(next)); });
+    after_sending_ = next;
+    shared_.unsent_bytes += outgoing_.size();
+    unsent_ =
+        shared_.unsent.insert(shared_.unsent.end(), {&stream_, outgoing_.size(), std::chrono::steady_clock::now()});
+    if (shared_.unsent_bytes > kMaxUnsentBytes) shared_.cut_off_stalled_readers();
+    on_stream([&](auto& stream) { asio::async_write(stream, asio::buffer(outgoing_), then(&Session::on_written)); });
+  }
+
+  void on_written(beast::error_code error) {
+    shared_.unsent_bytes -= unsent_->bytes;
+    shared_.unsent.erase(unsent_);
+    std::string().swap(outgoing_);
+    (this->*after_sending_)(error);
   }
 
   void on_sent(beast::error_code error) {
     response_ = {};
-    outgoing_ = {};
     if (error) return;
     if (keep_alive_) return read_header();
     // Closing with unread input would reset the connection before the client has read the answer.
@@ -256,6 +323,8 @@ class Session : public std::enable_shared_from_this<Session> {
   Response response_;
   std::optional<std::string> piece_;
   std::string outgoing_;
+  std::list<Unsent>::iterator unsent_;
+  Step after_sending_ = nullptr;
 };
 
 }  // namespace
@@ -267,6 +336,7 @@ struct HttpServer::Implementation {
   asio::steady_timer retry{io};
   tcp::endpoint endpoint;
   std::optional<asio::thread_pool> workers;
+  std::optional<asio::thread_pool> streamers;
   std::thread thread;
 
   std::function<system::TlsIdentity()> identity;
@@ -316,12 +386,24 @@ HttpServer::HttpServer(const std::string& host, uint16_t port, std::function<sys
   implementation_->identity = std::move(identity);
   if (implementation_->identity) implementation_->tls_context();
   beast::error_code unreadable;
-  const auto address = asio::ip::make_address(host == "localhost" ? "127.0.0.1" : host, unreadable);
+  tcp::acceptor& acceptor = implementation_->acceptor;
+  const bool has_ipv6 = !acceptor.open(tcp::v6(), unreadable);
+  acceptor.close();
+  const std::string every_address = has_ipv6 ? "::" : "0.0.0.0";
+  const auto address = asio::ip::make_address(host == "localhost" ? "127.0.0.1"
+                                              : host.empty()      ? every_address
+                                                                  : host,
+                                              unreadable);
   if (unreadable)
     throw Error(Code::kBadRequest, fmt::format("cannot listen on \"{}\": give an IP address or localhost", host));
   try {
-    implementation_->acceptor = tcp::acceptor(implementation_->io, tcp::endpoint(address, port));
-    implementation_->endpoint = implementation_->acceptor.local_endpoint();
+    const tcp::endpoint wanted(address, port);
+    acceptor.open(wanted.protocol());
+    acceptor.set_option(tcp::acceptor::reuse_address(true));
+    if (address.is_v6()) acceptor.set_option(asio::ip::v6_only(false));
+    acceptor.bind(wanted);
+    acceptor.listen();
+    implementation_->endpoint = acceptor.local_endpoint();
   } catch (const boost::system::system_error& error) {
     throw Error(Code::kConflict, fmt::format("cannot listen on {}:{}: {}; choose another port, or 0 for a free one",
                                              host, port, error.code().message()));
@@ -338,6 +420,7 @@ void HttpServer::start(Handler& handler) {
   Implementation& server = *implementation_;
   server.shared.handler = &handler;
   server.shared.workers = &server.workers.emplace(kWorkers);
+  server.shared.streamers = &server.streamers.emplace(kStreamers);
   server.accept();
   server.thread = std::thread([&server] { server.io.run(); });
 }
@@ -348,6 +431,7 @@ void HttpServer::stop() {
   server.io.stop();
   server.thread.join();
   server.workers.reset();
+  server.streamers.reset();
 }
 
 }  // namespace trainledger::api

@@ -15,7 +15,9 @@ namespace trainledger::api {
 inline constexpr size_t kMaxHeaderBytes = size_t{16} << 10U;
 inline constexpr size_t kSmallBodyBytes = size_t{64} << 10U;
 inline constexpr size_t kMaxConnections = 1000;
-inline constexpr size_t kMaxLargeBodies = 16;  // Being received or handled at one time.
+inline constexpr size_t kMaxLargeBodies = 16;                 // Being received or handled at one time.
+inline constexpr size_t kPieceBytes = size_t{64} << 10U;      // About what a stream gives at a time.
+inline constexpr size_t kMaxUnsentBytes = size_t{32} << 20U;  // Beyond it, readers that have stalled are cut off.
 inline constexpr Millis kIoTimeout = 30 * kSecond;
 
 struct Request {
@@ -68,6 +70,7 @@ class HttpServer {
  public:
   // Binds at once; port 0 picks a free one. Throws a Conflict if it cannot.
   // With `identity` it speaks TLS, and asks for the certificate at each connection.
+  // A peer on loopback, whose bytes cross no network, may still speak plain HTTP. An empty `host` is every address.
   HttpServer(const std::string& host, uint16_t port, std::function<system::TlsIdentity()> identity = nullptr);
   ~HttpServer();
 

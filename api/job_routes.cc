@@ -77,6 +77,7 @@ Response list_nodes(const Call& call) {
 }
 
 Response list_runtimes(const Call& call) {
+  call.require_watched(call.text("namespace"));
   auto runtimes = call.backing.builtin_runtimes;
   for (const auto& [key, object] : call.backing.store.resources()) {
     if (key.substr(0, key.find('/')).ends_with(names::kRuntime)) runtimes[key] = parse_json(object, "a stored runtime");

@@ -17,8 +17,7 @@ namespace {
 // Of a larger job only the first ranks are shown, unless a pod or rank is asked for.
 constexpr size_t kMaxSources = 64;
 
-constexpr size_t kPieceBytes = size_t{256} << 10U;
-constexpr size_t kLeastChunkBytes = size_t{32} << 10U;
+constexpr size_t kLeastChunkBytes = size_t{16} << 10U;
 
 // Reads the chosen containers' output piece by piece, as the response is sent, and merges it by time.
 class LogReader {

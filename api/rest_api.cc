@@ -74,6 +74,7 @@ const std::vector<Route>& routes() {
       {"GET", "/api/v1/nodes", list_nodes, {"node", "since"}},
       {"GET", "/api/v1/events", list_events, {"after", "stream", "limit", "follow", "pruned"}},
       {"POST", "/admission/validate", validate_admission, {"timeout"}, false},
+      {"POST", "/admission/validate/{secret}", validate_admission, {"timeout"}, false},
       {"POST", "/admission/mutate", mutate_admission, {"timeout"}, false},
       {"GET", "/metrics", get_metrics, {}},
       {"GET", "/healthz", get_health, {}, false},
@@ -200,7 +201,8 @@ Response RestApi::dispatch(const Request& request) const {
     Call call{backing_, request, std::move(*parameters), bearer_token(request)};
     if (backing_.forwarder && route.method != "GET" && !route.path.starts_with("/admission/"))
       return backing_.forwarder->forward(request, call.token);
-    if (route.names_caller) call.caller = backing_.platform.authenticate(call.token);
+    const bool is_open = loopback_only_ && route.answer == get_metrics && call.token.empty();
+    if (route.names_caller && !is_open) call.caller = backing_.platform.authenticate(call.token);
     add_query(std::string(target.substr(std::min(mark + 1, target.size()))), route, call.parameters);
     return route.answer(call);
   }

@@ -11,6 +11,7 @@ inline constexpr const char* kFilesType = "application/vnd.trainledger.files+jso
 class RestApi final : public Handler {
  public:
   // `loopback_only` refuses any Host but this machine's, which keeps a web page from reaching us under its own name.
+  // It also lets /metrics be scraped without a token.
   RestApi(Backing backing, bool loopback_only) : backing_(std::move(backing)), loopback_only_(loopback_only) {}
 
   size_t body_limit(const Request& request) const override;

@@ -77,7 +77,7 @@ Response review(const Call& call, bool mutate) {
   const Json body = parse_json(call.request.body, "the AdmissionReview");
   const Json& request = field(body, "request");
   if (text(field(request, "uid")).empty()) throw Error(Code::kBadRequest, "request.uid: is required");
-  Json response = call.backing.platform.review(request, mutate);
+  Json response = call.backing.platform.review(request, mutate, call.text("secret"));
   response["uid"] = request["uid"];
   return json_response(
       {{"apiVersion", "admission.k8s.io/v1"}, {"kind", "AdmissionReview"}, {"response", std::move(response)}});
@@ -90,8 +90,6 @@ Response validate_admission(const Call& call) { return review(call, /*mutate=*/f
 Response mutate_admission(const Call& call) { return review(call, /*mutate=*/true); }
 
 Response apply(const Call& call) {
-  // Before the work of parsing.
-  if (call.caller.name.empty()) throw Error(Code::kUnauthorized, engine::kWriteNeedsToken);
   const bool dry_run = call.flag("dryRun").value_or(false);
   const engine::Applied applied = call.backing.platform.apply(
       call.caller,
@@ -131,7 +129,6 @@ Response delete_study(const Call& call) {
 }
 
 Response stop_trial(const Call& call) {
-  if (call.caller.name.empty()) throw Error(Code::kUnauthorized, engine::kWriteNeedsToken);
   const storage::StudyRow study = call.find_study();
   const Json trial = parse_json(find_trial(call, study, call.text("trial")).view, "a stored trial");
   const auto conflict = [&](const char* why) {

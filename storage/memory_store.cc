@@ -157,7 +157,13 @@ std::vector<std::string> MemoryStore::live_streams() const {
 }
 
 void MemoryStore::Table::put(const JobRow& row) {
-  rows[row.stream] = row;
+  const JobRow earlier = std::exchange(rows[row.stream], row);
+  JobRow& kept = rows[row.stream];
+  std::ranges::copy_if(earlier.nodes, std::back_inserter(kept.nodes),
+                       [&](const std::string& node) { return std::ranges::count(row.nodes, node) == 0; });
+  std::ranges::copy_if(earlier.failures, std::inserter(kept.failures, kept.failures.begin()),
+                       [&](const FailureRow& failure) { return failure.attempt < row.failures_from; });
+  kept.failures_from = 0;
   by_name[{row.ns, row.name}].insert(row.stream);
 }
 

@@ -32,6 +32,7 @@ class MemoryStore : public Store {
   void usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const override;
   std::map<std::string, int64_t> tallies() const override;
   int64_t size_bytes() const override { return 0; }
+  int64_t used_bytes() const override { return log_bytes(); }
   int64_t log_bytes() const override;
 
  private:

@@ -11,6 +11,7 @@
 #include "storage/postgres/connection.h"
 #include "storage/postgres/postgres_store.h"
 #include "storage/sql/sql_store.h"
+#include "storage/sqlite/connection.h"
 
 namespace trainledger::storage {
 namespace {
@@ -69,6 +70,7 @@ fs::path new_file(const std::string& location) {
 void copy_tables(const Store& from, const std::string& to) {
   create(to, [&](Store& store) {
     dynamic_cast<sql::SqlStore&>(store).copy_from(dynamic_cast<const sql::SqlStore&>(from));
+    store.append({.cursors = {{kCopiedCursor, "true"}}});
   });
 }
 
@@ -84,6 +86,10 @@ std::string display_name(const std::string& location) {
 
 std::string identity(const std::string& location) {
   return is_postgres(location) ? postgres::identity(location) : location;
+}
+
+std::string password_in(const std::string& location) {
+  return is_postgres(location) ? postgres::password_in(location) : "";
 }
 
 std::unique_ptr<Store> open(const std::string& location, Access access) {
@@ -110,6 +116,8 @@ void copy(const std::string& from, const std::string& to, const std::function<vo
     throw;
   }
   drop_attached_files(draft.path());
+  sqlite::Connection(draft.path(), /*writable=*/true)
+      .run("INSERT OR REPLACE INTO cursors VALUES (?, 'true')", {std::string_view(kCopiedCursor)});
   if (!is_postgres(to)) return draft.publish(path);
   // The copy is migrated, so that its tables are those of the other database; the original is left as it is.
   const auto migrated = open_sqlite(draft.path(), Access::kWrite);

@@ -13,6 +13,8 @@ std::string display_name(const std::string& location);
 // What tells one store from another, whoever connects to it.
 std::string identity(const std::string& location);
 
+std::string password_in(const std::string& location);
+
 std::unique_ptr<Store> open(const std::string& location, Access access);
 
 // Makes a new store, which appears only if `fill` returns.

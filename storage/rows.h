@@ -36,7 +36,8 @@ struct JobRow {
   std::string view;   // JSON text, served as it is.
   std::vector<std::string> nodes;
   std::vector<FailureRow> failures;
-  Millis changed_at = 0;  // The time of its last event.
+  Millis changed_at = 0;      // The time of its last event.
+  int64_t failures_from = 0;  // `failures` replace those of this attempt and later ones. `nodes` only add.
 
   bool operator==(const JobRow&) const = default;
 };

@@ -107,6 +107,9 @@ class Store {
   virtual std::map<std::string, int64_t> tallies() const { return {}; }
 
   virtual int64_t size_bytes() const = 0;
+
+  // Without the space that pruning has freed for reuse.
+  virtual int64_t used_bytes() const = 0;
   // Of the events' bodies alone. Unlike the store's size, it shrinks at once when streams are pruned.
   virtual int64_t log_bytes() const { return 0; }
   // Of the disk, where that is known.
@@ -120,10 +123,16 @@ class Store {
   virtual Leadership* leadership() const { return nullptr; }
   // False once another process may have taken over. Nothing may be done on the strength of this log then.
   virtual bool may_act() const { return true; }
+
+  // If it is set, before any thread reads, a damaged view or timeline is read from a replay of its stream instead.
+  std::function<Commit(const std::string& stream)> replay_rows;
 };
 
 // Throws a Conflict unless the commit's events follow `head`.
 void require_order(Position head, const Commit& commit);
+
+// Set in a copy of a store, until a service has dealt with the jobs that may have gone on in the original.
+inline constexpr const char* kCopiedCursor = "copied";
 
 // The last position that was pruned; 0 if none was.
 inline constexpr const char* kHorizonCursor = "horizon";

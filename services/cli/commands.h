@@ -47,6 +47,8 @@ struct Flags {
   std::string access_cache = "10s";
   std::string startup_deadline;
   std::string ttl_after_finished;
+  bool plain_http = false;
+  std::string lease_namespace;
   std::string tls_listen;
   std::string tls_url;
   std::string tls_cert;

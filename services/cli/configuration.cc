@@ -60,6 +60,11 @@ kubernetes::ManagerOptions read_managing(const Flags& flags) {
   for (const char* kind : {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob, names::kJaxJob}) {
     if (manages(kind)) options.other_kinds.emplace_back(kind);
   }
+  options.claim = {
+      .lease_namespace = text_or(flags.lease_namespace, flags.in_cluster ? kubernetes::own_namespace() : "default"),
+      .kinds = options.other_kinds,
+      .namespaces = flags.namespaces};
+  if (options.train_jobs) options.claim.kinds.emplace_back(names::kTrainJob);
   return options;
 }
 
@@ -86,7 +91,7 @@ Configuration::Configuration(const Flags& flags)
   if (parse_number(flags.retain_for).value_or(0) != 0)
     throw Error(Code::kBadRequest, "--retain-for: give a unit, as in " + flags.retain_for + "d");
   if (!flags.retain_for.empty()) retention.age = read_duration(flags.retain_for, "--retain-for");
-  if (!flags.retain_size.empty()) retention.log_bytes = read_size(flags.retain_size, "--retain-size");
+  if (!flags.retain_size.empty()) retention.store_bytes = read_size(flags.retain_size, "--retain-size");
 }
 
 }  // namespace trainledger::cli

@@ -140,6 +140,9 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
     app.add_option("--ttl-after-finished", flags_.ttl_after_finished,
                    "Delete a finished TrainJob after this long; its history stays")
         ->needs(manage);
+    app.add_option("--lease-namespace", flags_.lease_namespace,
+                   "Where to hold our Lease; default: the pod's namespace, else default")
+        ->needs(manage);
     CLI::Option* url = app.add_option("--tls-url", flags_.tls_url,
                                       "How pods and the API server reach the TLS listener; turns progress reports on");
     CLI::Option* listen =
@@ -150,11 +153,11 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
     CLI::Option* authority = app.add_option("--tls-ca", flags_.tls_ca, "The authority that signed --tls-cert");
     CLI::Option* certificate =
         app.add_option("--tls-cert", flags_.tls_cert, "A certificate in PEM; default: one that we make and renew")
-            ->needs(listen, key, authority);
+            ->needs(key, authority);
     key->needs(certificate);
     authority->needs(certificate);
     app.add_option("--webhook-configuration", flags_.webhook_configuration,
-                   "Keep the caBundle of the webhook configurations of this name current")
+                   "Keep the caBundle and secret path of the webhook configurations of this name current")
         ->needs(listen, manage);
   }
   void with_store(CLI::App& app) {
@@ -185,13 +188,15 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
   void add_service_commands() {
     CLI::App& serving = command("serve", "Run the service", "--store ledger.db --listen 127.0.0.1:8080", serve);
     with_store(serving);
-    serving.add_option("--listen", flags_.listen, "HOST:PORT; port 0 picks a free one")->capture_default_str();
+    serving.add_option("--listen", flags_.listen, "HOST:PORT, with TLS unless on loopback; port 0 picks a free one")
+        ->capture_default_str();
+    serving.add_flag("--plain-http", flags_.plain_http, "No TLS on --listen, for a mesh or proxy that adds its own");
     serving.add_option("--advertise", flags_.advertise,
-                       "The URL at which other replicas reach this one; default: that of --listen");
+                       "The URL or IP address at which other replicas reach this one; default: that of --listen");
     serving.add_option("--retain-for", flags_.retain_for,
                        "Prune deleted jobs and studies this long after their last event; default: never");
     serving.add_option("--retain-size", flags_.retain_size,
-                       "Prune the oldest deleted ones while the log is larger than this, such as 20Gi");
+                       "Prune the oldest deleted ones while the store uses more than this, such as 20Gi");
     with_running(serving);
     serving.add_option("--startup-deadline", flags_.startup_deadline,
                        "Fail a job whose pods have not all started after this long");

@@ -9,6 +9,7 @@
 #include "services/engine/rebuild.h"
 #include "services/engine/replay.h"
 #include "services/local/directory.h"
+#include "services/local/origin.h"
 #include "services/model/strings.h"
 #include "services/render/legacy.h"
 #include "services/render/validate.h"
@@ -104,8 +105,10 @@ int export_log(const Flags& flags) {
 int import_log(const Flags& flags) {
   std::ifstream input = open_input(flags);
   Position count = 0;
-  storage::create(store_path(flags),
-                  [&](storage::Store& store) { count = engine::import_log(input, input_name(flags), store); });
+  storage::create(store_path(flags), [&](storage::Store& store) {
+    count = engine::import_log(input, input_name(flags), store);
+    store.append({.cursors = {{storage::kCopiedCursor, "true"}}});
+  });
   print(fmt::format("imported {} events into {}\n", count, shown_store(flags)));
   return kDone;
 }
@@ -125,6 +128,7 @@ int restore(const Flags& flags) {
   // A service that only reads the new store could not rebuild its tables.
   storage::copy(flags.input, store_path(flags), [](storage::Store& store) { engine::rebuild_stale_tables(store, {}); });
   storage::extract_files(flags.input, data_directory(flags), local::is_output_file);
+  local::mark_origin(data_directory(flags), engine::origin_of(*storage::open(flags.input, storage::Access::kVerify)));
   print(fmt::format("restored {} into {}\n", flags.input, shown_store(flags)));
   return kDone;
 }

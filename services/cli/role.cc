@@ -5,7 +5,10 @@
 
 #include "services/engine/rebuild.h"
 #include "services/kubernetes/cluster_platform.h"
+#include "services/kubernetes/templates.h"
 #include "services/local/local_platform.h"
+#include "services/local/origin.h"
+#include "services/system/crypto.h"
 
 namespace trainledger::cli {
 namespace {
@@ -23,6 +26,12 @@ std::string refusal_for(const Surroundings& surroundings) {
   return refusal;
 }
 
+// The same for every replica and run of one store, and another for a copy of its file.
+std::string installation_id(const Surroundings& surroundings) {
+  const auto first = surroundings.store.events(0, 1);
+  return system::hmac_hex(surroundings.store_file, std::to_string(first.at(0).time)).substr(0, 12);
+}
+
 }  // namespace
 
 Role::Role(const Surroundings& surroundings, bool leads) : surroundings_(surroundings) {
@@ -37,7 +46,7 @@ Role::Role(const Surroundings& surroundings, bool leads) : surroundings_(surroun
     stop(/*hand_back=*/false);
     throw;
   }
-  if (runs && (configuration.retention.age || configuration.retention.log_bytes)) {
+  if (runs && (configuration.retention.age || configuration.retention.store_bytes)) {
     retention_.emplace(store, *loop_, configuration.retention,
                        [machine = surroundings.machine](const engine::Prunable& job) {
                          if (machine != nullptr)
@@ -46,12 +55,13 @@ Role::Role(const Surroundings& surroundings, bool leads) : surroundings_(surroun
   }
   // A cluster has only the runtimes that were applied to it, and wants a token whatever the Host.
   const bool local = surroundings.client == nullptr;
-  api_.emplace(api::Backing{store, *platform_, loop_ ? &*loop_ : nullptr,
-                            local ? render::builtin_runtimes() : render::Runtimes(), configuration.metric_labels,
-                            surroundings.requests,
-                            leads || !refusal.empty() ? nullptr : std::make_shared<api::Forwarder>(*store.leadership()),
-                            /*needs_no_network=*/local && store.leadership() == nullptr},
-               local && surroundings.on_loopback);
+  api_.emplace(
+      api::Backing{store, *platform_, loop_ ? &*loop_ : nullptr,
+                   local ? render::builtin_runtimes() : render::Runtimes(), configuration.metric_labels,
+                   surroundings.requests,
+                   leads || !refusal.empty() ? nullptr : std::make_shared<api::Forwarder>(*store.leadership()),
+                   /*needs_no_network=*/local && store.leadership() == nullptr, configuration.settings.namespaces},
+      local && surroundings.on_loopback);
 }
 
 void Role::stop(bool hand_back) {
@@ -66,7 +76,9 @@ void Role::start_engine(engine::Backend& backend, engine::Options options) {
   options.offload = [this](const std::string& key, std::function<engine::Inputs()> work) {
     advice_.add(key, [this, work = std::move(work)](const std::stop_token&) { loop_->submit(work()); });
   };
-  engine_.emplace(surroundings_.store, clock_, &backend, std::move(options)).commit();
+  engine_.emplace(surroundings_.store, clock_, &backend, std::move(options));
+  if (surroundings_.machine != nullptr) local::hold_copied_jobs(*engine_, surroundings_.machine->directory);
+  engine_->commit();
   loop_.emplace(*engine_, surroundings_.on_fatal);
 }
 
@@ -79,8 +91,7 @@ void Role::start_locally(bool runs, const std::string& refusal) {
     start_engine(local_backend_.emplace(*surroundings_.machine, surroundings_.configuration.patterns),
                  {surroundings_.origin, std::move(settings), render::builtin_runtimes()});
   }
-  platform_ = std::make_unique<local::LocalPlatform>(*surroundings_.machine,
-                                                     local::AccessRules{surroundings_.token, surroundings_.on_loopback},
+  platform_ = std::make_unique<local::LocalPlatform>(*surroundings_.machine, surroundings_.token,
                                                      loop_ ? &*loop_ : nullptr, refusal);
 }
 
@@ -89,8 +100,16 @@ void Role::start_on_cluster(bool runs, const std::string& refusal) {
   kubernetes::Client& client = *surroundings_.client;
   Settings settings = configuration.settings;
   kubernetes::ClusterOptions options = configuration.cluster;
+  // Replicas share the key, and so agree on it.
+  std::function<std::string()> hook_secret;
+  if (surroundings_.certificates != nullptr)
+    hook_secret = [this] {
+      return system::hmac_hex(surroundings_.certificates->current(clock_.now()).key, "admission").substr(0, 32);
+    };
   if (options.manage) {
+    options.manage->claim.id = [this] { return installation_id(surroundings_); };
     if (surroundings_.certificates != nullptr) {
+      options.manage->hook_secret = hook_secret;
       options.manage->authority = [this] { return surroundings_.certificates->current(clock_.now()).authority; };
       settings.progress_ca = options.manage->authority();
     }
@@ -109,7 +128,7 @@ void Role::start_on_cluster(bool runs, const std::string& refusal) {
   }
   platform_ = std::make_unique<kubernetes::ClusterPlatform>(client, surroundings_.store,
                                                             cluster_backend_ ? &*cluster_backend_ : nullptr,
-                                                            configuration.access_cache, refusal);
+                                                            configuration.access_cache, refusal, hook_secret);
 }
 
 }  // namespace trainledger::cli

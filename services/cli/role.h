@@ -25,9 +25,10 @@ struct Surroundings {
   const Configuration& configuration;
   storage::Store& store;
   std::string origin;
-  kubernetes::Client* client = nullptr;     // On a cluster.
-  const local::Machine* machine = nullptr;  // Else.
-  system::Certificates* certificates = nullptr;
+  kubernetes::Client* client = nullptr;          // On a cluster.
+  const local::Machine* machine = nullptr;       // Else.
+  system::Certificates* certificates = nullptr;  // If hooks and reports are served.
+  std::string store_file;                        // Of SQLite.
   std::string token;
   bool on_loopback = false;
   std::shared_ptr<telemetry::RequestCounts> requests;

@@ -95,7 +95,7 @@ int run(const Flags& flags) {
     own.store = system::state_directory() / "runs" / fmt::format("{}-{}.db", jobs.front().name, system::random_hex(4));
   }
   const StopSignals signals;
-  const std::string token = system::random_hex(32);
+  const std::string token = owner_token();
   std::atomic<bool> failed = false;
   const Service service(own, token, [&](const std::string&) { failed = true; });
   const std::string store = storage::display_name(own.store);

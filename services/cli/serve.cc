@@ -10,8 +10,7 @@ namespace trainledger::cli {
 
 int serve(const Flags& flags) {
   const StopSignals signals;
-  std::string token = system::environment_variable("TRAINLEDGER_TOKEN");
-  if (token.empty() && !flags.on_cluster()) token = system::kept_secret(system::state_directory() / "token");
+  const std::string token = flags.on_cluster() ? "" : owner_token();
 
   std::atomic<bool> failed = false;
   const Service service(flags, token, [&](const std::string&) {
@@ -20,6 +19,7 @@ int serve(const Flags& flags) {
   });
   spdlog::info("listening on {}", service.url());
   print(service.url() + "\n");
+  if (!token.empty()) print(fmt::format("{}/#token={}\n", service.url(), system::url_encode(token)));
   flush_results();
   while (!signals.wait(kHour)) {
   }

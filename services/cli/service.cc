@@ -1,12 +1,12 @@
 #include "services/cli/service.h"
 
 #include <fmt/core.h>
-#include <re2/re2.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include "services/cli/inputs.h"
-#include "services/local/local_platform.h"
+#include "services/engine/rebuild.h"
+#include "services/local/origin.h"
 #include "services/model/strings.h"
 #include "storage/open.h"
 
@@ -14,15 +14,6 @@ namespace trainledger::cli {
 namespace {
 
 constexpr Millis kRoleCheck = 25;
-
-std::pair<std::string, uint16_t> read_address(const std::string& address, const char* flag_name) {
-  static const RE2 kAddress(R"(\[?(.*?)\]?:(\d+))");
-  std::string host;
-  uint16_t port = 0;
-  if (!RE2::FullMatch(address, kAddress, &host, &port))
-    throw Error(Code::kBadRequest, fmt::format("{}: must be HOST:PORT, such as 127.0.0.1:8080", flag_name));
-  return {host.empty() ? "0.0.0.0" : host, port};
-}
 
 }  // namespace
 
@@ -33,10 +24,15 @@ std::unique_ptr<kubernetes::Client> connect_to_cluster(const Flags& flags) {
       flags.kube_qps);
 }
 
+std::string owner_token() {
+  const std::string given = system::environment_variable("TRAINLEDGER_TOKEN");
+  return given.empty() ? system::kept_secret(system::state_directory() / "token") : given;
+}
+
 Service::Service(const Flags& flags, const std::string& token, std::function<void(const std::string&)> on_fatal)
     : configuration_(flags) {
   if (flags.on_cluster()) client_ = connect_to_cluster(flags);
-  const std::string origin = client_ ? kubernetes::cluster_origin(*client_) : local::local_origin();
+  std::string origin = client_ ? kubernetes::cluster_origin(*client_) : "";
 
   std::string location = store_path(flags);
   if (!storage::is_postgres(location)) {
@@ -45,30 +41,33 @@ Service::Service(const Flags& flags, const std::string& token, std::function<voi
     location = std::filesystem::weakly_canonical(std::filesystem::absolute(location));
     system::make_private_directory(system::Path(location).parent_path());
   }
-  if (!flags.advertise.empty() && !flags.advertise.starts_with("http://") && !flags.advertise.starts_with("https://"))
-    throw Error(Code::kBadRequest, "--advertise: must be a URL such as http://10.0.0.7:8080");
   const system::Path directory = data_directory(flags);
+  const bool shared = storage::is_postgres(location);
   store_ = storage::open(location, storage::Access::kWrite);
-  listen(flags.listen, directory / "last-port");
-  if (!flags.tls_listen.empty()) listen_with_tls(flags, directory / "tls");
+  engine::replay_damaged_rows(*store_);
+  listeners_.emplace(flags, directory);
   if (client_) {
     client_->guard_writes([this] { return store_->may_act(); });
   } else {
+    origin = local::origin_for(*store_, directory);
+    if (const std::string owner = engine::origin_of(*store_); owner.empty() || owner == origin)
+      local::mark_origin(directory, origin);
     machine_.emplace(local::Machine{
-        local::Directory(directory), url_, std::filesystem::current_path(),
+        local::Directory(directory), url(), std::filesystem::current_path(),
         flags.cpus > 0 ? std::llround(flags.cpus * 1000) : int64_t{std::thread::hardware_concurrency()} * 1000,
-        ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE)});
+        ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE), listeners_->authority_file(), shared ? location : "",
+        storage::password_in(location)});
   }
   surroundings_.emplace(Surroundings{configuration_, *store_, origin, client_.get(), machine_ ? &*machine_ : nullptr,
-                                     certificates_ ? &*certificates_ : nullptr, token, server_->on_loopback(),
-                                     std::make_shared<telemetry::RequestCounts>(), std::move(on_fatal)});
+                                     listeners_->hook_certificates(), shared ? "" : location, token,
+                                     listeners_->on_loopback(), std::make_shared<telemetry::RequestCounts>(),
+                                     std::move(on_fatal)});
   if (store_->leadership() == nullptr) {
     role_ = std::make_shared<Role>(*surroundings_, /*leads=*/true);
   } else {
-    join_replicas(text_or(flags.advertise, url_));
+    join_replicas(listeners_->replica_address());
   }
-  server_->start(*this);
-  if (tls_server_) tls_server_->start(*this);
+  listeners_->start(*this);
 }
 
 void Service::join_replicas(const std::string& address) {
@@ -132,38 +131,7 @@ void Service::stop() {
   follower_ = {};
   // Hooks, reports and forwarded writes are answered for as long as the hand-back takes.
   role()->stop(/*hand_back=*/store_->may_act());
-  server_->stop();
-  if (tls_server_) tls_server_->stop();
-}
-
-void Service::listen(const std::string& address, const system::Path& last_port_file) {
-  auto [host, port] = read_address(address, "--listen");
-  // Pods that outlived the last service still report to its port.
-  const auto last_port =
-      static_cast<uint16_t>(parse_integer(system::read_file(last_port_file).value_or("")).value_or(0));
-  try {
-    server_.emplace(host, port != 0 ? port : last_port);
-  } catch (const Error&) {
-    if (port != 0) throw;
-    server_.emplace(host, 0);
-  }
-  if (server_->port() != last_port) system::write_private_file(last_port_file, std::to_string(server_->port()));
-  if (host == "0.0.0.0" || host == "::") host = "127.0.0.1";
-  url_ = fmt::format("http://{}:{}", contains(host, ":") ? "[" + host + "]" : host, server_->port());
-}
-
-void Service::listen_with_tls(const Flags& flags, const system::Path& directory) {
-  static const RE2 kUrl(R"(https://(?:([\w.-]+)|\[([\da-fA-F:]+)\])(?::\d+)?/?)");
-  std::string name, address;
-  if (!RE2::FullMatch(flags.tls_url, kUrl, &name, &address))
-    throw Error(Code::kBadRequest, "--tls-url: must be https://HOST or https://HOST:PORT");
-  if (flags.tls_cert.empty()) {
-    certificates_.emplace(directory, name + address);
-  } else {
-    certificates_.emplace(system::TlsIdentity{flags.tls_cert, flags.tls_key, flags.tls_ca});
-  }
-  const auto [host, port] = read_address(flags.tls_listen, "--tls-listen");
-  tls_server_.emplace(host, port, [this] { return certificates_->current(engine::wall_time()); });
+  listeners_->stop();
 }
 
 StopSignals::StopSignals() {

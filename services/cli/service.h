@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "services/cli/listeners.h"
 #include "services/cli/role.h"
 
 namespace trainledger::cli {
@@ -10,11 +11,11 @@ namespace trainledger::cli {
 // On a store that several share, its role follows the leadership.
 class Service final : private api::Handler {
  public:
-  // `token` is for writes to a local service. `on_fatal` is called, from another thread, if the service cannot go on.
+  // `token` is that of a local service. `on_fatal` is called, from another thread, if the service cannot go on.
   Service(const Flags& flags, const std::string& token, std::function<void(const std::string&)> on_fatal);
   ~Service() override { stop(); }
 
-  const std::string& url() const { return url_; }
+  const std::string& url() const { return listeners_->url(); }
   bool leads() const { return store_->leadership() == nullptr || epoch_ != 0; }
 
  private:
@@ -22,8 +23,6 @@ class Service final : private api::Handler {
   bool is_instant(const api::Request& request) const override { return role()->api().is_instant(request); }
   api::Response handle(const api::Request& request) override;
 
-  void listen(const std::string& address, const system::Path& last_port_file);
-  void listen_with_tls(const Flags& flags, const system::Path& directory);
   void join_replicas(const std::string& address);
   void follow_leadership(const std::stop_token& stop);
   void take_role(int64_t epoch);
@@ -33,19 +32,19 @@ class Service final : private api::Handler {
   Configuration configuration_;
   std::unique_ptr<kubernetes::Client> client_;
   std::unique_ptr<storage::Store> store_;
-  std::optional<system::Certificates> certificates_;
+  std::optional<Listeners> listeners_;
   std::optional<local::Machine> machine_;
   std::optional<Surroundings> surroundings_;
   mutable std::mutex mutex_;
   std::shared_ptr<Role> role_;
   std::atomic<int64_t> epoch_ = 0;  // That the role leads in.
-  std::optional<api::HttpServer> server_;
-  std::optional<api::HttpServer> tls_server_;
-  std::string url_;
   std::jthread follower_;
 };
 
 std::unique_ptr<kubernetes::Client> connect_to_cluster(const Flags& flags);
+
+// That of this user's local services: $TRAINLEDGER_TOKEN, else one that is made once and kept.
+std::string owner_token();
 
 // Holds SIGINT and SIGTERM back from every thread that is started later, so that they can be waited for.
 class StopSignals {

@@ -128,6 +128,13 @@ void Engine::pace_large_jobs() {
   }
 }
 
+// What was decided on one version of a status or a JobSet must not overwrite another's later change.
+void Engine::require_version(Effect& effect) const {
+  if (effect.action == Effect::Action::kUpdateStatus ||
+      (effect.action == Effect::Action::kUpdate && effect.kind == names::kJobSet))
+    effect.version = ledger_->route(effect.uid).value_or(storage::Route{}).version;
+}
+
 void Engine::commit() {
   const bool was_informed = std::exchange(informed_, backend_ == nullptr || backend_->current());
   if (informed_ && !was_informed) {
@@ -139,7 +146,8 @@ void Engine::commit() {
     backlog_loaded_at_ = now();
   }
   pace_large_jobs();
-  for (const auto& stream : ledger_->touched()) record_decisions(ledger_->jobs().at(stream));
+  for (const auto& stream : ledger_->touched())
+    ledger_->guard(stream, [this](const reduce::Job& touched) { record_decisions(touched); });
   // A study may load a job from the backlog, too late for this commit's decisions.
   const auto decided = has_backlog() ? std::optional(ledger_->touched()) : std::nullopt;
   router_.advance_studies(options_.settings, informed_);
@@ -151,6 +159,8 @@ void Engine::commit() {
     } else {
       settled_.insert(stream);
     }
+    // A write that met a conflict is thus a new one, and due at once, when the newer object is seen.
+    for (Effect& effect : decision.effects) require_version(effect);
     agenda_.plan(stream, std::move(decision), now());
   }
   router_.forget_claimed_orphans();
@@ -158,6 +168,7 @@ void Engine::commit() {
 
 void Engine::hand_out_effects(Round& round, Inputs& inputs) {
   for (auto& [stream, effect] : agenda_.take_due_effects(round.now)) {
+    require_version(effect);
     const auto study = studies().find(stream);
     if (study == studies().end()) {
       round.effects.emplace(stream, std::move(effect));

@@ -82,6 +82,7 @@ class Engine {
   bool may_act() const { return backend_ != nullptr && informed_ && backend_->current() && store_.may_act(); }
   bool may_load_backlog() const;
   void pace_large_jobs();
+  void require_version(Effect& effect) const;
   void record_decisions(const reduce::Job& job);
   void touch_everything();
   void hand_out_effects(Round& round, Inputs& inputs);

@@ -13,12 +13,12 @@ inline constexpr int64_t kEventsPerSnapshot = 256;
 inline bool is_about_pod(const Event& event) { return kind_of(event.body).ends_with(names::kPod); }
 
 void add_history_rows(const Event& event, const reduce::History& history, storage::Commit& commit);
-storage::JobRow job_row(const reduce::Job& job, bool live);
-storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live);
+// `archived` are the views of the attempts that were archived since the row was last written.
+storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live, const std::vector<Json>& archived);
 
 void add_history_rows(const Event& event, const reduce::Study& study, const reduce::StudyHistory& history,
                       storage::Commit& commit);
-storage::StudyRow study_row(const reduce::Study& study, bool live);
+storage::StudyRow study_row(const reduce::Study& study, const Json& view, bool live);
 
 // A moment in the log: the last event within both limits.
 struct Moment {

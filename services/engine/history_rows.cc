@@ -37,8 +37,7 @@ void add_history_rows(const Event& event, const reduce::Study& study, const redu
   }
 }
 
-storage::StudyRow study_row(const reduce::Study& study, bool live) {
-  const Json view = reduce::study_view(study);
+storage::StudyRow study_row(const reduce::Study& study, const Json& view, bool live) {
   return {.stream = study.uid,
           .first_position = study.first_position,
           .created_at = study.created_at,
@@ -69,9 +68,7 @@ void add_history_rows(const Event& event, const reduce::History& history, storag
     commit.curves.push_back({event.stream, curve.first, curve.second, event.position, dump(points)});
 }
 
-storage::JobRow job_row(const reduce::Job& job, bool live) { return job_row(job, reduce::job_view(job), live); }
-
-storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live) {
+storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live, const std::vector<Json>& archived) {
   storage::JobRow row{.stream = job.uid,
                       .first_position = job.first_position,
                       .created_at = job.created_at,
@@ -84,15 +81,20 @@ storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live) {
                       .deleted = job.deleted_at != 0,
                       .live = live,
                       .view = dump(view),
-                      .changed_at = job.time};
+                      .changed_at = job.time,
+                      .failures_from = job.archived_count - std::ssize(archived) + 1};
   std::set<std::string> nodes;
-  for (const Json& attempt : view["attempts"]) {
+  const auto add = [&](const Json& attempt) {
     for (const Json& node : attempt["nodes"]) nodes.insert(text(node));
     const Json& failure = attempt["failure"];
-    if (text(field(failure, "node")).empty()) continue;
+    if (text(field(failure, "node")).empty()) return;
     row.failures.push_back({job.uid, integer(attempt["number"]), row.ns, row.name, row.created_at,
                             text(failure["node"]), text(failure["class"]), text(failure["reason"]),
                             time_of(failure["at"])});
+  };
+  std::ranges::for_each(archived, add);
+  for (const Json& attempt : view["attempts"]) {
+    if (attempt["number"] > job.archived_count) add(attempt);
   }
   row.nodes.assign(nodes.begin(), nodes.end());
   return row;

@@ -1,6 +1,7 @@
 #include "services/engine/ledger.h"
 
 #include "services/engine/history.h"
+#include "services/engine/parking.h"
 #include "services/engine/rebuild.h"
 #include "services/engine/retention.h"
 #include "services/engine/usage.h"
@@ -72,9 +73,10 @@ void Ledger::stage_job_event(const Event& event) {
   job(event.stream);
   reduce::Job& state = jobs_[event.stream];
   const bool first = state.object.is_null();
-  const reduce::History history = reduce::reduce(state, event);
+  reduce::History history = reduce::reduce(state, event);
   add_history_rows(event, history, staged_);
   add_usage_rows(state, history.archived_usage, staged_);
+  for (Json& attempt : history.archived_attempts) newly_archived_[event.stream].push_back(std::move(attempt));
   if (event.type == EventType::kOutputErased) staged_.erased[event.stream] = event.position;
   if (history.usage_changed) usage_changed_.insert(event.stream);
   if (event.position == state.first_position) tallied_.try_emplace(event.stream);
@@ -102,10 +104,18 @@ void Ledger::stage_resource(const std::string& key, Json object) {
   }
 }
 
-void Ledger::stage_job_rows(const reduce::Job& job, bool live) {
-  const Json view = reduce::job_view(job);
-  staged_.jobs.push_back(job_row(job, view, live));
-  if (usage_changed_.erase(job.uid) > 0) add_usage_rows(job, reduce::usage_of(job), staged_);
+void Ledger::guard(const std::string& stream, const std::function<void(const reduce::Job&)>& work) {
+  reduce::Job& state = jobs_.at(stream);
+  run_or_park(state.parked, [&] { work(state); });
+}
+
+void Ledger::stage_job_rows(reduce::Job& job, bool live) {
+  if (usage_changed_.erase(job.uid) > 0)
+    run_or_park(job.parked, [&] { add_usage_rows(job, reduce::usage_of(job), staged_); });
+  const Json view = view_or_park(job);
+  const auto archived = newly_archived_.extract(job.uid);
+  staged_.jobs.push_back(
+      job_row(job, view, live && job.parked.empty(), archived ? archived.mapped() : std::vector<Json>()));
 
   const auto [tallied, unknown] = tallied_.try_emplace(job.uid);
   if (unknown) {
@@ -116,7 +126,8 @@ void Ledger::stage_job_rows(const reduce::Job& job, bool live) {
   add_tallies(tallied->second, facts, staged_.tallies);
   tallied->second = std::move(facts);
 
-  if (int64_t& work = work_since_snapshot_[job.uid]; work >= std::max(kEventsPerSnapshot, 2 * std::ssize(job.pods))) {
+  if (int64_t& work = work_since_snapshot_[job.uid];
+      job.parked.empty() && work >= std::max(kEventsPerSnapshot, 2 * std::ssize(job.pods))) {
     staged_.snapshots.push_back({job.uid, job.position, reduce::kReducerVersion, reduce::save(job)});
     work = 0;
   }
@@ -136,10 +147,11 @@ void Ledger::remember_routes() {
 std::map<std::string, reduce::Decision> Ledger::commit() {
   std::map<std::string, reduce::Decision> decisions;
   for (const auto& stream : touched_) {
-    const reduce::Job& state = jobs_.at(stream);
-    const reduce::Decision& decision = decisions[stream] = reduce::decide(state);
-    if (changed_.erase(stream) == 0 || state.object.is_null()) continue;
+    reduce::Job& state = jobs_.at(stream);
+    reduce::Decision& decision = decisions[stream] = decide_or_park(state);
+    if ((changed_.erase(stream) == 0 && state.parked.empty()) || state.object.is_null()) continue;
     stage_job_rows(state, decision.live);
+    if (!state.parked.empty()) decision = {.live = false};
   }
   studies_.prepare_commit(staged_, decisions);
   std::erase_if(staged_.tallies, [](const auto& item) { return item.second == 0; });
@@ -250,7 +262,7 @@ void Ledger::for_each_job(const std::function<void(const reduce::Job&)>& visit, 
     if (!loaded->pods.empty()) continue;
     const bool changed = changed_.erase(stream) > 0;
     if (changed) {
-      stage_job_rows(*loaded, reduce::decide(*loaded).live);
+      stage_job_rows(jobs_.at(stream), decide_or_park(jobs_.at(stream)).live);
       staged_on_shelf_.insert(stream);
     }
     drop(stream);

@@ -37,6 +37,9 @@ class Ledger {
 
   // Loads a job that is not in memory. It stays there until it is released. nullptr if there is none.
   const reduce::Job* job(const std::string& stream);
+  // Parks a job that is in memory if `work` throws.
+  void guard(const std::string& stream, const std::function<void(const reduce::Job&)>& work);
+
   // The job of this name that is not deleted, or nullptr.
   const reduce::Job* job_named(const std::string& ns, const std::string& name,
                                const std::string& kind = names::kTrainJob);
@@ -80,7 +83,7 @@ class Ledger {
   void stage_job_event(const Event& event);
   void drop(const std::string& stream);
   void remember_routes();
-  void stage_job_rows(const reduce::Job& job, bool live);
+  void stage_job_rows(reduce::Job& job, bool live);
   void stage_resource(const std::string& key, Json object);
 
   storage::Store& store_;
@@ -91,6 +94,7 @@ class Ledger {
   Studies studies_;
   std::map<std::string, JobFacts> tallied_;  // What the tallies hold of the jobs that have changed while in memory.
   std::set<std::string> usage_changed_;
+  std::map<std::string, std::vector<Json>> newly_archived_;  // Views of attempts, until the job's row is written.
   std::map<std::string, reduce::Job> jobs_;
   std::map<std::string, int64_t> work_since_snapshot_;
   StringMap streams_by_name_;  // Of the jobs in memory: the newest of each name.

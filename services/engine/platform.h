@@ -7,15 +7,12 @@
 namespace trainledger::engine {
 
 struct Caller {
-  std::string name;  // Empty for an anonymous reader.
+  std::string name;  // Empty only for whoever scrapes a local service.
   std::string token;
   Json identity;  // What the platform needs to decide on access.
 };
 
 enum class Permission { kReadJob, kListJobs, kReadOutput, kReadStudy, kListStudies };
-
-inline constexpr const char* kWriteNeedsToken =
-    "a write needs the service's bearer token; the CLI takes it from --token or TRAINLEDGER_TOKEN";
 
 struct Applied {
   Json items = Json::array();  // {kind, namespace, name, uid, action}
@@ -69,16 +66,14 @@ class Platform {
   }
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
   // Throws unless the caller may erase this job's saved output.
-  virtual void authorize_erasure(const Caller& caller, const ObjectRef&) {
-    if (caller.name.empty()) throw Error(Code::kUnauthorized, kWriteNeedsToken);
-  }
+  virtual void authorize_erasure(const Caller& caller, const ObjectRef& job) = 0;
   // Removes what is kept of these pods' output outside the store.
   virtual void discard_output(const std::vector<std::string>& /*pod_uids*/) {}
   // Checks that `token` may report for this job, and returns the job's UID if the token is bound to one.
   virtual std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) = 0;
 
-  // The `response` to the `request` of an API server's AdmissionReview.
-  virtual Json review(const Json& request, bool mutate) = 0;
+  // The `response` to the `request` of an API server's AdmissionReview. `secret` shows that it is an API server's.
+  virtual Json review(const Json& request, bool mutate, const std::string& secret) = 0;
 
   // Nothing if the output is no longer to be had.
   virtual std::optional<OutputChunk> read_output(const Caller& caller, const OutputRequest& request) = 0;

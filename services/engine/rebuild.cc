@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "services/engine/history.h"
+#include "services/engine/parking.h"
 #include "services/engine/tallies.h"
 #include "services/engine/usage.h"
 #include "services/model/strings.h"
@@ -60,12 +61,26 @@ void rebuild_stale_tables(storage::Store& store, const std::vector<std::string>&
     store.append({.cursors = {{kTablesCursor, marks[kTablesCursor]}}});
   }
   if (store.cursors()[kTalliesCursor] == marks[kTalliesCursor]) return;
+  const std::string old_mark = store.cursors()[kTalliesCursor];
+  const auto old_labels = split(std::string_view(old_mark).substr(old_mark.find(' ') + 1), ',');
   storage::Commit commit{.cursors = marks, .clears_tallies = true};
+  Tallies under_old_labels;
   for_each_page(store, /*studies=*/false, [&](const auto& page) {
-    for (const auto& row : page)
-      add_tallies({}, facts_in(parse_json(row.view, "a stored job"), metric_labels), commit.tallies);
+    for (const auto& row : page) {
+      const Json view = parse_json(row.view, "a stored job");
+      add_tallies({}, facts_in(view, metric_labels), commit.tallies);
+      add_tallies({}, facts_in(view, {old_labels.begin(), old_labels.end()}), under_old_labels);
+    }
   });
+  carry_over_counters(store.tallies(), under_old_labels, metric_labels, commit.tallies);
   store.append(commit);
+}
+
+void replay_damaged_rows(storage::Store& store) {
+  store.replay_rows = [&store](const std::string& stream) {
+    spdlog::warn("a stored row of {} is damaged, and is read from the log instead; run `trainledger verify`", stream);
+    return refold(store, stream).rows;
+  };
 }
 
 Refolded refold(const storage::Store& store, const std::string& stream, Position until, Position snapshot_at) {
@@ -73,12 +88,14 @@ Refolded refold(const storage::Store& store, const std::string& stream, Position
   storage::Commit& rows = result.rows;
   reduce::Job job;
   reduce::Study study;
+  std::vector<Json> archived;
   storage::scan(store, stream, 0, [&](const Event& event) {
     if (event.position > until) return false;
     if (belongs_to_study(event.type)) {
       add_history_rows(event, study, reduce::reduce(study, event), rows);
     } else if (belongs_to_job(event.type)) {
-      const reduce::History history = reduce::reduce(job, event);
+      reduce::History history = reduce::reduce(job, event);
+      std::ranges::move(history.archived_attempts, std::back_inserter(archived));
       add_history_rows(event, history, rows);
       add_usage_rows(job, history.archived_usage, rows);
     }
@@ -87,10 +104,16 @@ Refolded refold(const storage::Store& store, const std::string& stream, Position
     return true;
   });
   if (!job.object.is_null()) {
-    rows.jobs.push_back(job_row(job, reduce::decide(job).live));
-    add_usage_rows(job, reduce::usage_of(job), rows);
+    const bool live = decide_or_park(job).live;
+    run_or_park(job.parked, [&] { add_usage_rows(job, reduce::usage_of(job), rows); });
+    const Json view = view_or_park(job);
+    rows.jobs.push_back(job_row(job, view, live && job.parked.empty(), archived));
   }
-  if (!study.object.is_null()) rows.studies.push_back(study_row(study, reduce::decide(study).live));
+  if (!study.object.is_null()) {
+    const bool live = decide_or_park(study).live;
+    const Json view = view_or_park(study);
+    rows.studies.push_back(study_row(study, view, live && study.parked.empty()));
+  }
   std::map<int64_t, storage::TrialRow> latest;
   for (auto& row : std::exchange(rows.trials, {})) latest[row.number] = std::move(row);
   for (auto& [number, row] : latest) rows.trials.push_back(std::move(row));

@@ -14,6 +14,9 @@ bool has_current_tables(const storage::Store& store);
 // Appends no event, so no job notices. If it is cut short, the next call begins again.
 void rebuild_stale_tables(storage::Store& store, const std::vector<std::string>& metric_labels);
 
+// From now on, a row of the store that cannot be read is served from a replay.
+void replay_damaged_rows(storage::Store& store);
+
 // Every row that follows from one stream, as of a position. With the state's snapshot as of `snapshot_at`.
 // Empty for a stream that is neither a job's nor a study's.
 struct Refolded {

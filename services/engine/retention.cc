@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <cmath>
 #include "services/engine/history.h"
 #include "services/model/strings.h"
 
@@ -66,7 +67,12 @@ Json holes_of(const std::vector<Prunable>& streams) {
 }  // namespace
 
 std::vector<Prunable> choose_prunable(const storage::Store& store, const RetentionPolicy& policy, Millis now) {
-  int64_t excess = policy.log_bytes ? store.log_bytes() - *policy.log_bytes : 0;
+  // In bytes of events' bodies, to which all else that a stream takes is roughly proportional.
+  int64_t excess = 0;
+  if (const int64_t used = policy.store_bytes ? store.used_bytes() : 0; used > policy.store_bytes.value_or(0)) {
+    const double share = 1 - static_cast<double>(*policy.store_bytes) / static_cast<double>(used);
+    excess = 1 + std::llround(share * static_cast<double>(store.log_bytes()));
+  }
   if (excess <= 0 && !policy.age) return {};
   const Millis cutoff = policy.age ? now - *policy.age : 0;
   std::optional<InUse> in_use;  // Costly, and most rounds have no candidate.
@@ -152,7 +158,8 @@ Retention::Retention(const storage::Store& store, Loop& loop, RetentionPolicy po
                      std::function<void(const Prunable&)> discard)
     : thread_([&store, &loop, policy, discard = std::move(discard)](const std::stop_token& stop) {
         const Millis interval =
-            std::clamp(policy.age.value_or(kMinute), kSecond, policy.log_bytes ? 5 * kSecond : kMinute);
+            std::clamp(policy.age.value_or(kMinute), kSecond, policy.store_bytes ? 5 * kSecond : kMinute);
+        bool was_over = false;
         std::mutex mutex;
         std::unique_lock lock(mutex);
         for (Millis pause = 0; !std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(pause),
@@ -161,6 +168,9 @@ Retention::Retention(const storage::Store& store, Loop& loop, RetentionPolicy po
           try {
             auto streams = choose_prunable(store, policy, wall_time());
             if (!streams.empty()) loop.call([&](Engine& engine) { streams = prune(engine, std::move(streams)); });
+            const bool is_over = streams.empty() && policy.store_bytes && store.used_bytes() > policy.store_bytes;
+            if (!std::exchange(was_over, is_over) && is_over)
+              spdlog::warn("the store is larger than --retain-size, and has no deleted job or study left to prune");
             if (streams.empty()) continue;
             spdlog::info("pruned {} deleted jobs and studies", streams.size());
             for (const Prunable& stream : streams) discard(stream);

@@ -9,7 +9,7 @@ namespace trainledger::engine {
 
 struct RetentionPolicy {
   std::optional<Millis> age;
-  std::optional<int64_t> log_bytes;
+  std::optional<int64_t> store_bytes;
 };
 
 // A job or study that may go, and all that the log has of it.

@@ -190,7 +190,8 @@ void Router::take(Report report) {
 
   // An effect that is retried with the same result has nothing to add.
   const auto earlier = job->effect_results.find(text(field(report.body, "effect")));
-  if (earlier != job->effect_results.end() && field(earlier->second, "code") == field(report.body, "code") &&
+  if (earlier != job->effect_results.end() && !earlier->second.contains("lost") &&
+      field(earlier->second, "code") == field(report.body, "code") &&
       field(earlier->second, "message") == field(report.body, "message")) {
     return;
   }

@@ -1,6 +1,7 @@
 #include "services/engine/studies.h"
 
 #include "services/engine/history.h"
+#include "services/engine/parking.h"
 
 namespace trainledger::engine {
 
@@ -28,15 +29,23 @@ void Studies::stage(const Event& event, storage::Commit& staged) {
 void Studies::prepare_commit(storage::Commit& staged, std::map<std::string, reduce::Decision>& decisions) {
   pruned_.clear();
   for (const auto& stream : std::exchange(touched_, {})) {
-    const reduce::Study& study = studies_.at(stream);
-    const reduce::Decision& decision = decisions[stream] = reduce::decide(study);
-    if (changed_.erase(stream) == 0 || study.object.is_null()) continue;
-    staged.studies.push_back(study_row(study, decision.live));
-    if (int64_t& events = events_since_snapshot_[stream]; events >= kEventsPerSnapshot) {
+    reduce::Study& study = studies_.at(stream);
+    reduce::Decision& decision = decisions[stream] = decide_or_park(study);
+    if ((changed_.erase(stream) == 0 && study.parked.empty()) || study.object.is_null()) continue;
+    const Json view = view_or_park(study);
+    if (!study.parked.empty()) decision = {.live = false};
+    staged.studies.push_back(study_row(study, view, decision.live));
+    if (int64_t& events = events_since_snapshot_[stream]; events >= kEventsPerSnapshot && study.parked.empty()) {
       staged.snapshots.push_back({stream, study.position, reduce::kReducerVersion, reduce::save(study)});
       events = 0;
     }
   }
+}
+
+void Studies::guard(const std::string& stream, const std::function<void(const reduce::Study&)>& work) {
+  reduce::Study& study = studies_.at(stream);
+  run_or_park(study.parked, [&] { work(study); });
+  if (!study.parked.empty()) touched_.insert(stream);
 }
 
 const reduce::Study* Studies::find(const std::string& stream) {

@@ -20,6 +20,7 @@ class Studies {
   // As the ledger's functions for jobs.
   const reduce::Study* find(const std::string& stream);
   const reduce::Study* named(const std::string& kind, const std::string& ns, const std::string& name);
+  void guard(const std::string& stream, const std::function<void(const reduce::Study&)>& work);
   void touch(const std::string& stream) { touched_.insert(stream); }
   void release(const std::string& stream);
   // Its events are still in the store, but only until the next commit.

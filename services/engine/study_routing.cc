@@ -125,10 +125,10 @@ void Router::advance_studies(const Settings& settings, bool informed) {
       moved[owner].insert(job.name());
   }
   for (const auto& [owner, trials] : moved) {
-    for (const auto& name : trials) follow_trial(studies.all().at(owner), name, informed);
+    for (const auto& name : trials)
+      studies.guard(owner, [&](const reduce::Study& study) { follow_trial(study, name, informed); });
   }
-  for (const auto& stream : studies.touched()) {
-    const reduce::Study& study = studies.all().at(stream);
+  const auto advance = [&](const reduce::Study& study) {
     if (informed) pin(study, settings);
     // An ending stops the trials that have not started, and a trial's result may bring the ending.
     for (Position before = -1; before != study.position;) {
@@ -140,9 +140,11 @@ void Router::advance_studies(const Settings& settings, bool informed) {
           waiting.push_back(name);
       }
       for (const auto& name : waiting) follow_trial(study, name, informed);
-      if (auto verdict = reduce::verdict_for(study, informed)) append(stream, verdict->type, std::move(verdict->body));
+      if (auto verdict = reduce::verdict_for(study, informed))
+        append(study.uid, verdict->type, std::move(verdict->body));
     }
-  }
+  };
+  for (const auto& stream : studies.touched()) studies.guard(stream, advance);
 }
 
 }  // namespace trainledger::engine

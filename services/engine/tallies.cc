@@ -83,6 +83,22 @@ void add_tallies(const JobFacts& before, const JobFacts& after, Tallies& tallies
     observe("job_duration_seconds", after, *after.duration, kDurationBuckets, tallies);
 }
 
+void carry_over_counters(const Tallies& stored, const Tallies& recount, const std::vector<std::string>& metric_labels,
+                         Tallies& fresh) {
+  for (const auto& [written, value] : stored) {
+    TallyKey key = read_tally_key(written);
+    const auto counted = recount.find(written);
+    const int64_t rest = value - (counted == recount.end() ? 0 : counted->second);
+    if (!key.is_counter() || rest <= 0) continue;
+    StringMap labels = key.labels;
+    std::erase_if(labels, [](const auto& label) { return label.first.starts_with("label_"); });
+    for (const auto& label : metric_labels) labels[metric_label_name(label)] = key.labels[metric_label_name(label)];
+    Json parts = Json::array({key.metric, labels});
+    if (key.part) parts.push_back(*key.part);
+    fresh[dump(parts)] += rest;
+  }
+}
+
 TallyKey read_tally_key(const std::string& key) {
   const Json parts = parse_json(key, "a stored tally");
   return {text(parts.at(0)), string_map(parts.at(1)),

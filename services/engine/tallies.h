@@ -32,11 +32,17 @@ std::string metric_label_name(std::string_view job_label);
 JobFacts facts_in(const Json& job_view, const std::vector<std::string>& metric_labels);
 void add_tallies(const JobFacts& before, const JobFacts& after, Tallies& tallies);
 
+// Adds to `fresh` what the `stored` counters hold beyond a `recount` under the same labels: the jobs that were pruned.
+void carry_over_counters(const Tallies& stored, const Tallies& recount, const std::vector<std::string>& metric_labels,
+                         Tallies& fresh);
+
 struct TallyKey {
   std::string metric;  // Without the prefix.
   StringMap labels;
   // Of a histogram: the index of a bucket, or kSumPart for the sum in milliseconds.
   std::optional<int64_t> part;
+
+  bool is_counter() const { return part || metric.ends_with("_total"); }
 };
 inline constexpr int64_t kSumPart = -1;
 

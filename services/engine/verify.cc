@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "services/engine/facts.h"
 #include "services/engine/history.h"
 #include "services/engine/rebuild.h"
 #include "services/engine/replay.h"
@@ -43,6 +44,7 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
 
   expected_rows.front().nodes.clear();
   expected_rows.front().failures.clear();
+  expected_rows.front().failures_from = 0;
   if (rows != expected_rows) wrong.emplace_back("state");
   if (store.timeline(stream, until) != expected.timeline) wrong.emplace_back("timeline");
   std::ranges::sort(expected.curves);
@@ -63,18 +65,32 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
   return wrong;
 }
 
+// Empty too if a running service has changed the job since `position`.
+std::vector<std::string> contradictions(const storage::Store& store, const std::string& stream, Position position,
+                                        const Facts& facts) {
+  std::vector<storage::UsageRow> usage;
+  store.usage({.stream = stream}, [&](const storage::UsageRow& row) { usage.push_back(row); });
+  const auto rows = store.jobs({.uid = stream});
+  const bool is_current = !rows.empty() && field(Json::parse(rows.front().view, nullptr, /*allow_exceptions=*/false),
+                                                 "position") == position;
+  return is_current && store.stream_events(stream, position, 1).empty() ? facts.contradictions(rows.front(), usage)
+                                                                        : std::vector<std::string>();
+}
+
 }  // namespace
 
 Verification verify(const storage::Store& store, size_t large_job_pods) {
   Verification result;
   const Position head = store.head().position;
   std::map<std::string, std::pair<Position, bool>> streams;  // The last position, and whether it is a study's.
+  std::map<std::string, Facts> facts;
   Millis time = 0;
   storage::scan(store, "", 0, [&](const Event& event) {
     if (event.position > head) return false;
     ++result.events;
     if (event.time < time) result.problems.push_back(fmt::format("the time goes back at position {}", event.position));
     time = event.time;
+    if (belongs_to_job(event.type)) facts[event.stream].add(event);
     if (belongs_to_job(event.type) || belongs_to_study(event.type))
       streams[event.stream] = {event.position, belongs_to_study(event.type)};
     return true;
@@ -86,6 +102,9 @@ Verification verify(const storage::Store& store, size_t large_job_pods) {
     if (!result.tables_checked) continue;
     const auto parts = wrong_parts(store, stream, is_study, position, large_job_pods);
     if (!parts.empty() && store.stream_events(stream, 0, 1).empty()) continue;  // It was pruned meanwhile.
+    for (const auto& fault :
+         is_study ? std::vector<std::string>() : contradictions(store, stream, position, facts[stream]))
+      result.problems.push_back(fmt::format("job {}: {}", stream, fault));
     for (const auto& part : parts)
       result.problems.push_back(fmt::format("{} {}: the stored {} differs from a replay of its events",
                                             is_study ? "study" : "job", stream, part));

@@ -55,7 +55,8 @@ bool Access::allows(const Json& user, const AccessAction& action, const std::str
                                 {"verb", action.verb},
                                 {"group", action.group},
                                 {"resource", action.resource},
-                                {"subresource", action.subresource}};
+                                {"subresource", action.subresource},
+                                {"name", action.name}};
   return flag(field(review("authorization.k8s.io/v1", "SubjectAccessReview", std::move(spec)), "allowed"));
 }
 

@@ -10,6 +10,7 @@ struct AccessAction {
   std::string group;
   std::string resource;
   std::string subresource;
+  std::string name;  // Of one object.
 };
 
 // Asks the API server who a token belongs to and what they may do, and remembers each answer briefly.

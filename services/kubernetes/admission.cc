@@ -4,6 +4,7 @@
 
 #include "services/engine/engine.h"
 #include "services/engine/history.h"
+#include "services/kubernetes/templates.h"
 #include "services/render/legacy.h"
 #include "services/render/validate.h"
 #include "services/system/crypto.h"
@@ -34,7 +35,7 @@ void check_priority_class(const Json& objects, Client& client) {
 }
 
 // Returns its warnings.
-std::vector<std::string> check_job(const Json& object, const Json& old_object, Client& client,
+std::vector<std::string> check_job(const Json& object, const Json& old_object, bool for_api_server, Client& client,
                                    const storage::Store& store) {
   // Whatever is wrong with a job, it can be suspended, labelled and deleted.
   const auto rest_of_spec = [](const Json& job) {
@@ -49,8 +50,9 @@ std::vector<std::string> check_job(const Json& object, const Json& old_object, C
     render::validate_train_job_update(old_object, object, std::all_of(jobs.begin(), jobs.end(), [](const Json& counts) {
                                         return integer(field(counts, "active")) == 0;
                                       }));
-    runtime = engine::load_job(store, uid_of(object)).job.pin.value_or(reduce::Pin{}).runtime;
   }
+  if (!for_api_server) return {};
+  if (!old_object.is_null()) runtime = engine::load_job(store, uid_of(object)).job.pin.value_or(reduce::Pin{}).runtime;
   if (runtime.is_null()) runtime = live_runtime(job, client, store);
   check_priority_class(render::render_checked(job, runtime), client);
   return render::train_job_warnings(job, runtime);
@@ -94,16 +96,18 @@ Json default_study(const Json& request) {
   return patch_response(spec.is_null() ? Json() : Json::diff(field(object, "spec"), spec, "/spec"));
 }
 
-Json validate(const Json& request, Client& client, const storage::Store& store) {
+Json validate(const Json& request, bool for_api_server, Client& client, Access& access, const storage::Store& store) {
   const Json& object = field(request, "object");
   const Json& old_object = field(request, "oldObject");
   try {
     if (kind_of(object) == names::kTrainJob) {
-      return {{"allowed", true}, {"warnings", check_job(object, old_object, client, store)}};
+      return {{"allowed", true}, {"warnings", check_job(object, old_object, for_api_server, client, store)}};
     } else if (is_legacy_kind(kind_of(object))) {
       return {{"allowed", true}, {"warnings", check_legacy_job(object, old_object, store)}};
     } else if (is_study_kind(kind_of(object))) {
       check_study(object, old_object);
+      if (for_api_server && field(object, "spec", "trialTemplate") != field(old_object, "spec", "trialTemplate"))
+        require_template_access(client, access, field(request, "userInfo"), object);
     } else if (kind_of(object).ends_with(names::kRuntime) && field(object, "spec") != field(old_object, "spec")) {
       render::admitted(object);
     }

@@ -68,7 +68,7 @@ std::shared_ptr<const Client::Connections> Client::connections(const system::Htt
   system::HttpOptions anonymous = options;
   anonymous.certificate = anonymous.key = "";
   return connections_ = std::make_shared<const Connections>(Connections{
-             options, system::HttpClient(options), system::HttpClient(patient), system::HttpClient(anonymous)});
+             options, system::SocketClient(options), system::SocketClient(patient), system::SocketClient(anonymous)});
 }
 
 HttpResponse Client::with_retries(const HttpRequest& request, const Attempt& attempt, const std::stop_token& stop) {
@@ -108,14 +108,15 @@ HttpResponse Client::with_retries(const HttpRequest& request, const Attempt& att
 
 HttpResponse Client::send(const HttpRequest& request, const std::stop_token& stop) {
   return with_retries(
-      request, [&](const system::HttpClient& http, const HttpRequest& sent) { return http.send(sent, stop); }, stop);
+      request, [&](const system::SocketClient& http, const HttpRequest& sent) { return http.send(sent, stop); }, stop);
 }
 
 HttpResponse Client::stream(const HttpRequest& request, const std::function<bool(std::string_view)>& receive,
                             const std::stop_token& stop) {
   return with_retries(
       request,
-      [&](const system::HttpClient& http, const HttpRequest& sent) { return http.stream(sent, receive, stop); }, stop);
+      [&](const system::SocketClient& http, const HttpRequest& sent) { return http.stream(sent, receive, stop); },
+      stop);
 }
 
 Json Client::call(const HttpRequest& request, const std::stop_token& stop) {

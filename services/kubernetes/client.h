@@ -4,6 +4,7 @@
 #include <random>
 
 #include "services/kubernetes/credentials.h"
+#include "services/system/socket_client.h"
 
 namespace trainledger::kubernetes {
 
@@ -13,7 +14,7 @@ using system::HttpResponse;
 inline constexpr const char* kJsonPatch = "application/json-patch+json";
 inline constexpr const char* kMergePatch = "application/merge-patch+json";
 
-// A watch gets a bookmark about once a minute, so a connection that is silent for this long is dead.
+// The API server ends a watch before this, so a connection that is silent for this long is dead.
 inline constexpr Millis kWatchIdleTimeout = 150 * kSecond;
 
 // The path of an object, or of a collection if `name` is empty. An empty `ns` is the whole cluster.
@@ -66,12 +67,12 @@ class Client {
  private:
   struct Connections {
     system::HttpOptions options;
-    system::HttpClient requests;
-    system::HttpClient watches;
-    system::HttpClient callers;
+    system::SocketClient requests;
+    system::SocketClient watches;
+    system::SocketClient callers;
   };
 
-  using Attempt = std::function<HttpResponse(const system::HttpClient&, const HttpRequest&)>;
+  using Attempt = std::function<HttpResponse(const system::SocketClient&, const HttpRequest&)>;
   HttpResponse with_retries(const HttpRequest& request, const Attempt& attempt, const std::stop_token& stop);
   std::shared_ptr<const Connections> connections(const system::HttpOptions& options);
   void wait_for_turn(const std::stop_token& stop);

@@ -38,12 +38,6 @@ std::string cluster_origin(Client& client) {
   }
 }
 
-engine::TemplateReader template_reader(Client& client) {
-  return [&client](const render::TemplateSource& source) {
-    return render::template_in(client.find(path_of("v1", names::kConfigMap, source.ns, source.name)), source);
-  };
-}
-
 ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, const reduce::FailurePatterns& patterns,
                                ClusterOptions options)
     : client_(client),

@@ -21,9 +21,6 @@ inline constexpr engine::Thrift kClusterThrift{.jobs_before_shelving = 64, .larg
 // Names the cluster as a store's origin. Waits a little for an API server that is starting.
 std::string cluster_origin(Client& client);
 
-// Reads an Experiment's trial template from its ConfigMap.
-engine::TemplateReader template_reader(Client& client);
-
 // Feeds the engine from a cluster's watches and, when managing, carries its effects to the API server.
 class ClusterBackend final : public engine::Backend {
  public:

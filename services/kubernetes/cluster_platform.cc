@@ -3,14 +3,18 @@
 #include <fmt/core.h>
 
 #include "services/kubernetes/admission.h"
+#include "services/kubernetes/templates.h"
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
+#include "services/system/crypto.h"
 
 namespace trainledger::kubernetes {
 namespace {
 
 constexpr Millis kDeletionWait = 3 * kSecond;
+constexpr Millis kWorkloadWait = 2 * kSecond;
+constexpr Millis kWorkloadPoll = 250;
 
 // What a caller must be allowed, by the kind of job or study; an empty kind stands for all.
 std::map<std::string, AccessAction> actions_for(engine::Permission permission) {
@@ -128,6 +132,7 @@ engine::Applied ClusterPlatform::apply(const engine::Caller& caller, std::vector
       // The API server cannot try out an object whose runtime or namespace is not there yet.
       const bool brings_runtime = is_job && own_runtimes.contains(render::runtime_key(object));
       if (trial && brings_runtime) render::render_job(object, render::runtime_for(object, own_runtimes));
+      if (trial && is_study_kind(kind_of(object))) require_template_access(client_, access_, caller.identity, object);
       std::string action = "created";
       const auto attribution = trial ? nullptr : backend().attribute(object, caller.name);
       Json result;
@@ -167,8 +172,39 @@ Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engi
   for (const auto& row : store_.jobs(named)) {
     if (row.phase == "Succeeded" || row.phase == "Failed")
       throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
+    if (!job.uid.empty() && job.uid != row.stream) continue;
+    // Kueue would undo a change to the job itself.
+    Position position = 0;
+    for (const std::string& workload : workloads_of(row)) {
+      position = record(caller, client_.call({.method = "PATCH",
+                                              .target = workload,
+                                              .body = dump({{"spec", {{"active", !suspended}}}}),
+                                              .content_type = kMergePatch,
+                                              .token = caller.token}));
+    }
+    if (position != 0) return position;
   }
   return patch_job(caller, job, suspension_patch(job.kind, suspended));
+}
+
+// The paths of those that Kueue has made for the job. One that has only just been queued is given a moment.
+std::vector<std::string> ClusterPlatform::workloads_of(const storage::JobRow& job) {
+  const auto kind = std::ranges::find(watched_kinds(), names::kWorkload, &WatchedKind::kind);
+  std::vector<std::string> paths;
+  for (const std::string& version : kind->api_versions) {
+    for (Millis waited = 0;; waited += kWorkloadPoll) {
+      const HttpResponse response =
+          client_.send(kind->request(version, job.ns, {{"labelSelector", "kueue.x-k8s.io/job-uid=" + job.stream}}));
+      if (response.status == 404 || response.status == 403) break;
+      if (!response.ok()) response.raise();
+      const Json found = parse_json(response.body, "the API server's answer");
+      for (const Json& workload : field(found, "items"))
+        paths.push_back(path_of(version, kind->kind, job.ns, name_of(workload)));
+      if (!paths.empty() || !job.labels.contains(names::kQueueLabel) || waited >= kWorkloadWait) return paths;
+      sleep_for(kWorkloadPoll, {});
+    }
+  }
+  return paths;
 }
 
 Position ClusterPlatform::stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) {
@@ -238,11 +274,12 @@ bool ClusterPlatform::is_ours(const std::string& kind, const std::string& ns) co
          (ns.empty() || leaders.covers(ns));
 }
 
-Json ClusterPlatform::review(const Json& request, bool mutate) {
+Json ClusterPlatform::review(const Json& request, bool mutate, const std::string& secret) {
   const std::string& kind = kind_of(field(request, "object"));
   if (!is_ours(kind, text(field(request, "namespace")))) return {{"allowed", true}};
   if (mutate && is_study_kind(kind)) return default_study(request);
-  return mutate ? stamp_patches(request, engine::wall_time()) : validate(request, client_, store_);
+  if (mutate) return stamp_patches(request, engine::wall_time());
+  return validate(request, hook_secret_ && system::same_secret(secret, hook_secret_()), client_, access_, store_);
 }
 
 std::optional<engine::OutputChunk> ClusterPlatform::read_output(const engine::Caller& caller,

@@ -10,12 +10,13 @@ class ClusterPlatform final : public engine::Platform {
  public:
   // Without a backend the store is read-only, and `refusal` says why. Without that too, this is a follower.
   ClusterPlatform(Client& client, const storage::Store& store, ClusterBackend* backend, Millis access_cache,
-                  std::string refusal = "")
+                  std::string refusal = "", std::function<std::string()> hook_secret = nullptr)
       : client_(client),
         store_(store),
         backend_(backend),
         access_(client, access_cache),
-        refusal_(std::move(refusal)) {}
+        refusal_(std::move(refusal)),
+        hook_secret_(std::move(hook_secret)) {}
 
   const char* realm() const override { return "kubernetes"; }
   engine::Caller authenticate(const std::string& token) override;
@@ -27,7 +28,7 @@ class ClusterPlatform final : public engine::Platform {
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
   void authorize_erasure(const engine::Caller& caller, const engine::ObjectRef& job) override;
-  Json review(const Json& request, bool mutate) override;
+  Json review(const Json& request, bool mutate, const std::string& secret) override;
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
   Millis output_poll_interval() const override { return kSecond; }
@@ -36,6 +37,7 @@ class ClusterPlatform final : public engine::Platform {
  private:
   ClusterBackend& backend() const;
   bool is_ours(const std::string& kind, const std::string& ns) const;
+  std::vector<std::string> workloads_of(const storage::JobRow& job);
   Position patch_job(const engine::Caller& caller, const engine::ObjectRef& job, Json patch);
   Json apply_one(const engine::Caller& caller, const Json& object, bool dry_run, std::string& action);
   // Puts what the API server answered into the log, ahead of the watch.
@@ -46,6 +48,7 @@ class ClusterPlatform final : public engine::Platform {
   ClusterBackend* backend_;
   Access access_;
   std::string refusal_;
+  std::function<std::string()> hook_secret_;
 };
 
 }  // namespace trainledger::kubernetes

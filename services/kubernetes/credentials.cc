@@ -25,14 +25,72 @@ std::string either_case(const std::string& name) {
 bool is_in_network(const std::string& host, std::string_view network) {
   const auto parts = split(network, '/');
   const int64_t bits = parts.size() == 2 ? parse_integer(parts[1]).value_or(-1) : -1;
-  in_addr address{}, base{};
-  if (bits < 0 || bits > 32 || ::inet_pton(AF_INET, host.c_str(), &address) != 1 ||
-      ::inet_pton(AF_INET, std::string(parts[0]).c_str(), &base) != 1)
+  const bool is_six = host.starts_with('[');
+  const int family = is_six ? AF_INET6 : AF_INET;
+  std::array<unsigned char, 16> address{}, base{};
+  if (bits < 0 || bits > (is_six ? 128 : 32) ||
+      ::inet_pton(family, (is_six ? host.substr(1, host.size() - 2) : host).c_str(), address.data()) != 1 ||
+      ::inet_pton(family, std::string(parts[0]).c_str(), base.data()) != 1)
     return false;
-  return uint64_t{ntohl(address.s_addr ^ base.s_addr)} >> (32 - bits) == 0;
+  for (int64_t bit = 0; bit < bits; ++bit) {
+    if (((address.at(bit / 8) ^ base.at(bit / 8)) & (0x80U >> (bit % 8))) != 0) return false;
+  }
+  return true;
+}
+
+std::string inline_or_file(const Json& section, const std::string& key) {
+  if (const std::string& encoded = text(field(section, key + "-data")); !encoded.empty()) {
+    if (auto decoded = system::base64_decode(encoded)) return *decoded;
+    throw Error(Code::kBadRequest, fmt::format("the kubeconfig's {}-data is not base64", key));
+  }
+  const std::string& file = text(field(section, key));
+  return file.empty() ? "" : system::read_user_file(file, render::kMaxManifestBytes);
+}
+
+// A relative path starts from the file that it stands in.
+void make_paths_absolute(Json& section, const system::Path& directory) {
+  for (const char* key : {"certificate-authority", "client-certificate", "client-key", "tokenFile"}) {
+    if (const std::string& path = text(field(section, key)); !path.empty()) section[key] = (directory / path).string();
+  }
+  if (const std::string& program = text(field(section, "exec", "command")); contains(program, "/"))
+    section["exec"]["command"] = (directory / program).string();
+}
+
+// As in kubectl: the first file that sets a name wins, and of several files some may be missing.
+Json merged_kubeconfig(const std::string& files) {
+  std::vector<std::string> present;
+  std::error_code unreadable;
+  for (const auto file : split(files, ':')) {
+    if (!file.empty() && std::filesystem::exists(file, unreadable)) present.emplace_back(file);
+  }
+  if (present.empty() || std::filesystem::exists(files, unreadable)) present = {files};
+  Json merged = Json::object();
+  for (const std::string& file : present) {
+    const auto documents = render::read_yaml(system::read_user_file(file, render::kMaxManifestBytes), file);
+    if (documents.empty()) continue;
+    const Json& config = documents.front().value;
+    merged["current-context"] = text_or(field(merged, "current-context"), text(field(config, "current-context")));
+    for (const std::string kind : {"cluster", "user", "context"}) {
+      for (Json named : field(config, kind + "s")) {
+        if (field(named, kind).is_object())
+          make_paths_absolute(named[kind], std::filesystem::absolute(file).parent_path());
+        merged[kind + "s"].push_back(std::move(named));
+      }
+    }
+  }
+  return merged;
+}
+
+std::string service_account_directory() {
+  return text_or(system::environment_variable("TRAINLEDGER_SERVICE_ACCOUNT_DIR"),
+                 "/var/run/secrets/kubernetes.io/serviceaccount");
 }
 
 }  // namespace
+
+std::string own_namespace() {
+  return text_or(trim(system::read_file(service_account_directory() + "/namespace").value_or("")), "default");
+}
 
 std::string proxy_from_environment(const std::string& url) {
   static const RE2 kHost(R"(://(\[.*\]|[^:/]*)(:\d+)?)");
@@ -42,7 +100,7 @@ std::string proxy_from_environment(const std::string& url) {
   const std::string exemptions = lower(either_case("NO_PROXY"));
   for (std::string_view exempt : split(exemptions, ',')) {
     exempt = trim(exempt);
-    if (exempt == "*" || is_in_network(host, exempt)) return "";
+    if (exempt == "*" || host == fmt::format("[{}]", exempt) || is_in_network(host, exempt)) return "";
     exempt.remove_prefix(std::min(exempt.find_first_not_of("*."), exempt.size()));
     for (const std::string& name : {"." + host, "." + host + port}) {
       if (!exempt.empty() && name.ends_with("." + std::string(exempt))) return "";
@@ -52,11 +110,9 @@ std::string proxy_from_environment(const std::string& url) {
 }
 
 std::unique_ptr<Credentials> Credentials::from_kubeconfig(const std::string& path, const std::string& context) {
-  const std::string configured = system::environment_variable("KUBECONFIG");
-  const std::string file = text_or(path, text_or(configured.substr(0, configured.find(':')),
+  const std::string file = text_or(path, text_or(system::environment_variable("KUBECONFIG"),
                                                  system::environment_variable("HOME") + "/.kube/config"));
-  const auto documents = render::read_yaml(system::read_user_file(file, render::kMaxManifestBytes), file);
-  const Json config = documents.empty() ? Json() : documents.front().value;
+  const Json config = merged_kubeconfig(file);
   const auto section = [&](const std::string& kind, const std::string& name) {
     const Json& found = entry(field(config, kind + "s"), name);
     if (found.is_null())
@@ -72,8 +128,7 @@ std::unique_ptr<Credentials> Credentials::from_kubeconfig(const std::string& pat
                               unsupported));
     }
   }
-  return std::make_unique<Credentials>(section("cluster", text(field(chosen, "cluster"))), user,
-                                       std::filesystem::absolute(file).parent_path());
+  return std::make_unique<Credentials>(section("cluster", text(field(chosen, "cluster"))), user);
 }
 
 std::unique_ptr<Credentials> Credentials::in_cluster() {
@@ -82,19 +137,9 @@ std::unique_ptr<Credentials> Credentials::in_cluster() {
     throw Error(Code::kBadRequest, "--in-cluster: KUBERNETES_SERVICE_HOST is not set; outside a pod use --kubeconfig");
   const std::string server = fmt::format("https://{}:{}", contains(host, ":") ? "[" + host + "]" : host,
                                          text_or(system::environment_variable("KUBERNETES_SERVICE_PORT"), "443"));
-  return std::make_unique<Credentials>(Json{{"server", server}, {"certificate-authority", "ca.crt"}},
-                                       Json{{"tokenFile", "token"}},
-                                       text_or(system::environment_variable("TRAINLEDGER_SERVICE_ACCOUNT_DIR"),
-                                               "/var/run/secrets/kubernetes.io/serviceaccount"));
-}
-
-std::string Credentials::inline_or_file(const Json& section, const std::string& key) const {
-  if (const std::string& encoded = text(field(section, key + "-data")); !encoded.empty()) {
-    if (auto decoded = system::base64_decode(encoded)) return *decoded;
-    throw Error(Code::kBadRequest, fmt::format("the kubeconfig's {}-data is not base64", key));
-  }
-  const std::string& file = text(field(section, key));
-  return file.empty() ? "" : system::read_user_file(directory_ / file, render::kMaxManifestBytes);
+  const std::string directory = service_account_directory();
+  return std::make_unique<Credentials>(Json{{"server", server}, {"certificate-authority", directory + "/ca.crt"}},
+                                       Json{{"tokenFile", directory + "/token"}});
 }
 
 Credentials::Current Credentials::current() {
@@ -118,7 +163,7 @@ Credentials::Current Credentials::current() {
 void Credentials::run_plugin(Current& current, Millis& expires_at) const {
   const Json& plugin = field(user_, "exec");
   const std::string& program = text(field(plugin, "command"));
-  std::vector<std::string> command = {contains(program, "/") ? (directory_ / program).string() : program};
+  std::vector<std::string> command = {program};
   for (const Json& argument : field(plugin, "args")) command.push_back(text(argument));
 
   Json request = {

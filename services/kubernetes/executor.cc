@@ -22,12 +22,13 @@ void add_ssh_keys(Json& secret) {
                     {"ssh-publickey", system::base64_encode(pair.public_line)}};
 }
 
-// An object that is invalid stays so. A quota, a missing right or a policy can change.
+// An object that is invalid stays so. A quota, a missing right or a policy can change. Kueue's hooks have the names
+// of JobSet's, and deny for want of an owner while their cache lags.
 bool is_permanent(const Effect& effect, const Error& error) {
   const Code code = error.code();
   const bool invalid =
       contains(error.what(), "denied the request") || contains(error.what(), "ValidatingAdmissionPolicy")
-          ? contains(error.what(), "jobset.kb.io\"")
+          ? contains(error.what(), "vjobset.kb.io\"") && error.code() != Code::kNotFound
           : code == Code::kInvalid || code == Code::kTooLarge || code == Code::kBadRequest;
   return invalid && effect.action == Action::kCreate && effect.kind != names::kService;
 }
@@ -40,16 +41,22 @@ void Executor::carry_out(const engine::Round& round, bool train_jobs, const std:
     for (const auto& uid : *changed)
       queue_.cancel(uid + " ", [&](const std::string& key) { return round.wants(uid, key); });
   }
-  const auto enqueue_if_ours = [&](const Effect& effect, const Json& owner) {
+  const auto enqueue_if_ours = [&](const Effect& effect, const Json& owner, bool has_job_set = false) {
     if (kind_of(owner) == names::kTrainJob ? train_jobs : std::ranges::count(other_kinds, kind_of(owner)) > 0)
-      enqueue(effect, owner);
+      enqueue(effect, owner, has_job_set);
   };
-  for (const auto& [uid, effect] : round.effects) enqueue_if_ours(effect, round.jobs.at(uid).object);
+  if (const std::lock_guard lock(mutex_); !may_have_secret_.empty()) {
+    for (const auto& uid : round.changed) {
+      if (const reduce::Job& job = round.jobs.at(uid); job.outcome || job.deleted_at != 0) may_have_secret_.erase(uid);
+    }
+  }
+  for (const auto& [uid, effect] : round.effects)
+    enqueue_if_ours(effect, round.jobs.at(uid).object, round.jobs.at(uid).has_job_set());
   for (const auto& [study, effect] : round.study_effects) enqueue_if_ours(effect, study->object);
 }
 
-void Executor::enqueue(const Effect& effect, const Json& owner) {
-  Order order{effect, pick(owner, {"apiVersion", "kind", "metadata", "status"})};
+void Executor::enqueue(const Effect& effect, const Json& owner, bool has_job_set) {
+  Order order{effect, pick(owner, {"apiVersion", "kind", "metadata", "status"}), has_job_set};
   queue_.add(uid_of(owner) + " " + effect.key(),
              [this, order = std::move(order)](const std::stop_token& stop) { execute(order, stop); });
 }
@@ -59,7 +66,13 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
   engine::Report result{uid_of(order.job), EventType::kEffectDone, {{"effect", effect.key()}}};
   Json object;
   try {
-    object = effect.action == Action::kCreate ? create(order, stop) : change(order, stop);
+    if (effect.kind == names::kSecret && effect.action == Action::kCreate) {
+      create_secret(order, stop);
+    } else if (effect.kind == names::kChildJobs) {
+      delete_child_jobs(order, stop);
+    } else {
+      object = effect.action == Action::kCreate ? create(order, stop) : change(order, stop);
+    }
   } catch (const Error& error) {
     // Without an answer the outcome is unknown, and one that is gone or replaced will be seen to be.
     const bool overtaken =
@@ -77,7 +90,7 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
   // A kind that is watched tells of itself. Recording the answer now closes the gap in which it could be made twice.
   if (auto seen = observation_of(object)) {
     sink_({std::move(*seen)});
-  } else if (effect.action == Action::kCreate && effect.kind != names::kService) {
+  } else if (effect.action == Action::kCreate ? effect.kind != names::kService : effect.kind == names::kChildJobs) {
     sink_({std::move(result)});
   }
   if (effect.action == Action::kUpdateStatus && effect.uid == uid_of(order.job)) announce(order, stop);
@@ -85,8 +98,7 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
 
 Json Executor::create(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
-  Json object = effect.body;
-  if (effect.kind == names::kSecret) add_ssh_keys(object);
+  const Json& object = effect.body;
   try {
     return client_.call({.method = "POST",
                          .target = path_of(effect.api_version, effect.kind, namespace_of(object)) + kAsOurs,
@@ -95,8 +107,7 @@ Json Executor::create(const Order& order, const std::stop_token& stop) {
   } catch (const Error& error) {
     if (error.code() != Code::kConflict) throw;
   }
-  if (effect.kind == names::kSecret || effect.kind == names::kService)
-    return nullptr;  // We may not read them, and need not.
+  if (effect.kind == names::kService) return nullptr;  // We may not read it, and need not.
   Json existing = client_.call({.target = path_of(object)}, stop);
   if (entry(field(existing, "metadata", "ownerReferences"), uid_of(order.job), "uid").is_null()) {
     throw Error(Code::kConflict, "one of that name exists, and belongs to something else");
@@ -111,24 +122,71 @@ Json Executor::create(const Order& order, const std::stop_token& stop) {
   return existing;
 }
 
+// We may not read Secrets, so whose one is has to be worked out. One that we cannot have made is that of an earlier job
+// of this name, and will soon be collected as garbage.
+void Executor::create_secret(const Order& order, const std::stop_token& stop) {
+  Json secret = order.effect.body;
+  add_ssh_keys(secret);
+  std::unique_lock lock(mutex_);
+  const bool is_first = may_have_secret_.insert(uid_of(order.job)).second;
+  lock.unlock();
+  const HttpResponse response = client_.send(
+      {.method = "POST", .target = path_of("v1", names::kSecret, namespace_of(secret)) + kAsOurs, .body = dump(secret)},
+      stop);
+  const bool may_be_ours = !is_first || order.has_job_set || created_at(order.job) < started_at_;
+  if (response.ok() || (response.status == 409 && may_be_ours)) return;
+  lock.lock();
+  if (is_first && response.status < 500) may_have_secret_.erase(uid_of(order.job));
+  if (response.status == 409) throw Error(Code::kConflict, "one of that name exists, and belongs to something else");
+  response.raise();
+}
+
+// Those that have ended stay, or they would run again.
+void Executor::delete_child_jobs(const Order& order, const std::stop_token& stop) {
+  const std::string& ns = namespace_of(order.job);
+  const std::string query =
+      system::query_string({{"labelSelector", fmt::format("{}={}", names::kJobSetNameLabel, order.effect.name)}});
+  client_.list(
+      {.target = path_of(names::kBatchApi, names::kBatchJob, ns) + query},
+      [&](const Json& page) {
+        for (const Json& child : field(page, "items")) {
+          if (entry(field(child, "metadata", "ownerReferences"), order.effect.uid, "uid").is_null() ||
+              field(condition(child, "Complete"), "status") == "True" ||
+              field(condition(child, "Failed"), "status") == "True")
+            continue;
+          const HttpResponse response = client_.send(
+              deletion_of(path_of(names::kBatchApi, names::kBatchJob, ns, name_of(child)), uid_of(child)), stop);
+          if (!response.ok() && response.status != 404 && response.status != 409) response.raise();
+        }
+      },
+      stop);
+}
+
 Json Executor::change(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
   const std::string path = path_of(effect.api_version, effect.kind, namespace_of(order.job), effect.name);
   if (effect.action == Action::kDelete) {
-    std::string uid = effect.uid;
-    // One that was never seen is named by its owner.
-    if (uid.empty()) {
-      const Json object = client_.call({.target = path}, stop);
-      if (entry(field(object, "metadata", "ownerReferences"), text(field(effect.body, "owner")), "uid").is_null())
-        return nullptr;
-      uid = uid_of(object);
-    }
-    client_.call(deletion_of(path, uid), stop);
+    client_.call(deletion_of(path, effect.uid), stop);
     return nullptr;
   }
   const bool status = effect.action == Action::kUpdateStatus;
+  if (!status && effect.body.is_object()) {
+    // One that was never seen is named by its owner.
+    const Json object = client_.call({.target = path}, stop);
+    if (effect.uid.empty() &&
+        entry(field(object, "metadata", "ownerReferences"), text(field(effect.body, "owner")), "uid").is_null())
+      return nullptr;
+    Json patch = field(effect.body, "merge");
+    patch["metadata"]["uid"] = text_or(effect.uid, uid_of(object));
+    return client_.call({.method = "PATCH", .target = path + kAsOurs, .body = dump(patch), .content_type = kMergePatch},
+                        stop);
+  }
   Json patch = status ? Json::array({Json{{"op", "add"}, {"path", "/status"}, {"value", effect.body}}}) : effect.body;
   patch.insert(patch.begin(), Json{{"op", "test"}, {"path", "/metadata/uid"}, {"value", effect.uid}});
+  // Unlike a failed test, this is refused as a conflict.
+  if (effect.version != 0)
+    patch.push_back(
+        {{"op", "replace"}, {"path", "/metadata/resourceVersion"}, {"value", std::to_string(effect.version)}});
   return client_.call({.method = "PATCH",
                        .target = path + (status ? "/status" : "") + kAsOurs,
                        .body = dump(patch),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/engine/clock.h"
 #include "services/kubernetes/watcher.h"
 #include "services/kubernetes/work_queue.h"
 
@@ -21,16 +22,22 @@ class Executor {
   struct Order {
     Effect effect;
     Json job;  // The job's or study's identity and present status.
+    bool has_job_set = false;
   };
 
-  void enqueue(const Effect& effect, const Json& owner);
+  void enqueue(const Effect& effect, const Json& owner, bool has_job_set);
   void execute(const Order& order, const std::stop_token& stop);
   Json create(const Order& order, const std::stop_token& stop);
+  void create_secret(const Order& order, const std::stop_token& stop);
+  void delete_child_jobs(const Order& order, const std::stop_token& stop);
   Json change(const Order& order, const std::stop_token& stop);
   void announce(const Order& order, const std::stop_token& stop);
 
   Client& client_;
   Sink sink_;
+  Millis started_at_ = engine::wall_time();
+  std::mutex mutex_;
+  std::set<std::string> may_have_secret_;  // Unfinished jobs for which one was sent, and not refused.
   WorkQueue queue_{kThreads};
 };
 

@@ -5,7 +5,6 @@
 #include "services/engine/platform.h"
 #include "services/model/strings.h"
 #include "services/render/render.h"
-#include "services/system/crypto.h"
 
 namespace trainledger::kubernetes {
 namespace {
@@ -16,7 +15,6 @@ constexpr Millis kLeaseTrust = 15 * kSecond;
 constexpr Millis kChoreInterval = 15 * kSecond;
 constexpr Millis kHandBackTime = 20 * kSecond;  // Within a pod's default grace period.
 constexpr size_t kParallelRequests = 8;
-constexpr size_t kDeletionsPerRound = 200;
 
 // Calls `action` for 0 to `count` - 1 on a few threads, and throws the first failure once all have ended.
 void in_parallel(size_t count, const std::function<void(size_t)>& action) {
@@ -39,18 +37,6 @@ bool has_changed_runtime(const reduce::Job& job, const render::Runtimes& runtime
   return live == runtimes.end() || field(live->second, "spec") != field(job.pin->runtime, "spec");
 }
 
-// What the API server refuses for one job must not hold up the others. False if it did refuse.
-bool for_one_job(const std::string& ns, const std::string& name, const std::function<void()>& write) {
-  try {
-    write();
-    return true;
-  } catch (const Error& error) {
-    if (error.code() == Code::kUnavailable) throw;
-    spdlog::warn("job {}/{}: {}", ns, name, error.what());
-    return false;
-  }
-}
-
 void set_managing(engine::Loop& loop, bool manage, const std::function<std::string()>& authority) {
   const std::string certificate = authority ? authority() : "";
   loop.call([&](engine::Engine& engine) {
@@ -70,16 +56,7 @@ void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const
     try {
       decide(loop, stop);
       if (managing_) save_changed_runtimes(loop, stop);
-      if ((!managing_ && other_kinds().empty()) || engine::wall_time() < chores_due_) continue;
-      chores_due_ =
-          engine::wall_time() + std::min(kChoreInterval, options_.ttl_after_finished.value_or(kChoreInterval));
-      if (std::exchange(snapshot_refused_, false)) runtimes_checked_ = -1;
-      Settings settings;
-      loop.call([&](engine::Engine& engine) { settings = engine.settings(); });
-      if (options_.authority && options_.authority() != settings.progress_ca)
-        set_managing(loop, managing_, options_.authority);
-      if (managing_ && options_.ttl_after_finished) delete_expired_jobs(settings, stop);
-      if (options_.authority && !options_.webhook_configuration.empty()) publish_authority(stop);
+      if (managing_ || !other_kinds().empty()) do_chores(loop, stop);
     } catch (const Error& error) {
       if (stop.stop_requested()) return;
       spdlog::warn("{}", error.what());
@@ -88,16 +65,44 @@ void Manager::run(engine::Loop& loop, const std::function<bool()>& listed, const
   }
 }
 
+void Manager::do_chores(engine::Loop& loop, const std::stop_token& stop) {
+  const Millis now = engine::wall_time();
+  const bool due = now >= chores_due_;
+  if (due) chores_due_ = now + std::min(kChoreInterval, options_.ttl_after_finished.value_or(kChoreInterval));
+  if (due && std::exchange(snapshot_refused_, false)) runtimes_checked_ = -1;
+  Settings settings;
+  std::vector<std::string> leaving_runtimes;
+  loop.call([&](engine::Engine& engine) {
+    settings = engine.settings();
+    if (std::exchange(runtimes_released_, engine.resources_revision()) == engine.resources_revision() && !due) return;
+    for (const auto& [key, runtime] : engine.runtimes()) {
+      if (managing_ && is_terminating(runtime)) leaving_runtimes.push_back(path_of(runtime));
+    }
+  });
+  if (due && options_.authority) {
+    if (options_.authority() != settings.progress_ca) set_managing(loop, managing_, options_.authority);
+    if (!options_.webhook_configuration.empty())
+      publish_hooks(client_, options_.webhook_configuration, options_.authority(), options_.hook_secret(), stop);
+  }
+  if (managing_ && options_.ttl_after_finished && (due || more_have_expired_))
+    more_have_expired_ = expiry_.delete_jobs(client_, store_, settings, now - *options_.ttl_after_finished, stop);
+  for (const auto& path : leaving_runtimes) release_runtime(client_, path, stop);
+}
+
 void Manager::decide(engine::Loop& loop, const std::stop_token& stop) {
+  // What was decided under a Lease that has lapsed must not come into force again with its renewal.
+  if (own_lease_.has_lapsed()) decided_at_ = std::min<Millis>(decided_at_, 1);
+  const std::string installation = own_lease_.keep(stop);
   const bool needs_lease = options_.train_jobs || std::ranges::count(options_.other_kinds, names::kOptimizationJob) > 0;
-  const std::string holder = needs_lease ? lease_.holder(client_, stop) : "";
+  const std::string holder = needs_lease && installation.empty() ? lease_.holder(client_, stop) : installation;
   if (!holder.empty() && (managing_.exchange(false) || decided_at_ == 0)) {
     spdlog::warn("only observing while another controller has the Lease {}", holder);
     set_managing(loop, false, options_.authority);
   }
   if (holder.empty() && !managing_ && options_.train_jobs) take_over(loop, stop);
-  const std::string hindrance = decide_on_other_kinds(loop, !holder.empty(), stop);
-  set_note(holder.empty()
+  const std::string hindrance = decide_on_other_kinds(loop, !holder.empty(), !installation.empty(), stop);
+  set_note(!installation.empty() ? "only observing: another installation of trainledger holds a Lease for these jobs"
+           : holder.empty()
                ? hindrance
                : fmt::format("only observing{}: another controller holds the Lease {}",
                              other_kinds().empty() ? "" : " TrainJobs and OptimizationJobs", names::kTrainerGroup));
@@ -115,14 +120,15 @@ std::string Manager::find_rival_for(const std::string& kind, const std::stop_tok
   return operator_lease_.holder(client_, stop).empty() ? "" : "the training operator holds its Lease";
 }
 
-std::string Manager::decide_on_other_kinds(engine::Loop& loop, bool has_rival, const std::stop_token& stop) {
+std::string Manager::decide_on_other_kinds(engine::Loop& loop, bool has_rival, bool stands_back,
+                                           const std::stop_token& stop) {
   std::vector<std::string> kinds, hindrances;
   if (engine::wall_time() - rivals_checked_at_ >= kRivalInterval) {
     rivals_.clear();
     rivals_checked_at_ = engine::wall_time();
   }
   for (const auto& kind : options_.other_kinds) {
-    if (!options_.can_watch(kind)) continue;
+    if (stands_back || !options_.can_watch(kind)) continue;
     if (!rivals_.contains(kind)) rivals_.emplace(kind, find_rival_for(kind, stop));
     if (const std::string& rival = rivals_.at(kind); !rival.empty()) {
       hindrances.push_back(fmt::format("only observing {}s: {}", kind, rival));
@@ -151,7 +157,6 @@ std::vector<std::string> Manager::other_kinds() const {
 
 // A job that the stock controller has seen keeps the runtime that it was given then.
 void Manager::take_over(engine::Loop& loop, const std::stop_token& stop) {
-  JobNames names;
   std::vector<engine::ObjectRef> asked;
   Settings settings;
   int64_t checked = 0;
@@ -161,12 +166,10 @@ void Manager::take_over(engine::Loop& loop, const std::stop_token& stop) {
     engine.for_each_job([&](const reduce::Job& job) {
       if (job.pin && !job.pin->runtime.is_null() && has_changed_runtime(job, engine.runtimes())) checked = -1;
       if (job.outcome || job.managed() || kind_of(job.object) != names::kTrainJob || !settings.covers(job.ns())) return;
-      names[job.ns()].insert(job.name());
+      if (!job.has_job_set() && field(job.object, "status").empty()) return;  // No controller has seen it.
       asked.push_back({.ns = job.ns(), .name = job.name(), .uid = job.uid});
     });
   });
-  names = with_possible_snapshot(client_, std::move(names), stop);
-  std::erase_if(asked, [&](const engine::ObjectRef& job) { return !names[job.ns].contains(job.name); });
   in_parallel(asked.size(), [&](size_t i) {
     Json object;
     loop.call([&](engine::Engine& engine) {
@@ -215,16 +218,25 @@ void Manager::save_changed_runtimes(engine::Loop& loop, const std::stop_token& s
 }
 
 void Manager::hand_back(engine::Loop& loop) {
-  if (!managing_.exchange(false)) return;
+  std::stop_source deadline;
+  const std::jthread timer(
+      [&](const std::stop_token& stop) { return sleep_for(kHandBackTime, stop) && deadline.request_stop(); });
+  if (managing_.exchange(false)) hand_back_jobs(loop, deadline.get_token());
+  try {
+    // Another replica goes on with it.
+    if (store_.leadership() == nullptr) own_lease_.release(deadline.get_token());
+  } catch (const Error& error) {
+    spdlog::warn("our Lease is left to expire: {}", error.what());
+  }
+}
+
+void Manager::hand_back_jobs(engine::Loop& loop, const std::stop_token& deadline) {
   struct Leaving {
     std::string job;  // Both as text, which is far smaller.
     std::string runtime;
     std::optional<Json> conditions;
   };
   std::vector<Leaving> jobs;
-  std::stop_source deadline;
-  const std::jthread timer(
-      [&](const std::stop_token& stop) { return sleep_for(kHandBackTime, stop) && deadline.request_stop(); });
   try {
     loop.call([&](engine::Engine& engine) {
       engine.for_each_job([&](const reduce::Job& job) {
@@ -236,16 +248,11 @@ void Manager::hand_back(engine::Loop& loop) {
     std::atomic<size_t> refused = 0;
     in_parallel(jobs.size(), [&](size_t i) {
       const Json job = Json::parse(jobs[i].job);
-      bool ready = for_one_job(namespace_of(job), name_of(job), [&] {
-        write_snapshot(client_, job, Json::parse(jobs[i].runtime), deadline.get_token());
-      });
+      bool ready = for_one_job(namespace_of(job), name_of(job),
+                               [&] { write_snapshot(client_, job, Json::parse(jobs[i].runtime), deadline); });
       if (jobs[i].conditions) {
-        const Json patch = {{"metadata", {{"uid", uid_of(job)}}}, {"status", {{"conditions", *jobs[i].conditions}}}};
-        ready &= for_one_job(namespace_of(job), name_of(job), [&] {
-          client_.call(
-              {.method = "PATCH", .target = path_of(job) + "/status", .body = dump(patch), .content_type = kMergePatch},
-              deadline.get_token());
-        });
+        ready &= for_one_job(namespace_of(job), name_of(job),
+                             [&] { write_conditions(client_, job, *jobs[i].conditions, deadline); });
       }
       if (!ready) ++refused;
     });
@@ -257,45 +264,7 @@ void Manager::hand_back(engine::Loop& loop) {
   }
 }
 
-void Manager::delete_expired_jobs(const Settings& settings, const std::stop_token& stop) {
-  const Millis cutoff = engine::wall_time() - *options_.ttl_after_finished;
-  size_t deleted = 0;
-  for (const char* phase : {"Succeeded", "Failed"}) {
-    storage::JobQuery query{.kind = names::kTrainJob, .phase = phase, .deleted = false, .until = cutoff};
-    for (auto rows = store_.jobs(query); !rows.empty(); rows = store_.jobs(query)) {
-      for (const auto& row : rows) {
-        // A study's clients need its trials' jobs, which go with the study.
-        if (row.live || !settings.covers(row.ns) || row.labels.contains(names::kStudyLabel) ||
-            time_of(field(parse_json(row.view, "a stored job"), "finishedAt")) > cutoff)
-          continue;
-        // The Lease is due to be looked at again.
-        if (++deleted > kDeletionsPerRound) return;
-        const HttpResponse response =
-            client_.send(deletion_of(path_of(names::kTrainerApi, row.kind, row.ns, row.name), row.stream), stop);
-        if (!response.ok() && response.status != 404 && response.status != 409)
-          for_one_job(row.ns, row.name, [&] { response.raise(); });
-      }
-      query.after = {rows.back().created_at, rows.back().first_position};
-    }
-  }
-}
-
-void Manager::publish_authority(const std::stop_token& stop) {
-  const std::string bundle = system::base64_encode(options_.authority());
-  for (const char* kind : {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}) {
-    const std::string path = path_of("admissionregistration.k8s.io/v1", kind, "", options_.webhook_configuration);
-    Json configuration = client_.find(path, stop);
-    bool stale = false;
-    for (Json& hook : configuration["webhooks"])
-      stale = std::exchange(hook["clientConfig"]["caBundle"], bundle) != bundle || stale;
-    if (!stale) continue;
-    const Json patch = {{"metadata", pick(configuration["metadata"], {"resourceVersion"})},
-                        {"webhooks", configuration["webhooks"]}};
-    client_.call({.method = "PATCH", .target = path, .body = dump(patch), .content_type = kMergePatch}, stop);
-  }
-}
-
-bool Manager::decided() const { return engine::wall_time() - decided_at_ < kLeaseTrust; }
+bool Manager::decided() const { return engine::wall_time() - decided_at_ < kLeaseTrust && !own_lease_.has_lapsed(); }
 
 std::string Manager::note() const {
   const std::lock_guard lock(mutex_);

@@ -48,11 +48,8 @@ void check_other_kinds(const engine::Engine& engine, Json& found) {
   }
   for (const auto& [uid, study] : engine.studies()) {
     if (study.outcome) continue;
-    const auto running = std::ranges::count_if(study.trials, [](const auto& item) { return !item.second.finished(); });
     if (!study.spec.errors.empty()) {
       found.push_back(disturbance(study.object, std::string("it would fail: ") + Error(study.spec.errors).what()));
-    } else if (study.is_experiment() && running > 0) {
-      found.push_back(disturbance(study.object, fmt::format("unfinished trials that would run again: {}", running)));
     }
   }
 }

@@ -4,7 +4,6 @@
 #include <spdlog/spdlog.h>
 
 #include "services/engine/clock.h"
-#include "services/kubernetes/kinds.h"
 #include "services/reduce/decide.h"
 #include "services/render/render.h"
 
@@ -23,24 +22,6 @@ bool may_have_webhooks(Client& client, const char* kind, const char* name, const
 }
 
 }  // namespace
-
-std::string RivalLease::holder(Client& client, const std::stop_token& stop) {
-  const std::string query = system::query_string({{"fieldSelector", "metadata.name=" + name_}});
-  const Json leases = client.call({.target = path_of("coordination.k8s.io/v1", "Lease") + query}, stop);
-  const Millis now = engine::wall_time();
-  for (const Json& lease : field(leases, "items")) {
-    const Json& spec = field(lease, "spec");
-    const std::string& renewal = text(field(spec, "renewTime"));
-    auto& [seen, changed_at] = renewals_.try_emplace(uid_of(lease), renewal, 0).first->second;
-    if (std::exchange(seen, renewal) != renewal) changed_at = now;
-    const Millis expiry = std::max(time_of(field(spec, "renewTime")), changed_at) +
-                          integer(field(spec, "leaseDurationSeconds"), 15) * kSecond;
-    const std::string& identity = text(field(spec, "holderIdentity"));
-    if (!identity.empty() && now < expiry)
-      return fmt::format("{}/{}, held by {}", namespace_of(lease), name_of(lease), identity);
-  }
-  return "";
-}
 
 bool may_have_katib(Client& client, const std::stop_token& stop) {
   return may_have_webhooks(client, "MutatingWebhookConfiguration", "katib.kubeflow.org", stop);
@@ -67,28 +48,6 @@ std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Set
   settings.manage = false;
   return reduce::pin_for({.time = engine::wall_time(), .object = train_job}, settings,
                          {{render::runtime_key(train_job), runtime}});
-}
-
-JobNames with_possible_snapshot(Client& client, JobNames jobs, const std::stop_token& stop) {
-  constexpr size_t kWorthAList = 32;
-  const WatchedKind config_maps{.kind = names::kConfigMap, .metadata_only = true};
-  for (auto& [ns, job_names] : jobs) {
-    if (job_names.size() < kWorthAList) continue;
-    std::set<std::string> present;
-    try {
-      client.list(
-          config_maps.request("v1", ns, {}),
-          [&](Json& page) {
-            for (const Json& item : page["items"]) present.insert(name_of(item));
-          },
-          stop);
-    } catch (const Error& error) {
-      if (error.code() != Code::kForbidden) throw;
-      continue;
-    }
-    std::erase_if(job_names, [&](const std::string& name) { return !present.contains(name + kSnapshotSuffix); });
-  }
-  return jobs;
 }
 
 void write_snapshot(Client& client, const Json& train_job, const Json& runtime, const std::stop_token& stop) {
@@ -120,6 +79,21 @@ std::optional<Json> conditions_for_hand_back(const reduce::Job& job) {
         make_condition("Suspended", false, "Resumed", "TrainJob is resumed", whole_seconds(job.active_since())));
   }
   return differences(conditions, present).empty() ? std::nullopt : std::optional<Json>(std::in_place, conditions);
+}
+
+void write_conditions(Client& client, const Json& train_job, const Json& conditions, const std::stop_token& stop) {
+  const Json present = client.call({.target = path_of(train_job)}, stop);
+  Json patch = {
+      {"metadata", {{"uid", uid_of(train_job)}, {"resourceVersion", field(present, "metadata", "resourceVersion")}}},
+      {"status", {{"conditions", conditions}}}};
+  for (const Json& item : field(present, "status", "conditions")) {
+    const std::string& type = text(field(item, "type"));
+    if (type != names::kStuckCondition && entry(conditions, type, "type").is_null())
+      patch["status"]["conditions"].push_back(item);
+  }
+  client.call(
+      {.method = "PATCH", .target = path_of(train_job) + "/status", .body = dump(patch), .content_type = kMergePatch},
+      stop);
 }
 
 std::vector<std::string> fail_closed_webhooks(Client& client) {

@@ -2,24 +2,11 @@
 
 #include <set>
 
-#include "services/kubernetes/client.h"
+#include "services/kubernetes/lease.h"
 #include "services/reduce/job.h"
 
 // What Kubeflow's own controller leaves in a cluster, and needs to find there.
 namespace trainledger::kubernetes {
-
-// Watches its Lease, in whichever namespace that is.
-class RivalLease {
- public:
-  explicit RivalLease(const char* name = names::kTrainerGroup) : name_(name) {}
-  // "namespace/name, held by X" while a controller holds it, else empty.
-  std::string holder(Client& client, const std::stop_token& stop = {});
-
- private:
-  std::string name_;
-  // When each Lease was seen to change, by our own clock: the holder's may be behind.
-  std::map<std::string, std::pair<std::string, Millis>> renewals_;
-};
 
 // Whether Katib's controller may be at work. It holds no Lease by default, but always has its webhooks.
 bool may_have_katib(Client& client, const std::stop_token& stop = {});
@@ -32,14 +19,14 @@ inline constexpr const char* kTrainingOperatorLease = "1ca428e5.training-operato
 std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
                                       const std::stop_token& stop = {});
 
-// Leaves out those that surely have no such ConfigMap, where a list costs less than asking for each. By namespace.
-using JobNames = std::map<std::string, std::set<std::string>>;
-JobNames with_possible_snapshot(Client& client, JobNames jobs, const std::stop_token& stop = {});
 // Writes that ConfigMap, unless it is there.
 void write_snapshot(Client& client, const Json& train_job, const Json& runtime, const std::stop_token& stop = {});
 
 // The conditions that it should find on a job of ours, if they are not the present ones.
 std::optional<Json> conditions_for_hand_back(const reduce::Job& job);
+
+// Writes them, beside any that others have added.
+void write_conditions(Client& client, const Json& train_job, const Json& conditions, const std::stop_token& stop);
 
 // The webhooks of its that refuse every TrainJob once it has stopped.
 std::vector<std::string> fail_closed_webhooks(Client& client);

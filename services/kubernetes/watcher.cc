@@ -10,7 +10,9 @@
 namespace trainledger::kubernetes {
 namespace {
 
-constexpr int64_t kWatchSeconds = 290;
+// A watch of Events gets no bookmarks, so its end is the only sign of life.
+constexpr int64_t kWatchSeconds = 120;
+static_assert(kWatchSeconds * kSecond < kWatchIdleTimeout);
 constexpr int kCatchUpRounds = 5;
 // A watch of a second that brings fewer changes than this was not held up by a backlog.
 constexpr size_t kBacklog = 100;
@@ -42,6 +44,12 @@ void Watcher::run(const Sink& sink, const std::string& cursor, const std::functi
       if (engine::wall_time() - began < kSecond) sleep_for(back_off.next(), stop);
     } catch (const Error& error) {
       if (stop.stop_requested()) return;
+      // Without bookmarks a quiet watch falls behind, though it has missed nothing.
+      if (error.code() == Code::kGone && kind_.kind == names::kEvent && state_ == State::kWatching &&
+          listed_at != began) {
+        listed_at = 0;
+        continue;
+      }
       const Millis now = engine::wall_time();
       if (state_ == State::kWatching) blind_since_ = now - heard_at_ >= kWatchIdleTimeout ? heard_at_.load() : now;
       const Code code = error.code();

@@ -1,1 +1,5 @@
 trainledger_library(local USES engine system)
+add_dependencies(local loopback)
+set(loopback ${PROJECT_BINARY_DIR}/services/preload/libloopback.so)
+set_source_files_properties(preload.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${loopback}
+                                                  COMPILE_DEFINITIONS LOOPBACK_LIBRARY="${loopback}")

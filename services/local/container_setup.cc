@@ -14,19 +14,23 @@
 namespace trainledger::local {
 namespace {
 
-// Shorter than Kubernetes's 30 s: JAX ignores SIGTERM, and somebody is waiting at a terminal.
-constexpr int64_t kDefaultGraceSeconds = 5;
+constexpr int64_t kDefaultGraceSeconds = 30;
 
 // The service's own environment, without its credentials and without what belongs to some other job.
-StringMap inherited_environment() {
+StringMap inherited_environment(const Machine& machine) {
   static const RE2 kWithheld(
-      "(TRAINLEDGER_|KUBEFLOW_TRAINER_|PET_|JAX_COORDINATOR_|JAX_NUM_PROCESSES|JAX_PROCESS_ID|OLDPWD).*");
+      "(TRAINLEDGER_|KUBEFLOW_TRAINER_|PET_|JAX_COORDINATOR_|JAX_NUM_PROCESSES|JAX_PROCESS_ID|OLDPWD).*|PG[A-Z]+");
   StringMap variables;
   for (char** next = environ; *next != nullptr; ++next) {
     const std::string variable = *next;
     const size_t equals = variable.find('=');
     const std::string name = variable.substr(0, equals);
-    if (equals != std::string::npos && !RE2::FullMatch(name, kWithheld)) variables[name] = variable.substr(equals + 1);
+    const std::string& password = machine.store_password;
+    const bool opens_store =
+        (!machine.store_url.empty() && contains(variable, machine.store_url)) ||
+        (!password.empty() && (variable == name + "=" + password || contains(variable, ":" + password + "@")));
+    if (equals != std::string::npos && !opens_store && !RE2::FullMatch(name, kWithheld))
+      variables[name] = variable.substr(equals + 1);
   }
   variables.emplace("PYTHONUNBUFFERED", "1");
   variables.emplace("GLOO_SOCKET_IFNAME", "lo");
@@ -72,7 +76,8 @@ StringMap declared_environment(const ContainerContext& context, const Rewriter& 
   if (variables.contains(names::kProgressUrlVariable)) {
     variables[names::kProgressUrlVariable] =
         context.machine.service_url + "/apis/" + progress_audience(context.job.ns(), context.job.name());
-    variables.erase(names::kProgressCaVariable);  // The service speaks plain HTTP here.
+    variables[names::kProgressCaVariable] = context.machine.authority_file;
+    if (context.machine.authority_file.empty()) variables.erase(names::kProgressCaVariable);
   }
   // Left alone, the coordinator listens on every interface.
   if (const auto coordinator = variables.find("JAX_COORDINATOR_ADDRESS"); coordinator != variables.end()) {
@@ -191,9 +196,13 @@ Launch prepare_launch(const ContainerContext& context) {
   environment["PWD"] = launch.working_directory = std::filesystem::absolute(launch.working_directory);
   environment.emplace(
       "HOSTNAME", pod_hostname(context.job.job_set, pod.replicated_job, pod.job_index, context.job.index_in_job(pod)));
-  environment.merge(inherited_environment());
+  environment.merge(inherited_environment(context.machine));
   launch.marks_ranks = environment.contains("PET_NPROC_PER_NODE") ? environment["PET_NPROC_PER_NODE"] != "1" : false;
-  for (const auto& word : launch.command) launch.marks_ranks = launch.marks_ranks || contains(word, "--nproc");
+  const std::string command = join(launch.command, " ");
+  launch.marks_ranks = launch.marks_ranks || contains(command, "--nproc");
+  launch.uses_torch = environment.contains("PET_NNODES") || environment.contains("MASTER_PORT") ||
+                      contains(command, "torchrun") || contains(command, "torch.distributed");
+  if (launch.uses_torch) environment.emplace("PET_LOCAL_ADDR", "127.0.0.1");
   // JAX and gRPC send even loopback traffic through a proxy.
   const std::string exempt = environment[environment.contains("no_proxy") ? "no_proxy" : "NO_PROXY"];
   environment["no_proxy"] = environment["NO_PROXY"] =

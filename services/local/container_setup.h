@@ -13,6 +13,9 @@ struct Machine {
   std::string launch_directory;  // Where the service was started.
   int64_t cpu_millis = 0;        // The budget that jobs share.
   int64_t memory_bytes = 0;
+  std::string authority_file;  // If `service_url` needs TLS.
+  std::string store_url;       // Of PostgreSQL. No pod inherits it, or its password.
+  std::string store_password;
 };
 
 // One container of a pod, and all that its settings may refer to.

@@ -36,6 +36,7 @@ std::string encode(const Launch& what) {
                  {"environment", environment},
                  {"grace", what.grace},
                  {"marksRanks", what.marks_ranks},
+                 {"usesTorch", what.uses_torch},
                  {"isSampled", what.is_sampled}},
                 bytes);
   return bytes;

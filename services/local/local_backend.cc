@@ -1,5 +1,6 @@
 #include "services/local/local_backend.h"
 
+#include <spdlog/spdlog.h>
 #include "services/local/batch_job.h"
 #include "services/local/job_set_controller.h"
 #include "services/local/scheduler.h"
@@ -98,6 +99,15 @@ Json batch_job_status(const reduce::Job& job, bool finished, Millis now) {
   return status;
 }
 
+// Marks the job as busy if `work` changed it. A record that makes `work` throw holds up no other job.
+void apart_from_others(const std::string& uid, std::set<std::string>& busy, const std::function<bool()>& work) {
+  try {
+    if (work()) busy.insert(uid);
+  } catch (const Json::exception& error) {
+    spdlog::error("job {} cannot be run: {}", uid, error.what());
+  }
+}
+
 bool is_on_node(const reduce::PodRecord& record) { return record.live() && !record.pod.node.empty(); }
 
 }  // namespace
@@ -115,14 +125,14 @@ engine::Inputs LocalBackend::advance(const engine::Round& round) {
   const std::set<std::string> changed_by_studies = busy;
   for (const auto& [uid, effect] : round.effects) {
     if (changed_by_studies.contains(uid) && is_job_kind(effect.kind)) continue;  // It would undo that change.
-    if (execute(round.jobs.at(uid), effect, round.now, inputs)) busy.insert(uid);
+    apart_from_others(uid, busy, [&] { return execute(round.jobs.at(uid), effect, round.now, inputs); });
   }
   next_round_ = 0;
   for (const auto& [uid, job] : round.jobs) {
     if (std::ranges::any_of(job.pods, [](const auto& item) { return is_on_node(item.second); }))
       next_round_ = polled_at_ + kPollInterval;
     if (busy.contains(uid) || !job.parked.empty() || (!poll && !round.changed.contains(uid))) continue;
-    if (run_pods(round, job, inputs) || control_job_set(round, job, inputs)) busy.insert(uid);
+    apart_from_others(uid, busy, [&] { return run_pods(round, job, inputs) || control_job_set(round, job, inputs); });
   }
   if (poll && !kubelet_.take_backlog()) caught_up_ = true;
   std::erase_if(controller_due_, [&](const auto& item) { return !round.jobs.contains(item.first); });

@@ -42,6 +42,20 @@ void remove_study(engine::Engine& engine, const engine::Caller& caller, const en
   }
 }
 
+void require_unused(const engine::Engine& engine, const engine::ObjectRef& claim) {
+  for (const auto& [stream, job] : engine.jobs()) {
+    for (const auto& [uid, record] : job.pods) {
+      if (job.ns() != claim.ns || !record.live()) continue;
+      for (const Json& volume :
+           field(pod_spec(entry(replicated_jobs(job.job_set), record.pod.replicated_job)), "volumes")) {
+        if (field(volume, "persistentVolumeClaim", "claimName") == claim.name)
+          throw Error(Code::kConflict, fmt::format("{} {} is in use by pod {}; delete it once that has stopped",
+                                                   claim.kind, claim.name, record.pod.name));
+      }
+    }
+  }
+}
+
 const reduce::Job& find_job(engine::Engine& engine, const engine::ObjectRef& ref) {
   const reduce::Job* job = engine.job_named(ref.ns, ref.name, ref.kind);
   if (job == nullptr || (!ref.uid.empty() && job->uid != ref.uid)) {
@@ -53,15 +67,15 @@ const reduce::Job& find_job(engine::Engine& engine, const engine::ObjectRef& ref
 }  // namespace
 
 engine::Caller LocalPlatform::authenticate(const std::string& token) {
-  if (system::same_secret(token, access_.token)) return {kLocalUser};
+  if (system::same_secret(token, token_)) return {kLocalUser};
   if (machine_.directory.owner_of(token))
     throw Error(Code::kForbidden, "a pod's token can only report its own job's progress");
-  if (access_.open_reads) return {};
-  throw Error(Code::kUnauthorized, "a valid bearer token is required");
+  throw Error(Code::kUnauthorized,
+              "the service's bearer token is required; the CLI takes it from --token, TRAINLEDGER_TOKEN or the file "
+              "that the service keeps it in");
 }
 
-Position LocalPlatform::write(const engine::Caller& caller, std::function<void(engine::Engine&)> task) {
-  if (caller.name.empty()) throw Error(Code::kUnauthorized, engine::kWriteNeedsToken);
+Position LocalPlatform::write(std::function<void(engine::Engine&)> task) {
   if (loop_ == nullptr) throw Error(Code::kForbidden, refusal_);
   return loop_->call(std::move(task));
 }
@@ -69,7 +83,7 @@ Position LocalPlatform::write(const engine::Caller& caller, std::function<void(e
 engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<render::Document> objects,
                                      bool dry_run) {
   engine::Applied applied;
-  applied.position = write(caller, [&](engine::Engine& engine) {
+  applied.position = write([&](engine::Engine& engine) {
     const auto runtimes = render::runtimes_with(engine.runtimes(), objects);
     std::vector<Change> changes;
     render::check_each(objects, [&](const render::Document& document) {
@@ -100,7 +114,7 @@ engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<r
 }
 
 Position LocalPlatform::set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) {
-  return write(caller, [&](engine::Engine& engine) {
+  return write([&](engine::Engine& engine) {
     const reduce::Job& found = find_job(engine, job);
     if (found.outcome) throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
     Json object = found.object;
@@ -110,7 +124,7 @@ Position LocalPlatform::set_suspended(const engine::Caller& caller, const engine
 }
 
 Position LocalPlatform::stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) {
-  return write(caller, [&](engine::Engine& engine) {
+  return write([&](engine::Engine& engine) {
     Json object = find_job(engine, job).object;
     object["metadata"].emplace("annotations", Json::object());
     engine.submit(observation_by(caller, object.patch(render::stop_patch(job.kind, "Stopped"))));
@@ -119,13 +133,23 @@ Position LocalPlatform::stop_trial(const engine::Caller& caller, const engine::O
 
 Position LocalPlatform::remove(const engine::Caller& caller, const engine::ObjectRef& object) {
   if (object.kind == names::kClaim) {
-    // Off the loop, since a claim may hold much; the empty write checks that the caller may.
-    const Position position = write(caller, [](engine::Engine&) {});
-    if (std::filesystem::remove_all(machine_.directory.claim(object.ns, object.name)) == 0)
-      throw Error(Code::kNotFound, fmt::format("{} {} was not found", object.kind, object.name));
+    // Moved aside on the loop, where no pod can start meanwhile, and emptied off it.
+    const Path claim = machine_.directory.claim(object.ns, object.name);
+    const Path aside = claim.parent_path() / ".deleted" / system::random_hex(8);
+    const Position position = write([&](engine::Engine& engine) {
+      require_unused(engine, object);
+      std::error_code missing;
+      std::filesystem::create_directory(aside.parent_path(), missing);
+      std::filesystem::rename(claim, aside, missing);
+      if (missing) throw Error(Code::kNotFound, fmt::format("{} {} was not found", object.kind, object.name));
+    });
+    // With whatever a crash has left there.
+    std::error_code raced;
+    for (const auto& left : std::filesystem::directory_iterator(aside.parent_path()))
+      std::filesystem::remove_all(left, raced);
     return position;
   }
-  return write(caller, [&](engine::Engine& engine) {
+  return write([&](engine::Engine& engine) {
     if (is_study_kind(object.kind)) return remove_study(engine, caller, object);
     if (is_job_kind(object.kind))
       return engine.submit(observation_by(caller, find_job(engine, object).object, /*deleted=*/true));
@@ -138,7 +162,7 @@ Position LocalPlatform::remove(const engine::Caller& caller, const engine::Objec
 }
 
 std::string LocalPlatform::authorize_report(const std::string& token, const std::string& ns, const std::string& name) {
-  if (system::same_secret(token, access_.token)) return "";
+  if (system::same_secret(token, token_)) return "";
   const auto owner = machine_.directory.owner_of(token);
   if (!owner)
     throw Error(Code::kUnauthorized, fmt::format("a report needs the bearer token in the file that {} names",
@@ -159,12 +183,5 @@ std::optional<engine::OutputChunk> LocalPlatform::read_output(const engine::Call
 }
 
 engine::Platform::Health LocalPlatform::health() { return loop_ == nullptr ? Health{.notes = {refusal_}} : Health{}; }
-
-std::string local_origin() {
-  std::string identity(trim(system::read_file("/etc/machine-id").value_or("")));
-  if (std::array<char, 256> host{}; identity.empty() && ::gethostname(host.data(), host.size() - 1) == 0)
-    identity = host.data();
-  return "machine " + system::hmac_hex(identity, "trainledger").substr(0, 16);
-}
 
 }  // namespace trainledger::local

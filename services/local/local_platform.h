@@ -9,20 +9,15 @@
 
 namespace trainledger::local {
 
-struct AccessRules {
-  std::string token;        // Whoever has it may run commands here.
-  bool open_reads = false;  // Only on loopback.
-};
-
-// The API server's part on one machine: admission, and one token for every write.
+// The API server's part on one machine: admission, and one token, whose holder may read and run commands.
 class LocalPlatform final : public engine::Platform {
  public:
   // Without a loop the store is read-only, and `refusal` says why.
-  LocalPlatform(const Machine& machine, AccessRules access, engine::Loop* loop, std::string refusal = "")
-      : machine_(machine), access_(std::move(access)), loop_(loop), refusal_(std::move(refusal)) {}
+  LocalPlatform(const Machine& machine, std::string token, engine::Loop* loop, std::string refusal = "")
+      : machine_(machine), token_(std::move(token)), loop_(loop), refusal_(std::move(refusal)) {}
 
   const char* realm() const override { return "trainledger"; }
-  Json review(const Json&, bool) override {
+  Json review(const Json&, bool, const std::string&) override {
     throw Error(Code::kNotFound, "there are admission hooks only on a cluster");
   }
   engine::Caller authenticate(const std::string& token) override;
@@ -35,6 +30,7 @@ class LocalPlatform final : public engine::Platform {
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
+  void authorize_erasure(const engine::Caller&, const engine::ObjectRef&) override {}
   void discard_output(const std::vector<std::string>& pod_uids) override {
     for (const auto& uid : pod_uids) machine_.directory.remove_output(uid);
   }
@@ -42,16 +38,13 @@ class LocalPlatform final : public engine::Platform {
   Health health() override;
 
  private:
-  Position write(const engine::Caller& caller, std::function<void(engine::Engine&)> task);
+  Position write(std::function<void(engine::Engine&)> task);
 
   const Machine& machine_;
-  AccessRules access_;
+  std::string token_;
   engine::Loop* loop_;
   std::string refusal_;
   bool told_about_images_ = false;  // Used on the loop's thread.
 };
-
-// Names this machine as a store's origin.
-std::string local_origin();
 
 }  // namespace trainledger::local

@@ -14,6 +14,7 @@
 
 #include "services/engine/clock.h"
 #include "services/local/output.h"
+#include "services/local/preload.h"
 #include "services/local/processes.h"
 #include "services/local/rank_pipes.h"
 
@@ -68,6 +69,10 @@ class Supervisor {
   explicit Supervisor(Json launch)
       : launch_(std::move(launch)),
         writer_(text(launch_["output"]), flag(launch_["isSampled"]) ? kUnreadSegments : kOutputSegments) {
+    if (const std::string library = flag(launch_["usesTorch"]) ? loopback_library() : ""; !library.empty()) {
+      Json& preload = launch_["environment"]["LD_PRELOAD"];
+      preload = text(preload).empty() ? library : text(preload) + ":" + library;
+    }
     if (!flag(launch_["marksRanks"]) || launch_["environment"].contains("PYTHON_EXEC")) return;
     if (const std::string launcher = ranks_.emplace(Path(text(launch_["run"])) / "ranks").launcher(); !launcher.empty())
       launch_["environment"]["PYTHON_EXEC"] = launcher;

@@ -20,6 +20,7 @@ struct Launch {
   StringMap environment;
   Millis grace = 0;
   bool marks_ranks = false;  // torchrun may start several processes, whose lines must be told apart.
+  bool uses_torch = false;   // Its store is to listen on loopback.
   bool is_sampled = false;   // The service reads the output, and drops old parts itself.
 };
 

@@ -7,9 +7,10 @@ namespace trainledger {
 // A write that would bring the world closer to what a job or study wants. It may be carried out more than once.
 struct Effect {
   enum class Action {
-    kCreate,        // `body` is the object. One that exists already is left alone.
-    kUpdate,        // `body` is a JSON Patch for the object with this `uid`.
-    kDelete,        // Of the object with this `uid`.
+    kCreate,  // `body` is the object. One that exists already is left alone.
+    kUpdate,  // `body` is a JSON Patch for the object with this `uid`; or {owner, merge}, a merge patch for the one of
+              // that owner.
+    kDelete,  // Of the object with this `uid`.
     kUpdateStatus,  // `body` is the whole status of the object with this `uid`.
     kAdvise,        // `body` asks a study's sampler and pruner; the engine carries it out itself.
   };
@@ -20,6 +21,7 @@ struct Effect {
   std::string name;
   std::string uid;
   Json body;
+  int64_t version = 0;  // If set, the resourceVersion that the object must still have.
 
   // Such as "create JobSet/train". A job wants at most one effect with a given key.
   std::string key() const {

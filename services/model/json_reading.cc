@@ -52,15 +52,24 @@ Json tree_of(simdjson::dom::element value, ManagedFields managed, bool in_metada
   }
 }
 
-std::optional<Json> read_quickly(std::string_view input, ManagedFields managed) {
+// False if the input is not JSON.
+template <class Visit>
+bool visit_root(std::string_view input, Visit visit) {
   thread_local simdjson::dom::parser kept;
   simdjson::dom::parser own;
   simdjson::dom::parser& parser = input.size() <= kMostBytesForKeptParser ? kept : own;
   if (parser.capacity() <= input.size() && parser.allocate(input.size() + 1, kDepthLimit) != simdjson::SUCCESS)
-    return std::nullopt;
+    return false;
   simdjson::dom::element root;
-  if (input.empty() || parser.parse(input.data(), input.size()).get(root) != simdjson::SUCCESS) return std::nullopt;
-  return std::optional<Json>(std::in_place, tree_of(root, managed));
+  if (input.empty() || parser.parse(input.data(), input.size()).get(root) != simdjson::SUCCESS) return false;
+  visit(root);
+  return true;
+}
+
+std::optional<Json> read_quickly(std::string_view input, ManagedFields managed) {
+  std::optional<Json> tree;
+  visit_root(input, [&](simdjson::dom::element root) { tree.emplace(tree_of(root, managed)); });
+  return tree;
 }
 
 // Copying or printing a very deep value overflows the stack.
@@ -99,6 +108,10 @@ Json read(std::string_view input, std::string_view what, ManagedFields managed) 
 Json parse_json(std::string_view input, std::string_view what) { return read(input, what, ManagedFields::kKeep); }
 
 Json parse_api_json(std::string_view input, std::string_view what) { return read(input, what, ManagedFields::kDrop); }
+
+bool is_json(std::string_view input) {
+  return visit_root(input, [](simdjson::dom::element) {});
+}
 
 std::optional<Json> try_parse_json(std::string_view input) { return read_quickly(input, ManagedFields::kKeep); }
 

@@ -127,6 +127,7 @@ void Measurement::add(const MeasureRule& rule, const Sample& sample, bool overta
 OutputReader::OutputReader(const std::optional<MeasureRule>& rule) {
   static const auto kDefaultFilter = std::make_shared<const RE2>(R"(([\w|-]+)\s*=\s*())");
   if (!rule) return;
+  of_sidecar_ = rule->adopted;
   declared_ = rule->metrics;
   declared_.push_back(rule->objective);
   for (const auto& pattern : rule->filters) {
@@ -159,6 +160,9 @@ std::vector<Sample> OutputReader::read(std::string_view output) const {
 }
 
 void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples) const {
+  static const RE2 kLogPrefix(R"([IWEF]\d{4} [\d:.]+ +\d+ [\w.]+:\d+\] )");
+  if (re2::StringPiece rest(line.data(), line.size()); of_sidecar_ && RE2::Consume(&rest, kLogPrefix))
+    line = {rest.data(), rest.size()};
   Sample sample = sample_from_line(line).value_or(Sample{});
   sample.rank = take_rank_mark(line);
   sample.time = time_in(line, sample);

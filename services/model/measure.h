@@ -19,6 +19,7 @@ struct MeasureRule {
   std::vector<std::string> metrics;  // Those beside the objective.
   std::vector<std::string> filters;  // Patterns whose two groups are a name and its value; none is Katib's default.
   bool ignores_output = false;
+  bool adopted = false;  // Katib started the trial, so its output is that of Katib's sidecar.
 
   // Whose output is read; what is not set matches any.
   std::string container;
@@ -38,6 +39,7 @@ struct MeasureRule {
     visit("metrics", self.metrics);
     visit("filters", self.filters);
     visit("ignoresOutput", self.ignores_output);
+    visit("adopted", self.adopted);
     visit("container", self.container);
     visit("replicatedJob", self.replicated_job);
     visit("rank", self.rank);
@@ -143,6 +145,7 @@ class OutputReader {
   std::vector<std::string> declared_;  // None without a rule.
   std::vector<std::shared_ptr<const re2::RE2>> filters_;
   bool custom_ = false;
+  bool of_sidecar_ = false;
 };
 
 }  // namespace trainledger

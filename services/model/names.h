@@ -41,6 +41,7 @@ inline constexpr const char* kReplicatedJobLabel = "jobset.sigs.k8s.io/replicate
 inline constexpr const char* kJobIndexLabel = "jobset.sigs.k8s.io/job-index";
 inline constexpr const char* kGlobalIndexLabel = "jobset.sigs.k8s.io/job-global-index";
 inline constexpr const char* kRestartLabel = "jobset.sigs.k8s.io/restart-attempt";
+inline constexpr const char* kJobRestartLabel = "jobset.sigs.k8s.io/job-restart-attempt";
 inline constexpr const char* kCompletionIndex = "batch.kubernetes.io/job-completion-index";
 inline constexpr const char* kQueueLabel = "kueue.x-k8s.io/queue-name";
 inline constexpr const char* kExperimentLabel = "katib.kubeflow.org/experiment";
@@ -71,6 +72,10 @@ inline constexpr const char* kTrialJob = "TrialJob";
 inline constexpr const char* kTrialPod = "TrialPod";
 // Likewise, a pod that the stock operator made for a PyTorchJob or JAXJob.
 inline constexpr const char* kReplicaPod = "ReplicaPod";
+
+// In an effect: the unfinished batch Jobs of the JobSet that it names.
+inline constexpr const char* kChildJobs = "ChildJobs";
+inline constexpr const char* kKatibSidecar = "metrics-logger-and-collector";
 
 inline constexpr const char* kParameterVariable = "KUBEFLOW_TRAINER_OPT_";
 

@@ -57,6 +57,8 @@ Pod project_pod(const Json& object) {
     if (!pod.job_set.empty()) pod.replicated_job = names::kTrainerContainer;  // As in `as_job_set`.
   }
   describe_pod_spec(field(object, "spec"), pod);
+  pod.job_restart = std::clamp<int64_t>(parse_integer(label(names::kJobRestartLabel)).value_or(0), 0, INT32_MAX);
+  pod.sandbox_ready = pod.phase == "Pending" && condition(object, "PodReadyToStartContainers").is_object();
 
   if (pod.node.empty()) {
     pod.unscheduled = note_of(condition(object, "PodScheduled", "False"));

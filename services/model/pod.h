@@ -89,6 +89,9 @@ struct Pod {
   std::vector<Container> containers;
   bool unnumbered = false;  // It is a replica of a PyTorchJob or JAXJob, and lacks the label that says which.
 
+  int64_t job_restart = 0;     // How often its own Job had been restarted.
+  bool sandbox_ready = false;  // Its volumes and network are set up, and it waits only for its containers.
+
   bool ended() const { return phase == "Succeeded" || phase == "Failed"; }
 
   using IsRecord = void;
@@ -113,6 +116,8 @@ struct Pod {
     visit("disruption", self.disruption);
     visit("containers", self.containers);
     visit("unnumbered", self.unnumbered);
+    visit("jobRestart", self.job_restart);
+    visit("sandboxReady", self.sandbox_ready);
   }
   bool operator==(const Pod&) const = default;
 };

@@ -18,7 +18,7 @@ bool was_made_after(const PodRecord& record, const Suspension& suspension, int64
 }
 
 AttemptKey key_of(const Job& job, const PodRecord& record) {
-  AttemptKey key{record.pod.job_set, record.pod.restart, 0};
+  AttemptKey key{record.pod.job_set, record.pod.restart, record.job_restarts_seen, 0};
   for (const Suspension& suspension : job.suspensions) {
     if (was_made_after(record, suspension, key.resumes + 1)) ++key.resumes;
   }
@@ -35,7 +35,7 @@ std::string cause_of(const Job& job, const AttemptKey& key, const AttemptKey* pr
   if (previous == nullptr) return key.restart > 0 ? "Restarted" : "Created";
   // The stock v1 operator's pods make way for a JobSet only at a resume.
   if (previous->job_set != key.job_set && previous->job_set != job.uid) return "Recreated";
-  return key.restart > previous->restart ? "Restarted" : "Resumed";
+  return key.restart > previous->restart || key.job_restarts > previous->job_restarts ? "Restarted" : "Resumed";
 }
 
 std::string outcome_of(const Job& job, const Attempt& attempt, const AttemptKey& key, const AttemptKey* next) {
@@ -76,28 +76,22 @@ void place_in_attempt(Job& job, PodRecord& record) {
   record.attempt = job.archived_count + (found - job.attempts.begin()) + 1;
 }
 
-void archive_old_attempts(Job& job) {
-  while (job.attempts.size() > kAttemptsWithPods) {
-    const Attempt oldest = attempts_of(job).front();
-    job.archived_attempts.push_back(attempt_view(job, oldest));
-    if (job.archived_attempts.size() > kArchivedAttempts) {
-      const Json& dropped = job.archived_attempts.front();
-      job.dropped_gpu_hours += dropped.value("gpuHours", 0.0);
-      if (field(dropped, "outcome") == "Failed") job.dropped_lost_hours += dropped.value("gpuHours", 0.0);
-      job.dropped_run_time += run_time_of(dropped);
-      job.archived_attempts.erase(0);
-    }
-    std::erase_if(job.pods, [&](const auto& item) { return item.second.attempt == oldest.number; });
-    std::erase_if(job.output_cursors,
-                  [&](const auto& item) { return !job.pods.contains(item.first.substr(0, item.first.find('/'))); });
-    job.attempts.erase(job.attempts.begin());
-    ++job.archived_count;
-  }
+bool is_archived(const Job& job, const Pod& pod) {
+  if (job.archived_count == 0 || job.pods.contains(pod.uid)) return false;
+  if (pod.created_at < job.archived_until) return true;
+  const AttemptKey key =
+      key_of(job, {.pod = pod, .resumes_seen = job.resumes(), .job_restarts_seen = job_restarts_of(job)});
+  if (std::ranges::count(job.attempts, key) > 0) return false;
+  if (pod.job_set == job.last_archived.job_set && key <= job.last_archived) return true;
+  return pod.created_at == job.archived_until ||
+         (!is_of_current_job_set(job, pod.job_set) &&
+          std::ranges::count(job.attempts, pod.job_set, &AttemptKey::job_set) == 0);
 }
 
-bool is_archived(const Job& job, const Pod& pod) {
-  return !job.archived_attempts.empty() && !job.pods.contains(pod.uid) &&
-         pod.created_at <= time_of(field(job.archived_attempts.back(), "createdAt"));
+int64_t job_restarts_of(const Job& job) {
+  int64_t total = 0;
+  for (const auto& [name, count] : job.job_restarts) total += count;
+  return total;
 }
 
 Pods sorted_pods(const Job& job) {
@@ -171,8 +165,11 @@ int64_t processes_in(const Job& job, const Pod& pod) {
 bool is_primary(const Job& job, const Pod& pod, const std::string& container) {
   if (!job.rule || job.rule->ignores_output) return false;
   const MeasureRule& rule = *job.rule;
+  const bool has_sidecar =
+      rule.adopted && std::ranges::count(pod.containers, names::kKatibSidecar, &Container::name) > 0;
+  const std::string_view wanted = has_sidecar ? names::kKatibSidecar : std::string_view(rule.container);
   return (rule.replicated_job.empty() ? is_trainer_pod(job, pod) : rule.replicated_job == pod.replicated_job) &&
-         rule.rank.value_or(pod.index) == pod.index && (rule.container.empty() || rule.container == container);
+         rule.rank.value_or(pod.index) == pod.index && (wanted.empty() || wanted == container);
 }
 
 std::string primary_container(const Job& job, const PodRecord& record) {

@@ -13,8 +13,13 @@ inline constexpr size_t kArchivedAttempts = 200;
 
 void assign_attempts(Job& job);
 void place_in_attempt(Job& job, PodRecord& record);
-void archive_old_attempts(Job& job);
+
+// An attempt stays while one of its pods lives, until this many are kept. The pod then counts as gone.
+inline constexpr size_t kMostAttemptsWithPods = 100;
 bool is_archived(const Job& job, const Pod& pod);
+
+// All the restarts of single Jobs that its pods have shown.
+int64_t job_restarts_of(const Job& job);
 
 // All pods, by attempt, replicated job, rank and age.
 Pods sorted_pods(const Job& job);

@@ -44,13 +44,13 @@ Json job_set_patch(const Json& desired, const Json& observed) {
 }
 
 // False if they all exist. They come before the pods that mount them, or that name them as their group.
-bool create_companions(const Job& job, Decision& decision) {
+bool create_companions(const Job& job, Decision& decision, bool runs = false) {
   const size_t before = decision.effects.size();
   for (const Json& object : job.pin->objects) {
     if (kind_of(object) == names::kJobSet || kind_of(object) == names::kService) continue;
     Effect effect = effect_on(Effect::Action::kCreate, object, object);
     const auto result = job.effect_results.find(effect.key());
-    if (result == job.effect_results.end() || result->second.contains("code"))
+    if (result == job.effect_results.end() ? !runs : result->second.contains("code") || result->second.contains("lost"))
       decision.effects.push_back(std::move(effect));
   }
   return decision.effects.size() > before;
@@ -58,7 +58,10 @@ bool create_companions(const Job& job, Decision& decision) {
 
 void decide_job_set(const Job& job, Decision& decision) {
   const bool is_suspended = flag(field(job.job_set, "spec", "suspend"));
-  if (job.has_job_set() && !job.suspended() && !is_suspended) return;
+  if (job.has_job_set() && !job.suspended() && !is_suspended) {
+    if (!job.effect_results.empty()) create_companions(job, decision, /*runs=*/true);
+    return;
+  }
   if ((!job.has_job_set() || is_suspended) && create_companions(job, decision)) return;
   if (!job.has_job_set() && job.pin->objects.empty()) return;
 
@@ -66,10 +69,24 @@ void decide_job_set(const Job& job, Decision& decision) {
   Json desired = job.pin->objects.empty() ? job.job_set : job.pin->objects.front();
   desired["spec"]["suspend"] = job.suspended();
   if (!job.has_job_set()) {
-    decision.effects.push_back(effect_on(Effect::Action::kCreate, desired, desired));
-  } else if (Json patch = job_set_patch(desired, job.job_set); !patch.empty()) {
-    decision.effects.push_back(effect_on(Effect::Action::kUpdate, job.job_set, std::move(patch)));
+    // One that removes itself could run, end and vanish before the log has it. So it starts only once it is logged.
+    if (desired["spec"].contains("ttlSecondsAfterFinished")) desired["spec"]["suspend"] = true;
+    return decision.effects.push_back(effect_on(Effect::Action::kCreate, desired, desired));
   }
+
+  // At a resume JobSet only adds to its Jobs. What has to go leaves its template first, and then goes with the Jobs.
+  if (is_suspended && !job.suspended()) {
+    const Effect renewal{Effect::Action::kDelete, names::kBatchApi, names::kChildJobs, name_of(job.job_set),
+                         uid_of(job.job_set)};
+    const auto renewed = job.effect_results.find(renewal.key());
+    if (has_lost_placement(job.job_set, desired)) {
+      desired["spec"]["suspend"] = true;
+    } else if (job.placement_shrank && (renewed == job.effect_results.end() || renewed->second.contains("code"))) {
+      return decision.effects.push_back(renewal);
+    }
+  }
+  if (Json patch = job_set_patch(desired, job.job_set); !patch.empty())
+    decision.effects.push_back(effect_on(Effect::Action::kUpdate, job.job_set, std::move(patch)));
 }
 
 void decide_service(const Job& job, Decision& decision) {
@@ -139,6 +156,8 @@ Decision decide(const Job& job) {
     decision.timers = verdict_times(job);
     if (const Millis stall = job.suspended() ? 0 : stall_time(job, current_pods(job)); stall != 0)
       decision.timers[kStallTimer] = stall;
+    if (const Millis lapse = job.warnings.empty() ? 0 : diagnose(job).lapses_at; lapse != 0)
+      decision.timers["warning"] = lapse;
     std::erase_if(decision.timers, [&](const auto& timer) { return job.has_fired(timer.first, timer.second); });
   }
   if (is_ours(job)) {
@@ -151,6 +170,30 @@ Decision decide(const Job& job) {
   const bool at_rest = (job.outcome ? job.concluded() : !job.stop_reason().empty()) && decision.timers.empty();
   decision.live = !at_rest || !decision.effects.empty() || (job.outcome && job_set_will_go) || job.has_live_pod();
   return decision;
+}
+
+bool has_lost_placement(const Json& earlier, const Json& later) {
+  const auto has_lost = [](const Json& before, const Json& after) {
+    for (const auto& item : before.items()) {
+      if (before.is_object() ? !after.contains(item.key())
+                             : std::none_of(after.begin(), after.end(),
+                                            [&](const Json& kept) { return differences(item.value(), kept).empty(); }))
+        return true;
+    }
+    return false;
+  };
+  for (const Json& replicated : replicated_jobs(earlier)) {
+    const Json& before = field(job_spec(replicated), "template");
+    const Json& after = field(job_spec(entry(replicated_jobs(later), text(field(replicated, "name")))), "template");
+    for (const auto& [part, key] : {std::pair("spec", "nodeSelector"),
+                                    {"spec", "tolerations"},
+                                    {"spec", "schedulingGates"},
+                                    {"metadata", "labels"},
+                                    {"metadata", "annotations"}}) {
+      if (!after.is_null() && has_lost(field(before, part, key), field(after, part, key))) return true;
+    }
+  }
+  return false;
 }
 
 Json desired_objects(const Job& job) {

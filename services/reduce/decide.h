@@ -31,6 +31,9 @@ std::map<std::string, Millis> verdict_times(const Job& job);
 // Whether we are the job's controller, and it is not on its way out.
 bool is_ours(const Job& job);
 
+// Whether a pod template of the later JobSet lacks a selector, toleration, gate, label or annotation of the earlier.
+bool has_lost_placement(const Json& earlier, const Json& later);
+
 // The pinned objects, with the job's present `suspend`.
 Json desired_objects(const Job& job);
 

@@ -12,6 +12,13 @@ namespace {
 
 using Finding = std::optional<Diagnosis>;
 
+// The kubelet repeats a warning whose cause lasts; Kubernetes lets one through every five minutes.
+constexpr Millis kWarningLife = 10 * kMinute;
+
+bool blocks_start(const std::string& reason) {
+  return (reason.starts_with("Failed") && reason != "FailedToRetrieveImagePullSecret") || reason == "NetworkNotReady";
+}
+
 Diagnosis stuck(Note note, const PodRecord* pod = nullptr) { return {"Pending", std::move(note), true, pod}; }
 
 Diagnosis refusal(std::string_view subject, const Note& note) {
@@ -112,8 +119,13 @@ Finding find_hold_up(const Job& job, const PodRecord& record) {
        found != job.warnings.end() && found->second.about_uid == pod.uid; ++found) {
     const Note& note = found->second.note;
     const bool about_scheduling = note.reason == "FailedScheduling";
-    if (about_scheduling == pod.node.empty())
-      return held(about_scheduling ? "Unschedulable" : note.reason, note.message, note.since);
+    const Millis lapse = found->second.last_at + kWarningLife;
+    if (about_scheduling != pod.node.empty() || !blocks_start(note.reason) || job.time >= lapse ||
+        (pod.sandbox_ready && note.reason != "Failed"))
+      continue;
+    Diagnosis finding = held(about_scheduling ? "Unschedulable" : note.reason, note.message, note.since);
+    finding.lapses_at = lapse;
+    return finding;
   }
   return std::nullopt;
 }

@@ -12,6 +12,7 @@ struct Diagnosis {
   Note note;
   bool stuck = false;              // It will not move on until something else changes.
   const PodRecord* pod = nullptr;  // The one to look at, if any. Points into the job.
+  Millis lapses_at = 0;            // When it no longer holds, unless the warning that it rests on is repeated.
 };
 
 Diagnosis diagnose(const Job& job);

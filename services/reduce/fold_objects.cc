@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <re2/re2.h>
 #include "services/model/legacy.h"
 #include "services/reduce/attempts.h"
+#include "services/reduce/decide.h"
 #include "services/reduce/folds.h"
 
 namespace trainledger::reduce {
@@ -49,9 +51,10 @@ void fold_train_job(const Fold& fold, const Json& seen, bool deleted) {
   if (before.is_null()) {
     job.created_at = created_at(seen) != 0 ? created_at(seen) : fold.event.time;
     job.submitter = fold.event.actor;
-    job.rule = measure_rule_of(seen);
     fold.tell(job.created_at, "Created", "the job was created" + by);
   }
+
+  if (!job.rule) job.rule = measure_rule_of(seen);
 
   const std::vector<Suspension> suspensions = job.suspensions;
   const bool was_suspended = is_suspended(before);
@@ -93,7 +96,12 @@ void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
   }
   const int64_t restarts = job.job_set_restarts();
   const Json suspended = field(job.job_set, "spec", "suspend");
+  if (seen.contains("spec") && has_lost_placement(job.job_set, seen)) {
+    job.placement_shrank = true;
+    job.effect_results.erase(fmt::format("delete {}/{}", names::kChildJobs, name_of(seen)));
+  }
   job.job_set = with_spec(seen, job.job_set);
+  job.placement_shrank = job.placement_shrank && !deleted && is_suspended(job.job_set);
   // What the pods need is made sure of again before they next start.
   if (deleted || (!suspended.is_null() && suspended != field(job.job_set, "spec", "suspend")))
     job.effect_results.clear();
@@ -111,7 +119,19 @@ void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
   if (deleted) fold.tell(0, "JobSetDeleted", "JobSet " + name_of(seen) + " was deleted");
 }
 
+Json entry_named(const Json& objects, const std::string& name) {
+  const auto found =
+      std::find_if(objects.begin(), objects.end(), [&](const Json& one) { return name_of(one) == name; });
+  return found == objects.end() ? Json() : *found;
+}
+
 void fold_warning(const Fold& fold, const Warning& warning) {
+  // Another job's Secret of that name may have been taken for ours, and have gone with its owner.
+  static const RE2 kLostSecret(R"re(secret "([^"]+)" not found)re");
+  if (std::string name; RE2::PartialMatch(warning.note.message, kLostSecret, &name) && fold.job.pin &&
+                        kind_of(entry_named(fold.job.pin->objects, name)) == names::kSecret)
+    fold.job.effect_results[fmt::format("create {}/{}", names::kSecret, name)] = {{"lost", true}};
+
   auto& warnings = fold.job.warnings;
   const auto [known, added] = warnings.try_emplace(warning_key(warning), warning);
   if (added) {

@@ -91,6 +91,14 @@ bool enough_may_have_started(const Job& job) {
   return spare >= 0;
 }
 
+// A JobSet can restart one of its Jobs, which only that Job's pods show.
+int64_t count_job_restarts(Job& job, const Pod& pod) {
+  if (pod.job_restart == 0 && job.job_restarts.empty()) return 0;
+  int64_t& known = job.job_restarts[fmt::format("{}/{}/{}", pod.job_set, pod.replicated_job, pod.job_index)];
+  known = std::max(known, pod.job_restart);
+  return job_restarts_of(job) - (known - pod.job_restart);
+}
+
 void tell_changes(const Fold& fold, const PodRecord& before, const PodRecord& after) {
   const Pod& pod = after.pod;
   if (!pod.unscheduled.reason.empty() && pod.unscheduled.reason != before.pod.unscheduled.reason) {
@@ -143,14 +151,12 @@ void fold_pod(const Fold& fold, Pod pod, bool deleted) {
     job.progress.counters = {};
   if (added) {
     record.resumes_seen = job.resumes();
+    record.job_restarts_seen = count_job_restarts(job, record.pod);
     place_in_attempt(job, record);
   }
   tell_changes(fold, before, record);
   if (record.started_at != before.started_at) end_stall(fold, record.started_at);
-  if (job.attempts.size() <= kAttemptsWithPods) return;
-  fold.history.archived_usage = usage_of(job);
-  fold.history.archived_usage.resize(job.attempts.size() - kAttemptsWithPods);
-  archive_old_attempts(job);
+  archive_old_attempts(fold);
 }
 
 }  // namespace trainledger::reduce

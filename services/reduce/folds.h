@@ -23,6 +23,7 @@ struct Fold {
 
 void fold_object(const Fold& fold, bool deleted);
 void fold_pod(const Fold& fold, Pod pod, bool deleted);
+void archive_old_attempts(const Fold& fold);
 // Where torchrun chooses the number of processes, the output of a lone pod tells it.
 void note_rank(const Job& job, PodRecord& record, int64_t rank);
 

@@ -13,7 +13,7 @@ namespace trainledger::reduce {
 
 // Raise this when the same events fold to another state or view. Snapshots of other versions are not used, and
 // the tables are rebuilt.
-inline constexpr int kReducerVersion = 3;
+inline constexpr int kReducerVersion = 4;
 
 // What went wrong in one pod, of its own accord or from outside; not a stop that was asked for.
 struct Fault {
@@ -32,7 +32,8 @@ struct Fault {
 struct PodRecord {
   Pod pod;
   int64_t attempt = 0;
-  int64_t resumes_seen = 0;  // How often the job had been resumed when the pod was first seen.
+  int64_t resumes_seen = 0;       // How often the job had been resumed when the pod was first seen.
+  int64_t job_restarts_seen = 0;  // How many restarts of single Jobs came before it.
   Millis started_at = 0;
   Millis ended_at = 0;
   Millis stop_asked_at = 0;  // Set if it was deleted before it had ended.
@@ -54,6 +55,7 @@ struct PodRecord {
     visit("pod", self.pod);
     visit("attempt", self.attempt);
     visit("resumesSeen", self.resumes_seen);
+    visit("jobRestartsSeen", self.job_restarts_seen);
     visit("startedAt", self.started_at);
     visit("endedAt", self.ended_at);
     visit("stopAskedAt", self.stop_asked_at);
@@ -71,12 +73,14 @@ struct PodRecord {
 struct AttemptKey {
   std::string job_set;
   int64_t restart = 0;
+  int64_t job_restarts = 0;
   int64_t resumes = 0;
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("jobSet", self.job_set);
     visit("restart", self.restart);
+    visit("jobRestarts", self.job_restarts);
     visit("resumes", self.resumes);
   }
   auto operator<=>(const AttemptKey&) const = default;
@@ -201,6 +205,8 @@ struct Job {
   bool start_in_doubt = false;     // It may have been started, and have ended and expired, while we were away.
   int64_t resumes_at_job_set = 0;  // How often the job had been resumed when its JobSet was last seen suspended or not.
   int64_t earlier_restarts = 0;    // Those of earlier JobSets.
+  std::map<std::string, int64_t> job_restarts;  // Of the Jobs that were restarted by themselves.
+  bool placement_shrank = false;  // Its template has lost a selector or the like, which its suspended Jobs still have.
   Json service;
   Millis service_lost_at = 0;
   Json workload;
@@ -209,6 +215,10 @@ struct Job {
   std::vector<AttemptKey> attempts;       // Those whose pods are still in `pods`, oldest first.
   Json archived_attempts;                 // Views of the newest attempts before those.
   int64_t archived_count = 0;
+  AttemptKey last_archived;
+  Millis archived_until = 0;      // When the newest of their pods was made.
+  int64_t archived_restarts = 0;  // Of their containers and pods.
+  Millis dropped_started_at = 0;
   double dropped_gpu_hours = 0;  // Of the attempts before those; and the part of it that failed ones held.
   double dropped_lost_hours = 0;
   Millis dropped_run_time = 0;
@@ -298,6 +308,12 @@ struct Job {
     visit("attempts", self.attempts);
     visit("archivedAttempts", self.archived_attempts);
     visit("archivedCount", self.archived_count);
+    visit("lastArchived", self.last_archived);
+    visit("archivedUntil", self.archived_until);
+    visit("archivedRestarts", self.archived_restarts);
+    visit("droppedStartedAt", self.dropped_started_at);
+    visit("jobRestarts", self.job_restarts);
+    visit("placementShrank", self.placement_shrank);
     visit("droppedGpuHours", self.dropped_gpu_hours);
     visit("droppedLostHours", self.dropped_lost_hours);
     visit("droppedRunTime", self.dropped_run_time);

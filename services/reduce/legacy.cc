@@ -84,7 +84,8 @@ void decide_ending(const Job& job, Decision& decision) {
   }
   // Whoever waits for the job gets to see how it ended first.
   const int64_t ttl = std::min<int64_t>(integer(field(policy, "ttlSecondsAfterFinished"), -1), INT32_MAX);
-  if (ttl >= 0 && job.concluded() && is_due(job, "ttl", ended + std::max(ttl * kSecond, kSecond), decision))
+  if (ttl >= 0 && job.concluded() && !job.suspended() &&
+      is_due(job, "ttl", ended + std::max(ttl * kSecond, kSecond), decision))
     decision.effects.push_back(effect_on(Action::kDelete, job.object, nullptr));
 }
 
@@ -100,7 +101,7 @@ int64_t retries_of(const Job& job) {
 }
 
 int64_t restarts_of(const Job& job) {
-  int64_t restarts = 0;
+  int64_t restarts = job.archived_restarts;
   std::set<std::pair<int64_t, int64_t>> ranks;  // By attempt.
   for (const auto& [uid, record] : job.pods) {
     restarts += ranks.emplace(record.attempt, record.pod.index).second ? 0 : 1;

@@ -88,8 +88,6 @@ void fold_erasure(const Fold& fold) {
 }
 
 void fold_gap(const Fold& fold) {
-  // An API server remembers about this much, so after a shorter gap the watch tells what happened.
-  constexpr Millis kWatchHistory = 5 * kMinute;
   Job& job = fold.job;
   const Millis from = integer(field(fold.event.body, "from"));
   const Millis to = integer(field(fold.event.body, "to"));
@@ -98,13 +96,6 @@ void fold_gap(const Fold& fold) {
   fold.warn(from, "Unobserved",
             fmt::format("nothing was seen from {} to {} ({}); what changed in between shows only by its result",
                         format_time(from), format_time(to), format_duration(to - from)));
-  if (!is_ours(job) || job.suspended() || job.pin->objects.empty()) return;
-  const bool was_starting = !job.has_job_set() || flag(field(job.job_set, "spec", "suspend"));
-  const bool was_refused = std::ranges::any_of(
-      job.effect_results, [](const auto& item) { return integer(field(item.second, "code")) / 100 == 4; });
-  const int64_t ttl = integer(field(job.pin->objects.front(), "spec", "ttlSecondsAfterFinished"), -1);
-  if (was_starting && !was_refused && ttl >= 0 && to - from >= std::max(kWatchHistory, ttl * kSecond))
-    job.start_in_doubt = true;
 }
 
 void fold_event(const Fold& fold) {
@@ -158,7 +149,7 @@ History reduce(Job& job, const Event& event) {
   const Fold fold{job, event, history};
   try {
     fold_event(fold);
-  } catch (const Json::exception& error) {
+  } catch (const std::exception& error) {
     job.parked = fmt::format("event {} could not be read: {}", event.position, shorten(error.what(), 200));
     fold.warn(0, "Parked", job.parked);
   }

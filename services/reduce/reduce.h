@@ -25,6 +25,7 @@ struct History {
   std::vector<Point> points;
   bool usage_changed = false;
   std::vector<AttemptUsage> archived_usage;  // Of attempts whose pods the job has just let go of.
+  std::vector<Json> archived_attempts;       // Their views.
 };
 
 // Folds one event of the job's stream. An event that cannot be read parks the job; it never throws.

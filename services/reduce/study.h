@@ -41,7 +41,9 @@ struct Trial {
   bool job_gone = false;
   bool job_queued = false;  // Kueue would resume it, so it is stopped by deleting it.
   bool job_stopped = false;
-  Millis job_ended_at = 0;  // When we learned so.
+  bool job_unmeasured = false;  // It is Katib's, and has yet to be marked as ours.
+  bool job_adopted = false;     // Katib's sidecar fails without Katib, so the job must go before it is retried.
+  Millis job_ended_at = 0;      // When we learned so.
   int64_t reruns = 0;
   bool lost = false;  // The job must go, and be made again.
   Millis rerun_at = 0;
@@ -87,6 +89,8 @@ struct Trial {
     visit("jobGone", self.job_gone);
     visit("jobQueued", self.job_queued);
     visit("jobStopped", self.job_stopped);
+    visit("jobUnmeasured", self.job_unmeasured);
+    visit("jobAdopted", self.job_adopted);
     visit("jobEndedAt", self.job_ended_at);
     visit("reruns", self.reruns);
     visit("lost", self.lost);

@@ -18,7 +18,8 @@ constexpr Millis kTrialStatusWait = 5 * kSecond;
 bool needs_job_deleted(const Study& study, const Trial& trial) {
   if (trial.job.empty() || trial.job_gone) return false;
   if (study.deleted_at != 0) return !trial.finished();  // The cluster's collector of garbage takes the others.
-  return trial.lost || (trial.finished() ? !study.spec.retains_jobs : trial.job_queued && !trial.stop.reason.empty());
+  return trial.lost || (trial.finished() ? !study.spec.retains_jobs || trial.job_adopted
+                                         : trial.job_queued && !trial.stop.reason.empty());
 }
 
 // Katib's clients look up the job of every Trial, so a trial that never had a job gets none.
@@ -66,10 +67,18 @@ class Decider {
     return render::trial_job(study_.defaulted, study_.spec, trial.name, trial.parameters, trial.template_text);
   }
 
+  void adopt(const Trial& trial, const std::string& kind) {
+    want(Action::kUpdate, kind, trial.name, trial.job,
+         {{"owner", trial.object}, {"merge", render::adoption_patch(study_.object, study_.spec, trial.name)}});
+  }
+
   void decide_trial(const Trial& trial) {
     if (needs_job_deleted(study_, trial)) return want(Action::kDelete, trial.job_kind, trial.name, trial.job);
     if (!study_.is_ours()) return;
-    if (!trial.stop.reason.empty() && !trial.finished() && !trial.job.empty() && !trial.job_stopped && !trial.job_gone)
+    if (trial.job_unmeasured && !trial.finished()) {
+      adopt(trial, trial.job_kind);
+    } else if (!trial.stop.reason.empty() && !trial.finished() && !trial.job.empty() && !trial.job_stopped &&
+               !trial.job_gone)
       want(Action::kUpdate, trial.job_kind, trial.name, trial.job,
            render::stop_patch(trial.job_kind, trial.stop.reason));
     if (needs_object_written(study_, trial) && !trial.object.empty())
@@ -80,9 +89,8 @@ class Decider {
              render::trial_object(study_.defaulted, study_.spec, trial.parameters, job_of(trial)));
       } else if (trial.job.empty() && !trial.finished() && !study_.outcome && is_past(trial.rerun_at)) {
         const Json job = job_of(trial);
-        // Katib's own batch Job cannot be seen or measured, so it makes way for ours.
-        if (trial.origin == "observed" && trial.refusal.reason == "AlreadyExists")
-          want(Action::kDelete, kind_of(job), trial.name, "", {{"owner", trial.object}});
+        // Katib's own batch Job lacks the label by which it would be seen.
+        if (trial.origin == "observed" && trial.refusal.reason == "AlreadyExists") adopt(trial, kind_of(job));
         want(Action::kCreate, kind_of(job), trial.name, "", job);
       }
     } catch (const Error&) {

@@ -219,7 +219,7 @@ StudyHistory reduce(Study& study, const Event& event) {
   StudyFold fold(study, event, history);
   try {
     fold.run();
-  } catch (const Json::exception& error) {
+  } catch (const std::exception& error) {
     study.parked = fmt::format("event {} could not be read: {}", event.position, shorten(error.what(), 200));
     fold.tell("Parked", study.parked, true);
   }

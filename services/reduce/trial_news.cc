@@ -61,6 +61,8 @@ class Reader {
     next_.job_gone = job.deleted_at != 0;
     next_.job_queued = !job.queue().empty();
     next_.job_stopped = !job.stop_reason().empty();
+    next_.job_unmeasured = study_.is_ours() && study_.is_experiment() && !job.rule && !next_.job_gone;
+    next_.job_adopted = job.rule && job.rule->adopted;
     if (next_.finished()) return;
     if (next_.lost) return prepare_rerun();
     // Katib's own Trial objects tell how its trials fare.
@@ -90,14 +92,15 @@ class Reader {
     const bool stopping = !next_.stop.reason.empty();
     const bool deleted = job.outcome && job.outcome->note.reason == "Deleted";
     if (study_.is_ours() && study_.is_experiment() && !job.rule)
-      return lose("Katib's sidecar, which is gone, was to read its metrics");
+      return next_.job_gone && lose("its job was deleted before its metrics were read");
     if (next_.object_deleted && !job.outcome && !stopping) return lose("its Trial was deleted");
     if (deleted && !stopping) return lose("its job was deleted");
 
     const auto matches = [&](const std::string& path) { return !path.empty() && path_matches(job.object, path); };
     const bool has_conditions = !study_.spec.failure_condition.empty() || !study_.spec.success_condition.empty();
-    const bool said_failed = matches(study_.spec.failure_condition);
-    const bool said_succeeded = !said_failed && matches(study_.spec.success_condition);
+    const bool trained = next_.job_adopted && has_trained(job);
+    const bool said_failed = !trained && matches(study_.spec.failure_condition);
+    const bool said_succeeded = trained || (!said_failed && matches(study_.spec.success_condition));
     const bool stopped = stopping && (deleted || (next_.job_stopped && !job.has_live_pod()));
     // The conditions are about the job's status, which follows its outcome.
     const bool ended = job.outcome && (!has_conditions || job.concluded());
@@ -112,7 +115,7 @@ class Reader {
     if (const std::string& strategy = study_.spec.strategy; strategy != "latest")
       next_.at_objective = strategy == "min" ? measurement_of(job).at_min : measurement_of(job).at_max;
     if (!said_failed && (said_succeeded || (job.outcome && job.outcome->succeeded))) {
-      succeed(diagnosis.note.since);
+      succeed(trained && !job.outcome ? now_ : diagnosis.note.since);
     } else if (stopping) {
       stop_early();
     } else if (diagnosis.phase != "Failed") {
@@ -123,6 +126,16 @@ class Reader {
       finish(trial_state::kFailed, diagnosis.note);
     }
     return true;
+  }
+
+  // Whatever became of the sidecar beside it.
+  static bool has_trained(const Job& job) {
+    return std::ranges::any_of(job.pods, [&](const auto& item) {
+      const PodRecord& record = item.second;
+      const auto main = std::ranges::find(record.pod.containers, job.rule->container, &Container::name);
+      return !record.live() && !primary_container(job, record).empty() && main != record.pod.containers.end() &&
+             main->exit && main->exit->code == 0;
+    });
   }
 
   static bool is_not_its_fault(const Job& job) {

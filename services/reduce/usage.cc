@@ -93,9 +93,11 @@ std::string gpu_type_of(const Job& job, const Pod& pod) {
   return pod.gpu_resource;
 }
 
+AttemptUsage usage_of(const Job& job, const Attempt& attempt) { return {attempt.number, spans_of(job, attempt)}; }
+
 std::vector<AttemptUsage> usage_of(const Job& job) {
   std::vector<AttemptUsage> usage;
-  for (const Attempt& attempt : attempts_of(job)) usage.push_back({attempt.number, spans_of(job, attempt)});
+  for (const Attempt& attempt : attempts_of(job)) usage.push_back(usage_of(job, attempt));
   return usage;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/reduce/attempts.h"
 #include "services/reduce/job.h"
 
 // What a job's pods held, and when. docs/usage.md defines the classes.
@@ -24,6 +25,8 @@ struct AttemptUsage {
 
 // By the JobSet's present template, which a queue changes at each admission.
 std::string gpu_type_of(const Job& job, const Pod& pod);
+
+AttemptUsage usage_of(const Job& job, const Attempt& attempt);
 
 // Of the attempts whose pods the job still has, oldest first.
 std::vector<AttemptUsage> usage_of(const Job& job);

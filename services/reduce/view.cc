@@ -146,7 +146,7 @@ Json job_view(const Job& job) {
   int64_t gpus_held = 0;
   for (const auto& [uid, record] : job.pods)
     gpus_held += record.live() && !record.pod.node.empty() ? record.pod.gpus : 0;
-  Millis started = 0, run_time = job.dropped_run_time;
+  Millis started = job.dropped_started_at, run_time = job.dropped_run_time;
   double gpu_hours = job.dropped_gpu_hours, lost_hours = job.dropped_lost_hours;
   for (const Json& attempt : attempts) {
     started = earliest(started, time_of(field(attempt, "startedAt")));
@@ -183,7 +183,8 @@ Json job_view(const Job& job) {
           {"finishedAt", time_json(job.outcome ? job.outcome->note.since : 0)},
           {"runSeconds", static_cast<double>(run_time) / kSecond},
           {"progress", progress_view(job)},
-          {"restarts", job.earlier_restarts + job.job_set_restarts() + (job.is_legacy() ? restarts_of(job) : 0)},
+          {"restarts", job.earlier_restarts + job.job_set_restarts() + job_restarts_of(job) +
+                           (job.is_legacy() ? restarts_of(job) : 0)},
           {"gpuHours", rounded_hours(gpu_hours)},
           {"gpusHeld", gpus_held},
           {"gpuHoursLost", rounded_hours(lost_hours)},

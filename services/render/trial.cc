@@ -64,7 +64,7 @@ std::optional<TemplateSource> template_source(const Json& study) {
   const Json& source = field(study, "spec", "trialTemplate", "configMap");
   if (source.is_null()) return std::nullopt;
   return TemplateSource{text(field(source, "configMapNamespace")), text(field(source, "configMapName")),
-                        text(field(source, "templatePath"))};
+                        text(field(source, "templatePath")), namespace_of(study)};
 }
 
 std::string template_in(const Json& config_map, const TemplateSource& source) {
@@ -134,6 +134,16 @@ Json trial_object(const Json& study, const StudySpec& spec, const Assignment& as
                         {"runSpec", std::move(job)}});
   own(study, trial);
   return trial;
+}
+
+Json adoption_patch(const Json& study, const StudySpec& spec, const std::string& name) {
+  MeasureRule rule = spec.measure;
+  rule.adopted = true;
+  Json patch;
+  patch["metadata"]["labels"] = {
+      {names::kExperimentLabel, name_of(study)}, {names::kTrialLabel, name}, {names::kStudyLabel, uid_of(study)}};
+  patch["metadata"]["annotations"][names::kMeasureAnnotation] = dump(rule);
+  return patch;
 }
 
 Json assignment_list(const StudySpec& spec, const Assignment& assignment) {

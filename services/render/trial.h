@@ -12,6 +12,7 @@ struct TemplateSource {
   std::string ns;
   std::string name;
   std::string key;
+  std::string study_namespace;
 };
 
 // The ConfigMap that holds the study's template, unless that is inline.
@@ -33,6 +34,9 @@ Json sample_trial_job(const Json& study, const StudySpec& spec, const std::strin
 
 // Katib's Trial for an Experiment's job.
 Json trial_object(const Json& study, const StudySpec& spec, const Assignment& assignment, Json job);
+
+// The merge patch that marks a job of Katib's as a trial of ours, so that it is watched and measured.
+Json adoption_patch(const Json& study, const StudySpec& spec, const std::string& name);
 
 // As Katib lists them: {name, value} in the order of the space.
 Json assignment_list(const StudySpec& spec, const Assignment& assignment);

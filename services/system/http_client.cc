@@ -16,6 +16,7 @@
 #include "services/model/error.h"
 #include "services/model/json.h"
 #include "services/model/strings.h"
+#include "services/system/socket_client.h"
 
 namespace trainledger::system {
 namespace {
@@ -32,23 +33,7 @@ void configure_tls(const HttpOptions& options, ssl::context& context) {
     SSL_CTX_set_cert_store(context.native_handle(), X509_STORE_new());
     context.add_certificate_authority(boost::asio::buffer(options.ca));
   }
-  if (!options.certificate.empty()) {
-    context.use_certificate_chain(boost::asio::buffer(options.certificate));
-    context.use_private_key(boost::asio::buffer(options.key), ssl::context::pem);
-  }
-}
-
-web::web_proxy proxy_for(const std::string& address) {
-  const web::uri uri(contains(address, "://") ? address : "http://" + address);
-  if (uri.scheme() != "http")
-    throw Error(Code::kBadRequest, "only http:// proxies are supported, not " + uri.scheme() + "://");
-  web::web_proxy proxy(web::uri_builder(uri).set_user_info("").to_uri());
-  if (const std::string& user = uri.user_info(); !user.empty()) {
-    const size_t colon = std::min(user.find(':'), user.size());
-    proxy.set_credentials(
-        {web::uri::decode(user.substr(0, colon)), web::uri::decode(user.substr(std::min(colon + 1, user.size())))});
-  }
-  return proxy;
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context.native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
 }
 
 http::client::http_client_config configuration(const HttpOptions& options) {
@@ -57,8 +42,6 @@ http::client::http_client_config configuration(const HttpOptions& options) {
   http::client::http_client_config config;
   config.set_max_redirects(0);  // A redirect would take the token along.
   config.set_timeout(std::chrono::milliseconds(options.idle_timeout));
-  config.set_validate_certificates(!options.insecure);
-  if (!options.proxy.empty()) config.set_proxy(proxy_for(options.proxy));
   ssl::context trial(ssl::context::tls_client);
   configure_tls(options, trial);  // A bad certificate is reported now, and not on one of the library's threads.
   config.set_ssl_context_callback([options](ssl::context& context) { configure_tls(options, context); });
@@ -89,6 +72,11 @@ class Transfer final : public Concurrency::streams::details::basic_producer_cons
     changed_.notify_all();
   }
 
+  bool has_ended() {
+    const std::lock_guard lock(mutex_);
+    return failure_.has_value();
+  }
+
   void abandon() {
     end("the request was given up");
     cancellation_.cancel();
@@ -116,11 +104,10 @@ struct HttpClient::Implementation {
   HttpOptions options;
   http::client::http_client client;
 
-  http::http_request build(const HttpRequest& request) const {
+  static http::http_request build(const HttpRequest& request) {
     http::http_request built(request.method);
     built.set_request_uri(request.target);
     built.headers().add("User-Agent", "trainledger");
-    if (!options.server_name.empty()) built.headers().add("Host", options.server_name);
     if (!request.token.empty()) built.headers().add("Authorization", "Bearer " + request.token);
     for (const auto& [name, value] : request.headers) built.headers().add(name, value);
     if (!request.body.empty()) {
@@ -139,26 +126,42 @@ HttpClient::HttpClient(const HttpOptions& options) try
               fmt::format("cannot use the server address {} or its certificates: {}", options.url, error.what()));
 }
 
-HttpResponse HttpClient::send(const HttpRequest& request, const std::stop_token& stop) const {
+Millis retry_after_of(const std::string& header) {
+  return std::clamp<int64_t>(parse_integer(header).value_or(0), 0, 600) * kSecond;
+}
+
+void deliver_body(HttpResponse& response, const std::function<std::string()>& next_block,
+                  const std::function<bool(std::string_view)>& receive) {
+  for (std::string block; response.ok() ? receive(block) : response.body.append(block).size() < kMaxRefusalBytes;) {
+    block = next_block();
+    if (block.empty()) return;
+  }
+}
+
+HttpResponse whole_response(const std::function<HttpResponse(const std::function<bool(std::string_view)>&)>& stream) {
   std::string body;
-  HttpResponse response = stream(
-      request,
-      [&](std::string_view bytes) {
-        if (body.append(bytes).size() > kMaxBodyBytes)
-          throw Error(Code::kTooLarge, fmt::format("a response is larger than {} MiB", kMaxBodyBytes >> 20U));
-        return true;
-      },
-      stop);
+  HttpResponse response = stream([&](std::string_view bytes) {
+    if (body.append(bytes).size() > kMaxBodyBytes)
+      throw Error(Code::kTooLarge, fmt::format("a response is larger than {} MiB", kMaxBodyBytes >> 20U));
+    return true;
+  });
   if (response.ok()) response.body = std::move(body);
   return response;
 }
 
+HttpResponse HttpClient::send(const HttpRequest& request, const std::stop_token& stop) const {
+  return whole_response([&](const auto& receive) { return stream(request, receive, stop); });
+}
+
 HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<bool(std::string_view)>& receive,
                                 const std::stop_token& stop) const {
+  // cpprestsdk looks an IPv6 address up with its brackets.
+  if (contains(implementation_->options.url, "://["))
+    return SocketClient(implementation_->options).stream(request, receive, stop);
   const auto transfer = std::make_shared<Transfer>();
   const std::stop_callback on_stop(stop, [&] { transfer->abandon(); });
   try {
-    http::http_request built = implementation_->build(request);
+    http::http_request built = Implementation::build(request);
     built.set_response_stream(Concurrency::streams::streambuf<uint8_t>(transfer).create_ostream());
     const http::http_response reply = implementation_->client.request(built, transfer->cancellation()).get();
     // The library aborts on a failed task that nobody looked at.
@@ -173,15 +176,12 @@ HttpResponse HttpClient::stream(const HttpRequest& request, const std::function<
 
     HttpResponse response{.status = reply.status_code()};
     if (const auto header = reply.headers().find("Retry-After"); header != reply.headers().end()) {
-      response.retry_after = std::clamp<int64_t>(parse_integer(header->second).value_or(0), 0, 600) * kSecond;
+      response.retry_after = retry_after_of(header->second);
     }
     reply.headers().match("WWW-Authenticate", response.challenge);
     reply.headers().match("Trainledger-Position", response.position);
-    for (std::string block; response.ok() ? receive(block) : response.body.append(block).size() < kMaxRefusalBytes;) {
-      block = transfer->take();
-      if (block.empty()) return response;
-    }
-    transfer->abandon();
+    deliver_body(response, [&] { return transfer->take(); }, receive);
+    if (!transfer->has_ended()) transfer->abandon();
     return response;
   } catch (const Error&) {
     transfer->abandon();

@@ -45,7 +45,14 @@ struct HttpResponse {
   [[noreturn]] void raise() const;
 };
 
-// The one wrapper around cpprestsdk: no redirects, bounded buffering, errors that name the server. Thread-safe.
+// What both clients do with a response. `next_block` is empty at the end of the body.
+Millis retry_after_of(const std::string& header);
+void deliver_body(HttpResponse& response, const std::function<std::string()>& next_block,
+                  const std::function<bool(std::string_view)>& receive);
+HttpResponse whole_response(const std::function<HttpResponse(const std::function<bool(std::string_view)>&)>& stream);
+
+// The command line's client, and the one wrapper around cpprestsdk: no redirects, bounded buffering, errors that name
+// the server. Of the options it takes the URL, the authority and the timeout. Thread-safe.
 class HttpClient {
  public:
   explicit HttpClient(const HttpOptions& options);

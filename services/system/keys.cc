@@ -7,7 +7,9 @@
 #include <array>
 #include <memory>
 
+#include <algorithm>
 #include "services/model/error.h"
+#include "services/model/strings.h"
 #include "services/system/crypto.h"
 
 namespace trainledger::system {
@@ -77,8 +79,8 @@ bool is_ip_address(const std::string& host) {
                                                                                ASN1_OCTET_STRING_free) != nullptr;
 }
 
-// A server certificate for `host`; or, without an issuer, an authority.
-Pair issue(const Pair* issuer, const std::string& host, Millis now) {
+// A server certificate for `hosts`; or, without an issuer, an authority.
+Pair issue(const Pair* issuer, const std::set<std::string>& hosts, Millis now) {
   Pair made{{X509_new(), X509_free}, make_key("P-256")};
   X509* certificate = made.certificate.get();
   const Pair& signer = issuer != nullptr ? *issuer : made;
@@ -106,7 +108,9 @@ Pair issue(const Pair* issuer, const std::string& host, Millis now) {
   if (issuer != nullptr) {
     extend(NID_authority_key_identifier, "keyid");
     extend(NID_ext_key_usage, "serverAuth");
-    extend(NID_subject_alt_name, (is_ip_address(host) ? "IP:" : "DNS:") + host);
+    std::vector<std::string> names(hosts.begin(), hosts.end());
+    for (std::string& host : names) host.insert(0, is_ip_address(host) ? "IP:" : "DNS:");
+    extend(NID_subject_alt_name, join(names, ","));
   }
   require(X509_sign(certificate, signer.key.get(), EVP_sha256()) > 0);
   return made;
@@ -141,14 +145,16 @@ SshKeyPair make_ssh_key_pair() {
 TlsIdentity Certificates::renewed(Millis now) const {
   Pair authority = Pair::read(read_file(directory_ / "authority.pem").value_or(""));
   if (!authority.lasts_until(now + kCertificateLife))
-    authority = kept(directory_ / "authority.pem", issue(nullptr, "", now));
+    authority = kept(directory_ / "authority.pem", issue(nullptr, {}, now));
   Pair server = Pair::read(read_file(directory_ / "server.pem").value_or(""));
   X509* certificate = server.certificate.get();
   const bool usable = server.lasts_until(now + kCertificateLife / 3) &&
                       X509_verify(certificate, authority.key.get()) == 1 &&
-                      (is_ip_address(host_) ? X509_check_ip_asc(certificate, host_.c_str(), 0)
-                                            : X509_check_host(certificate, host_.c_str(), 0, 0, nullptr)) == 1;
-  if (!usable) server = kept(directory_ / "server.pem", issue(&authority, host_, now));
+                      std::ranges::all_of(hosts_, [&](const std::string& host) {
+                        return (is_ip_address(host) ? X509_check_ip_asc(certificate, host.c_str(), 0)
+                                                    : X509_check_host(certificate, host.c_str(), 0, 0, nullptr)) == 1;
+                      });
+  if (!usable) server = kept(directory_ / "server.pem", issue(&authority, hosts_, now));
   TlsIdentity identity{pem_of(server.certificate), pem_of(server.key), pem_of(authority.certificate)};
   if (read_file(directory_ / "ca.crt") != identity.authority)
     write_private_file(directory_ / "ca.crt", identity.authority);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include <set>
 #include "services/model/time.h"
 #include "services/system/files.h"
 
@@ -27,8 +28,9 @@ struct TlsIdentity {
 // The certificate that we serve. Thread-safe.
 class Certificates {
  public:
-  // Our own for `host`, kept in `directory` and signed by an authority that is made once.
-  Certificates(Path directory, std::string host) : directory_(std::move(directory)), host_(std::move(host)) {}
+  // Our own for `hosts`, kept in `directory` and signed by an authority that is made once.
+  Certificates(Path directory, std::set<std::string> hosts)
+      : directory_(std::move(directory)), hosts_(std::move(hosts)) {}
   // Those in these files, which may be replaced at any time.
   explicit Certificates(TlsIdentity paths) : paths_(std::move(paths)) {}
 
@@ -39,7 +41,7 @@ class Certificates {
   TlsIdentity renewed(Millis now) const;
 
   Path directory_;
-  std::string host_;
+  std::set<std::string> hosts_;
   TlsIdentity paths_;
   std::mutex mutex_;
   TlsIdentity current_;

@@ -23,6 +23,8 @@ void add_vitals(const engine::Vitals& vitals, Millis now, Exposition& out) {
 void add_service(const Scrape& request, Exposition& out) {
   out.add("events_total", "Events in the log.", {}, static_cast<double>(request.store.head().position));
   out.add("store_size_bytes", "The size of the store.", {}, static_cast<double>(request.store.size_bytes()));
+  out.add("store_used_bytes", "What is in use of that, which --retain-size limits.", {},
+          static_cast<double>(request.store.used_bytes()));
   if (const auto room = request.store.room()) {
     out.add("store_free_bytes", "What is free of the store's disk.", {}, static_cast<double>(room->free_bytes));
     out.add("store_capacity_bytes", "The size of the store's disk.", {}, static_cast<double>(room->capacity_bytes));
@@ -33,8 +35,7 @@ void add_service(const Scrape& request, Exposition& out) {
   if (const storage::Leadership* leadership = request.store.leadership())
     out.add("leader_epoch", "Rises by one with each change of leaders.", {},
             static_cast<double>(leadership->leader().epoch));
-  out.add("log_size_bytes", "The size of the events' bodies, which --retain-size limits.", {},
-          static_cast<double>(request.store.log_bytes()));
+  out.add("log_size_bytes", "The size of the events' bodies.", {}, static_cast<double>(request.store.log_bytes()));
   for (const auto& measure : request.health.measures)
     out.add(measure.name, measure.help.c_str(), measure.labels, measure.value);
   if (request.vitals != nullptr) add_vitals(*request.vitals, request.now, out);

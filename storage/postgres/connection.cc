@@ -7,6 +7,9 @@
 #include <deque>
 #include <utility>
 
+#include <re2/re2.h>
+#include <cstdlib>
+#include <filesystem>
 #include "services/model/error.h"
 #include "services/model/strings.h"
 
@@ -80,6 +83,47 @@ std::map<std::string, std::string> parts_of(const std::string& url) {
 
 std::string identity(const std::string& url) { return display_name(url) + parts_of(url)["options"]; }
 
+std::string password_in(const std::string& url) {
+  const std::string given = parts_of(url)["password"];
+  const char* inherited = std::getenv("PGPASSWORD");
+  return given.empty() && inherited != nullptr ? inherited : given;
+}
+
+std::map<std::string, std::string> defaults_for(const std::string& url) {
+  static const RE2 kThisMachine(R"(|[/@].*|localhost|127(\.\d+){3}|::1)");
+  auto parts = parts_of(url);
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string(value == nullptr ? "" : value);
+  };
+  const auto setting = [&](const char* name, const char* fallback) {
+    return parts.contains(name) ? parts[name] : variable(fallback);
+  };
+  std::map<std::string, std::string> defaults = {{"connect_timeout", "5"},
+                                                 {"tcp_user_timeout", "10000"},
+                                                 {"keepalives_idle", "5"},
+                                                 {"keepalives_interval", "2"},
+                                                 {"keepalives_count", "3"}};
+  const std::string addresses = setting("hostaddr", "PGHOSTADDR");
+  const std::string hosts = addresses.empty() ? setting("host", "PGHOST") : addresses;
+  if (contains(hosts, ",") && setting("target_session_attrs", "PGTARGETSESSIONATTRS").empty())
+    defaults["target_session_attrs"] = "primary";
+
+  const auto is_remote = [](std::string_view host) {
+    return !RE2::FullMatch({host.data(), host.size()}, kThisMachine);
+  };
+  if (std::ranges::none_of(split(hosts, ','), is_remote) || !setting("sslmode", "PGSSLMODE").empty()) return defaults;
+  defaults["sslmode"] = "verify-full";
+  // Before version 16, libpq does not know the system's authorities.
+  const std::string own = variable("HOME") + "/.postgresql/root.crt";
+  if (!setting("sslrootcert", "PGSSLROOTCERT").empty() || std::filesystem::exists(own)) return defaults;
+  for (const std::string& file : {variable("SSL_CERT_FILE"), std::string("/etc/ssl/certs/ca-certificates.crt"),
+                                  std::string("/etc/pki/tls/certs/ca-bundle.crt")}) {
+    if (std::filesystem::exists(file)) defaults.emplace("sslrootcert", file);
+  }
+  return defaults;
+}
+
 std::string display_name(const std::string& url) {
   auto parts = parts_of(url);
   if (contains(parts["host"] + parts["port"] + parts["dbname"], "@"))
@@ -100,10 +144,14 @@ void Connection::connect() {
   if (in_transaction_)
     throw Error(Code::kUnavailable, fmt::format("the store {} cannot be used: the connection was lost", name_));
   // What comes before the URL is a default; what comes after it is ours to decide.
-  const std::array<const char*, 9> keys = {"connect_timeout",     "tcp_user_timeout", "keepalives_idle",
-                                           "keepalives_interval", "keepalives_count", "dbname",
-                                           "application_name",    "client_encoding",  nullptr};
-  const std::array<const char*, 9> values = {"5", "10000", "5", "2", "3", url_.c_str(), role_.c_str(), "UTF8", nullptr};
+  const auto defaults = defaults_for(url_);
+  std::vector<const char*> keys, values;
+  for (const auto& [key, value] : defaults) {
+    keys.push_back(key.c_str());
+    values.push_back(value.c_str());
+  }
+  keys.insert(keys.end(), {"dbname", "application_name", "client_encoding", nullptr});
+  values.insert(values.end(), {url_.c_str(), role_.c_str(), "UTF8", nullptr});
   connection_.reset(PQconnectdbParams(keys.data(), values.data(), /*expand_dbname=*/1));
   if (PQstatus(connection_.get()) != CONNECTION_OK) fail(nullptr);
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
@@ -131,6 +179,10 @@ void Connection::fail(const PGresult* result) {
   std::string message = part(PG_DIAG_MESSAGE_PRIMARY);
   if (message.empty()) message = PQerrorMessage(connection_.get());
   message = shorten(trim(message.substr(0, message.find('\n'))), 500);
+  if (result == nullptr && (contains(message, "SSL") || contains(message, "certificate")) &&
+      defaults_for(url_).contains("sslmode"))
+    message +=
+        "; a server on another machine is verified unless the URL sets sslmode, and sslrootcert names its authority";
   close();
   // Corrupt data or index; or, since our SQL is fixed, a table or column that is missing.
   if (state == "XX001" || state == "XX002" || state == "42P01" || state == "42703") damaged(message);

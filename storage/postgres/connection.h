@@ -15,6 +15,11 @@ std::string display_name(const std::string& url);
 // With the options, which may choose a schema.
 std::string identity(const std::string& url);
 
+std::string password_in(const std::string& url);
+
+// libpq's settings for what the URL and the environment leave unsaid.
+std::map<std::string, std::string> defaults_for(const std::string& url);
+
 inline constexpr const char* kWriterRole = "trainledger writer";
 
 // Connects when it is first used, and again after it was cut off. Writes within a transaction are pipelined.

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include "services/model/embedded.h"
 #include "services/model/error.h"
+#include "services/model/strings.h"
 #include "storage/postgres/lease.h"
 #include "storage/sql/log_rows.h"
 #include "storage/sql/sql_store.h"
@@ -72,6 +74,13 @@ class PostgresStore final : public sql::SqlStore {
         "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r' AND relnamespace = (SELECT "
         "oid FROM pg_namespace WHERE nspname = current_schema())");
   }
+  // Its files do not shrink, and counting what is free in them would read them all.
+  int64_t used_bytes() const override {
+    const int64_t log = log_bytes(), peak = parse_integer(cursors()[sql::kPeakCursor]).value_or(0);
+    const double share = peak > log ? static_cast<double>(log) / static_cast<double>(peak) : 1;
+    return std::llround(static_cast<double>(size_bytes()) * share);
+  }
+
   Leadership* leadership() const override { return lease_.get(); }
   bool may_act() const override { return lease_ && lease_->is_fresh(); }
 
@@ -105,6 +114,7 @@ class FillingStore final : public sql::SqlStore {
  public:
   explicit FillingStore(postgres::Connection& db) : SqlStore(kDialect), db_(db) {}
   int64_t size_bytes() const override { return 0; }
+  int64_t used_bytes() const override { return 0; }
 
  private:
   std::unique_ptr<sql::Connection> connect_to_read() const override { return nullptr; }

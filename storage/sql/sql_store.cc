@@ -177,9 +177,29 @@ std::vector<std::string> SqlStore::live_streams() const {
   return select_text(*reader(), "SELECT stream FROM jobs WHERE live = 1 ORDER BY created_at, first_position");
 }
 
-std::vector<JobRow> SqlStore::jobs(const JobQuery& query) const { return select_rows("jobs", query); }
+template <class Row, class Match>
+void SqlStore::mend(std::vector<Row>& rows, std::string Row::* stream, std::string Row::* text,
+                    std::vector<Row> Commit::* table, Match match) const {
+  for (Row& row : rows) {
+    if (!replay_rows || is_json(row.*text)) continue;
+    Commit replayed = replay_rows(row.*stream);
+    const auto found = std::ranges::find(replayed.*table, row.*match, match);
+    if (found == (replayed.*table).end()) reader()->damaged(fmt::format("a row of {} cannot be read", row.*stream));
+    row.*text = std::move((*found).*text);
+  }
+}
 
-std::vector<StudyRow> SqlStore::studies(const JobQuery& query) const { return select_rows("studies", query); }
+std::vector<JobRow> SqlStore::jobs(const JobQuery& query) const {
+  auto rows = select_rows("jobs", query);
+  mend(rows, &JobRow::stream, &JobRow::view, &Commit::jobs, &JobRow::stream);
+  return rows;
+}
+
+std::vector<StudyRow> SqlStore::studies(const JobQuery& query) const {
+  auto rows = select_rows("studies", query);
+  mend(rows, &StudyRow::stream, &StudyRow::view, &Commit::studies, &StudyRow::stream);
+  return rows;
+}
 
 // Labels are matched here, so with a selector the database is asked page by page.
 std::vector<JobRow> SqlStore::select_rows(std::string_view table, const JobQuery& query) const {
@@ -273,9 +293,11 @@ std::vector<FailureRow> SqlStore::failures(const FailureQuery& query) const {
 }
 
 std::vector<TimelineRow> SqlStore::timeline(const std::string& stream, Position until) const {
-  return select<TimelineRow>(
+  auto rows = select<TimelineRow>(
       *reader(), "SELECT position, entries FROM timeline WHERE stream = ? AND position <= ? ORDER BY position",
       {stream, until}, [&](const Row& row) { return TimelineRow{stream, row.integer(0), row.text(1)}; });
+  mend(rows, &TimelineRow::stream, &TimelineRow::entries, &Commit::timeline, &TimelineRow::position);
+  return rows;
 }
 
 std::vector<CurveRow> SqlStore::curves(const std::string& stream, const std::string& name, Position until) const {
@@ -296,12 +318,14 @@ std::vector<TrialRow> SqlStore::trials(const TrialQuery& query) const {
   if (query.above_number != 0) filter.add("number > ?", {query.above_number});
   // The plus keeps the planner from walking every trial for the sake of their order.
   const bool narrow = query.changed_after != 0 || !query.name.empty();
-  return select<TrialRow>(*reader(),
-                          "SELECT number, name, position, view FROM trials" + filter.sql +
-                              (narrow ? " ORDER BY +number" : " ORDER BY number"),
-                          filter.values, [&](const Row& row) {
-                            return TrialRow{query.study, row.integer(0), row.text(1), row.integer(2), row.text(3)};
-                          });
+  auto rows = select<TrialRow>(*reader(),
+                               "SELECT number, name, position, view FROM trials" + filter.sql +
+                                   (narrow ? " ORDER BY +number" : " ORDER BY number"),
+                               filter.values, [&](const Row& row) {
+                                 return TrialRow{query.study, row.integer(0), row.text(1), row.integer(2), row.text(3)};
+                               });
+  mend(rows, &TrialRow::study, &TrialRow::view, &Commit::trials, &TrialRow::number);
+  return rows;
 }
 
 void SqlStore::usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const {

@@ -18,6 +18,9 @@ struct Dialect {
 // The row of job_tags for a node. That for a label is "KEY=VALUE".
 inline std::string node_tag(const std::string& node) { return "@" + node; }
 
+// The largest that the log's bodies have been before a pruning.
+inline constexpr const char* kPeakCursor = "peak";
+
 // The tables and queries that both databases share. A subclass makes the connections, and guards the writing.
 class SqlStore : public Store {
  public:
@@ -59,6 +62,11 @@ class SqlStore : public Store {
 
  private:
   std::vector<JobRow> select_rows(std::string_view table, const JobQuery& query) const;
+
+  // Gives each row whose `text` is not JSON that of its match among the rows of a replay.
+  template <class Row, class Match>
+  void mend(std::vector<Row>& rows, std::string Row::* stream, std::string Row::* text,
+            std::vector<Row> Commit::* table, Match match) const;
 
   Dialect dialect_;
   mutable std::mutex mutex_;

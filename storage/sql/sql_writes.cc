@@ -69,7 +69,7 @@ void write_job(Connection& db, const JobRow& job) {
   };
   for (const auto& node : job.nodes) add_tag(node_tag(node));
   for (const auto& [key, value] : job.labels) add_tag(key + "=" + value);
-  db.run("DELETE FROM failures WHERE job = ?", {job.first_position});
+  db.run("DELETE FROM failures WHERE job = ? AND attempt >= ?", {job.first_position, job.failures_from});
   for (const auto& row : job.failures)
     db.run("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)",
            {job.first_position, row.attempt, row.node, row.failure_class, row.reason, row.time});
@@ -141,6 +141,14 @@ void erase_output(Connection& db, const std::string& stream, Position before) {
   db.run("DELETE FROM snapshots WHERE stream = ?", {stream});
 }
 
+void note_peak(Connection& db) {
+  db.run(
+      "INSERT INTO cursors SELECT ?, CAST(bytes AS TEXT) FROM head WHERE 1 = 1 ON CONFLICT (name) DO UPDATE SET value "
+      "= "
+      "excluded.value WHERE CAST(excluded.value AS BIGINT) > CAST(cursors.value AS BIGINT)",
+      {std::string_view(kPeakCursor)});
+}
+
 void prune(Connection& db, const std::string& stream) {
   int64_t bytes = 0;
   db.query("SELECT body FROM events WHERE stream = ?", {stream}, [&](const Row& row) {
@@ -184,6 +192,7 @@ void SqlStore::append(const Commit& commit) {
     for (const auto& [stream, before] : commit.erased) erase_output(db, stream, before);
     write_state(db, commit);
     write_history(db, commit);
+    if (!commit.pruned.empty()) note_peak(db);
     for (const auto& stream : commit.pruned) prune(db, stream);
   });
 }

@@ -18,10 +18,13 @@ std::string_view dictionary() { return embedded::sqlite_dictionary().front().con
 
 std::string Packer::pack(std::string_view text) {
   static const ZSTD_CDict* const kDictionary = ZSTD_createCDict(dictionary().data(), dictionary().size(), kLevel);
-  if (!packing_) packing_.reset(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!packing_) {
+    packing_.reset(ZSTD_createCCtx(), ZSTD_freeCCtx);
+    ZSTD_CCtx_refCDict(packing_.get(), kDictionary);
+    ZSTD_CCtx_setParameter(packing_.get(), ZSTD_c_checksumFlag, 1);
+  }
   std::string bytes(ZSTD_compressBound(text.size()), '\0');
-  const size_t size =
-      ZSTD_compress_usingCDict(packing_.get(), bytes.data(), bytes.size(), text.data(), text.size(), kDictionary);
+  const size_t size = ZSTD_compress2(packing_.get(), bytes.data(), bytes.size(), text.data(), text.size());
   if (ZSTD_isError(size) != 0) throw Error(Code::kUnavailable, std::string("zstd failed: ") + ZSTD_getErrorName(size));
   bytes.resize(size);
   return bytes;

@@ -70,6 +70,12 @@ class SqliteStore final : public sql::SqlStore {
     return reader()->integer("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
   }
 
+  int64_t used_bytes() const override {
+    return reader()->integer(
+        "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, "
+        "pragma_page_size");
+  }
+
   std::optional<Room> room() const override {
     std::error_code failure;
     const auto space = std::filesystem::space(path_, failure);

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "services/engine/history.h"
+#include "services/engine/rebuild.h"
 #include "services/engine/replay.h"
+#include "services/model/json_reading.h"
 #include "services/model/strings.h"
 #include "services/reduce/study_decide.h"
 #include "services/reduce/study_status.h"
@@ -87,8 +89,8 @@ void check_creation(const Json& object, const storage::Store& store, Cluster& cl
     const Json* job = cluster.find(kind_of(field(object, "metadata", "ownerReferences").front()), name_of(object));
     if (job == nullptr || uid_of(*job) != owner) return;
     for (const auto& [job_set, succeeded] : cluster.endings_of(owner))
-      require(!store.route(job_set), *job,
-              fmt::format("it is run again, although its logged JobSet {} has ended", job_set));
+      require(!store.route(job_set) && !cluster.has_expired(job_set), *job,
+              fmt::format("it is run again, although its JobSet {} has ended", job_set));
     for (const auto& row : store.jobs({.uid = owner}))
       require(row.phase != "Succeeded" && (row.phase != "Failed" || contains(row.view, "DeadlineExceeded")), *job,
               "it is run again, although it has " + row.phase);
@@ -133,6 +135,56 @@ void check_replay(const storage::Store& store, const engine::Engine& engine) {
   for (const auto& [key, value] : store.tallies()) counted += engine::read_tally_key(key).metric == "jobs" ? value : 0;
   if (counted != std::ssize(store.jobs({.deleted = false, .limit = SIZE_MAX})))
     throw Violation(fmt::format("the tallies count {} jobs", counted));
+}
+
+void check_counts(const storage::Commit& commit, const storage::Store& store) {
+  for (const auto& [key, change] : commit.tallies) {
+    if (change < 0 && engine::read_tally_key(key).is_counter()) throw Violation("a counter falls: " + key);
+  }
+  const auto counts_in = [](const storage::JobRow& row) {
+    const Json view = parse_api_json(row.view, "a view");
+    return std::pair(view.at("restarts"), view.at("attempts").empty() ? Json(0) : view["attempts"].back().at("number"));
+  };
+  for (const auto& row : commit.jobs) {
+    for (const auto& earlier : store.jobs({.uid = row.stream})) {
+      const auto before = counts_in(earlier), after = counts_in(row);
+      if (after.first < before.first || after.second < before.second)
+        throw Violation(fmt::format("the restarts or attempts of {} fall", row.stream));
+    }
+  }
+}
+
+void check_rebuild(storage::Store& store) {
+  const auto contents = [&] {
+    std::map<std::string, std::string> all;
+    for (const auto& [key, value] : store.tallies()) {
+      if (value != 0) all[key] = std::to_string(value);
+    }
+    for (const auto& row : store.jobs({.limit = SIZE_MAX})) all[row.stream] = row.view;
+    return all;
+  };
+  const auto before = contents();
+  storage::Commit stale{.cursors = engine::table_marks({})};
+  for (auto& [cursor, mark] : stale.cursors) mark = "0 ";
+  store.append(stale);
+  engine::rebuild_stale_tables(store, {});
+  if (const auto after = contents(); after != before)
+    throw Violation("a rebuild changes " + dump(Json::diff(before, after).front()["path"]));
+}
+
+void check_draws(const storage::Store& store) {
+  for (const auto& row : store.studies({.limit = SIZE_MAX})) {
+    reduce::Study study;
+    storage::scan(store, row.stream, 0, [&](const Event& event) {
+      if (event.type == EventType::kTrialDrawn && field(event.body, "origin") == "sampler") {
+        require(!study.outcome && study.deleted_at == 0 && field(event.body, "number") == study.total + 1 &&
+                    study.total < study.spec.max_trials,
+                study.object, fmt::format("event {} draws a trial that is not wanted", event.position));
+      }
+      reduce::reduce(study, event);
+      return true;
+    });
+  }
 }
 
 void check_order(const storage::Store& store) {

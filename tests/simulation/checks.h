@@ -6,8 +6,8 @@
 // The promise. Each function throws a Violation.
 namespace trainledger::simulation {
 
-// Of an object that a replica is about to create: no job that has ended, or whose logged JobSet has, and no trial that
-// has its result, is run again.
+// Of an object that a replica is about to create: no job that has ended, or whose JobSet has (unless a user removed it
+// before it was logged), and no trial that has its result, is run again.
 void check_creation(const Json& object, const storage::Store& store, Cluster& cluster);
 
 // Every job and study has ended, unless it is suspended; and the cluster, the log and the status agree on how.
@@ -15,6 +15,15 @@ void check_convergence(const storage::Store& store, Cluster& cluster);
 
 // Every table, and all that the engine holds in memory, is what a replay of the log gives.
 void check_replay(const storage::Store& store, const engine::Engine& engine);
+
+// No counter, and no job's count of restarts or attempts, falls with this commit.
+void check_counts(const storage::Commit& commit, const storage::Store& store);
+
+// Tables that are made anew from the log hold the same views and counters, although jobs may have been pruned.
+void check_rebuild(storage::Store& store);
+
+// No trial is drawn twice, past the budget, or for a study that has ended or is deleted.
+void check_draws(const storage::Store& store);
 
 // The log never takes an older version of an object after a newer one. The next list would hide that.
 void check_order(const storage::Store& store);

@@ -57,13 +57,17 @@ void Cluster::remove(const std::string& kind, const std::string& name) {
 }
 
 bool Cluster::is_busy() const {
-  return !gone_owners_.empty() ||
+  return !gone_owners_.empty() || !terminating_.empty() ||
          std::ranges::any_of(runs_, [&](const auto& item) { return ending_of(objects_.at(item.first)).is_null(); });
 }
 
 void Cluster::tick(bool faults, Millis duration) {
   now_ += duration;
   collect_garbage();
+  for (auto& [pod, ticks] : terminating_) {
+    if (--ticks <= 0) remove(names::kPod, pod);
+  }
+  std::erase_if(terminating_, [](const auto& item) { return item.second <= 0; });
   for (auto next = runs_.begin(); next != runs_.end();) {
     const std::string key = (next++)->first;
     if (!control(objects_.at(key), runs_.at(key), faults)) runs_.erase(key);
@@ -85,8 +89,10 @@ void Cluster::collect_garbage() {
 bool Cluster::control(Json runner, Run& run, bool faults) {
   if (const Json& ending = ending_of(runner); !ending.is_null()) {
     const int64_t ttl = integer(field(runner, "spec", "ttlSecondsAfterFinished"), -1);
-    if (ttl >= 0 && now_ >= time_of(ending["lastTransitionTime"]) + ttl * kSecond)
+    if (ttl >= 0 && now_ >= time_of(ending["lastTransitionTime"]) + ttl * kSecond) {
+      expired_.insert(uid_of(runner));
       remove(kind_of(runner), name_of(runner));
+    }
     return ttl >= 0 && objects_.contains(key_of(runner));
   }
   if (is_suspended(runner)) {
@@ -98,6 +104,9 @@ bool Cluster::control(Json runner, Run& run, bool faults) {
     finish(std::move(runner), /*succeeded=*/true);  // A Job counts a pod before it lets it go.
   } else if (pod == nullptr) {
     start_pod(runner, run);
+  } else if (const auto plan = planned_restarts_.find(name_of(runner));
+             plan != planned_restarts_.end() && plan->second > 0) {
+    restart(std::move(runner), run);
   } else if (const std::string& phase = text(field(*pod, "status", "phase")); phase == "Running") {
     run_pod(*pod, run, faults);
   } else {
@@ -113,6 +122,7 @@ void Cluster::start_pod(const Json& runner, Run& run) {
     const Json& replicated = replicated_jobs(runner).front();
     labels = {{names::kJobSetUidLabel, uid_of(runner)},
               {names::kReplicatedJobLabel, replicated["name"]},
+              {names::kRestartLabel, std::to_string(integer(field(runner, "status", "restarts")))},
               {names::kCompletionIndex, "0"}};
     // Without its index, as one of several Workers starts.
     labels.update(pick(field(job_spec(replicated), "template", "metadata", "labels"), {names::kReplicaTypeLabel}));
@@ -142,6 +152,17 @@ void Cluster::run_pod(Json pod, Run& run, bool faults) {
   run.succeeded = !fails;
   if (fails && dice_.percent(50)) status["reason"] = "Evicted";
   update(std::move(pod));
+}
+
+void Cluster::restart(Json runner, Run& run) {
+  --planned_restarts_[name_of(runner)];
+  runner["status"]["restarts"] = integer(field(runner, "status", "restarts")) + 1;
+  runner = update(std::move(runner));
+  Json pod = *find(names::kPod, run.pod);
+  pod["metadata"]["deletionTimestamp"] = format_time(now_);
+  update(std::move(pod));
+  terminating_[run.pod] = dice_.percent(3) ? dice_.below(130) : 0;
+  start_pod(runner, run);
 }
 
 void Cluster::finish(Json runner, bool succeeded) {

@@ -18,6 +18,8 @@ class Cluster {
   // One second passes, or more. With `faults`, a pod may fail or be evicted.
   void tick(bool faults, Millis duration = kSecond);
   bool is_busy() const;
+  // The JobSet of this name is restarted every second, this often. Some of its pods are slow to go.
+  void plan_restarts(const std::string& name, int64_t count) { planned_restarts_[name] = count; }
 
   // Null if the name is taken.
   Json create(Json object);
@@ -35,6 +37,8 @@ class Cluster {
   const std::vector<double>& output_of(const std::string& pod_uid) { return output_[pod_uid]; }
   // The UIDs of a job's JobSets that ran to their end, and whether each succeeded.
   const std::map<std::string, bool>& endings_of(const std::string& job_uid) { return endings_[job_uid]; }
+  // Whether that JobSet removed itself, by its TTL.
+  bool has_expired(const std::string& uid) const { return expired_.contains(uid); }
 
  private:
   struct Run {
@@ -49,6 +53,7 @@ class Cluster {
   bool control(Json runner, Run& run, bool faults);
   void start_pod(const Json& runner, Run& run);
   void run_pod(Json pod, Run& run, bool faults);
+  void restart(Json runner, Run& run);
   void finish(Json runner, bool succeeded);
 
   Dice& dice_;
@@ -60,6 +65,9 @@ class Cluster {
   std::map<std::string, std::set<std::string>> dependents_;  // Keys by their owner's UID.
   std::set<std::string> present_uids_;
   std::set<std::string> gone_owners_;
+  std::set<std::string> expired_;
+  std::map<std::string, int64_t> planned_restarts_;
+  std::map<std::string, int64_t> terminating_;  // For how many more ticks, by the pod's name.
   std::map<std::string, std::vector<double>> output_;
   std::map<std::string, std::map<std::string, bool>> endings_;
 };

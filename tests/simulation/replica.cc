@@ -26,6 +26,7 @@ Replica::Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis ske
                .settings = {.manage = true,
                             .other_kinds = {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob,
                                             names::kJaxJob}},
+               .offload = [this](const std::string&, auto work) { questions_.push_back(std::move(work)); },
                .thrift = thrift}) {
   for (const auto& kind : kinds()) watches_[kind].heard_at = store.head().time;
   committed_watches_ = watches_;
@@ -45,6 +46,7 @@ bool Replica::current() const {
 
 bool Replica::is_idle() const {
   return current() && !must_reload_ && !engine_.has_work() && orders_.empty() && replies_.empty() && unheard_.empty() &&
+         questions_.empty() && answers_.empty() &&
          std::ranges::all_of(watches_, [&](const auto& item) { return item.second.version == cluster_.version(); });
 }
 
@@ -91,7 +93,18 @@ void Replica::listen(const Faults& faults, bool everything) {
     for (engine::Input& reply : std::exchange(replies_, {})) engine_.submit(std::move(reply));
   }
   read_output(everything);
+  hear_advice(faults, everything);
   if (everything || dice_.percent(30)) ask_for_pods();
+}
+
+void Replica::hear_advice(const Faults& faults, bool everything) {
+  for (; !questions_.empty() && (everything || dice_.percent(70)); questions_.pop_front())
+    answers_.push_back(questions_.front()());
+  while (!answers_.empty() && (everything || dice_.percent(60))) {
+    for (const engine::Input& answer : answers_.front()) engine_.submit(answer);
+    if (dice_.percent(2 * faults.stale_event)) answers_.push_back(answers_.front());
+    answers_.pop_front();
+  }
 }
 
 void Replica::ask_for_pods() {
@@ -191,6 +204,8 @@ std::optional<engine::Input> Replica::carry_out(const Order& order) {
   const Effect& effect = order.effect;
   const Json* present = cluster_.find(effect.kind, effect.name);
   if (effect.kind == names::kService) return std::nullopt;
+  if (effect.kind == names::kChildJobs)
+    return engine::Report{order.stream, EventType::kEffectDone, {{"effect", effect.key()}}};
   if (effect.action == Action::kCreate) {
     if (present == nullptr) on_create_(effect.body);
     if (present == nullptr || owner_of(*present) == order.stream)
@@ -202,6 +217,8 @@ std::optional<engine::Input> Replica::carry_out(const Order& order) {
                            {"message", "one of that name exists, and belongs to something else"}}};
   }
   if (present == nullptr || (!effect.uid.empty() && uid_of(*present) != effect.uid)) return std::nullopt;
+  if (effect.version != 0 && field(*present, "metadata", "resourceVersion") != std::to_string(effect.version))
+    return std::nullopt;
   if (effect.action == Action::kDelete) {
     cluster_.remove(effect.kind, effect.name);
     return std::nullopt;

@@ -64,6 +64,7 @@ class Replica final : public engine::Backend {
   void list(const std::string& kind, Watch& watch);
   void read_output(bool everything);
   void ask_for_pods();
+  void hear_advice(const Faults& faults, bool everything);
   // The API server's answer, if the engine gets one.
   std::optional<engine::Input> carry_out(const Order& order);
 
@@ -78,6 +79,9 @@ class Replica final : public engine::Backend {
   std::set<std::string> unheard_;             // Jobs whose pods are to be asked for.
   std::deque<Order> orders_;
   engine::Inputs replies_;
+  std::deque<std::function<engine::Inputs()>>
+      questions_;  // For the sampler and pruner, which have threads of their own.
+  std::deque<engine::Inputs> answers_;
   int64_t effects_wanted_ = 0;
   bool must_reload_ = false;
   engine::Engine engine_;

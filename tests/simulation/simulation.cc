@@ -10,13 +10,14 @@ namespace trainledger::simulation {
 
 void SharedStore::append(const storage::Commit& commit) {
   if (caller_is_deposed) throw Error(Code::kUnavailable, "the append was refused");
+  check_counts(commit, *this);
   const bool fails = dice_.percent(failure_percent);
   if (!fails || dice_.percent(50)) MemoryStore::append(commit);
   if (fails) throw Error(Code::kUnavailable, "the database did not answer");
 }
 
 // Each seed has its own mix, since faults that all come at once hide one another.
-Simulation::Simulation(uint64_t seed) : dice_(seed) {
+Simulation::Simulation(uint64_t seed) : has_long_job_(seed % 1000 == 300), dice_(seed) {
   const auto sometimes = [&](int64_t most) { return dice_.percent(50) ? dice_.below(most) : 0; };
   faults_ = {sometimes(30), sometimes(80), sometimes(20), sometimes(20)};
   crash_percent_ = sometimes(12);
@@ -114,7 +115,12 @@ void Simulation::run() {
   const bool has_study = dice_.percent(30);
   cluster_.create(has_study ? some_study("study", dice_) : some_job("first", dice_));
   if (dice_.percent(15)) cluster_.create(some_job("second", dice_));
-  for (int64_t left = 10 + dice_.below(has_study ? 80 : 50); left > 0; --left) step();
+  if (dice_.percent(15)) cluster_.plan_restarts("first", 1 + dice_.below(3));
+  if (has_long_job_) {
+    cluster_.create(long_job("long"));
+    cluster_.plan_restarts("long", 230 + dice_.below(100));
+  }
+  for (int64_t left = has_long_job_ ? 400 : 10 + dice_.below(has_study ? 80 : 50); left > 0; --left) step();
 
   deposed_.reset();
   store_.failure_percent = 0;
@@ -122,7 +128,7 @@ void Simulation::run() {
   constexpr int kMostHours = 12;
   for (int hours = 0;; ++hours) {
     const int64_t version = cluster_.version(), wanted = leader_->effects_wanted();
-    settle(*leader_, cluster_, 200);
+    settle(*leader_, cluster_, has_long_job_ ? 600 : 200);
     if (hours > 0 && version == cluster_.version() && wanted == leader_->effects_wanted() &&
         leader_->engine().next_due() == 0)
       break;
@@ -134,7 +140,10 @@ void Simulation::run() {
   check_replay(store_, leader_->engine());
   check_order(store_);
   check_acknowledged(store_, acknowledged_);
+  check_draws(store_);
   check_rest();
+  leader_.reset();
+  if (dice_.percent(25)) check_rebuild(store_);
 }
 
 // Not even a restart makes a converged system write to the cluster.

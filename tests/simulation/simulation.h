@@ -35,6 +35,7 @@ class Simulation {
   void outage();
   void check_rest();
 
+  bool has_long_job_;
   Dice dice_;
   SharedStore store_{dice_};
   Cluster cluster_{dice_};

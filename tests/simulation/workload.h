@@ -8,6 +8,8 @@ namespace trainledger::simulation {
 void install_runtimes(Cluster& cluster);
 
 Json some_job(const std::string& name, Dice& dice);
+// One that no user meddles with.
+Json long_job(const std::string& name);
 Json some_study(const std::string& name, Dice& dice);
 Json long_study(int64_t trials);
 

@@ -14,7 +14,7 @@ TEST(LocalAccess, OffLoopbackOnlyTheHealthChecksAreOpen) {
   const TemporaryDirectory directory;
   const storage::MemoryStore store;
   const local::Machine machine{local::Directory(directory / "d")};
-  local::LocalPlatform platform(machine, {.token = "right", .open_reads = false}, nullptr);
+  local::LocalPlatform platform(machine, "right", nullptr);
   api::RestApi rest({store, platform, nullptr}, /*loopback_only=*/false);
   const auto status = [&](const char* target, const std::string& token) {
     return rest.handle({"GET", target, {{"host", "ledger.example.com"}, {"authorization", "Bearer " + token}}}).status;
@@ -48,7 +48,7 @@ TEST(Certificates, AreKeptAcrossRestartsAndRenewedUnderTheSameAuthority) {
   constexpr Millis kDay = 24 * kHour;
   const TemporaryDirectory directory;
   const auto at = [&](Millis time, const char* host = "ledger.example.com") {
-    return system::Certificates(directory / "tls", host).current(time);
+    return system::Certificates(directory / "tls", {host}).current(time);
   };
   const system::TlsIdentity first = at(kStart);
   EXPECT_TRUE(at(kStart + 59 * kDay) == first);

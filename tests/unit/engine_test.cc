@@ -39,6 +39,58 @@ TEST(Engine, AFinishedJobNeverRunsAgainAfterItsJobSetExpires) {
   EXPECT_EQ(world.engine->jobs_in_memory(), 0);
 }
 
+TEST(Engine, AJobSetThatWouldExpireStartsOnlyOnceItIsLogged) {
+  World world;
+  world.observe(runtime("jax-distributed", "ttlSecondsAfterFinished: 2"));
+  world.observe(train_job());
+  const auto events = world.store.stream_events("job-1", 0, SIZE_MAX);
+  const auto first = std::ranges::find(events, names::kJobSet, [](const Event& event) { return kind_of(event.body); });
+  ASSERT_NE(first, events.end());
+  EXPECT_EQ(field(first->body, "object", "spec", "suspend"), true);
+  world.start_pods();
+  EXPECT_EQ(world.state(), "Running/Running");
+  EXPECT_EQ(world.view()["attempts"].size(), 1);
+}
+
+TEST(Engine, AJobThatCannotBeDecidedIsParkedAndHoldsUpNoOther) {
+  World world;
+  world.executes = false;
+  world.observe(train_job());
+  const auto events = world.store.stream_events("job-1", 0, SIZE_MAX);
+  Json pin = std::ranges::find(events, EventType::kJobPinned, &Event::type)->body;
+  pin["objects"] = {"not an object"};
+  world.executes = true;
+  world.engine->submit(engine::Report{"job-1", EventType::kJobPinned, pin});
+  world.observe(train_job("{}", "job-2", "other"));
+  EXPECT_EQ(world.view()["reason"], "Parked");
+  EXPECT_TRUE(world.job("job-2").has_job_set());
+  world.restart();
+  EXPECT_EQ(world.view()["reason"], "Parked");
+}
+
+TEST(Engine, JobsAreMadeAnewWhenASuspensionTakesTheirNodeSelectorAway) {
+  const auto placed = [](const std::string& selector, bool suspended) {
+    Json job = train_job(
+        "runtimePatches: [{manager: example.com/queue, trainingRuntimeSpec: {template: {spec: {replicatedJobs: [{name: "
+        "node, "
+        "template: {spec: {template: {spec: {nodeSelector: " +
+        selector + "}}}}}]}}}}]");
+    job["spec"]["suspend"] = suspended;
+    return job;
+  };
+  const auto renewals_when = [&](const std::string& selector) {
+    World world;
+    world.observe(placed("{pool: spot}", false));
+    world.observe(placed("{pool: spot}", true));
+    world.observe(placed(selector, true));
+    world.observe(placed(selector, false));
+    EXPECT_FALSE(is_suspended(world.job().job_set));
+    return std::ranges::count(world.effects, "delete ChildJobs/train");
+  };
+  EXPECT_EQ(renewals_when("{zone: b}"), 1);
+  EXPECT_EQ(renewals_when("{pool: reserved, zone: b}"), 0);
+}
+
 TEST(Engine, AResumedJobRunsAsFirstRenderedAndHasNoConditions) {
   World world;
   world.observe(runtime("jax-distributed", "failurePolicy: {maxRestarts: 1}"));
@@ -128,21 +180,16 @@ TEST(Engine, AJobSetThatVanishedUnseenIsNotMadeAgainButOneSeenDeletedIs) {
   EXPECT_THAT(unseen.effects, Contains(kCreate).Times(1));
 }
 
-TEST(Engine, AStartThatMayHaveRunAndExpiredUnseenIsNotRepeated) {
-  const auto after_gap = [](const char* job_set_spec, Millis gap) {
-    World world;
-    world.observe(runtime("jax-distributed", job_set_spec));
-    world.executes = false;
-    world.observe(train_job());
-    world.clock.advance(gap);
-    world.executes = true;
-    world.submit(engine::Gap{kStart, kStart + gap});
-    return world.state();
-  };
-  EXPECT_EQ(after_gap("ttlSecondsAfterFinished: 60", kHour), "Failed/JobSetLost");
-  EXPECT_EQ(after_gap("ttlSecondsAfterFinished: 60", kMinute), "Pending/Starting");
-  EXPECT_EQ(after_gap("ttlSecondsAfterFinished: 7200", kHour), "Pending/Starting");
-  EXPECT_EQ(after_gap("{}", kHour), "Pending/Starting");
+TEST(Engine, AJobWhoseJobSetWasNeverLoggedStartsAfterAnyGap) {
+  World world;
+  world.observe(runtime("jax-distributed", "ttlSecondsAfterFinished: 60"));
+  world.executes = false;
+  world.observe(train_job());
+  world.clock.advance(kHour);
+  world.executes = true;
+  world.submit(engine::Gap{kStart, kStart + kHour});
+  EXPECT_EQ(world.state(), "Pending/Starting");
+  EXPECT_TRUE(world.job().has_job_set());
 }
 
 TEST(Engine, ASuspensionThatWasNotSeenDoesNotCountTowardsTheDeadline) {

@@ -1,0 +1,90 @@
+#include "services/kubernetes/chores.h"
+
+#include <spdlog/spdlog.h>
+
+#include "services/model/error.h"
+#include "services/model/objects.h"
+#include "services/system/crypto.h"
+
+namespace trainledger::kubernetes {
+namespace {
+
+constexpr size_t kDeletionsPerRound = 50;  // Then the Leases are due to be looked at again.
+constexpr std::string_view kValidationPath = "/admission/validate";
+constexpr const char* kRuntimeFinalizer = "trainer.kubeflow.org/resource-in-use";
+
+}  // namespace
+
+bool for_one_job(const std::string& ns, const std::string& name, const std::function<void()>& write) {
+  try {
+    write();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() == Code::kUnavailable) throw;
+    spdlog::warn("job {}/{}: {}", ns, name, error.what());
+    return false;
+  }
+}
+
+bool Expiry::delete_jobs(Client& client, const storage::Store& store, const Settings& settings, Millis finished_before,
+                         const std::stop_token& stop) {
+  size_t deleted = 0;
+  for (const char* phase : {"Succeeded", "Failed"}) {
+    storage::JobQuery query{.kind = names::kTrainJob, .phase = phase, .deleted = false, .until = finished_before};
+    for (auto rows = store.jobs(query); !rows.empty(); rows = store.jobs(query)) {
+      for (const auto& row : rows) {
+        // A study's clients need its trials' jobs, which go with the study.
+        if (row.live || !settings.covers(row.ns) || row.labels.contains(names::kStudyLabel) ||
+            asked_.contains(row.stream) ||
+            time_of(field(parse_json(row.view, "a stored job"), "finishedAt")) > finished_before)
+          continue;
+        if (++deleted > kDeletionsPerRound) return true;
+        const HttpResponse response =
+            client.send(deletion_of(path_of(names::kTrainerApi, row.kind, row.ns, row.name), row.stream), stop);
+        if (!response.ok() && response.status != 404 && response.status != 409)
+          for_one_job(row.ns, row.name, [&] { response.raise(); });
+        asked_.insert(row.stream);
+        if (response.ok()) accepted_.insert(row.stream);
+      }
+      query.after = {rows.back().created_at, rows.back().first_position};
+    }
+  }
+  // The next pass asks again for those that were refused.
+  std::erase_if(accepted_,
+                [&](const std::string& uid) { return store.route(uid).value_or(storage::Route{.gone = true}).gone; });
+  asked_ = accepted_;
+  return false;
+}
+
+void publish_hooks(Client& client, const std::string& configuration_name, const std::string& authority,
+                   const std::string& secret, const std::stop_token& stop) {
+  for (const char* kind : {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}) {
+    const std::string path = path_of("admissionregistration.k8s.io/v1", kind, "", configuration_name);
+    const Json configuration = client.find(path, stop);
+    Json hooks = field(configuration, "webhooks");
+    for (Json& hook : hooks) {
+      Json& reach = hook["clientConfig"];
+      reach["caBundle"] = system::base64_encode(authority);
+      const Json::json_pointer address(reach.contains("url") ? "/url" : "/service/path");
+      const std::string given = reach.value(address, "");
+      if (const size_t start = given.find(kValidationPath); start != std::string::npos)
+        reach[address] = fmt::format("{}{}/{}", given.substr(0, start), kValidationPath, secret);
+    }
+    if (hooks == field(configuration, "webhooks")) continue;
+    const Json patch = {{"metadata", pick(configuration["metadata"], {"resourceVersion"})}, {"webhooks", hooks}};
+    client.call({.method = "PATCH", .target = path, .body = dump(patch), .content_type = kMergePatch}, stop);
+  }
+}
+
+void release_runtime(Client& client, const std::string& path, const std::stop_token& stop) {
+  const Json runtime = client.find(path, stop);
+  if (!is_terminating(runtime) || !holds(field(runtime, "metadata", "finalizers"), kRuntimeFinalizer)) return;
+  Json patch = {{"metadata", pick(runtime["metadata"], {"resourceVersion"})}};
+  patch["metadata"]["finalizers"] = Json::array();
+  for (const Json& finalizer : runtime["metadata"]["finalizers"]) {
+    if (finalizer != kRuntimeFinalizer) patch["metadata"]["finalizers"].push_back(finalizer);
+  }
+  client.call({.method = "PATCH", .target = path, .body = dump(patch), .content_type = kMergePatch}, stop);
+}
+
+}  // namespace trainledger::kubernetes
