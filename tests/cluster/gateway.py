@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import re
 import socket
 import ssl
 import threading
@@ -43,6 +44,7 @@ class Gateway:
         self.refuse: Callable[[Request], Refusal | None] = lambda _: None
         self.holds: Callable[[Request], bool] = lambda _: False  # Whose answers wait.
         self.repeats_events = False
+        self.shortens: Callable[[Request], bool] = lambda _: False  # Whose watches end after a second.
         self._upstreams: set[socket.socket] = set()
         self._trust = ssl.create_default_context(cafile=plane.authority.certificate)
         gateway = self
@@ -111,7 +113,10 @@ class Gateway:
             if refusal := self.refuse(request):
                 request.status = refusal[0]
                 return send_refusal(client, *refusal)
-            upstream.request(client.command, client.path, body or None, dict(client.headers))
+            target = client.path
+            if self.shortens(request):
+                target = re.sub(r"timeoutSeconds=\d+", "timeoutSeconds=1", target)
+            upstream.request(client.command, target, body or None, dict(client.headers))
             self._relay(upstream.getresponse(), client, request)
         finally:
             self._upstreams.discard(connection)

@@ -123,7 +123,7 @@ class Manager(Service):
             if entry.get("annotations", {}).get("authorization.k8s.io/decision") == "forbid"
             and not self._allowed_now(entry)
         }
-        assert not forbidden
+        assert not forbidden, forbidden
 
     def _allowed_now(self, entry: Object) -> bool:
         target = entry.get("objectRef", {})

@@ -18,7 +18,7 @@ def test_a_second_installation_observes_until_the_first_has_stopped(kube, namesp
     assert (first.managing(), second.managing()) == (True, False)
     (lease,) = first.leases()
     assert lease["metadata"]["labels"]["trainledger/manager"] == "true"
-    assert lease["metadata"]["name"] in second.wait_ready()
+    assert "only observing: another installation" in second.wait_ready()
     assert lease["metadata"]["name"] in second.log()
 
     # The Lease is the store's, so a restart does not wait for it.

@@ -203,10 +203,15 @@ def test_a_quiet_watch_ends_before_it_could_count_as_dead(serve, gateway, observ
 
 
 def test_an_expired_watch_of_events_is_no_fault(serve, gateway, observer, kube, namespace, node, tmp_path):
-    expiries = [(410, {})]
-    gateway.refuse = lambda r: expiries.pop() if expiries and r.is_watch and r.path.endswith("/events") else None
+    def of_events(request):
+        return request.is_watch and request.path.endswith("/events")
+
+    # The first watch runs its time, and by then its version is too old for the next.
+    answers = [(410, {}), None]
+    gateway.shortens = lambda request: answers and of_events(request)
+    gateway.refuse = lambda request: answers.pop() if answers and of_events(request) else None
     service = serve("--kubeconfig", gateway.kubeconfig(tmp_path, observer.token), "--namespace", namespace)
-    eventually(lambda: not expiries)
+    eventually(lambda: not answers)
     catch_up(service, kube, namespace, node)
     assert "is not watched" not in service.log()
 
