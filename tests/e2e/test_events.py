@@ -2,8 +2,10 @@
 
 import http.client
 import json
+import socket
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import islice
 
@@ -97,3 +99,21 @@ def test_followers_that_never_read_hold_little_memory_and_miss_nothing(service: 
             woken.begin()
             positions = (int(line[4:]) for line in woken if line.startswith(b"id: "))
             assert list(islice(positions, last)) == list(range(1, last + 1))
+
+
+def test_unread_replies_are_cut_off_once_they_hold_too_much(service: Service) -> None:
+    def is_whole(reader: socket.socket) -> bool:
+        with http.client.HTTPResponse(reader) as response, suppress(http.client.IncompleteRead, ConnectionError):
+            response.begin()
+            return json.loads(response.read()) == page
+        return False
+
+    fill(service, events=15, size=100_000)
+    page = service.api.get("/api/v1/events")
+    # Together, three times what may be unsent.
+    with stalled(service, (96 << 20) // len(json.dumps(page)), "/api/v1/events") as readers:
+        for reader in readers:
+            await_body(reader)
+        time.sleep(1.1)  # A reader counts as stalled after a second.
+        service.api.request("GET", "/healthz")
+        assert {is_whole(reader) for reader in readers} == {True, False}

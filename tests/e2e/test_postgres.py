@@ -12,7 +12,7 @@ import pytest
 from support.certificates import self_signed
 from support.history import at_rest, events_of, history, run_jobs, run_study
 from support.isolation import ADDRESS, isolated
-from support.load import insist, marked, marks_in
+from support.load import await_readiness, insist, marked, marks_in
 from support.manifests import config_map, env, job, until_exists, write
 from support.processes import Cli, eventually, lines_of
 from support.service import Service
@@ -115,6 +115,7 @@ def test_of_two_hosts_the_primary_is_taken_also_after_a_failover(tmp_path: Path)
             sql(standby.url, "SELECT pg_promote()")
             insist(service, marked("after"))
             assert list(dict(marks_in(service.api.events()))) == ["before", "after"]
+            await_readiness(service)
             service.verify()
 
 

@@ -141,7 +141,7 @@ def test_a_bad_experiment_is_refused(studies: Studies, options: Manifest, field:
         ({"trials": 2, "parallel": 3}, "spec.parallelTrials", "numTrials"),
         ({"direction": "down"}, "spec.objectives[0].direction", "Minimize"),
         ({"spec": {"objectives": [{"metric": "a"}, {"metric": "b"}]}}, "spec.objectives", "objectives"),
-        ({"spec": {"searchAlgorithm": {"grid": {}}}}, "spec.parameters[0]", "a list of values"),
+        ({"spec": {"searchAlgorithm": {"grid": {}}}}, "spec.parameters[0]", "categorical choices or type Int"),
         ({"space": []}, "spec.parameters", "parameters"),
         ({"space": [span("x", 1, 1)]}, "spec.parameters[0]", "min"),
         ({"space": [choices("x", "a", "a")]}, "spec.parameters[0]", "choices"),

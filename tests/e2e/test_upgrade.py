@@ -27,10 +27,12 @@ def unpack(name: str, directory: Path) -> Path:
     return store
 
 
-def shows_its_history(service: Service, fixture: Path) -> None:
+def shows_its_history(service: Service, fixture: Path, added: tuple[str, ...] = ()) -> None:
+    """`added` are the types of the events that must follow the fixture's."""
     expected = json.loads((fixture / "expected.json").read_text())
     assert {part: FACTS[part](service.api) for part in expected} == expected
-    assert events_of(service.export()) == events_of((fixture / "log.jsonl").read_text())
+    log, old = events_of(service.export()), events_of((fixture / "log.jsonl").read_text())
+    assert (log[: len(old)], tuple(event["type"] for event in log[len(old) :])) == (old, added)
     service.verify()
 
 
@@ -62,8 +64,12 @@ def test_an_old_log_imports(serve: Callable[..., Service], cli: Cli, either_stor
 def test_an_old_backup_restores(
     serve: Callable[..., Service], cli: Cli, either_store: Store, tmp_path: Path, name: str
 ) -> None:
-    cli("restore", unpack(name, tmp_path), "--store", either_store)
-    shows_its_history(serve(store=either_store), FIXTURES / name)
+    data = ("--data-dir", tmp_path / "data")
+    cli("restore", unpack(name, tmp_path), "--store", either_store, *data)
+    service = serve(*data, store=either_store)
+    # A restored store is this machine's, and the first format's settings lack the kinds that came later.
+    shows_its_history(service, FIXTURES / name, ("settings.changed",) if name == "format-1" else ())
+    service.api.run(job("later", "true"))
 
 
 @pytest.mark.parametrize("name", DUMPS)

@@ -1,5 +1,6 @@
 """Clients that ask for the log and never read the answer."""
 
+import json
 import secrets
 import socket
 from collections.abc import Iterator
@@ -19,7 +20,9 @@ def fill(service: Service, events: int, size: int) -> None:
     batch = max(1, min(200, 500_000 // size))
     for first in range(0, events, batch):
         numbers = range(min(batch, events - first))
-        service.api.apply(*(config_map(f"filler-{number}", text=secrets.token_hex(size // 2)) for number in numbers))
+        manifests = (config_map(f"filler-{number}", text=secrets.token_hex(size // 2)) for number in numbers)
+        # Python takes far longer to write this much as YAML.
+        service.api.request("POST", "/api/v1/apply", data="\n---\n".join(map(json.dumps, manifests)))
 
 
 @contextmanager
@@ -27,10 +30,12 @@ def stalled(service: Service, count: int, path: str = STREAM) -> Iterator[list[s
     url = urlsplit(service.url)
     request = f"GET {path} HTTP/1.1\r\nHost: {url.netloc}\r\nAuthorization: Bearer {service.token}\r\n\r\n"
     with ExitStack() as stack:
-        readers = [
-            stack.enter_context(socket.create_connection((url.hostname, url.port or 80), PATIENCE))
-            for _ in range(count)
-        ]
+        readers = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for reader in readers:
+            reader.settimeout(PATIENCE)
+            # As on Ethernet. With loopback's segments the kernel would take megabytes off the service's hands.
+            reader.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1460)
+            reader.connect((url.hostname, url.port))
         for reader in readers:
             reader.sendall(request.encode())
         yield readers

@@ -35,6 +35,12 @@ def insist(service: Endpoint, *manifests: Manifest) -> Any:
     return eventually(lambda: try_apply(service, *manifests))
 
 
+def await_readiness(service: Endpoint) -> None:
+    """After an outage, writes may work a moment before the service says so."""
+    with direct_session() as session:
+        eventually(lambda: session.get(f"{service.url}/readyz", timeout=PATIENCE).ok)
+
+
 def marked(mark: str, padding: int = 0, name: str = "marks") -> Manifest:
     """Applying this makes exactly one event."""
     return config_map(name, mark=mark, padding="x" * padding)
