@@ -8,6 +8,7 @@ import time
 import pytest
 import trainledger
 from e2e.support.processes import eventually
+from e2e.support.studies import batch_job, experiment
 from trainledger import (
     S3,
     Invalid,
@@ -176,6 +177,18 @@ def test_workers_resources_and_secrets_reach_a_trial(service, api, client):
     assert stored.exists()
     study.delete()
     assert study.refresh().study["deleted"] and not stored.exists()
+
+
+def test_deleting_a_running_study_waits_for_its_pods_to_leave_the_volume(service, api, client):
+    script = "trap 'sleep 1; touch /data/adapter; exit' TERM; touch /data/started; sleep 600 & wait"
+    trial = batch_job(script, volumeMounts=[{"name": "data", "mountPath": "/data"}], args=["${trialParameters.x}"])
+    trial["spec"]["template"]["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": "a-tune"}}]
+    api.apply(experiment(trial, name="a"))
+    claim = service.directory / f"ledger.db.d/claims/{api.namespace}/a-tune"
+    eventually((claim / "started").exists)
+    Tuning("a", client).delete()
+    assert not claim.exists()
+    assert [bool(pod["finishedAt"]) for view in api.jobs() for pod in view["pods"]] == [True]
 
 
 def test_failures_say_why(client):

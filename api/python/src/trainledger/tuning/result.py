@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..client import Client, Target
-from ..errors import Gone, NotFound, StudyFailed, TrainledgerError
+from ..errors import Conflict, Gone, NotFound, StudyFailed, TrainledgerError
 from ..llm.layout import SAVED, adapter_directory, trial_directory
-from ..views import Study, Trial
+from ..views import Identity, Study, Trial
 from .labels import value_of
 from .plan import companion_name
 
@@ -116,7 +116,16 @@ class Tuning:
         name, namespace = companion_name(self.name), self.study["namespace"]
         for kind in ("Secret", "ConfigMap", "PersistentVolumeClaim"):
             with suppress(NotFound):
-                self.client.delete({"kind": kind, "namespace": namespace, "name": name, "uid": ""})
+                self._delete_once_unused({"kind": kind, "namespace": namespace, "name": name, "uid": ""})
+
+    def _delete_once_unused(self, companion: Identity) -> None:
+        """A local claim cannot be deleted until the trials that were cut short have ended."""
+        deadline = time.monotonic() + _SAVING_SECONDS
+        while time.monotonic() < deadline:
+            with suppress(Conflict):
+                return self.client.delete(companion)
+            time.sleep(0.2)
+        self.client.delete(companion)
 
     def _let_save(self, name: str) -> None:
         """A trial that is cut short has its phase before its pods have saved the adapter and ended."""
