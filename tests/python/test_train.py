@@ -47,6 +47,12 @@ def output_of(function, arguments=None, variables=None, **options):
     return subprocess.run(command, env=os.environ | (variables or {}), stdout=subprocess.PIPE, check=True).stdout
 
 
+def report_of(function, arguments=None):
+    line = json.loads(output_of(function, arguments))
+    del line["reportId"]
+    return line
+
+
 def test_a_function_runs_on_each_node_and_its_result_is_reported(client):
     def fit_line(rate, steps):
         weight = 0.0
@@ -113,7 +119,7 @@ def test_imports_helpers_classes_constants_and_closures_go_along():
         tag = xml.dom.minidom.parseString("<abc/>").documentElement.tagName
         return {tag: round(Box(side).area() + offset + math.floor(Random(1).random()), digits)}
 
-    assert json.loads(output_of(measure, {"side": 3})) == measure(3) == {"abc": 18.5}
+    assert report_of(measure, {"side": 3}) == measure(3) == {"abc": 18.5}
 
 
 def test_plain_data_keeps_its_types():
@@ -131,7 +137,7 @@ def test_a_function_can_spawn_processes():
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             return sum(pool.map(square, [1, 2, 3]))
 
-    assert json.loads(output_of(in_parallel)) == {"result": 14}
+    assert report_of(in_parallel) == {"result": 14}
 
 
 def test_arguments_may_be_longer_than_one_word_of_a_command(client):
