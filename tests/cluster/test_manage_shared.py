@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from . import accounts, workload
-from .kube import Kube, Object, path_of
+from .kube import Kube, Object, path_of, resource
 from .manage_jobs import VOLCANO, Job, refusal, try_create
 from .manage_service import Manager
 from .paths import SHARED
@@ -77,6 +77,8 @@ def settle(kube: Kube, job: Job) -> None:
     if "Failed" not in job.conditions() and not job.train_job["spec"]["suspend"]:
         job_set = job.job_set()
         batch_job = workload.create_job(kube, job_set, job_set["spec"]["replicatedJobs"][0]["name"])
+        account = batch_job["spec"]["template"]["spec"].get("serviceAccountName", "default")
+        kube.apply(resource("ServiceAccount", account, job.namespace))
         job.pods = [workload.create_pod(kube, batch_job, 0)]
 
 
