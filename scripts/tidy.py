@@ -4,7 +4,6 @@ import argparse
 import hashlib
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -30,7 +29,7 @@ class Unit:
 
 
 def read_units(build: Path) -> list[Unit]:
-    """The sources in the compilation database, each by itself, less those generated into the build directory."""
+    """The units of the compilation database, less those generated ones that join none of the project's sources."""
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         directory = Path(entry["directory"])
@@ -38,10 +37,8 @@ def read_units(build: Path) -> list[Unit]:
         command = shlex.split(entry["command"])
         output = command.index("-o")
         options = [word for word in command[:output] + command[output + 2 :] if word not in ("-c", entry["file"])]
-        joined = re.findall(r'^#include "(.*)"', source.read_text(), re.M) if source.parent.name == "Unity" else []
-        for one in map(Path, joined or [source]):
-            if not one.is_relative_to(build):
-                units.append(Unit(one, directory, options))
+        if source.parent.name == "Unity" or not source.is_relative_to(build):
+            units.append(Unit(source, directory, options))
     return units
 
 
@@ -59,7 +56,9 @@ def input_files(unit: Unit) -> list[Path]:
 
 
 def fingerprint(unit: Unit, files: list[Path]) -> str:
-    contents = [(str(file), hashlib.sha256(file.read_bytes()).hexdigest()) for file in files]
+    # A unity file names its sources by their absolute paths.
+    root = str(ROOT).encode()
+    contents = [(str(file), hashlib.sha256(file.read_bytes().replace(root, b"")).hexdigest()) for file in files]
     inputs = json.dumps([tool_version(), TIDY, unit.command, contents], ensure_ascii=False)
     return hashlib.sha256(inputs.replace(str(ROOT), "").encode()).hexdigest()
 
@@ -96,7 +95,7 @@ def main() -> int:
     with ThreadPoolExecutor(WORKERS) as pool:
         outcomes = list(pool.map(check, units))
     failed = outcomes.count("failed")
-    print(f"clang-tidy checked {len(units)} files: {outcomes.count('cached')} from the cache, {failed} with findings")
+    print(f"clang-tidy checked {len(units)} units: {outcomes.count('cached')} from the cache, {failed} with findings")
     return int(failed > 0)
 
 

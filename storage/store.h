@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <limits>
 
@@ -126,6 +127,8 @@ class Store {
 
   // If it is set, before any thread reads, a damaged view or timeline is read from a replay of its stream instead.
   std::function<Commit(const std::string& stream)> replay_rows;
+  // Then so is every view while this is set: the tables are another release's, and not ours to rebuild.
+  std::atomic<bool> has_stale_rows = false;
 };
 
 // Throws a Conflict unless the commit's events follow `head`.

@@ -40,6 +40,7 @@ Role::Role(const Surroundings& surroundings, bool leads) : surroundings_(surroun
   const std::string refusal = refusal_for(surroundings);
   const bool runs = leads && refusal.empty();
   try {
+    store.has_stale_rows = !leads && !engine::has_current_tables(store);
     if (leads) engine::rebuild_stale_tables(store, configuration.metric_labels);
     surroundings.client != nullptr ? start_on_cluster(runs, refusal) : start_locally(runs, refusal);
   } catch (...) {

@@ -87,8 +87,9 @@ void Service::follow_leadership(const std::stop_token& stop) {
   for (Millis pause = kRoleCheck; kubernetes::sleep_for(pause, stop);) {
     pause = kRoleCheck;
     const int64_t epoch = store_->leadership()->our_epoch();
-    if (epoch == epoch_) continue;
     try {
+      if (store_->has_stale_rows && engine::has_current_tables(*store_)) store_->has_stale_rows = false;
+      if (epoch == epoch_) continue;
       if (epoch_ != 0) {
         spdlog::warn("no longer the leader");
         role()->stop(/*hand_back=*/false);

@@ -78,7 +78,8 @@ void rebuild_stale_tables(storage::Store& store, const std::vector<std::string>&
 
 void replay_damaged_rows(storage::Store& store) {
   store.replay_rows = [&store](const std::string& stream) {
-    spdlog::warn("a stored row of {} is damaged, and is read from the log instead; run `trainledger verify`", stream);
+    if (!store.has_stale_rows)
+      spdlog::warn("a stored row of {} is damaged, and is read from the log instead; run `trainledger verify`", stream);
     return refold(store, stream).rows;
   };
 }

@@ -166,7 +166,6 @@ void Manager::take_over(engine::Loop& loop, const std::stop_token& stop) {
     engine.for_each_job([&](const reduce::Job& job) {
       if (job.pin && !job.pin->runtime.is_null() && has_changed_runtime(job, engine.runtimes())) checked = -1;
       if (job.outcome || job.managed() || kind_of(job.object) != names::kTrainJob || !settings.covers(job.ns())) return;
-      if (!job.has_job_set() && field(job.object, "status").empty()) return;  // No controller has seen it.
       asked.push_back({.ns = job.ns(), .name = job.name(), .uid = job.uid});
     });
   });

@@ -53,7 +53,7 @@ void read_stamps(const system::Path& path, int64_t from, int64_t to, std::vector
       std::views::iota(int64_t{0}, std::max<int64_t>(::lseek(file.get(), 0, SEEK_END), 0) / int64_t{sizeof(Stamp)});
   const auto after =
       std::ranges::partition_point(indexes, [&](int64_t index) { return stamp_at(index).offset <= from; });
-  for (int64_t index = std::max<int64_t>(after - indexes.begin() - 1, 0);; ++index) {
+  for (int64_t index = std::max<int64_t>(static_cast<int64_t>(after - indexes.begin()) - 1, 0);; ++index) {
     const Stamp stamp = stamp_at(index);
     if (stamp.offset >= to) return;
     stamps.push_back(stamp);

@@ -25,7 +25,7 @@ bool SeenReports::is_overtaken(const ReportId& id) const {
 }
 
 void SeenReports::add(const ReportId& id) {
-  Sender& sender = senders[id.sender];
+  SenderReports& sender = senders[id.sender];
   sender.turn = ++turns;
   auto& runs = sender.runs;
   const auto next = runs.extract(id.number + 1);

@@ -17,24 +17,25 @@ struct ReportId {
 
 std::optional<ReportId> parse_report_id(const std::string& written);
 
+// The reports of one process that have arrived.
+struct SenderReports {
+  std::map<int64_t, int64_t> runs;  // Of consecutive numbers: the last by the first.
+  int64_t turn = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("runs", self.runs);
+    visit("turn", self.turn);
+  }
+  bool operator==(const SenderReports&) const = default;
+};
+
 // The reports that a job has had. The sender that has been silent longest is forgotten first.
 struct SeenReports {
   static constexpr size_t kMaxSenders = 1024;
   static constexpr size_t kMaxRuns = 64;
 
-  struct Sender {
-    std::map<int64_t, int64_t> runs;  // Of consecutive numbers: the last by the first.
-    int64_t turn = 0;
-
-    using IsRecord = void;
-    static void fields(auto& self, auto visit) {
-      visit("runs", self.runs);
-      visit("turn", self.turn);
-    }
-    bool operator==(const Sender&) const = default;
-  };
-
-  std::map<std::string, Sender> senders;
+  std::map<std::string, SenderReports> senders;
   int64_t turns = 0;
 
   bool has(const ReportId& id) const;

@@ -113,6 +113,7 @@ void keep_metrics(Progress& progress, const Sample& sample, std::string_view obj
   }
   if (progress.last_samples.size() <= kMaxMetrics) return;
   std::vector<std::tuple<bool, bool, int64_t, std::string>> by_worth;
+  by_worth.reserve(progress.last_samples.size());
   for (const auto& [name, number] : progress.last_samples)
     by_worth.emplace_back(name == objective || name == "loss", names_a_loss(name), number, name);
   std::ranges::sort(by_worth);

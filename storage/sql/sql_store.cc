@@ -180,9 +180,11 @@ std::vector<std::string> SqlStore::live_streams() const {
 template <class Row, class Match>
 void SqlStore::mend(std::vector<Row>& rows, std::string Row::* stream, std::string Row::* text,
                     std::vector<Row> Commit::* table, Match match) const {
+  Commit replayed;
+  std::string replayed_stream;
   for (Row& row : rows) {
-    if (!replay_rows || is_json(row.*text)) continue;
-    Commit replayed = replay_rows(row.*stream);
+    if (!replay_rows || (!has_stale_rows && is_json(row.*text))) continue;
+    if (std::exchange(replayed_stream, row.*stream) != row.*stream) replayed = replay_rows(row.*stream);
     const auto found = std::ranges::find(replayed.*table, row.*match, match);
     if (found == (replayed.*table).end()) reader()->damaged(fmt::format("a row of {} cannot be read", row.*stream));
     row.*text = std::move((*found).*text);

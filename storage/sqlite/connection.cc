@@ -22,6 +22,8 @@ std::string_view Row::view(int column) const {
 
 Connection::Connection(std::string path, bool writable) : path_(std::move(path)), database_(nullptr, sqlite3_close_v2) {
   sqlite3* database = nullptr;
+  // Its statistics put one lock around every allocation, with which a slow reader would hold up all others.
+  [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   const int mode = writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
   const int result = sqlite3_open_v2(path_.c_str(), &database, mode | SQLITE_OPEN_NOMUTEX, nullptr);
   database_.reset(database);

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/kubernetes/cluster_backend.h"
-#include "services/local/local_platform.h"
+#include "services/local/origin.h"
 #include "services/model/json_reading.h"
 #include "services/model/strings.h"
 #include "services/render/render.h"
@@ -149,7 +149,7 @@ std::vector<std::string> WatchedJobs::next(int64_t count) {
 Observer::Observer(const std::string& store_path)
     : store_(storage::open_sqlite(store_path, storage::Access::kWrite)),
       engine_(*store_, clock_, this,
-              {.origin = local::local_origin(),
+              {.origin = local::origin_for(*store_, system::Path(store_path).parent_path()),
                .builtin_runtimes = render::builtin_runtimes(),
                .thrift = kubernetes::kClusterThrift}) {
   engine_.settle();
