@@ -33,8 +33,7 @@ file(GLOB simulation CONFIGURE_DEPENDS simulation/*.cc)
 add_executable(simulate ${simulation})
 target_link_libraries(simulate PRIVATE test_support)
 add_test(NAME Simulation.KeepsThePromise COMMAND simulate seeds 1 500)
-# Rare orders: a late answer after a failed commit, a Trial made for a lost job, a pod seen after its job's end,
-# and two JobSets of one job in one commit.
+# Seeds that once failed.
 foreach(seed 50820 68491 57289 79778 65944)
   add_test(NAME Simulation.KeepsThePromiseInSeed${seed} COMMAND simulate seeds ${seed} 1)
 endforeach()
