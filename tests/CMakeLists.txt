@@ -34,7 +34,7 @@ add_executable(simulate ${simulation})
 target_link_libraries(simulate PRIVATE test_support)
 add_test(NAME Simulation.KeepsThePromise COMMAND simulate seeds 1 500)
 # Seeds that once failed.
-foreach(seed 50820 68491 57289 79778 65944)
+foreach(seed 720 50820 68491 57289 79778 65944)
   add_test(NAME Simulation.KeepsThePromiseInSeed${seed} COMMAND simulate seeds ${seed} 1)
 endforeach()
 add_test(NAME Simulation.NothingGrowsWithALongStudy COMMAND simulate study 1200)

@@ -85,9 +85,13 @@ void add_tallies(const JobFacts& before, const JobFacts& after, Tallies& tallies
 
 void carry_over_counters(const Tallies& stored, const Tallies& recount, const std::vector<std::string>& metric_labels,
                          Tallies& fresh) {
+  // Late news can move a job to another bucket, where it would count twice. So under the same labels histograms stay.
+  const bool keeps_histograms = !stored.empty() && recount == fresh;
+  if (keeps_histograms)
+    std::erase_if(fresh, [](const auto& tally) { return read_tally_key(tally.first).part.has_value(); });
   for (const auto& [written, value] : stored) {
     TallyKey key = read_tally_key(written);
-    const auto counted = recount.find(written);
+    const auto counted = key.part && keeps_histograms ? recount.end() : recount.find(written);
     const int64_t rest = value - (counted == recount.end() ? 0 : counted->second);
     if (!key.is_counter() || rest <= 0) continue;
     StringMap labels = key.labels;
