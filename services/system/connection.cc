@@ -54,6 +54,7 @@ bool for_each_certificate(const std::string& pem, const std::function<bool(X509*
     const std::unique_ptr<X509, decltype(&X509_free)> next(PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr),
                                                            X509_free);
     if (!next) return !first;
+    X509_check_purpose(next.get(), -1, 0);  // Fills its cache now, before threads share it.
     if (!use(next.get(), first)) return false;
   }
 }

@@ -154,7 +154,11 @@ def test_the_post_mortem_of_64_pods_outlives_them(serve, kube, namespace, nodes)
 
     kube.delete(training.train_job)
     eventually(lambda: len(kube.items("Pod", namespace)), lambda count: count == 1, timeout=120)
-    job = service.wait_job(*training.key, phase="Failed", deleted=True)
+    # The watch of pods may be behind that of jobs.
+    job = eventually(
+        lambda: service.wait_job(*training.key, phase="Failed", deleted=True),
+        lambda view: all(pod["finishedAt"] for pod in view["pods"]),
+    )
     service.stop()
     described = service.start().cli("describe", "large", "-n", namespace)
     assert described.returncode == 0, described.stderr
