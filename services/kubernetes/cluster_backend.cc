@@ -55,7 +55,8 @@ ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, cons
   }
   if (options_.manage) {
     options_.manage->can_watch = [this](const std::string& kind) { return can_watch(kind); };
-    executor_.emplace(client, [this](engine::Inputs inputs) { take_from_executor(std::move(inputs)); });
+    executor_.emplace(
+        client, [this](engine::Inputs inputs) { take_from_executor(std::move(inputs)); }, store.head().position);
     manager_.emplace(client, store, *options_.manage);
   }
 }

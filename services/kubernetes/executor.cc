@@ -41,22 +41,25 @@ void Executor::carry_out(const engine::Round& round, bool train_jobs, const std:
     for (const auto& uid : *changed)
       queue_.cancel(uid + " ", [&](const std::string& key) { return round.wants(uid, key); });
   }
-  const auto enqueue_if_ours = [&](const Effect& effect, const Json& owner, bool has_job_set = false) {
+  const auto enqueue_if_ours = [&](const Effect& effect, const Json& owner, bool is_fresh = false) {
     if (kind_of(owner) == names::kTrainJob ? train_jobs : std::ranges::count(other_kinds, kind_of(owner)) > 0)
-      enqueue(effect, owner, has_job_set);
+      enqueue(effect, owner, is_fresh);
   };
   if (const std::lock_guard lock(mutex_); !may_have_secret_.empty()) {
     for (const auto& uid : round.changed) {
       if (const reduce::Job& job = round.jobs.at(uid); job.outcome || job.deleted_at != 0) may_have_secret_.erase(uid);
     }
   }
-  for (const auto& [uid, effect] : round.effects)
-    enqueue_if_ours(effect, round.jobs.at(uid).object, round.jobs.at(uid).has_job_set());
+  for (const auto& [uid, effect] : round.effects) {
+    const reduce::Job& job = round.jobs.at(uid);
+    enqueue_if_ours(effect, job.object,
+                    !job.has_job_set() && job.first_position > first_head_ && job.created_at >= started_at_);
+  }
   for (const auto& [study, effect] : round.study_effects) enqueue_if_ours(effect, study->object);
 }
 
-void Executor::enqueue(const Effect& effect, const Json& owner, bool has_job_set) {
-  Order order{effect, pick(owner, {"apiVersion", "kind", "metadata", "status"}), has_job_set};
+void Executor::enqueue(const Effect& effect, const Json& owner, bool is_fresh) {
+  Order order{effect, pick(owner, {"apiVersion", "kind", "metadata", "status"}), is_fresh};
   queue_.add(uid_of(owner) + " " + effect.key(),
              [this, order = std::move(order)](const std::stop_token& stop) { execute(order, stop); });
 }
@@ -133,7 +136,7 @@ void Executor::create_secret(const Order& order, const std::stop_token& stop) {
   const HttpResponse response = client_.send(
       {.method = "POST", .target = path_of("v1", names::kSecret, namespace_of(secret)) + kAsOurs, .body = dump(secret)},
       stop);
-  const bool may_be_ours = !is_first || order.has_job_set || created_at(order.job) < started_at_;
+  const bool may_be_ours = !is_first || !order.is_fresh;
   if (response.ok() || (response.status == 409 && may_be_ours)) return;
   lock.lock();
   if (is_first && response.status < 500) may_have_secret_.erase(uid_of(order.job));

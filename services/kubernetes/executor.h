@@ -9,7 +9,8 @@ namespace trainledger::kubernetes {
 // Carries effects to the API server. What comes of them returns to the engine as observations and results.
 class Executor {
  public:
-  Executor(Client& client, Sink sink) : client_(client), sink_(std::move(sink)) {}
+  // `head` is that of the log, as earlier runs have left it.
+  Executor(Client& client, Sink sink, Position head) : client_(client), sink_(std::move(sink)), first_head_(head) {}
 
   // On the engine's thread. Queues the round's effects, and drops those that wait but are no longer wanted.
   void carry_out(const engine::Round& round, bool train_jobs, const std::vector<std::string>& other_kinds = {});
@@ -21,11 +22,11 @@ class Executor {
 
   struct Order {
     Effect effect;
-    Json job;  // The job's or study's identity and present status.
-    bool has_job_set = false;
+    Json job;               // The job's or study's identity and present status.
+    bool is_fresh = false;  // No controller can have made anything for it before this run did.
   };
 
-  void enqueue(const Effect& effect, const Json& owner, bool has_job_set);
+  void enqueue(const Effect& effect, const Json& owner, bool is_fresh);
   void execute(const Order& order, const std::stop_token& stop);
   Json create(const Order& order, const std::stop_token& stop);
   void create_secret(const Order& order, const std::stop_token& stop);
@@ -35,7 +36,8 @@ class Executor {
 
   Client& client_;
   Sink sink_;
-  Millis started_at_ = engine::wall_time();
+  Position first_head_;
+  Millis started_at_ = whole_seconds(engine::wall_time());  // As creation times are.
   std::mutex mutex_;
   std::set<std::string> may_have_secret_;  // Unfinished jobs for which one was sent, and not refused.
   WorkQueue queue_{kThreads};
