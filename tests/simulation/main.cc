@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "services/model/strings.h"
+#include "tests/simulation/oracle.h"
 #include "tests/simulation/simulation.h"
 #include "tests/support/fixtures.h"
 
@@ -38,14 +39,27 @@ int main(const std::vector<std::string>& words) {
     fmt::print("{}\n", dump(run_long_study(number(1), directory / "store.db"), 1));
     return 0;
   }
-  if (words.size() == 2 && words[0] == "log") {
+  if (words.size() == 2 && (words[0] == "log" || words[0] == "state")) {
     Simulation simulation(number(1));
     simulation.run();
-    write_log(simulation, std::ofstream("/dev/stdout"));
+    if (words[0] == "log") write_log(simulation, std::ofstream("/dev/stdout"));
+    if (words[0] == "state") fmt::print("{}", visible_state(simulation.log()));
     return 0;
   }
+  if (words.size() == 2 && words[0] == "digests" && number(1) > 0) {
+    fmt::print("{}", digests_of_seeds(number(1)));
+    return 0;
+  }
+  if (words.size() == 3 && words[0] == "oracle" && number(2) > 0) {
+    const std::string digests = digests_of_seeds(number(2));
+    if (system::read_file(words[1]).value_or("").starts_with(digests)) return 0;
+    fmt::print("{} does not begin with\n{}", words[1], digests);
+    return 1;
+  }
   if (words.size() != 3 || words[0] != "seeds" || number(2) <= 0) {
-    fmt::print(stderr, "usage: simulate seeds FIRST COUNT | simulate log SEED | simulate study TRIALS\n");
+    fmt::print(stderr,
+               "usage: simulate seeds FIRST COUNT | log SEED | state SEED | digests COUNT | oracle FILE COUNT | study "
+               "TRIALS\n");
     return 2;
   }
   int64_t done = 0, failures = 0;

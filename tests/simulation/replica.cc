@@ -121,8 +121,8 @@ void Replica::read_output(bool everything) {
   for (auto& [pod, followed] : followed_) {
     const std::vector<double>& output = cluster_.output_of(pod);
     if ((!everything && dice_.percent(40)) || (followed.lines == output.size() && !followed.ended)) continue;
-    Json body = {
-        {"pod", pod}, {"container", "node"}, {"cursor", std::to_string(output.size())}, {"end", followed.ended}};
+    Json body = {{"pod", pod}, {"container", "node"}, {"cursor", std::to_string(output.size())}};
+    if (followed.ended) body["end"] = true;
     for (; followed.lines < output.size(); ++followed.lines)
       body["samples"].push_back(Sample{.metrics = {{"loss", std::to_string(output[followed.lines])}}});
     if (followed.failed)
@@ -190,9 +190,10 @@ void Replica::send(const Faults& faults, bool everything) {
     if (dice_.percent(faults.lost_request)) continue;
     std::optional<engine::Input> reply;
     if (order.effect.action == Action::kCreate && dice_.percent(faults.refusal)) {
-      reply = engine::Report{order.stream,
-                             EventType::kEffectFailed,
-                             {{"effect", order.effect.key()}, {"code", 403}, {"message", "exceeded quota"}}};
+      reply = engine::Report{
+          order.stream,
+          EventType::kEffectFailed,
+          {{"effect", order.effect.key()}, {"code", 403}, {"message", "exceeded quota"}, {"permanent", false}}};
     } else {
       reply = carry_out(order);
     }
@@ -214,7 +215,8 @@ std::optional<engine::Input> Replica::carry_out(const Order& order) {
                           EventType::kEffectFailed,
                           {{"effect", effect.key()},
                            {"code", 409},
-                           {"message", "one of that name exists, and belongs to something else"}}};
+                           {"message", "one of that name exists, and belongs to something else"},
+                           {"permanent", false}}};
   }
   if (present == nullptr || (!effect.uid.empty() && uid_of(*present) != effect.uid)) return std::nullopt;
   if (effect.version != 0 && field(*present, "metadata", "resourceVersion") != std::to_string(effect.version))
