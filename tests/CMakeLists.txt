@@ -32,7 +32,8 @@ target_link_libraries(search_driver PRIVATE search)
 file(GLOB simulation CONFIGURE_DEPENDS simulation/*.cc)
 add_executable(simulate ${simulation})
 target_link_libraries(simulate PRIVATE test_support)
-add_test(NAME Simulation.KeepsThePromise COMMAND simulate seeds 1 500)
+add_test(NAME Simulation.KeepsThePromiseAndMatchesTheOracle
+         COMMAND simulate oracle ${CMAKE_CURRENT_SOURCE_DIR}/simulation/oracle.txt 500)
 # Seeds that once failed.
 foreach(seed 720 50820 68491 57289 79778 65944)
   add_test(NAME Simulation.KeepsThePromiseInSeed${seed} COMMAND simulate seeds ${seed} 1)
