@@ -30,6 +30,7 @@ struct Call {
   engine::Caller caller;
 
   std::string text(const std::string& name) const;
+  std::string namespace_or_default() const { return text_or(text("namespace"), "default"); }
   std::string choice(const std::string& name, const std::vector<std::string>& allowed) const;
   std::optional<int64_t> number(const std::string& name, int64_t minimum, int64_t maximum) const;
   // The `kind` that picks one of several jobs or studies of a name; empty if it is not given.

@@ -2,8 +2,8 @@
 
 #include "api/csv.h"
 #include "api/routes.h"
-#include "services/engine/usage.h"
 #include "services/model/strings.h"
+#include "services/projections/usage.h"
 
 namespace trainledger::api {
 namespace {
@@ -19,18 +19,19 @@ struct Resource {
 constexpr std::array kResources = {Resource{"gpu", 1}, Resource{"cpu", 1000}, Resource{"memory", 1U << 30U}};
 
 void check_field(const char* parameter, const std::string& name) {
-  const std::vector<std::string> known(engine::kUsageFields.begin(), engine::kUsageFields.end());
+  const std::vector<std::string> known(projections::kUsageFields.begin(), projections::kUsageFields.end());
   if (std::ranges::count(known, name) == 0 && !(name.starts_with("label:") && name != "label:"))
     refuse(parameter,
            fmt::format("\"{}\" is not a field; allowed: {}, label:KEY", shorten(name, 64), join(known, ", ")));
 }
 
-engine::UsageRequest read_request(const Call& call) {
-  engine::UsageRequest request{.window = {.scope = call.scope(engine::Permission::kListJobs, call.text("namespace")),
-                                          .ns = call.text("namespace"),
-                                          .since = call.time("since")},
-                               .now = engine::wall_time(),
-                               .selector = Selector(call.text("labelSelector"))};
+projections::UsageRequest read_request(const Call& call) {
+  projections::UsageRequest request{
+      .window = {.scope = call.scope(engine::Permission::kListJobs, call.text("namespace")),
+                 .ns = call.text("namespace"),
+                 .since = call.time("since")},
+      .now = engine::wall_time(),
+      .selector = Selector(call.text("labelSelector"))};
   request.window.until =
       call.parameters.contains("until") ? call.time("until") : std::max(request.now, request.window.since);
   if (request.window.until < request.window.since) refuse("until", "must not be before since");
@@ -56,10 +57,10 @@ engine::UsageRequest read_request(const Call& call) {
   return request;
 }
 
-Json row_of(const StringMap& key, const engine::UsageSum& sum, bool exact) {
+Json row_of(const StringMap& key, const projections::UsageSum& sum, bool exact) {
   Json row = {{"key", key}, {"jobs", sum.jobs}};
   for (size_t i = 0; i < kResources.size(); ++i) {
-    const auto show = [&](engine::Amount amount) {
+    const auto show = [&](projections::Amount amount) {
       return exact ? Json(fmt::to_string(amount))
                    : Json(static_cast<double>(static_cast<long double>(amount) / kResources.at(i).per_unit / kHour));
     };
@@ -93,11 +94,11 @@ Response usage_csv(std::vector<std::string> fields, const Json& items) {
 }  // namespace
 
 Response get_usage(const Call& call) {
-  const engine::UsageRequest request = read_request(call);
+  const projections::UsageRequest request = read_request(call);
   const bool exact = call.choice("unit", {"hours", "exact"}) == "exact";
   const bool csv = call.choice("format", {"json", "csv"}) == "csv";
   const auto limit = static_cast<size_t>(call.number("limit", 1, kMaxRows).value_or(csv ? INT64_MAX : kDefaultRows));
-  const engine::UsageReport report = engine::sum_usage(call.backing.store, request);
+  const projections::UsageReport report = projections::sum_usage(call.backing.store, request);
   Json items = Json::array();
   for (size_t i = 0; i < std::min(report.rows.size(), limit); ++i)
     items.push_back(row_of(report.rows[i].first, report.rows[i].second, exact));

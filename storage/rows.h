@@ -64,7 +64,7 @@ struct UsageRow {
   Millis created_at = 0;  // Of the job.
   Millis began = 0;
   Millis ended = 0;    // The largest time there is, while a pod lives.
-  std::string record;  // JSON text: whose it is, and its spans. engine/usage.cc writes and reads it.
+  std::string record;  // JSON text: whose it is, and its spans. projections/usage.cc writes and reads it.
 
   bool operator==(const UsageRow&) const = default;
 };

@@ -98,21 +98,21 @@ class Store {
   // By name, source and position. An empty `name` is every metric.
   virtual std::vector<CurveRow> curves(const std::string& stream, const std::string& name, Position until) const = 0;
 
-  // As `jobs`. A store that leaves this and the next four as they are keeps no studies, usage or tallies.
-  virtual std::vector<StudyRow> studies(const JobQuery& /*query*/) const { return {}; }
-  virtual std::vector<JobCount> study_counts() const { return {}; }
+  // As `jobs`.
+  virtual std::vector<StudyRow> studies(const JobQuery& query) const = 0;
+  virtual std::vector<JobCount> study_counts() const = 0;
   // By number.
-  virtual std::vector<TrialRow> trials(const TrialQuery& /*query*/) const { return {}; }
+  virtual std::vector<TrialRow> trials(const TrialQuery& query) const = 0;
   // A job's rows come together, by attempt.
-  virtual void usage(const UsageQuery& /*query*/, const std::function<void(const UsageRow&)>& /*visit*/) const {}
-  virtual std::map<std::string, int64_t> tallies() const { return {}; }
+  virtual void usage(const UsageQuery& query, const std::function<void(const UsageRow&)>& visit) const = 0;
+  virtual std::map<std::string, int64_t> tallies() const = 0;
 
   virtual int64_t size_bytes() const = 0;
 
   // Without the space that pruning has freed for reuse.
   virtual int64_t used_bytes() const = 0;
   // Of the events' bodies alone. Unlike the store's size, it shrinks at once when streams are pruned.
-  virtual int64_t log_bytes() const { return 0; }
+  virtual int64_t log_bytes() const = 0;
   // Of the disk, where that is known.
   struct Room {
     int64_t free_bytes = 0;

@@ -4,7 +4,7 @@ find_package(rapidcheck REQUIRED)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support})
-target_link_libraries(test_support PUBLIC local)
+target_link_libraries(test_support PUBLIC local maintenance)
 
 file(GLOB tests CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${tests})
@@ -42,10 +42,10 @@ add_test(NAME Simulation.NothingGrowsWithALongStudy COMMAND simulate study 1200)
 
 if(TRAINLEDGER_FUZZ)
   add_executable(fuzz fuzz/fuzz.cc)
-  target_link_libraries(fuzz PRIVATE engine)
+  target_link_libraries(fuzz PRIVATE maintenance)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()
   # Only compiled, so that it keeps up with the code that it calls.
   add_library(fuzz_targets OBJECT fuzz/fuzz.cc)
-  target_link_libraries(fuzz_targets PRIVATE engine)
+  target_link_libraries(fuzz_targets PRIVATE maintenance)
 endif()

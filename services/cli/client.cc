@@ -12,7 +12,7 @@
 namespace trainledger::cli {
 namespace {
 
-std::string server_url(const Flags& flags) {
+std::string server_url(const ClientFlags& flags) {
   const std::string server =
       text_or(flags.server, text_or(system::environment_variable("TRAINLEDGER_SERVER"), "127.0.0.1:8080"));
   return contains(server, "://") ? server : "http://" + server;
@@ -37,7 +37,7 @@ std::string JobName::path(const std::string& suffix, StringMap query) const {
 }
 
 // A token that the user did not name goes only to this machine; or, if it is Kubernetes's, over TLS.
-Client::Client(const Flags& flags)
+Client::Client(const ClientFlags& flags)
     : Client(server_url(flags), text_or(flags.token, system::environment_variable("TRAINLEDGER_TOKEN")),
              flags.certificate_authority.empty()
                  ? ""
@@ -114,14 +114,11 @@ void Client::print(const std::string& target) const {
   });
 }
 
-Json Client::list_jobs(const Flags& flags, const std::string& kind) const {
+Json Client::list_jobs(const ChoiceFlags& flags, const std::string& kind, StringMap query) const {
   Json jobs = Json::array();
-  StringMap query = {{"namespace", flags.all_namespaces ? "" : flags.namespace_or_default()},
-                     {"labelSelector", flags.selector},
-                     {"phase", flags.phase},
-                     {"search", flags.search},
-                     {"kind", is_study_kind(kind) || is_training_kind(kind) ? kind : ""},
-                     {"deleted", flags.deleted ? "" : "false"}};
+  query.insert({{"namespace", flags.all_namespaces ? "" : flags.namespace_or_default()},
+                {"labelSelector", flags.selector},
+                {"kind", is_study_kind(kind) || is_training_kind(kind) ? kind : ""}});
   do {
     Json page = get((names_studies(kind) ? "/api/v1/studies" : "/api/v1/jobs") + system::query_string(query));
     for (Json& job : page["items"]) jobs.push_back(std::move(job));
@@ -130,7 +127,7 @@ Json Client::list_jobs(const Flags& flags, const std::string& kind) const {
   return jobs;
 }
 
-std::vector<JobName> Client::chosen_jobs(const Flags& flags, bool takes_studies) const {
+std::vector<JobName> Client::chosen_jobs(const ChoiceFlags& flags, bool takes_studies, bool may_be_none) const {
   const Names named = read_names(flags.words, !flags.selector.empty());
   const bool studies = takes_studies && names_studies(named.kind);
   if (!names_jobs(named.kind) && !studies)
@@ -144,10 +141,25 @@ std::vector<JobName> Client::chosen_jobs(const Flags& flags, bool takes_studies)
   for (const auto& name : named.names)
     jobs.push_back(JobName::named(named.kind, flags.namespace_or_default(), name, flags.uid));
   if (!jobs.empty()) return jobs;
-  for (const Json& job : list_jobs(flags, named.kind)) jobs.push_back(JobName::of(job));
-  if (jobs.empty() && !flags.ignore_not_found)
+  for (const Json& job : list_jobs(flags, named.kind, {{"deleted", "false"}})) jobs.push_back(JobName::of(job));
+  if (jobs.empty() && !may_be_none)
     throw Error(Code::kNotFound, fmt::format("no {} matches {}", studies ? "study" : "job", flags.selector));
   return jobs;
+}
+
+std::string Client::kind_of_job(const JobName& job) const {
+  if (job.kind != kAnyJob) return job.kind;
+  try {
+    const Json found = get(
+        "/api/v1/jobs" +
+        system::query_string({{"namespace", job.ns}, {"name", job.name}, {"deleted", "false"}, {"order", "newest"}}));
+    for (const Json& view : field(found, "items")) {
+      if (job.uid.empty() || field(view, "uid") == job.uid) return kind_of(view);
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::kForbidden) throw;  // Who may write need not be allowed to list.
+  }
+  return names::kTrainJob;
 }
 
 }  // namespace trainledger::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/system/http_client.h"
 
@@ -24,7 +25,7 @@ struct JobName {
 // The REST API from the outside. A refusal is thrown as the Error that the service gave.
 class Client {
  public:
-  explicit Client(const Flags& flags);
+  explicit Client(const ClientFlags& flags);
   Client(const std::string& url, std::string token, const std::string& authority = "");
 
   Json call(const std::string& method, const std::string& target) const;
@@ -37,10 +38,13 @@ class Client {
   // Passes the service's warnings on to stderr.
   Json apply(const std::vector<render::SourceFile>& files, const std::string& ns, bool dry_run) const;
 
-  // Every page of the jobs, or the studies of a kind, that -n, -A, -l, --phase and --deleted choose.
-  Json list_jobs(const Flags& flags, const std::string& kind = kAnyJob) const;
+  // Every page of the jobs, or the studies of a kind, that -n, -A, -l and the further `query` choose.
+  Json list_jobs(const ChoiceFlags& flags, const std::string& kind, StringMap query) const;
   // The jobs that the command line names or selects; or the studies, for a command that takes them.
-  std::vector<JobName> chosen_jobs(const Flags& flags, bool takes_studies = false) const;
+  std::vector<JobName> chosen_jobs(const ChoiceFlags& flags, bool takes_studies = false,
+                                   bool may_be_none = false) const;
+  // That of the job which a write to this name would reach.
+  std::string kind_of_job(const JobName& job) const;
 
  private:
   Json send(system::HttpRequest request) const;

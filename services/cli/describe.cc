@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include "services/cli/flags.h"
 #include "services/cli/progress.h"
 #include "services/cli/study_text.h"
 #include "services/engine/clock.h"
@@ -11,6 +12,13 @@
 
 namespace trainledger::cli {
 namespace {
+
+struct DescribeFlags : ChoiceFlags {
+  void add_to(CLI::App& app) {
+    ChoiceFlags::add_to(app);
+    add_history(app);
+  }
+};
 
 constexpr size_t kOutputLines = 60;
 constexpr size_t kPodRows = 8;
@@ -151,7 +159,7 @@ std::string describe_pods(const Json& job) {
   return section("Pods", rows, hidden, "more");
 }
 
-// The same news from many pods takes one line.
+// The same entry from many pods takes one line.
 std::string describe_timeline(const Json& items) {
   constexpr size_t kNearby = 4;
   std::vector<std::pair<const Json*, size_t>> groups;
@@ -176,13 +184,7 @@ std::string describe_timeline(const Json& items) {
   return section("Timeline", rows, hidden, "earlier entries are not shown");
 }
 
-}  // namespace
-
-std::string describe_failure(const Client& client, const Json& job) {
-  return field(job, "failure").is_null() ? "" : describe_attempt_failure(client, job, job["attempts"].back());
-}
-
-int describe(const Flags& flags) {
+int describe(const DescribeFlags& flags) {
   const Client client(flags);
   const char* separator = "";
   for (const JobName& name : client.chosen_jobs(flags, /*takes_studies=*/true)) {
@@ -202,6 +204,17 @@ int describe(const Flags& flags) {
     print(describe_timeline(client.get(JobName::of(job).path("/timeline", {{"at", show(job["position"])}}))["items"]));
   }
   return kDone;
+}
+
+}  // namespace
+
+std::string describe_failure(const Client& client, const Json& job) {
+  return field(job, "failure").is_null() ? "" : describe_attempt_failure(client, job, job["attempts"].back());
+}
+
+Command describe_command() {
+  return make_command("describe", "Say where a job or study stands and why: failure, attempts, pods, timeline", "train",
+                      describe);
 }
 
 }  // namespace trainledger::cli

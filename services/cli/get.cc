@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "services/cli/client.h"
+#include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/cli/study_text.h"
 #include "services/engine/clock.h"
@@ -8,6 +9,25 @@
 
 namespace trainledger::cli {
 namespace {
+
+struct GetFlags : ChoiceFlags {
+  std::string output;
+  std::string phase;
+  std::string search;
+  bool deleted = false;
+
+  void add_to(CLI::App& app) {
+    ClientFlags::add_to(app);
+    add_names(app)->type_name("{jobs,studies,runtimes,nodes}");
+    add_selector(app);
+    add_output(app, output);
+    add_history(app);
+    app.add_option("--phase", phase, "Only jobs in this phase")
+        ->type_name("{Pending,Running,Suspended,Succeeded,Failed}");
+    app.add_option("--search", search, "Only those with this text in their name");
+    app.add_flag("--deleted", deleted, "Deleted jobs too");
+  }
+};
 
 std::string age(const Json& time) { return format_duration(engine::wall_time() - time_of(time)); }
 
@@ -64,9 +84,7 @@ Json only_named(const Json& items, const Names& named) {
   return kept;
 }
 
-}  // namespace
-
-int get(const Flags& flags) {
+int get(const GetFlags& flags) {
   const Client client(flags);
   const Names named = read_names(flags.words, /*kind_alone=*/true);
   Json items = Json::array();
@@ -82,7 +100,9 @@ int get(const Flags& flags) {
     if (named.names.empty()) {
       if (!flags.at.empty() || !flags.uid.empty())
         throw Error(Code::kBadRequest, "--at and --uid need the name of a job");
-      items = client.list_jobs(flags, named.kind);
+      items = client.list_jobs(
+          flags, named.kind,
+          {{"phase", flags.phase}, {"search", flags.search}, {"deleted", flags.deleted ? "" : "false"}});
     } else {
       for (const JobName& job : client.chosen_jobs(flags, /*takes_studies=*/true))
         items.push_back(client.get(job.path("", {{"at", flags.at}})));
@@ -115,6 +135,12 @@ int get(const Flags& flags) {
     print(table(rows));
   }
   return kDone;
+}
+
+}  // namespace
+
+Command get_command() {
+  return make_command("get", "List jobs, studies, runtimes or nodes", "jobs -A --phase Pending", get);
 }
 
 }  // namespace trainledger::cli

@@ -4,13 +4,14 @@
 
 #include <set>
 
+#include <cstring>
 #include "services/engine/clock.h"
 #include "services/model/names.h"
 #include "services/model/strings.h"
 #include "services/render/legacy.h"
 #include "services/render/trial.h"
+#include "services/render/validate.h"
 #include "services/system/files.h"
-#include "storage/open.h"
 
 namespace trainledger::cli {
 namespace {
@@ -57,6 +58,21 @@ std::vector<render::SourceFile> read_files(const std::vector<std::string>& paths
   return files;
 }
 
+std::vector<render::Document> read_with_other_kinds(const std::vector<std::string>& paths, const std::string& ns) {
+  const auto files = read_files(paths);
+  auto documents = render::read_manifests(files, ns, {.keeps_other_kinds = true});
+  const bool has_none = std::ranges::all_of(documents, render::is_of_another_project, &render::Document::value);
+  return has_none ? render::read_manifests(files, ns) : documents;
+}
+
+std::ifstream open_input(const std::string& path) {
+  std::ifstream input(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  if (input) input.peek();
+  if (input.fail() || input.bad())
+    throw Error(Code::kBadRequest, fmt::format("cannot read {}: {}", input_name(path), std::strerror(errno)));
+  return input;
+}
+
 Json job_in(const Json& document, const std::vector<render::Document>& documents) {
   if (!is_study_kind(kind_of(document))) return document;
   std::string template_text;
@@ -78,28 +94,6 @@ Json render_in(const Json& document, const Json& job, const render::Runtimes& ru
   } catch (const Error& error) {
     throw is_study_kind(kind_of(document)) ? render::template_error(document, error) : error;
   }
-}
-
-Millis read_duration(const std::string& value, const char* flag_name) {
-  const auto duration = parse_duration(value);
-  if (!duration)
-    throw Error(Code::kBadRequest,
-                fmt::format("{}: \"{}\" is not a duration such as 90s, 15m or 1h30m", flag_name, value));
-  return *duration;
-}
-
-std::string store_path(const Flags& flags) {
-  if (contains(flags.store, "://") && !storage::is_postgres(flags.store))
-    throw Error(Code::kBadRequest, "--store: must be the path of a SQLite file, or a postgresql:// URL");
-  return flags.store.empty() ? (system::state_directory() / "ledger.db").string() : flags.store;
-}
-
-system::Path data_directory(const Flags& flags) {
-  if (!flags.data_directory.empty()) return std::filesystem::absolute(flags.data_directory);
-  const std::string location = store_path(flags);
-  if (!storage::is_postgres(location))
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(location)).string() + ".d";
-  return system::state_directory() / fmt::format("postgres-{:016x}", stable_hash(storage::identity(location)));
 }
 
 Millis read_time(const std::string& value, const char* flag_name) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/cli/commands.h"
+#include <fstream>
 #include "services/model/objects.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
@@ -11,15 +11,17 @@ namespace trainledger::cli {
 
 std::vector<render::SourceFile> read_files(const std::vector<std::string>& paths);
 
+// Keeps the objects of other projects. Files that hold nothing of ours are refused like any other.
+std::vector<render::Document> read_with_other_kinds(const std::vector<std::string>& paths, const std::string& ns);
+
+// A path of "-" is stdin.
+inline std::string input_name(const std::string& path) { return path == "-" ? "stdin" : path; }
+std::ifstream open_input(const std::string& path);
+
 // The document itself, or for a study the job of a sample trial. A template's ConfigMap must be among `documents`.
 Json job_in(const Json& document, const std::vector<render::Document>& documents);
 // The objects of that job. A fault is told as one of the document.
 Json render_in(const Json& document, const Json& job, const render::Runtimes& runtimes);
-
-Millis read_duration(const std::string& value, const char* flag_name);
-
-std::string store_path(const Flags& flags);
-system::Path data_directory(const Flags& flags);
 
 // RFC 3339, a date, or a duration that counts back from now.
 Millis read_time(const std::string& value, const char* flag_name);

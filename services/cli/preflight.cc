@@ -2,12 +2,23 @@
 
 #include <fmt/core.h>
 
-#include "services/cli/service.h"
+#include "services/cli/flags.h"
 #include "services/cli/terminal.h"
 #include "services/model/strings.h"
+#include "services/server/service.h"
 
 namespace trainledger::cli {
 namespace {
+
+struct PreflightFlags {
+  server::ClusterAccess cluster;
+  std::string output;
+
+  void add_to(CLI::App& app) {
+    add_cluster(app, cluster);
+    add_output(app, output);
+  }
+};
 
 // Both values from shortly before where they part, since they may be long.
 std::string describe_difference(const Json& difference) {
@@ -45,12 +56,17 @@ std::string describe_report(const Json& report) {
   return printable(report["blockers"].empty() ? output + "Nothing blocks a takeover.\n" : output);
 }
 
-}  // namespace
-
-int preflight(const Flags& flags) {
-  const Json report = kubernetes::preflight(*connect_to_cluster(flags), flags.namespaces);
+int preflight(const PreflightFlags& flags) {
+  const Json report = kubernetes::preflight(*server::connect_to_cluster(flags.cluster), flags.cluster.namespaces);
   flags.output.empty() ? print(describe_report(report)) : print_value(report, flags.output);
   return report["blockers"].empty() ? kDone : kFailed;
+}
+
+}  // namespace
+
+Command preflight_command() {
+  return make_command("preflight", "Say what taking over a cluster would change, and what blocks it; only reads",
+                      "--kubeconfig ~/.kube/config", preflight);
 }
 
 }  // namespace trainledger::cli

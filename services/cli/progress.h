@@ -18,7 +18,8 @@ std::string latest_metrics(const Json& job);
 // "train: Succeeded in 12s (loss=0.31)", with a line feed.
 std::string outcome_line(const Json& job);
 
-// Shows jobs' and studies' progress on stderr: bars that are redrawn on a terminal, else a line whenever there is news.
+// Shows jobs' and studies' progress on stderr: bars that are redrawn on a terminal, else a line whenever something
+// changes.
 class ProgressDisplay {
  public:
   ProgressDisplay();

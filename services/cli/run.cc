@@ -3,23 +3,37 @@
 #include <algorithm>
 
 #include "services/cli/describe.h"
+#include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/cli/progress.h"
-#include "services/cli/service.h"
 #include "services/cli/study_text.h"
 #include "services/render/render.h"
+#include "services/server/service.h"
 #include "services/system/crypto.h"
 #include "storage/open.h"
 
 namespace trainledger::cli {
 namespace {
 
+struct RunFlags : NamespaceFlag {
+  std::vector<std::string> files;
+  server::Options options;
+
+  void add_to(CLI::App& app) {
+    add_files(app, files)->required();
+    app.add_option("--store", options.storage.store,
+                   "A SQLite file or a postgresql:// URL; default: a new one under $XDG_STATE_HOME/trainledger/runs");
+    NamespaceFlag::add_to(app);
+    add_running(app, options);
+  }
+};
+
 constexpr size_t kLiveTrials = 40;
 constexpr size_t kBestTrials = 20;
 
 // The jobs and studies in the files. Without a store that may hold runtimes, they are checked in full before one is
 // made.
-std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const Flags& flags) {
+std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const RunFlags& flags) {
   auto documents = render::read_manifests(files, flags.namespace_or_default());
   const auto runtimes = render::runtimes_with(render::builtin_runtimes(), documents);
   std::vector<JobName> jobs;
@@ -27,7 +41,8 @@ std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const
     const Json& job = document.value;
     const bool study = is_study_kind(kind_of(job));
     if (!is_training_kind(kind_of(job)) && !study) return;
-    if (const Json sample = flags.store.empty() ? job_in(job, documents) : Json(); kind_of(sample) == names::kTrainJob)
+    if (const Json sample = flags.options.storage.store.empty() ? job_in(job, documents) : Json();
+        kind_of(sample) == names::kTrainJob)
       render_in(job, sample, runtimes);
     const std::string policy = is_legacy_kind(kind_of(job)) ? "spec.runPolicy." : "spec.";
     if (is_suspended(job))
@@ -84,21 +99,20 @@ std::string final_table(const Client& client, const Json& study) {
   return table(trial_rows(study, best_first["items"])) + (more > 0 ? fmt::format("({} more)\n", more) : "");
 }
 
-}  // namespace
-
-int run(const Flags& flags) {
+int run(const RunFlags& flags) {
   const auto files = read_files(flags.files);
   std::vector<JobName> jobs = jobs_in(files, flags);
-  Flags own = flags;
-  own.listen = "127.0.0.1:0";
-  if (own.store.empty()) {
-    own.store = system::state_directory() / "runs" / fmt::format("{}-{}.db", jobs.front().name, system::random_hex(4));
+  server::Options own = flags.options;
+  own.listeners.listen = "127.0.0.1:0";
+  if (own.storage.store.empty()) {
+    own.storage.store =
+        system::state_directory() / "runs" / fmt::format("{}-{}.db", jobs.front().name, system::random_hex(4));
   }
-  const StopSignals signals;
-  const std::string token = owner_token();
+  const server::StopSignals signals;
+  const std::string token = server::owner_token();
   std::atomic<bool> failed = false;
-  const Service service(own, token, [&](const std::string&) { failed = true; });
-  const std::string store = storage::display_name(own.store);
+  const server::Service service(own, token, [&](const std::string&) { failed = true; });
+  const std::string store = storage::display_name(own.storage.store);
   if (!service.leads())
     throw Error(
         Code::kConflict,
@@ -147,6 +161,13 @@ int run(const Flags& flags) {
   }
   tell(fmt::format("for its output and history: trainledger serve --store {}", store));
   return status;
+}
+
+}  // namespace
+
+Command run_command() {
+  return make_command("run", "Run jobs and studies on this machine, show their progress, and exit with their outcome",
+                      "-f job.yaml", run);
 }
 
 }  // namespace trainledger::cli

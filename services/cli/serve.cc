@@ -3,17 +3,83 @@
 
 #include <csignal>
 
-#include "services/cli/service.h"
+#include "services/cli/flags.h"
 #include "services/cli/terminal.h"
+#include "services/server/service.h"
 
 namespace trainledger::cli {
+namespace {
 
-int serve(const Flags& flags) {
-  const StopSignals signals;
-  const std::string token = flags.on_cluster() ? "" : owner_token();
+void add_managing(CLI::App& app, server::Options& options) {
+  CLI::Option* manage =
+      app.add_option("--manage", options.managing.manage,
+                     "Be the cluster's controller of these kinds; default: only observe")
+          ->delimiter(',')
+          ->check(CLI::IsMember({"trainjobs", "pytorchjobs", "jaxjobs", "experiments", "optimizationjobs", "all"}));
+  app.add_option("--gang-scheduler", options.managing.gang_scheduler,
+                 "Give PyTorchJobs and JAXJobs a PodGroup: volcano, or the name of a coscheduling scheduler")
+      ->needs(manage);
+  app.add_option("--ttl-after-finished", options.managing.ttl_after_finished,
+                 "Delete a finished TrainJob after this long; its history stays")
+      ->needs(manage);
+  app.add_option("--lease-namespace", options.managing.lease_namespace,
+                 "Where to hold our Lease; default: the pod's namespace, else default")
+      ->needs(manage);
+  CLI::Option* url = app.add_option("--tls-url", options.listeners.tls_url,
+                                    "How pods and the API server reach the TLS listener; turns progress reports on");
+  CLI::Option* listen =
+      app.add_option("--tls-listen", options.listeners.tls_listen, "HOST:PORT for admission hooks and progress reports")
+          ->needs(url);
+  url->needs(listen);
+  CLI::Option* key = app.add_option("--tls-key", options.listeners.tls_key, "The key of --tls-cert");
+  CLI::Option* authority = app.add_option("--tls-ca", options.listeners.tls_ca, "The authority that signed --tls-cert");
+  CLI::Option* certificate = app.add_option("--tls-cert", options.listeners.tls_cert,
+                                            "A certificate in PEM; default: one that we make and renew")
+                                 ->needs(key, authority);
+  key->needs(certificate);
+  authority->needs(certificate);
+  app.add_option("--webhook-configuration", options.managing.webhook_configuration,
+                 "Keep the caBundle and secret path of the webhook configurations of this name current")
+      ->needs(listen, manage);
+}
+
+struct ServeFlags {
+  server::Options options;
+
+  void add_to(CLI::App& app) {
+    add_store(app, options.storage);
+    app.add_option("--listen", options.listeners.listen,
+                   "HOST:PORT, with TLS unless on loopback; port 0 picks a free one")
+        ->capture_default_str();
+    app.add_flag("--plain-http", options.listeners.plain_http,
+                 "No TLS on --listen, for a mesh or proxy that adds its own");
+    app.add_option("--advertise", options.listeners.advertise,
+                   "The URL or IP address at which other replicas reach this one; default: that of --listen");
+    app.add_option("--retain-for", options.retain_for,
+                   "Prune deleted jobs and studies this long after their last event; default: never");
+    app.add_option("--retain-size", options.retain_size,
+                   "Prune the oldest deleted ones while the store uses more than this, such as 20Gi");
+    add_running(app, options);
+    app.add_option("--startup-deadline", options.jobs.startup_deadline,
+                   "Fail a job whose pods have not all started after this long");
+    app.add_option("--metric-label", options.metric_labels,
+                   "Job labels, such as team, that become labels of the metrics")
+        ->delimiter(',');
+    add_cluster(app, options.cluster);
+    app.add_flag("--follow-output", options.jobs.follow_output,
+                 "On a cluster, take curves from the first rank's output");
+    app.add_option("--access-cache", options.access_cache, "How long Kubernetes's decisions on access are remembered")
+        ->capture_default_str();
+    add_managing(app, options);
+  }
+};
+
+int serve(const ServeFlags& flags) {
+  const server::StopSignals signals;
+  const std::string token = flags.options.cluster.is_given() ? "" : server::owner_token();
 
   std::atomic<bool> failed = false;
-  const Service service(flags, token, [&](const std::string&) {
+  const server::Service service(flags.options, token, [&](const std::string&) {
     failed = true;
     ::kill(::getpid(), SIGTERM);
   });
@@ -25,6 +91,12 @@ int serve(const Flags& flags) {
   }
   spdlog::info("stopping; running pods go on");
   return failed ? kFailed : kDone;
+}
+
+}  // namespace
+
+Command serve_command() {
+  return make_command("serve", "Run the service", "--store ledger.db --listen 127.0.0.1:8080", serve);
 }
 
 }  // namespace trainledger::cli

@@ -29,6 +29,10 @@ void print_value(const Json& value, const std::string& format) {
   print(format == "json" ? dump(value, 2) + "\n" : render::write_yaml(value));
 }
 
+void print_action(const std::string& kind, const std::string& name, const std::string& action) {
+  print(lower(kind) + "/" + name + " " + action + "\n");
+}
+
 void tell(std::string_view message) { std::fputs((printable(message) + "\n").c_str(), stderr); }
 
 std::string printable(std::string_view input) {

@@ -14,6 +14,9 @@ void flush_results();
 // As JSON if `format` says so, else as YAML.
 void print_value(const nlohmann::json& value, const std::string& format);
 
+// "trainjob/train suspended"
+void print_action(const std::string& kind, const std::string& name, const std::string& action);
+
 // One line on stderr.
 void tell(std::string_view message);
 

@@ -1,13 +1,38 @@
 #include <fmt/core.h>
 
 #include "api/call.h"
+#include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/cli/study_text.h"
 
 namespace trainledger::cli {
 namespace {
 
-JobName chosen_study(const Flags& flags) {
+struct TrialsFlags : ChoiceFlags {
+  std::string output;
+  std::optional<int64_t> limit;
+  std::string sort;
+  std::string order;
+  std::string phase;
+  bool importance = false;
+  std::string stop_trial;
+
+  void add_to(CLI::App& app) {
+    ClientFlags::add_to(app);
+    add_names(app)->required();
+    add_table_output(app, output, limit);
+    app.add_option("--uid", uid, "An earlier study of the same name");
+    app.add_option("--sort", sort, "number, name, phase, objective (best first), duration, createdAt, or a parameter");
+    app.add_option("--order", order, "The direction")->check(CLI::IsMember({"asc", "desc"}));
+    app.add_option("--phase", phase, "Only trials in this phase")
+        ->type_name("{Pending,Running,Succeeded,Failed,Pruned,Killed}");
+    CLI::Option* shows_importance =
+        app.add_flag("--importance", importance, "Show how much each parameter matters instead");
+    app.add_option("--stop", stop_trial, "Stop this trial; the study goes on")->excludes(shows_importance);
+  }
+};
+
+JobName chosen_study(const TrialsFlags& flags) {
   const Names named = read_names(flags.words);
   if (named.names.size() != 1 || (named.kind != kAnyJob && !names_studies(named.kind)))
     throw Error(Code::kBadRequest, "give the name of one study");
@@ -27,9 +52,7 @@ void print_importance(const Client& client, const JobName& study, const std::str
   print(table(rows));
 }
 
-}  // namespace
-
-int trials(const Flags& flags) {
+int trials(const TrialsFlags& flags) {
   const Client client(flags);
   const Json study = client.get(chosen_study(flags).path());
   const JobName name = JobName::of(study);
@@ -68,6 +91,12 @@ int trials(const Flags& flags) {
     print(table(trial_rows(study, items)));
   }
   return kDone;
+}
+
+}  // namespace
+
+Command trials_command() {
+  return make_command("trials", "List a study's trials, or stop one", "tune --sort objective --limit 10", trials);
 }
 
 }  // namespace trainledger::cli

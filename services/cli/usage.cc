@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "services/cli/client.h"
+#include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/cli/terminal.h"
 #include "services/model/strings.h"
@@ -8,6 +9,30 @@
 
 namespace trainledger::cli {
 namespace {
+
+struct UsageFlags : ChoiceFlags {
+  std::string output;
+  std::optional<int64_t> limit;
+  std::string window_since;
+  std::string window_until;
+  std::string by;
+  std::string resource = "gpu";
+
+  void add_to(CLI::App& app) {
+    ClientFlags::add_to(app);
+    add_table_output(app, output, limit);
+    app.add_option("--since", window_since,
+                   "A time, a date (UTC), or a duration ago such as 30d; default: the beginning");
+    app.add_option("--until", window_until, "Likewise, and not included; default: now");
+    app.add_option("--by", by,
+                   "Of namespace (the default), submitter, queue, gpuType, kind, runtime, study, job and label:KEY");
+    app.add_option("-l,--selector", selector, "Jobs whose labels match, such as team=vision");
+    app.add_flag("-A,--all-namespaces", all_namespaces, "The default");
+    app.add_option("--resource", resource, "Whose hours order the rows, and are split")
+        ->check(CLI::IsMember({"gpu", "cpu", "memory"}))
+        ->capture_default_str();
+  }
+};
 
 // The three totals, then the split of one resource.
 Row usage_row(Row row, const Json& item, const std::string& resource) {
@@ -18,9 +43,7 @@ Row usage_row(Row row, const Json& item, const std::string& resource) {
   return row;
 }
 
-}  // namespace
-
-int usage(const Flags& flags) {
+int usage(const UsageFlags& flags) {
   const auto time = [](const std::string& value, const char* flag_name) {
     return value.empty() ? "" : format_time(read_time(value, flag_name));
   };
@@ -66,6 +89,13 @@ int usage(const Flags& flags) {
   if (report["omitted"] > 0)
     tell(fmt::format("{} smaller rows are not shown; raise --limit, or use -o csv", integer(report["omitted"])));
   return kDone;
+}
+
+}  // namespace
+
+Command usage_command() {
+  return make_command("usage", "Sum GPU-, CPU- and memory-hours, in every namespace unless -n is given",
+                      "--since 2026-01-01 --until 2026-02-01 --by label:team", usage);
 }
 
 }  // namespace trainledger::cli

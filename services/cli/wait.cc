@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "services/cli/client.h"
+#include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/cli/progress.h"
 #include "services/cli/terminal.h"
@@ -12,6 +13,21 @@
 
 namespace trainledger::cli {
 namespace {
+
+struct WaitFlags : ChoiceFlags {
+  std::string wait_for = "Succeeded";
+  std::string timeout;
+  bool progress = false;
+
+  void add_to(CLI::App& app) {
+    ChoiceFlags::add_to(app);
+    app.add_option("--for", wait_for, "The phase")
+        ->type_name("{Pending,Running,Suspended,Succeeded,Failed,Finished}")
+        ->capture_default_str();
+    app.add_option("--timeout", timeout, "Such as 90s or 2h; default: none");
+    app.add_flag("--progress", progress, "Show live progress");
+  }
+};
 
 // A service that is restarting is waited for this long.
 constexpr Millis kPatience = kMinute;
@@ -32,12 +48,10 @@ bool has_reached(const Json& job, const std::string& goal) {
          (goal == "Running" && job["phase"] == "Succeeded");
 }
 
-}  // namespace
-
-int wait(const Flags& flags) {
+int wait(const WaitFlags& flags) {
   const std::string goal = read_goal(flags.wait_for);
   const Millis deadline =
-      flags.timeout.empty() ? INT64_MAX : engine::wall_time() + read_duration(flags.timeout, "--timeout");
+      flags.timeout.empty() ? INT64_MAX : engine::wall_time() + server::read_duration(flags.timeout, "--timeout");
   const Client client(flags);
   std::vector<Json> jobs;
   for (const JobName& name : client.chosen_jobs(flags, /*takes_studies=*/true)) jobs.push_back(client.get(name.path()));
@@ -62,6 +76,13 @@ int wait(const Flags& flags) {
     tell(fmt::format("error: timed out after {} waiting for {}", flags.timeout, goal));
   for (const Json& job : jobs) print(outcome_line(job));
   return std::ranges::all_of(jobs, [&](const Json& job) { return has_reached(job, goal); }) ? kDone : kFailed;
+}
+
+}  // namespace
+
+Command wait_command() {
+  return make_command("wait", "Wait for jobs or studies; exit 1 if one fails or the time runs out",
+                      "train --for Running --timeout 5m", wait);
 }
 
 }  // namespace trainledger::cli

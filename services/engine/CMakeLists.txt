@@ -1,1 +1,1 @@
-trainledger_library(engine USES reduce search storage simdjson::simdjson spdlog::spdlog Threads::Threads)
+trainledger_library(engine USES projections search spdlog::spdlog Threads::Threads)

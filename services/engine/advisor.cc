@@ -50,10 +50,10 @@ std::shared_ptr<Advisor::Memory> Advisor::recall(const Question& question) {
   const render::StudySpec& spec = question.spec;
   std::shared_ptr<Memory> memory;
   if (const std::lock_guard lock(mutex_); memories_.contains(stream)) memory = memories_[stream];
-  const auto essence = [](const render::StudySpec& of) {
+  const auto summary = [](const render::StudySpec& of) {
     return std::tie(of.space, of.sampler, of.pruner, of.seed, of.measure.maximize);
   };
-  if (!memory || essence(memory->spec) != essence(spec)) {
+  if (!memory || summary(memory->spec) != summary(spec)) {
     memory = std::make_shared<Memory>(Memory{{spec.space, spec.sampler, spec.pruner, spec.seed}, spec});
     for (const auto& row :
          question.warm_start.empty() ? std::vector<storage::TrialRow>() : store_.trials({question.warm_start})) {

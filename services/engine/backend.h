@@ -45,7 +45,7 @@ using Inputs = std::vector<Input>;
 // What a backend is shown after each commit. All of it is durable.
 struct Round {
   Millis now;
-  // The live ones that are not shelved, and those that changed; by UID.
+  // The live ones that are not evicted, and those that changed; by UID.
   const std::map<std::string, reduce::Job>& jobs;
   const std::map<std::string, Json>& resources;  // By object key.
   std::set<std::string> changed;
@@ -69,7 +69,7 @@ class Backend {
 
   // False while what it has reported may be out of date. Until then no timer fires and no effect runs.
   virtual bool current() const { return true; }
-  // False while it has effects enough to work on. Shelved jobs are then left until later.
+  // False while it has effects enough to work on. Evicted jobs are then left until later.
   virtual bool has_room() const { return true; }
 };
 

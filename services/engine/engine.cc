@@ -1,13 +1,11 @@
 #include "services/engine/engine.h"
 
-#include "services/engine/rebuild.h"
-
 namespace trainledger::engine {
 namespace {
 
 // After a start, what happened meanwhile is taken in before a deadline is judged; a busy backend gets this many rounds.
 constexpr int kCatchUpRounds = 50;
-constexpr size_t kShelvedJobsPerCommit = 32;
+constexpr size_t kEvictedJobsPerCommit = 32;
 // Deciding on a job takes about a hundredth of a millisecond for each pod, and is to fill a tenth of the time at most.
 constexpr Millis kPodsPerMillisecondOfPause = 8;
 constexpr Millis kLongestPause = 5 * kSecond;
@@ -30,15 +28,14 @@ Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Opti
       options_(std::move(options)),
       router_(ledger_, clock, options_.orphans),
       advisor_(store, options_.read_template) {
-  rebuild_stale_tables(store, options_.metric_labels);
   reload();
 }
 
 void Engine::reload() {
-  Ledger loaded(store_, options_.metric_labels, options_.thrift);
+  Ledger loaded(store_, options_.metric_labels, options_.limits);
   if (ledger_) {
     for (const auto& [stream, job] : ledger_->jobs()) router_.forget(stream);
-    for (const auto& stream : ledger_->shelved()) router_.forget(stream);
+    for (const auto& stream : ledger_->evicted()) router_.forget(stream);
   }
   ledger_.emplace(std::move(loaded));
   agenda_ = {};
@@ -71,7 +68,7 @@ void Engine::change_settings(const Settings& settings) {
 
 void Engine::touch_everything() {
   for (const auto& [stream, job] : ledger_->jobs()) ledger_->touch(stream);
-  for (const auto& stream : ledger_->shelved()) ledger_->touch(stream);
+  for (const auto& stream : ledger_->evicted()) ledger_->touch(stream);
   for (const auto& [stream, study] : studies()) {
     ledger_->studies().touch(stream);
     for (const auto& [name, trial] : study.trials) {
@@ -96,7 +93,7 @@ void Engine::record_decisions(const reduce::Job& job) {
   if (auto pin = informed_ || job.concluded() ? reduce::pin_for(job, options_.settings, runtimes()) : std::nullopt) {
     router_.append(job.uid, EventType::kJobPinned, std::move(*pin));
   }
-  router_.show_surroundings(job);
+  router_.show_context(job);
   if (auto outcome = reduce::outcome_for(job, informed_))
     router_.append(job.uid, EventType::kJobFinished, std::move(*outcome));
 }
@@ -142,7 +139,7 @@ void Engine::commit() {
     touch_everything();
   }
   if (may_load_backlog()) {
-    ledger_->load_touched(kShelvedJobsPerCommit);
+    ledger_->load_touched(kEvictedJobsPerCommit);
     backlog_loaded_at_ = now();
   }
   pace_large_jobs();
@@ -200,7 +197,7 @@ void Engine::act() {
     std::ranges::move(backend_->advance(round), std::back_inserter(inputs));
   }
   for (const auto& stream : std::exchange(changed_, {})) {
-    if (!settled_.contains(stream) && !agenda_.wants_effects(stream)) ledger_->shelve(stream);
+    if (!settled_.contains(stream) && !agenda_.wants_effects(stream)) ledger_->evict(stream);
   }
   for (const auto& stream : std::exchange(settled_, {})) {
     router_.forget(stream);

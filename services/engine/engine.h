@@ -15,7 +15,7 @@ struct Options {
   TemplateReader read_template;
   // Runs work away from the loop, in turn for each key, and submits its result. Without it the work is done in place.
   std::function<void(const std::string& key, std::function<Inputs()> work)> offload;
-  Thrift thrift;
+  Limits limits;
 };
 
 // The origin that a store is marked with; empty if it is new.
@@ -28,7 +28,7 @@ Settings settings_of(const storage::Store& store);
 // It has no thread, clock or disk of its own, so it runs the same in a simulation.
 class Engine {
  public:
-  // Without a backend no effect runs and no timer fires, as in a replay.
+  // The store's tables must be current. Without a backend no effect runs and no timer fires, as in a replay.
   Engine(storage::Store& store, const Clock& clock, Backend* backend, Options options);
 
   // Staged until the next commit. Inputs after it already see its result.
@@ -61,16 +61,16 @@ class Engine {
   const std::map<std::string, Json>& resources() const { return ledger_->resources(); }
   const std::map<std::string, Json>& runtimes();
   int64_t resources_revision() const { return ledger_->resources_revision(); }
-  // Those in memory; see `Thrift`.
+  // Those in memory; see `Limits`.
   const std::map<std::string, reduce::Job>& jobs() const { return ledger_->jobs(); }
   // Loads one that is not; nullptr if there is none.
   const reduce::Job* job(const std::string& stream) { return ledger_->job(stream); }
   bool is_live(const std::string& stream) const {
-    return jobs().contains(stream) || ledger_->shelved().contains(stream);
+    return jobs().contains(stream) || ledger_->evicted().contains(stream);
   }
   void for_each_job(const std::function<void(const reduce::Job&)>& visit) { ledger_->for_each_job(visit); }
-  // Whether some shelved job has yet to be decided on.
-  bool has_backlog() const { return ledger_->has_touched_on_shelf(); }
+  // Whether some evicted job has yet to be decided on.
+  bool has_backlog() const { return ledger_->has_touched_evicted(); }
   const Settings& settings() const { return options_.settings; }
   Position position() const { return ledger_->head().position; }
   // The clock's own time. That of events never goes back, and so is ahead of it after the clock was set back.

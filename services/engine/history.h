@@ -3,22 +3,14 @@
 #include "services/reduce/study_reduce.h"
 #include "storage/store.h"
 
-// The way from the log to the tables that index it, and from both back to a job or study.
+// The way from the log and its snapshots back to a job or study.
 namespace trainledger::engine {
 
 // A shorter stream folds faster than its snapshot would be written, and takes less room.
 inline constexpr int64_t kEventsPerSnapshot = 256;
 
-// A sighting or the deletion of a pod, of whichever kind of job.
+// An observation or the deletion of a pod, of whichever kind of job.
 inline bool is_about_pod(const Event& event) { return kind_of(event.body).ends_with(names::kPod); }
-
-void add_history_rows(const Event& event, const reduce::History& history, storage::Commit& commit);
-// `archived` are the views of the attempts that were archived since the row was last written.
-storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live, const std::vector<Json>& archived);
-
-void add_history_rows(const Event& event, const reduce::Study& study, const reduce::StudyHistory& history,
-                      storage::Commit& commit);
-storage::StudyRow study_row(const reduce::Study& study, const Json& view, bool live);
 
 // A moment in the log: the last event within both limits.
 struct Moment {

@@ -2,9 +2,11 @@
 
 #include "services/engine/history.h"
 #include "services/engine/parking.h"
-#include "services/engine/rebuild.h"
-#include "services/engine/retention.h"
-#include "services/engine/usage.h"
+#include "services/projections/history.h"
+#include "services/projections/jobs.h"
+#include "services/projections/marks.h"
+#include "services/projections/pruning.h"
+#include "services/projections/usage.h"
 #include "services/reduce/view.h"
 
 namespace trainledger::engine {
@@ -12,20 +14,20 @@ namespace {
 
 constexpr size_t kSamplesPerEvent = 20;
 // A longer stream is not worth folding again.
-constexpr int64_t kMostEventsOnShelf = 64;
+constexpr int64_t kMostEventsToEvict = 64;
 
 }  // namespace
 
-Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels, Thrift thrift)
-    : store_(store), head_(store.head()), metric_labels_(std::move(metric_labels)), thrift_(thrift), studies_(store) {
+Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels, Limits limits)
+    : store_(store), head_(store.head()), metric_labels_(std::move(metric_labels)), limits_(limits), studies_(store) {
   resources_revision_ = head_.position;
-  if (head_.position == 0) staged_.cursors = table_marks(metric_labels_);
+  if (head_.position == 0) staged_.cursors = projections::table_marks(metric_labels_);
   for (const auto& [key, object] : store.resources()) resources_[key] = parse_json(object, "a stored resource");
   for (const auto& stream : store.live_streams()) {
-    if (jobs_.size() < thrift_.jobs_before_shelving) {
+    if (jobs_.size() < limits_.jobs_before_eviction) {
       job(stream);
     } else {
-      shelved_.insert(stream);
+      evicted_.insert(stream);
       touch(stream);
     }
   }
@@ -44,7 +46,7 @@ void Ledger::stage(Event event) {
     studies_.stage(event, staged_);
     ns = studies_.all().at(event.stream).ns();
   } else if (event.type == EventType::kLogPruned) {
-    add_pruning_rows(event, storage::horizon_of(store_), staged_);
+    projections::add_pruning_rows(event, storage::horizon_of(store_), staged_);
     for (const auto& stream : staged_.pruned) studies_.mark_pruned(stream);
   } else if (event.type == EventType::kResourceObserved) {
     stage_resource(object_key(object), object);
@@ -74,8 +76,7 @@ void Ledger::stage_job_event(const Event& event) {
   reduce::Job& state = jobs_[event.stream];
   const bool first = state.object.is_null();
   reduce::History history = reduce::reduce(state, event);
-  add_history_rows(event, history, staged_);
-  add_usage_rows(state, history.archived_usage, staged_);
+  projections::add_history_rows(event, state, history, staged_);
   for (Json& attempt : history.archived_attempts) newly_archived_[event.stream].push_back(std::move(attempt));
   if (event.type == EventType::kOutputErased) staged_.erased[event.stream] = event.position;
   if (history.usage_changed) usage_changed_.insert(event.stream);
@@ -91,7 +92,7 @@ void Ledger::stage_job_event(const Event& event) {
   changed_.insert(event.stream);
   if (!is_about_pod(event) || !history.archived_usage.empty() || state.outcome || state.suspended() ||
       !state.parked.empty())
-    pressing_.insert(event.stream);
+    urgent_.insert(event.stream);
 }
 
 void Ledger::stage_resource(const std::string& key, Json object) {
@@ -111,19 +112,19 @@ void Ledger::guard(const std::string& stream, const std::function<void(const red
 
 void Ledger::stage_job_rows(reduce::Job& job, bool live) {
   if (usage_changed_.erase(job.uid) > 0)
-    run_or_park(job.parked, [&] { add_usage_rows(job, reduce::usage_of(job), staged_); });
+    run_or_park(job.parked, [&] { projections::add_usage_rows(job, reduce::usage_of(job), staged_); });
   const Json view = view_or_park(job);
   const auto archived = newly_archived_.extract(job.uid);
   staged_.jobs.push_back(
-      job_row(job, view, live && job.parked.empty(), archived ? archived.mapped() : std::vector<Json>()));
+      projections::job_row(job, view, live && job.parked.empty(), archived ? archived.mapped() : std::vector<Json>()));
 
   const auto [tallied, unknown] = tallied_.try_emplace(job.uid);
   if (unknown) {
     for (const auto& row : store_.jobs({.uid = job.uid}))
-      tallied->second = facts_in(parse_json(row.view, "a stored job"), metric_labels_);
+      tallied->second = projections::facts_in(parse_json(row.view, "a stored job"), metric_labels_);
   }
-  JobFacts facts = facts_in(view, metric_labels_);
-  add_tallies(tallied->second, facts, staged_.tallies);
+  projections::JobFacts facts = projections::facts_in(view, metric_labels_);
+  projections::add_tallies(tallied->second, facts, staged_.tallies);
   tallied->second = std::move(facts);
 
   if (int64_t& work = work_since_snapshot_[job.uid];
@@ -159,8 +160,8 @@ std::map<std::string, reduce::Decision> Ledger::commit() {
   remember_routes();
   staged_ = {};
   touched_.clear();
-  pressing_.clear();
-  for (const auto& stream : std::exchange(staged_on_shelf_, {})) {
+  urgent_.clear();
+  for (const auto& stream : std::exchange(staged_evicted_, {})) {
     if (!jobs_.contains(stream)) tallied_.erase(stream);
   }
   return decisions;
@@ -168,12 +169,12 @@ std::map<std::string, reduce::Decision> Ledger::commit() {
 
 const reduce::Job* Ledger::job(const std::string& stream) {
   if (const auto found = jobs_.find(stream); found != jobs_.end()) return &found->second;
-  shelved_.erase(stream);
-  touched_on_shelf_.erase(stream);
+  evicted_.erase(stream);
+  touched_evicted_.erase(stream);
   if (std::ranges::count(staged_.pruned, stream) > 0) return nullptr;
   LoadedJob loaded = load_job(store_, stream);
   if (loaded.job.uid.empty()) return nullptr;
-  if (staged_on_shelf_.contains(stream)) {
+  if (staged_evicted_.contains(stream)) {
     for (const Event& event : staged_.events) {
       if (event.stream == stream) reduce::reduce(loaded.job, event);
     }
@@ -186,7 +187,7 @@ const reduce::Job* Ledger::job(const std::string& stream) {
   if (loaded.job.deleted_at == 0) streams_by_name_.emplace(object_key(loaded.job.object), stream);
   work_since_snapshot_[stream] = loaded.folded;
   touched_.insert(stream);
-  pressing_.insert(stream);
+  urgent_.insert(stream);
   return &(jobs_[stream] = std::move(loaded.job));
 }
 
@@ -203,11 +204,11 @@ const reduce::Job* Ledger::job_named(const std::string& ns, const std::string& n
 }
 
 void Ledger::touch(const std::string& stream) {
-  if (shelved_.contains(stream)) {
-    touched_on_shelf_.insert(stream);
+  if (evicted_.contains(stream)) {
+    touched_evicted_.insert(stream);
   } else {
     touched_.insert(stream);
-    pressing_.insert(stream);
+    urgent_.insert(stream);
   }
 }
 
@@ -215,9 +216,9 @@ void Ledger::drop(const std::string& stream) {
   const auto named = streams_by_name_.find(object_key(jobs_.at(stream).object));
   if (named != streams_by_name_.end() && named->second == stream) streams_by_name_.erase(named);
   work_since_snapshot_.erase(stream);
-  if (!staged_on_shelf_.contains(stream)) tallied_.erase(stream);
+  if (!staged_evicted_.contains(stream)) tallied_.erase(stream);
   touched_.erase(stream);
-  pressing_.erase(stream);
+  urgent_.erase(stream);
   jobs_.erase(stream);
 }
 
@@ -226,20 +227,20 @@ void Ledger::release(const std::string& stream) {
   if (jobs_.contains(stream) && !touched_.contains(stream)) drop(stream);
 }
 
-void Ledger::shelve(const std::string& stream) {
+void Ledger::evict(const std::string& stream) {
   const auto found = jobs_.find(stream);
-  if (jobs_.size() <= thrift_.jobs_before_shelving || found == jobs_.end() || touched_.contains(stream)) return;
+  if (jobs_.size() <= limits_.jobs_before_eviction || found == jobs_.end() || touched_.contains(stream)) return;
   const reduce::Job& waiting = found->second;
   // A study would only load its trial again.
-  if (!waiting.pods.empty() || work_since_snapshot_[stream] > kMostEventsOnShelf ||
+  if (!waiting.pods.empty() || work_since_snapshot_[stream] > kMostEventsToEvict ||
       !studies_.owner_of_trial(waiting.ns(), waiting.name()).empty())
     return;
-  shelved_.insert(stream);
+  evicted_.insert(stream);
   drop(stream);
 }
 
 void Ledger::load_touched(size_t most) {
-  for (; most > 0 && !touched_on_shelf_.empty(); --most) job(std::string(*touched_on_shelf_.begin()));
+  for (; most > 0 && !touched_evicted_.empty(); --most) job(std::string(*touched_evicted_.begin()));
 }
 
 void Ledger::for_each_job(const std::function<void(const reduce::Job&)>& visit, const std::string& ns) {
@@ -247,15 +248,15 @@ void Ledger::for_each_job(const std::function<void(const reduce::Job&)>& visit, 
     if (ns.empty() || held.ns() == ns) visit(held);
   }
   std::vector<std::string> streams;
-  if (ns.empty() || shelved_.empty()) {
-    streams.assign(shelved_.begin(), shelved_.end());
+  if (ns.empty() || evicted_.empty()) {
+    streams.assign(evicted_.begin(), evicted_.end());
   } else {
     for (const auto& row : store_.jobs({.ns = ns, .live_only = true, .limit = SIZE_MAX})) {
-      if (shelved_.contains(row.stream)) streams.push_back(row.stream);
+      if (evicted_.contains(row.stream)) streams.push_back(row.stream);
     }
   }
   for (const auto& stream : streams) {
-    const bool was_touched = touched_on_shelf_.contains(stream);
+    const bool was_touched = touched_evicted_.contains(stream);
     const reduce::Job* loaded = job(stream);
     if (loaded == nullptr) continue;
     visit(*loaded);
@@ -263,10 +264,10 @@ void Ledger::for_each_job(const std::function<void(const reduce::Job&)>& visit, 
     const bool changed = changed_.erase(stream) > 0;
     if (changed) {
       stage_job_rows(jobs_.at(stream), decide_or_park(jobs_.at(stream)).live);
-      staged_on_shelf_.insert(stream);
+      staged_evicted_.insert(stream);
     }
     drop(stream);
-    shelved_.insert(stream);
+    evicted_.insert(stream);
     if (changed || was_touched) touch(stream);
   }
 }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "services/engine/studies.h"
-#include "services/engine/tallies.h"
+#include "services/projections/tallies.h"
 
 namespace trainledger::engine {
 
@@ -11,10 +11,13 @@ namespace trainledger::engine {
 inline constexpr const char* kSettingsKey = "Settings//";
 inline constexpr const char* kOriginKey = "Store//";
 
+// On a cluster, a job with this many pods is large; see `Limits`.
+inline constexpr size_t kLargeJobPods = 128;
+
 // How the cost of many jobs, and of large ones, is bounded. By default it is not.
-struct Thrift {
-  // With more jobs than this in memory, those that only wait are shelved: left in the store until they are needed.
-  size_t jobs_before_shelving = SIZE_MAX;
+struct Limits {
+  // With more jobs than this in memory, those that only wait are evicted: left in the store until they are needed.
+  size_t jobs_before_eviction = SIZE_MAX;
   // A job with this many pods is decided on, and its row written, at intervals and not at each pod's change.
   size_t large_job_pods = SIZE_MAX;
 };
@@ -23,8 +26,8 @@ struct Thrift {
 // durable.
 class Ledger {
  public:
-  // The store's tables must be current (rebuild.h). `metric_labels` are the job labels that tallies are kept by.
-  explicit Ledger(storage::Store& store, std::vector<std::string> metric_labels = {}, Thrift thrift = {});
+  // The store's tables must be current. `metric_labels` are the job labels that tallies are kept by.
+  explicit Ledger(storage::Store& store, std::vector<std::string> metric_labels = {}, Limits limits = {});
 
   // Folds an event that follows the head, and stages it with the rows that it changes.
   void stage(Event event);
@@ -44,26 +47,24 @@ class Ledger {
   const reduce::Job* job_named(const std::string& ns, const std::string& name,
                                const std::string& kind = names::kTrainJob);
   // Has the next commit decide for this job, although it may not have changed.
-  // A shelved job is only marked, for `load_touched`.
+  // An evicted job is only marked, for `load_touched`.
   void touch(const std::string& stream);
   void release(const std::string& stream);
 
   // Lets go of a live job that has no pods, if memory is short. Nothing of it may be staged.
-  void shelve(const std::string& stream);
-  const std::set<std::string>& shelved() const { return shelved_; }
-  bool has_touched_on_shelf() const { return !touched_on_shelf_.empty(); }
+  void evict(const std::string& stream);
+  const std::set<std::string>& evicted() const { return evicted_; }
+  bool has_touched_evicted() const { return !touched_evicted_.empty(); }
   void load_touched(size_t most);
-  // Shows each live job, with only one shelved job in memory at a time. `visit` may stage that job's events.
+  // Shows each live job, with only one evicted job in memory at a time. `visit` may stage that job's events.
   // With `ns`, only those of that namespace.
   void for_each_job(const std::function<void(const reduce::Job&)>& visit, const std::string& ns = "");
 
   // Whether the job is large, and only its pods have changed.
-  bool may_postpone(const std::string& stream) const {
-    return is_large(jobs_.at(stream)) && !pressing_.contains(stream);
-  }
+  bool may_postpone(const std::string& stream) const { return is_large(jobs_.at(stream)) && !urgent_.contains(stream); }
   // Its events are committed, but its decision and its rows wait until it is touched again.
   void postpone(const std::string& stream) { touched_.erase(stream); }
-  bool is_large(const reduce::Job& job) const { return job.pods.size() >= thrift_.large_job_pods; }
+  bool is_large(const reduce::Job& job) const { return job.pods.size() >= limits_.large_job_pods; }
 
   std::optional<storage::Route> route(const std::string& uid) const;
   std::vector<std::string> present_uids(const std::string& kind, const std::string& ns) const;
@@ -90,9 +91,10 @@ class Ledger {
   storage::Head head_;
   storage::Commit staged_;
   std::vector<std::string> metric_labels_;
-  Thrift thrift_;
+  Limits limits_;
   Studies studies_;
-  std::map<std::string, JobFacts> tallied_;  // What the tallies hold of the jobs that have changed while in memory.
+  std::map<std::string, projections::JobFacts>
+      tallied_;  // What the tallies hold of the jobs that have changed while in memory.
   std::set<std::string> usage_changed_;
   std::map<std::string, std::vector<Json>> newly_archived_;  // Views of attempts, until the job's row is written.
   std::map<std::string, reduce::Job> jobs_;
@@ -100,10 +102,10 @@ class Ledger {
   StringMap streams_by_name_;  // Of the jobs in memory: the newest of each name.
   std::set<std::string> touched_;
   std::set<std::string> changed_;
-  std::set<std::string> pressing_;  // Touched for more than a pod's change.
-  std::set<std::string> shelved_;
-  std::set<std::string> touched_on_shelf_;
-  std::set<std::string> staged_on_shelf_;  // Shelved with events that are not in the store yet.
+  std::set<std::string> urgent_;  // Touched for more than a pod's change.
+  std::set<std::string> evicted_;
+  std::set<std::string> touched_evicted_;
+  std::set<std::string> staged_evicted_;  // Evicted with events that are not in the store yet.
   std::map<std::string, Json> resources_;
   int64_t resources_revision_ = 0;  // A position, so that it also rises from one ledger to the next.
   // The routes that were committed last, and those before them. They save most lookups in the store.

@@ -9,7 +9,7 @@ namespace trainledger::engine {
 Loop::Loop(Engine& engine, std::function<void(const std::string&)> on_fatal)
     : engine_(engine), on_fatal_(std::move(on_fatal)), thread_([this] { run(); }) {}
 
-void Loop::post(std::function<void(Engine&)> task, Done done, Haste haste) {
+void Loop::post(std::function<void(Engine&)> task, Done done, Urgency urgency) {
   std::unique_lock lock(mutex_);
   if (stopping_ || queue_.size() >= kMaxQueuedTasks) {
     const Error refusal = stopping_ ? Error(Code::kUnavailable, "the service is stopping")
@@ -17,15 +17,15 @@ void Loop::post(std::function<void(Engine&)> task, Done done, Haste haste) {
     lock.unlock();
     return done(0, std::make_exception_ptr(refusal));
   }
-  const bool wakes = queue_.empty() || (haste == Haste::kUrgent && !has_urgent_task_);
-  has_urgent_task_ = has_urgent_task_ || haste == Haste::kUrgent;
+  const bool wakes = queue_.empty() || (urgency == Urgency::kUrgent && !has_urgent_task_);
+  has_urgent_task_ = has_urgent_task_ || urgency == Urgency::kUrgent;
   queue_.push_back({std::move(task), std::move(done)});
   vitals_.queued_tasks = queue_.size();
   lock.unlock();
   if (wakes) wake_.notify_one();
 }
 
-Position Loop::call(std::function<void(Engine&)> task, Haste haste) {
+Position Loop::call(std::function<void(Engine&)> task, Urgency urgency) {
   const auto promise = std::make_shared<std::promise<Position>>();
   std::future<Position> position = promise->get_future();
   post(
@@ -33,20 +33,16 @@ Position Loop::call(std::function<void(Engine&)> task, Haste haste) {
       [promise](Position reached, const std::exception_ptr& failure) {
         failure ? promise->set_exception(failure) : promise->set_value(reached);
       },
-      haste);
+      urgency);
   return position.get();
 }
 
-Position Loop::call(std::function<void(Engine&)> task) { return call(std::move(task), Haste::kUrgent); }
-
-Position Loop::submit(Inputs inputs) { return submit(std::move(inputs), Haste::kUrgent); }
-
-Position Loop::submit(Inputs inputs, Haste haste) {
+Position Loop::submit(Inputs inputs, Urgency urgency) {
   return call(
       [&](Engine& engine) {
         for (Input& input : inputs) engine.submit(std::move(input));
       },
-      haste);
+      urgency);
 }
 
 void Loop::stop() {

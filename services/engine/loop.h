@@ -35,18 +35,18 @@ class Loop {
   Loop(Engine& engine, std::function<void(const std::string&)> on_fatal);
   ~Loop() { stop(); }
 
+  // While commits follow one another closely, a patient task waits up to kPatience for others to share its commit.
+  enum class Urgency { kUrgent, kPatient };
+
   // Runs `task` on the engine and returns the log's position once what it staged is durable.
   // A task that throws must do so before it stages anything.
-  Position call(std::function<void(Engine&)> task);
-  Position submit(Inputs inputs);
+  Position call(std::function<void(Engine&)> task, Urgency urgency = Urgency::kUrgent);
+  Position submit(Inputs inputs, Urgency urgency = Urgency::kUrgent);
 
-  // While commits follow one another closely, a patient task waits up to kPatience for others to share its commit.
-  enum class Haste { kUrgent, kPatient };
-  Position submit(Inputs inputs, Haste haste);
   // Is given the position, or else what `call` would throw. It runs on the loop's thread, or within `post`.
   using Done = std::function<void(Position, const std::exception_ptr&)>;
   // As `call`, without waiting.
-  void post(std::function<void(Engine&)> task, Done done, Haste haste = Haste::kUrgent);
+  void post(std::function<void(Engine&)> task, Done done, Urgency urgency = Urgency::kUrgent);
 
   void stop();
   const Vitals& vitals() const { return vitals_; }
@@ -58,7 +58,6 @@ class Loop {
     Millis queued_at = wall_time();
   };
 
-  Position call(std::function<void(Engine&)> task, Haste haste);
   void run();
   bool wait_for_tasks(std::vector<Task>& tasks);
   void turn(std::vector<Task>& tasks);

@@ -6,7 +6,7 @@
 
 namespace trainledger::engine {
 
-// Sightings whose owner is not known yet. Most will never have one, so the oldest give way.
+// Observations whose owner is not known yet. Most will never have one, so the oldest give way.
 class Orphans {
  public:
   explicit Orphans(size_t capacity) : capacity_(capacity) {}

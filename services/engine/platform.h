@@ -61,14 +61,12 @@ class Platform {
   virtual Applied apply(const Caller& caller, std::vector<render::Document> objects, bool dry_run) = 0;
   virtual Position set_suspended(const Caller& caller, const ObjectRef& job, bool suspended) = 0;
   // Stops a trial's job for good.
-  virtual Position stop_trial(const Caller&, const ObjectRef&) {
-    throw Error(Code::kNotFound, "there are no trials here");
-  }
+  virtual Position stop_trial(const Caller& caller, const ObjectRef& job) = 0;
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
   // Throws unless the caller may erase this job's saved output.
   virtual void authorize_erasure(const Caller& caller, const ObjectRef& job) = 0;
   // Removes what is kept of these pods' output outside the store.
-  virtual void discard_output(const std::vector<std::string>& /*pod_uids*/) {}
+  virtual void discard_output(const std::vector<std::string>& pod_uids) = 0;
   // Checks that `token` may report for this job, and returns the job's UID if the token is bound to one.
   virtual std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) = 0;
 

@@ -13,7 +13,7 @@ constexpr const char* kListedCursor = "listed ";
 constexpr Millis kShortestGap = 5 * kSecond;
 constexpr Millis kRecoverySpread = 30 * kSecond;
 
-bool is_surrounding(const std::string& kind) { return kind == names::kService || kind == names::kNode; }
+bool is_context(const std::string& kind) { return kind == names::kService || kind == names::kNode; }
 
 bool starts_job(const std::string& kind) { return is_training_kind(kind) || kind == names::kTrialJob; }
 
@@ -60,9 +60,9 @@ void Router::append(const std::string& stream, EventType type, Json body, const 
 }
 
 void Router::take(Observation seen) {
-  if (is_surrounding(seen.kind)) {
+  if (is_context(seen.kind)) {
     const std::string key = object_key(seen.kind, seen.ns, seen.name);
-    return set_surrounding(key, std::move(seen));
+    return set_context(key, std::move(seen));
   }
   const auto route = ledger_->route(seen.uid);
   if (route ? is_stale(seen, *route) : was_gone_at_last_list(seen)) return;
@@ -154,7 +154,7 @@ void Router::record(const std::string& stream, const Observation& seen, bool kno
     if (auto outcome = reduce::outcome_for(*job, /*informed=*/true))
       append(stream, EventType::kJobFinished, std::move(*outcome));
   }
-  if (auto body = reduce::news_in(job != nullptr ? *job : kNewJob, seen)) {
+  if (auto body = reduce::update_from(job != nullptr ? *job : kNewJob, seen)) {
     append(stream, seen.deleted ? EventType::kObjectDeleted : EventType::kObjectObserved, std::move(*body), seen.actor);
   }
 }
@@ -173,7 +173,7 @@ void Router::record_resource(const Observation& seen) {
   for (const auto& [stream, job] : ledger_->jobs()) {
     if (job.pin && job.pin->runtime.is_null()) ledger_->touch(stream);
   }
-  for (const auto& stream : ledger_->shelved()) ledger_->touch(stream);
+  for (const auto& stream : ledger_->evicted()) ledger_->touch(stream);
 }
 
 void Router::take(Report report) {
@@ -199,7 +199,7 @@ void Router::take(Report report) {
 }
 
 void Router::take(const Listed& listed) {
-  if (!is_surrounding(listed.kind)) {
+  if (!is_context(listed.kind)) {
     listed_versions_[key_prefix(listed.kind, listed.ns)] = listed.version;
     ledger_->stage_cursor(kListedCursor + key_prefix(listed.kind, listed.ns), std::to_string(listed.version));
     for (const auto& uid : ledger_->present_uids(listed.kind, listed.ns)) {
@@ -210,10 +210,10 @@ void Router::take(const Listed& listed) {
     return;
   }
   const std::string prefix = key_prefix(listed.kind, listed.ns);
-  std::erase_if(surroundings_, [&](const auto& item) {
+  std::erase_if(context_, [&](const auto& item) {
     return item.first.starts_with(prefix) && !listed.uids.contains(item.second.uid);
   });
-  listed_surroundings_.insert(prefix);
+  listed_context_.insert(prefix);
   for (const auto& [stream, keys] : interests_) ledger_->touch(stream);
 }
 
@@ -230,35 +230,34 @@ void Router::take(const Gap& gap) {
   ledger_->for_each_job(tell, gap.ns);
 }
 
-void Router::set_surrounding(const std::string& key, Observation seen) {
-  const auto known = surroundings_.find(key);
-  if (known != surroundings_.end() && !seen.rewound && seen.version != 0 && seen.version < known->second.version)
-    return;
+void Router::set_context(const std::string& key, Observation seen) {
+  const auto known = context_.find(key);
+  if (known != context_.end() && !seen.rewound && seen.version != 0 && seen.version < known->second.version) return;
   if (!seen.deleted) {
     seen.owners.clear();
-    surroundings_[key] = std::move(seen);
+    context_[key] = std::move(seen);
   } else {
-    listed_surroundings_.insert(key_prefix(seen.kind, seen.ns));
-    if (surroundings_.erase(key) == 0) return;
+    listed_context_.insert(key_prefix(seen.kind, seen.ns));
+    if (context_.erase(key) == 0) return;
   }
   for (auto next = interested_.lower_bound({key, ""}); next != interested_.end() && next->first == key; ++next) {
     ledger_->touch(next->second);
   }
 }
 
-void Router::show_surroundings(const reduce::Job& job) {
-  if (auto keys = reduce::surroundings_of(job); keys != interests_[job.uid]) {
+void Router::show_context(const reduce::Job& job) {
+  if (auto keys = reduce::context_of(job); keys != interests_[job.uid]) {
     forget(job.uid);
     for (const auto& key : keys) interested_.emplace(key, job.uid);
     interests_[job.uid] = std::move(keys);
   }
   for (const auto& key : interests_[job.uid]) {
     const auto parts = split(key, '/');
-    const auto found = surroundings_.find(key);
-    if (found != surroundings_.end()) {
+    const auto found = context_.find(key);
+    if (found != context_.end()) {
       record(job.uid, found->second, true);
     } else if (parts.size() == 3 &&
-               std::ranges::any_of(listed_surroundings_, [&](const auto& prefix) { return key.starts_with(prefix); })) {
+               std::ranges::any_of(listed_context_, [&](const auto& prefix) { return key.starts_with(prefix); })) {
       record(job.uid, {.kind = std::string(parts[0]), .name = std::string(parts[2]), .deleted = true}, true);
     }
   }

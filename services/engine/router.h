@@ -23,7 +23,7 @@ class Router {
   void append(const std::string& stream, EventType type, Json body, const std::string& actor = "");
 
   // Copies into the job's stream what has changed about its Service and nodes.
-  void show_surroundings(const reduce::Job& job);
+  void show_context(const reduce::Job& job);
   // Logs what the touched jobs mean for their studies, and what follows from that. `informed` is as for `outcome_for`.
   void advance_studies(const Settings& settings, bool informed);
   void forget(const std::string& stream);
@@ -50,7 +50,7 @@ class Router {
   void follow_trial(const reduce::Study& study, const std::string& name, bool informed);
   Millis event_time() const { return std::max(clock_.now(), ledger_->head().time); }
   void record_resource(const Observation& seen);
-  void set_surrounding(const std::string& key, Observation seen);
+  void set_context(const std::string& key, Observation seen);
 
   std::optional<Ledger>& ledger_;
   const Clock& clock_;
@@ -61,8 +61,8 @@ class Router {
   std::map<std::string, int64_t> listed_versions_;  // By key prefix.
 
   // Services and unhealthy nodes, by object key. They belong to no job, and may bear on several.
-  std::map<std::string, Observation> surroundings_;
-  std::set<std::string> listed_surroundings_;                  // Key prefixes within which absence means deletion.
+  std::map<std::string, Observation> context_;
+  std::set<std::string> listed_context_;                       // Key prefixes within which absence means deletion.
   std::map<std::string, std::vector<std::string>> interests_;  // Keys by stream.
   std::set<std::pair<std::string, std::string>> interested_;   // Key and stream.
 };

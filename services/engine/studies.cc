@@ -2,6 +2,8 @@
 
 #include "services/engine/history.h"
 #include "services/engine/parking.h"
+#include "services/projections/history.h"
+#include "services/projections/studies.h"
 
 namespace trainledger::engine {
 
@@ -13,7 +15,7 @@ void Studies::stage(const Event& event, storage::Commit& staged) {
   find(event.stream);
   reduce::Study& study = studies_[event.stream];
   const reduce::StudyHistory history = reduce::reduce(study, event);
-  add_history_rows(event, study, history, staged);
+  projections::add_history_rows(event, study, history, staged);
   for (const reduce::Trial& trial : history.trials) {
     if (study.trials.contains(trial.name)) {
       owners_[{study.ns(), trial.name}] = event.stream;
@@ -34,7 +36,7 @@ void Studies::prepare_commit(storage::Commit& staged, std::map<std::string, redu
     if ((changed_.erase(stream) == 0 && study.parked.empty()) || study.object.is_null()) continue;
     const Json view = view_or_park(study);
     if (!study.parked.empty()) decision = {.live = false};
-    staged.studies.push_back(study_row(study, view, decision.live));
+    staged.studies.push_back(projections::study_row(study, view, decision.live));
     if (int64_t& events = events_since_snapshot_[stream]; events >= kEventsPerSnapshot && study.parked.empty()) {
       staged.snapshots.push_back({stream, study.position, reduce::kReducerVersion, reduce::save(study)});
       events = 0;

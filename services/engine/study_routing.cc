@@ -53,7 +53,7 @@ bool is_still_wanted(const reduce::Study& study, const Report& report) {
 
 void Router::record_for_study(const reduce::Study* study, const Observation& seen) {
   static const reduce::Study kNewStudy;
-  auto body = reduce::news_in(study != nullptr ? *study : kNewStudy, seen);
+  auto body = reduce::update_from(study != nullptr ? *study : kNewStudy, seen);
   if (!body) return;
   // Another Trial under the name of one that is settled must not run it again.
   if (seen.kind == names::kTrial && !seen.deleted && study != nullptr && study->managed &&
@@ -100,7 +100,7 @@ void Router::pin(const reduce::Study& study, const Settings& settings) {
 }
 
 void Router::follow_trial(const reduce::Study& study, const std::string& name, bool informed) {
-  // One piece of news can lead to the next: a lost job that is already gone, say.
+  // One update can lead to the next: a lost job that is already gone, say.
   constexpr int kMostSteps = 4;
   for (int step = 0; step < kMostSteps && study.trials.contains(name); ++step) {
     const reduce::Trial& trial = study.trials.at(name);
@@ -110,9 +110,9 @@ void Router::follow_trial(const reduce::Study& study, const std::string& name, b
     }
     // A job that only has the name is left alone; ours is refused for as long as it is there.
     if (job != nullptr && job->uid != trial.job && !belongs_to(*job, study, trial.object)) job = nullptr;
-    auto news = reduce::trial_news(study, trial, job, event_time(), informed);
-    if (!news) return;
-    append(study.uid, news->type, std::move(news->body));
+    auto update = reduce::trial_update(study, trial, job, event_time(), informed);
+    if (!update) return;
+    append(study.uid, update->type, std::move(update->body));
   }
 }
 

@@ -56,6 +56,9 @@ bool Expiry::delete_jobs(Client& client, const storage::Store& store, const Sett
   return false;
 }
 
+namespace {
+
+// Lets the API server reach our hooks, and prove that it is the one that asks.
 void publish_hooks(Client& client, const std::string& configuration_name, const std::string& authority,
                    const std::string& secret, const std::stop_token& stop) {
   for (const char* kind : {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}) {
@@ -76,6 +79,7 @@ void publish_hooks(Client& client, const std::string& configuration_name, const 
   }
 }
 
+// Trainer 2.1 and 2.2 hold a runtime that jobs use with a finalizer. Ours keep their own copy of it.
 void release_runtime(Client& client, const std::string& path, const std::stop_token& stop) {
   const Json runtime = client.find(path, stop);
   if (!is_terminating(runtime) || !holds(field(runtime, "metadata", "finalizers"), kRuntimeFinalizer)) return;
@@ -85,6 +89,32 @@ void release_runtime(Client& client, const std::string& path, const std::stop_to
     if (finalizer != kRuntimeFinalizer) patch["metadata"]["finalizers"].push_back(finalizer);
   }
   client.call({.method = "PATCH", .target = path, .body = dump(patch), .content_type = kMergePatch}, stop);
+}
+
+}  // namespace
+
+void Chores::run(engine::Loop& loop, bool manages_train_jobs, const std::stop_token& stop) {
+  constexpr Millis kInterval = 15 * kSecond;
+  const Millis now = engine::wall_time();
+  const bool due = now >= due_at_;
+  if (due) due_at_ = now + std::min(kInterval, ttl_.value_or(kInterval));
+  const std::string authority = due && hooks_.authority ? hooks_.authority() : "";
+  Settings settings;
+  std::vector<std::string> leaving_runtimes;
+  loop.call([&](engine::Engine& engine) {
+    settings = engine.settings();
+    if (!authority.empty() && std::exchange(settings.progress_ca, authority) != authority)
+      engine.change_settings(settings);
+    if (std::exchange(runtimes_released_, engine.resources_revision()) == engine.resources_revision() && !due) return;
+    for (const auto& [key, runtime] : engine.runtimes()) {
+      if (manages_train_jobs && is_terminating(runtime)) leaving_runtimes.push_back(path_of(runtime));
+    }
+  });
+  if (!authority.empty() && !hooks_.configuration.empty())
+    publish_hooks(client_, hooks_.configuration, authority, hooks_.secret(), stop);
+  if (manages_train_jobs && ttl_ && (due || more_have_expired_))
+    more_have_expired_ = expiry_.delete_jobs(client_, store_, settings, now - *ttl_, stop);
+  for (const auto& path : leaving_runtimes) release_runtime(client_, path, stop);
 }
 
 }  // namespace trainledger::kubernetes

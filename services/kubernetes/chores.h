@@ -2,9 +2,8 @@
 
 #include <set>
 
+#include "services/engine/loop.h"
 #include "services/kubernetes/client.h"
-#include "services/model/settings.h"
-#include "storage/store.h"
 
 // A manager's writes that no job's or study's state calls for.
 namespace trainledger::kubernetes {
@@ -24,11 +23,31 @@ class Expiry {
   std::set<std::string> asked_;     // Those, and the ones that were refused in this pass over all jobs.
 };
 
-// Lets the API server reach our hooks, and prove that it is the one that asks.
-void publish_hooks(Client& client, const std::string& configuration_name, const std::string& authority,
-                   const std::string& secret, const std::stop_token& stop);
+struct Hooks {
+  std::string configuration;               // The webhook configuration that is kept current; empty for none.
+  std::function<std::string()> authority;  // Our CA certificate, if we serve TLS.
+  std::function<std::string()> secret;     // With `authority`: what the API server is to show our hooks.
+};
 
-// Trainer 2.1 and 2.2 hold a runtime that jobs use with a finalizer. Ours keep their own copy of it.
-void release_runtime(Client& client, const std::string& path, const std::stop_token& stop);
+// Deletes expired jobs, publishes the hooks' authority and releases runtimes that are being deleted.
+class Chores {
+ public:
+  Chores(Client& client, const storage::Store& store, std::optional<Millis> ttl_after_finished, Hooks hooks)
+      : client_(client), store_(store), ttl_(ttl_after_finished), hooks_(std::move(hooks)) {}
+
+  bool are_due() const { return engine::wall_time() >= due_at_; }
+  void make_due() { due_at_ = 0; }
+  void run(engine::Loop& loop, bool manages_train_jobs, const std::stop_token& stop);
+
+ private:
+  Client& client_;
+  const storage::Store& store_;
+  std::optional<Millis> ttl_;
+  Hooks hooks_;
+  Expiry expiry_;
+  bool more_have_expired_ = false;
+  int64_t runtimes_released_ = -1;
+  Millis due_at_ = 0;
+};
 
 }  // namespace trainledger::kubernetes

@@ -9,7 +9,7 @@
 namespace trainledger::kubernetes {
 namespace {
 
-using Haste = engine::Loop::Haste;
+using Urgency = engine::Loop::Urgency;
 using State = Watcher::State;
 
 // With a namespace, or nothing for all: when we last were watching there. A gap starts at that time.
@@ -104,7 +104,7 @@ void ClusterBackend::take_from_watch(engine::Inputs inputs) {
   const auto* first = inputs.empty() ? nullptr : std::get_if<Observation>(&inputs.front());
   const bool patient = first != nullptr && !first->listed && inputs.size() < kWorthACommit;
   name_creators(inputs);
-  loop_.load()->submit(std::move(inputs), patient ? Haste::kPatient : Haste::kUrgent);
+  loop_.load()->submit(std::move(inputs), patient ? Urgency::kPatient : Urgency::kUrgent);
 }
 
 // The executor need not wait: if this is lost, a watch tells the same or the effect is tried again.
@@ -113,7 +113,7 @@ void ClusterBackend::take_from_executor(engine::Inputs inputs) {
       [taken = std::move(inputs)](engine::Engine& engine) mutable {
         for (engine::Input& input : taken) engine.submit(std::move(input));
       },
-      [](Position, const std::exception_ptr&) {}, Haste::kPatient);
+      [](Position, const std::exception_ptr&) {}, Urgency::kPatient);
 }
 
 std::shared_ptr<void> ClusterBackend::attribute(const Json& object, const std::string& actor) {
@@ -252,7 +252,7 @@ engine::Platform::Health ClusterBackend::health() const {
        static_cast<double>(client_.errors())}};
   for (const auto& [kind, time] : heard) {
     health.measures.push_back({"watch_age_seconds",
-                               "Since a watch last brought news or a bookmark, which comes about once a minute.",
+                               "Since a watch last brought update or a bookmark, which comes about once a minute.",
                                static_cast<double>(engine::wall_time() - time) / kSecond,
                                {{"kind", kind}}});
   }

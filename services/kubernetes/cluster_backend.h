@@ -3,7 +3,6 @@
 #include <list>
 
 #include "services/engine/loop.h"
-#include "services/engine/replay.h"
 #include "services/kubernetes/executor.h"
 #include "services/kubernetes/manager.h"
 #include "services/kubernetes/output_collector.h"
@@ -16,7 +15,7 @@ struct ClusterOptions {
   std::optional<ManagerOptions> manage;  // Without it we only observe.
 };
 
-inline constexpr engine::Thrift kClusterThrift{.jobs_before_shelving = 64, .large_job_pods = engine::kLargeJobPods};
+inline constexpr engine::Limits kClusterLimits{.jobs_before_eviction = 64, .large_job_pods = engine::kLargeJobPods};
 
 // Names the cluster as a store's origin. Waits a little for an API server that is starting.
 std::string cluster_origin(Client& client);
@@ -38,7 +37,7 @@ class ClusterBackend final : public engine::Backend {
   bool has_room() const override { return !executor_ || executor_->has_room(); }
 
   Position submit(engine::Inputs inputs);
-  // While the result is kept, sightings of this object are put down to `actor`. A watch may tell of a new object
+  // While the result is kept, observations of this object are put down to `actor`. A watch may tell of a new object
   // before its creator has the answer.
   std::shared_ptr<void> attribute(const Json& object, const std::string& actor);
   bool watches(const std::string& ns) const;

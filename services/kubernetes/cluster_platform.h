@@ -25,6 +25,7 @@ class ClusterPlatform final : public engine::Platform {
   engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run) override;
   Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
   Position stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) override;
+  void discard_output(const std::vector<std::string>& /*pod_uids*/) override {}  // The kubelet keeps it.
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
   void authorize_erasure(const engine::Caller& caller, const engine::ObjectRef& job) override;

@@ -2,7 +2,7 @@
 
 #include "services/engine/clock.h"
 #include "services/kubernetes/watcher.h"
-#include "services/kubernetes/work_queue.h"
+#include "services/system/work_queue.h"
 
 namespace trainledger::kubernetes {
 
@@ -40,7 +40,7 @@ class Executor {
   Millis started_at_ = whole_seconds(engine::wall_time());  // As creation times are.
   std::mutex mutex_;
   std::set<std::string> may_have_secret_;  // Unfinished jobs for which one was sent, and not refused.
-  WorkQueue queue_{kThreads};
+  system::WorkQueue queue_{kThreads};
 };
 
 }  // namespace trainledger::kubernetes

@@ -55,7 +55,7 @@ std::optional<std::string> read_to_last_line(Client& client, LogQuery query, con
 }  // namespace
 
 void OutputCollector::look_at(const reduce::Job& job) {
-  if (reduce::lacks_news_of_pods(job)) {
+  if (reduce::lacks_pod_updates(job)) {
     const char* label = job.is_batch_job() ? names::kTrialLabel : names::kJobSetNameLabel;
     const std::string query = system::query_string({{"labelSelector", fmt::format("{}={}", label, job.name())}});
     unheard_.try_emplace(job.uid, Unheard{path_of("v1", names::kPod, job.ns()) + query, engine::wall_time() + kSecond});

@@ -2,8 +2,8 @@
 
 #include "services/kubernetes/pod_log.h"
 #include "services/kubernetes/watcher.h"
-#include "services/kubernetes/work_queue.h"
 #include "services/reduce/patterns.h"
+#include "services/system/work_queue.h"
 
 namespace trainledger::kubernetes {
 
@@ -55,8 +55,8 @@ class OutputCollector {
   std::map<std::string, std::shared_ptr<Followed>> followed_;  // By pod.
   std::map<std::string, Unheard> unheard_;                     // By job.
   Millis ticked_at_ = 0;
-  WorkQueue tails_{2};
-  WorkQueue reads_{2};
+  system::WorkQueue tails_{2};
+  system::WorkQueue reads_{2};
 };
 
 }  // namespace trainledger::kubernetes

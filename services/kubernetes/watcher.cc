@@ -70,7 +70,7 @@ void Watcher::run(const Sink& sink, const std::string& cursor, const std::functi
   }
 }
 
-// Short watches until one has little news. A cluster that is never quiet, or does not remember, is left to the list.
+// Short watches until one has few updates. A cluster that is never quiet, or does not remember, is left to the list.
 void Watcher::catch_up(const Sink& sink, std::string version, const std::stop_token& stop) {
   for (int round = 0; round < kCatchUpRounds && !stop.stop_requested(); ++round) {
     try {

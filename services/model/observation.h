@@ -4,7 +4,7 @@
 
 namespace trainledger {
 
-// One sighting of an object, cut down to what the log keeps of it.
+// One observation of an object, cut down to what the log keeps of it.
 struct Observation {
   std::string kind;
   std::string ns;

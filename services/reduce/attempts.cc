@@ -10,7 +10,7 @@
 namespace trainledger::reduce {
 namespace {
 
-// A cluster dates pods in whole seconds, so within a second of the resume the order of sighting decides.
+// A cluster dates pods in whole seconds, so within a second of the resume the order of observation decides.
 bool was_made_after(const PodRecord& record, const Suspension& suspension, int64_t resume_number) {
   const Millis created = record.pod.created_at;
   if (suspension.to == 0 || created + kSecond <= suspension.to) return false;
@@ -181,7 +181,7 @@ std::string primary_container(const Job& job, const PodRecord& record) {
   return "";
 }
 
-bool lacks_news_of_pods(const Job& job) {
+bool lacks_pod_updates(const Job& job) {
   if (!job.rule || !job.outcome || job.pods_listed) return false;
   if (job.outcome->succeeded && job.rule->ignores_output) return false;
   if (job.has_live_pod()) return true;

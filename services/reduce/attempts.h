@@ -40,7 +40,7 @@ bool is_primary(const Job& job, const Pod& pod, const std::string& container);
 std::string primary_container(const Job& job, const PodRecord& record);
 
 // Whether a trial's job has ended and its pods, whose watch is not ordered with its own, are not known to have.
-bool lacks_news_of_pods(const Job& job);
+bool lacks_pod_updates(const Job& job);
 
 // Whether every rank of the trainer is among `pods` and has started.
 bool has_started(const Job& job, const Pods& pods);

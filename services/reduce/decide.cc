@@ -120,18 +120,18 @@ void decide_objects(const Job& job, Decision& decision) {
 }
 
 // Times are left out: they differ between controllers, and say nothing new.
-Json essence_of(const Json& status) {
-  Json essence = pick(status, {"jobsStatus", "replicaStatuses"});
-  essence["started"] = status.contains("startTime");
+Json summary_of(const Json& status) {
+  Json summary = pick(status, {"jobsStatus", "replicaStatuses"});
+  summary["started"] = status.contains("startTime");
   for (const Json& item : field(status, "conditions"))
-    essence["conditions"].push_back(pick(item, {"type", "status", "reason", "message"}));
-  return essence;
+    summary["conditions"].push_back(pick(item, {"type", "status", "reason", "message"}));
+  return summary;
 }
 
 void decide_status(const Job& job, Decision& decision) {
   Json status = desired_status(job);
   const Json& present = field(job.object, "status");
-  if (differences(essence_of(status), essence_of(present)).empty()) {
+  if (differences(summary_of(status), summary_of(present)).empty()) {
     if (field(status, "trainerStatus") == field(present, "trainerStatus")) return;
     const Millis due = job.status_written_at + kStatusInterval;
     if (!job.outcome && job.time < due) {
@@ -202,7 +202,7 @@ Json desired_objects(const Job& job) {
   return objects;
 }
 
-std::vector<std::string> surroundings_of(const Job& job) {
+std::vector<std::string> context_of(const Job& job) {
   std::set<std::string> keys;
   if (job.outcome || !job.has_job_set()) return {};
   keys.insert(object_key(names::kService, job.ns(), subdomain_of(job.job_set)));

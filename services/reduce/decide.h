@@ -25,7 +25,7 @@ std::optional<Json> pin_for(const Job& job, const Settings& settings, const std:
 // (`informed` is false), an ending is only taken from the objects, and never concluded from what is missing.
 std::optional<Json> outcome_for(const Job& job, bool informed = true);
 
-// The times at which `outcome_for` may change its mind with no news, by timer.
+// The times at which `outcome_for` may change its mind with no new event, by timer.
 std::map<std::string, Millis> verdict_times(const Job& job);
 
 // Whether we are the job's controller, and it is not on its way out.
@@ -41,6 +41,6 @@ Json desired_objects(const Job& job);
 Json desired_status(const Job& job);
 
 // The object keys of the Service and Nodes that bear on the job without belonging to it.
-std::vector<std::string> surroundings_of(const Job& job);
+std::vector<std::string> context_of(const Job& job);
 
 }  // namespace trainledger::reduce

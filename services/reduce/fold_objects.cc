@@ -110,7 +110,7 @@ void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
   job.job_set_vanished = deleted && flag(field(fold.event.body, "inferred"));
   // Last seen suspended, it may since have been resumed by a write whose answer was lost, and have ended.
   if (job.job_set_vanished && job.managed() && job.resumes() > job.resumes_at_job_set) job.start_in_doubt = true;
-  // A sighting from before a resume says nothing about it.
+  // An observation from before a resume says nothing about it.
   if (suspended.is_null() || !is_suspended(job.job_set) || suspended == false)
     job.resumes_at_job_set = job.resumes() - (is_suspended(job.job_set) && !job.suspended() ? 1 : 0);
   if (job.job_set_restarts() > restarts) {

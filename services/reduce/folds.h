@@ -33,7 +33,7 @@ void fold_report(const Fold& fold, const Json& trainer_status, const std::string
 // An event leaves out a spec that has not changed. `trim_known_spec` is false if nothing else is new either.
 bool trim_known_spec(Json& object, const Json& known, bool deleted);
 Json with_spec(Json object, const Json& earlier);
-Json sighting_body(const Observation& seen, Json object);
+Json observation_body(const Observation& seen, Json object);
 
 inline bool has_ended(const Json& job_set) {
   return !condition(job_set, "Completed").is_null() || !condition(job_set, "Failed").is_null();

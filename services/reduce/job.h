@@ -28,7 +28,7 @@ struct Fault {
   bool operator==(const Fault&) const = default;
 };
 
-// A pod as last seen, and what earlier sightings taught.
+// A pod as last seen, and what earlier observations taught.
 struct PodRecord {
   Pod pod;
   int64_t attempt = 0;

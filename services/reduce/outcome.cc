@@ -102,7 +102,7 @@ std::optional<Outcome> find_outcome(const Job& job, bool informed) {
   if (auto outcome = outcome_in(job, job.object, success_type(kind_of(job.object)))) return outcome;
   if (auto outcome = outcome_in(job, job.job_set, "Completed")) {
     if (!job.is_legacy() || outcome->succeeded) return outcome;
-    // The pods may overrule it, and their news may still be to come.
+    // The pods may overrule it, and their updates may still be to come.
     return informed || job.deleted_at != 0 ? legacy_success(job).value_or(*outcome) : std::optional<Outcome>();
   }
   if (job.deleted_at != 0) return cut_short(job, "Deleted", "the job was deleted before it finished", job.deleted_at);

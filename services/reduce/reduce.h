@@ -31,7 +31,7 @@ struct History {
 // Folds one event of the job's stream. An event that cannot be read parks the job; it never throws.
 History reduce(Job& job, const Event& event);
 
-// The body of the event that records this sighting, or nothing if the job knows all that it says.
-std::optional<Json> news_in(const Job& job, const Observation& seen);
+// The body of the event that records this observation, or nothing if the job knows all that it says.
+std::optional<Json> update_from(const Job& job, const Observation& seen);
 
 }  // namespace trainledger::reduce

@@ -38,7 +38,7 @@ class Decider {
 
   Decision run() {
     for (const auto& [name, trial] : study_.trials) {
-      if (!trial.finished() && trial.job_ended_at != 0) is_past(trial.job_ended_at + kPodNewsWait);
+      if (!trial.finished() && trial.job_ended_at != 0) is_past(trial.job_ended_at + kPodUpdateWait);
       if (study_.managed) decide_trial(trial);
     }
     if (study_.is_ours()) {
@@ -94,7 +94,7 @@ class Decider {
         want(Action::kCreate, kind_of(job), trial.name, "", job);
       }
     } catch (const Error&) {
-      return;  // `trial_news` fails such a trial.
+      return;  // `trial_update` fails such a trial.
     }
   }
 
@@ -120,7 +120,7 @@ class Decider {
 
   void write_status() {
     Json status = desired_status(study_);
-    if (differences(essence_of_status(status), essence_of_status(field(study_.object, "status"))).empty()) return;
+    if (differences(summary_of_status(status), summary_of_status(field(study_.object, "status"))).empty()) return;
     const bool is_ending = study_.outcome && !ending_in(study_.object);
     const bool trials_lag = std::ranges::any_of(study_.trials, [&](const auto& item) {
       return item.second.finished() &&
@@ -156,7 +156,7 @@ bool wants_verdict(const Trial& trial) {
 
 bool is_settled(const Study& study, const Trial& trial) {
   if (!trial.finished()) return false;
-  // Without this, a later sighting of its Trial would be taken for a new trial.
+  // Without this, a later observation of its Trial would be taken for a new trial.
   const bool object_lags = trial.object_lags() && study.deleted_at == 0;
   const bool is_unlinked = trial.origin == "observed" && trial.job.empty() && !trial.job_gone;
   return !object_lags && !is_unlinked && !needs_object_written(study, trial) &&

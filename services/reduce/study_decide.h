@@ -6,7 +6,7 @@
 namespace trainledger::reduce {
 
 // A decision or finding that is yet to be logged in the study's stream.
-struct StudyNews {
+struct StudyUpdate {
   EventType type;
   Json body;
 };
@@ -23,11 +23,12 @@ bool is_settled(const Study& study, const Trial& trial);
 bool should_manage(const Study& study, const Settings& settings);
 
 // That it has ended, or goes on after all. `informed` is as for a job's outcome.
-std::optional<StudyNews> verdict_for(const Study& study, bool informed);
+std::optional<StudyUpdate> verdict_for(const Study& study, bool informed);
 
 // What a trial's job tells that the study does not know yet. `job` is nullptr if there is none, and `now` is the time
 // that the event would have.
-std::optional<StudyNews> trial_news(const Study& study, const Trial& trial, const Job* job, Millis now, bool informed);
+std::optional<StudyUpdate> trial_update(const Study& study, const Trial& trial, const Job* job, Millis now,
+                                        bool informed);
 
 // The body of the trial.drawn event for a job that another controller made for an OptimizationJob.
 Json adopted_trial(const Study& study, const Job& job);
@@ -35,6 +36,6 @@ Json adopted_trial(const Study& study, const Job& job);
 Note refusal_note(const std::string& effect, const std::string& message, Millis time);
 
 // A trial whose job has ended waits this long for pods that are still stopping, and for the cause of a failure.
-inline constexpr Millis kPodNewsWait = 15 * kSecond;
+inline constexpr Millis kPodUpdateWait = 15 * kSecond;
 
 }  // namespace trainledger::reduce

@@ -66,7 +66,7 @@ bool should_manage(const Study& study, const Settings& settings) {
          (study.managed || !ending || has_budget_again(study, ending));
 }
 
-std::optional<StudyNews> verdict_for(const Study& study, bool informed) {
+std::optional<StudyUpdate> verdict_for(const Study& study, bool informed) {
   if (!study.parked.empty() || study.object.is_null()) return std::nullopt;
   std::optional<Outcome> outcome = study.managed ? std::nullopt : ending_in(study.object);
   if (study.outcome) {
@@ -74,13 +74,13 @@ std::optional<StudyNews> verdict_for(const Study& study, bool informed) {
     const bool reopened = !study.managed && !outcome && study.status_written_at > study.outcome->note.since + kSecond;
     const bool goes_on =
         study.deleted_at == 0 && (reopened || (study.is_ours() && has_budget_again(study, study.outcome)));
-    return goes_on ? std::optional(StudyNews{EventType::kStudyResumed, Json::object()}) : std::nullopt;
+    return goes_on ? std::optional(StudyUpdate{EventType::kStudyResumed, Json::object()}) : std::nullopt;
   }
   if (outcome && outcome->note.since == 0) outcome->note.since = study.time;
   if (!outcome && study.deleted_at != 0)
     outcome = Outcome{false, {"Deleted", "the study was deleted before it finished", study.deleted_at}};
   if (!outcome && informed && study.is_ours()) outcome = controller_verdict(study);
-  return outcome ? std::optional(StudyNews{EventType::kStudyFinished, *outcome}) : std::nullopt;
+  return outcome ? std::optional(StudyUpdate{EventType::kStudyFinished, *outcome}) : std::nullopt;
 }
 
 }  // namespace trainledger::reduce

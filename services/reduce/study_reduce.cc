@@ -187,7 +187,7 @@ class StudyFold {
   StudyHistory& history_;
 };
 
-std::optional<Json> news_of_trial(const Study& study, const Observation& seen) {
+std::optional<Json> update_of_trial(const Study& study, const Observation& seen) {
   const auto known =
       seen.name.empty() ? std::ranges::find(study.trials, seen.uid, [](const auto& item) { return item.second.object; })
                         : study.trials.find(seen.name);
@@ -198,10 +198,10 @@ std::optional<Json> news_of_trial(const Study& study, const Observation& seen) {
   if (is_known && !seen.deleted && known->second.object == seen.uid &&
       known->second.object_state == (has_status ? told.state : ""))
     return std::nullopt;
-  Json body = sighting_body(seen, seen.object);
+  Json body = observation_body(seen, seen.object);
   if (is_known) body["name"] = known->first;
   if (seen.deleted) body["deleted"] = true;
-  // No later sighting can add anything.
+  // No later observation can add anything.
   if (seen.deleted || told.finished()) body["last"] = true;
   return body;
 }
@@ -227,12 +227,12 @@ StudyHistory reduce(Study& study, const Event& event) {
   return history;
 }
 
-std::optional<Json> news_in(const Study& study, const Observation& seen) {
-  if (seen.kind == names::kTrial) return news_of_trial(study, seen);
+std::optional<Json> update_from(const Study& study, const Observation& seen) {
+  if (seen.kind == names::kTrial) return update_of_trial(study, seen);
   Json object = seen.object;
   if (!is_study_kind(seen.kind) || study.deleted_at != 0 || !trim_known_spec(object, study.object, seen.deleted))
     return std::nullopt;
-  return sighting_body(seen, std::move(object));
+  return observation_body(seen, std::move(object));
 }
 
 }  // namespace trainledger::reduce

@@ -140,12 +140,12 @@ Json trial_status(const Study& study, const Trial& trial) {
   return status;
 }
 
-Json essence_of_status(const Json& status) {
-  Json essence = pick(status, {"result", "trials", "currentOptimalTrial"});
-  for (const Counter& counter : kCounters) essence.update(pick(status, {counter.count}));
+Json summary_of_status(const Json& status) {
+  Json summary = pick(status, {"result", "trials", "currentOptimalTrial"});
+  for (const Counter& counter : kCounters) summary.update(pick(status, {counter.count}));
   for (const Json& item : field(status, "conditions"))
-    essence["conditions"].push_back(pick(item, {"type", "status", "reason", "message"}));
-  return essence;
+    summary["conditions"].push_back(pick(item, {"type", "status", "reason", "message"}));
+  return summary;
 }
 
 std::optional<Outcome> ending_in(const Json& object) {

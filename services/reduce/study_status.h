@@ -9,7 +9,7 @@ Json desired_status(const Study& study);
 Json trial_status(const Study& study, const Trial& trial);
 
 // What is left of a study's status without its times and lists of names.
-Json essence_of_status(const Json& status);
+Json summary_of_status(const Json& status);
 
 // How a study's object says that it ended.
 std::optional<Outcome> ending_in(const Json& object);

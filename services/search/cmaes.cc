@@ -261,7 +261,7 @@ class CmaesSampler : public Sampler {
     while (std::optional<Stage> next = next_stage(stages_.back())) {
       const size_t newest = next->generation;
       stages_.push_back(std::move(*next));
-      // Late news is mostly of recent trials, so the older the stages, the fewer are kept to go back to.
+      // Late updates are mostly of recent trials, so the older the stages, the fewer are kept to go back to.
       std::erase_if(stages_, [&](const Stage& stage) {
         return stage.generation % std::bit_floor((newest - stage.generation) / 4 + 1) != 0;
       });

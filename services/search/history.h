@@ -33,10 +33,10 @@ struct Record {
 
 using Records = std::vector<const Record*>;
 
-// A total order, so that ties do not depend on which news came first.
+// A total order, so that ties do not depend on which update came first.
 bool better(const Record* left, const Record* right);
 
-// The trials that fit the domain, indexed so that news of one costs little however many there are.
+// The trials that fit the domain, indexed so that an update to one costs little however many there are.
 class History {
  public:
   explicit History(const Space& space) : domain_(space) {}
@@ -58,7 +58,7 @@ class History {
 
   bool taken(const Point& point) const { return holders_.contains(point); }
   bool exhausted() const { return holders_.size() >= domain_.size(); }
-  // Goes up when a point stops being taken, which needs news that changes a trial's assignment.
+  // Goes up when a point stops being taken, which needs an update that changes a trial's assignment.
   uint64_t releases() const { return releases_; }
 
  private:

@@ -5,7 +5,7 @@
 namespace trainledger::search {
 
 // A mark as a pruner sees it. Its numbers are finite or infinity.
-struct Sighting {
+struct Observation {
   int64_t trial = 0;
   bool complete = false;  // Whether the trial is.
   Mark mark;
@@ -15,10 +15,10 @@ class Pruner {
  public:
   virtual ~Pruner() = default;
 
-  virtual void add(const Sighting& sighting) = 0;
+  virtual void add(const Observation& observation) = 0;
   // These two take only what was added.
-  virtual void remove(const Sighting& sighting) = 0;
-  virtual std::optional<std::string> judge(const Sighting& sighting) const = 0;
+  virtual void remove(const Observation& observation) = 0;
+  virtual std::optional<std::string> judge(const Observation& observation) const = 0;
 };
 
 // Null if the method names none.

@@ -30,22 +30,22 @@ class MedianPruner : public Pruner {
  public:
   explicit MedianPruner(const Method& method) : required_(method.number("min_trials_required", 3)) {}
 
-  void add(const Sighting& sighting) override {
-    Place& place = places_[sighting.mark.at];
-    place.means.add(sighting.mark.mean);
-    if (sighting.complete) ++place.complete;
+  void add(const Observation& observation) override {
+    Place& place = places_[observation.mark.at];
+    place.means.add(observation.mark.mean);
+    if (observation.complete) ++place.complete;
   }
 
-  void remove(const Sighting& sighting) override {
-    Place& place = places_.at(sighting.mark.at);
-    place.means.remove(sighting.mark.mean);
-    if (sighting.complete) --place.complete;
+  void remove(const Observation& observation) override {
+    Place& place = places_.at(observation.mark.at);
+    place.means.remove(observation.mark.mean);
+    if (observation.complete) --place.complete;
   }
 
-  std::optional<std::string> judge(const Sighting& sighting) const override {
-    const Mark& mark = sighting.mark;
+  std::optional<std::string> judge(const Observation& observation) const override {
+    const Mark& mark = observation.mark;
     const auto& [means, complete] = places_.at(mark.at);
-    if (means.size() < 2 || complete - (sighting.complete ? 1 : 0) < required_) return std::nullopt;
+    if (means.size() < 2 || complete - (observation.complete ? 1 : 0) < required_) return std::nullopt;
     if (mark.best <= means.median_without(mark.mean)) return std::nullopt;
     if (std::isinf(mark.best)) return fmt::format("its values up to step {} were not finite numbers", mark.at);
     return fmt::format("its best value up to step {} was worse than the median of the running means of {} other {}",
@@ -75,16 +75,18 @@ class HalvingPruner : public Pruner {
     }
   }
 
-  void add(const Sighting& sighting) override { rungs_[rung_of(sighting)].add(sighting.mark.value); }
-  void remove(const Sighting& sighting) override { rungs_.at(rung_of(sighting)).remove(sighting.mark.value); }
+  void add(const Observation& observation) override { rungs_[rung_of(observation)].add(observation.mark.value); }
+  void remove(const Observation& observation) override {
+    rungs_.at(rung_of(observation)).remove(observation.mark.value);
+  }
 
-  std::optional<std::string> judge(const Sighting& sighting) const override {
-    const auto [bracket, at] = rung_of(sighting);
+  std::optional<std::string> judge(const Observation& observation) const override {
+    const auto [bracket, at] = rung_of(observation);
     if (static_cast<double>(at) < first_rungs_[bracket]) return std::nullopt;
-    if (std::isinf(sighting.mark.value)) return fmt::format("its value at step {} was not a finite number", at);
+    if (std::isinf(observation.mark.value)) return fmt::format("its value at step {} was not a finite number", at);
     const SortedValues& rung = rungs_.at({bracket, at});
     const size_t kept = std::max<size_t>(static_cast<size_t>(static_cast<double>(rung.size()) / factor_), 1);
-    const size_t rank = rung.count_below(sighting.mark.value) + 1;
+    const size_t rank = rung.count_below(observation.mark.value) + 1;
     if (rank <= kept) return std::nullopt;
     return fmt::format("at step {} it ranked {} of {}{}, and only the best {} could go on", at, rank, rung.size(),
                        first_rungs_.size() > 1 ? " in its bracket" : "", kept);
@@ -94,8 +96,8 @@ class HalvingPruner : public Pruner {
   static constexpr size_t kMostBrackets = 64;
   using Rung = std::pair<size_t, int64_t>;  // Bracket and place.
 
-  Rung rung_of(const Sighting& sighting) const {
-    return {bracket_of(sighting.trial, first_rungs_.size(), factor_), sighting.mark.at};
+  Rung rung_of(const Observation& observation) const {
+    return {bracket_of(observation.trial, first_rungs_.size(), factor_), observation.mark.at};
   }
 
   double factor_;

@@ -25,8 +25,8 @@ struct Trial {
   std::vector<Mark> marks;
 };
 
-// One study's sampler and pruner. An answer depends only on the seed and on each trial's latest news, not on the order
-// in which news came or on earlier questions, so a search that is rebuilt from the log goes on in the same way.
+// One study's sampler and pruner. An answer depends only on the seed and on each trial's latest update, not on the
+// order in which update came or on earlier questions, so a search that is rebuilt from the log goes on in the same way.
 class Search {
  public:
   // A pruner without a name prunes nothing.
@@ -35,7 +35,7 @@ class Search {
   Search& operator=(Search&&) noexcept;
   ~Search();
 
-  // Trials count from 1. News of a trial replaces what was known of it.
+  // Trials count from 1. An update of a trial replaces what was known of it.
   void tell(int64_t number, Trial trial);
   // A finished trial of an earlier study. It informs the sampler, and its assignment may be drawn again.
   // One that does not fit the space is ignored.

@@ -1,4 +1,4 @@
-#include "services/engine/tallies.h"
+#include "services/projections/tallies.h"
 #include "services/reduce/diagnosis.h"
 #include "services/telemetry/exposition.h"
 
@@ -25,7 +25,7 @@ constexpr std::array kSums = {
 // The tallies of the jobs that share their labels.
 class Group {
  public:
-  void take(const engine::TallyKey& key, const std::string& detail, int64_t value) {
+  void take(const projections::TallyKey& key, const std::string& detail, int64_t value) {
     values_[key.metric][key.part ? std::to_string(*key.part) : detail] = value;
   }
 
@@ -43,10 +43,10 @@ class Group {
       add("jobs_finished_total", "Jobs that ended, by how.", "phase", ending);
     for (const auto& [reason, count] : values_["jobs_stuck"])
       add("jobs_stuck", "Jobs that cannot move on, by reason.", "reason", reason);
-    add_histogram("job_start_seconds", "From a job's creation until its first pod started.", engine::kStartBuckets,
+    add_histogram("job_start_seconds", "From a job's creation until its first pod started.", projections::kStartBuckets,
                   labels, out);
     add_histogram("job_duration_seconds", "From a job's first pod's start until the job ended.",
-                  engine::kDurationBuckets, labels, out);
+                  projections::kDurationBuckets, labels, out);
     return values_["jobs"]["Pending"] + values_["jobs"]["Running"];
   }
 
@@ -56,7 +56,7 @@ class Group {
     std::vector<uint64_t> counts;
     for (size_t i = 0; i <= bounds.size(); ++i) counts.push_back(values_[name][std::to_string(i)]);
     out.add_histogram(name, help, labels, bounds, counts,
-                      static_cast<double>(values_[name][std::to_string(engine::kSumPart)]) / kSecond);
+                      static_cast<double>(values_[name][std::to_string(projections::kSumPart)]) / kSecond);
   }
 
   std::map<std::string, std::map<std::string, int64_t>> values_;
@@ -67,7 +67,7 @@ class Group {
 int64_t add_tallies(const Scrape& request, Exposition& out) {
   std::map<StringMap, Group> groups;
   for (const auto& [stored, value] : request.store.tallies()) {
-    engine::TallyKey key = engine::read_tally_key(stored);
+    projections::TallyKey key = projections::read_tally_key(stored);
     if (!request.jobs.admits(key.labels["namespace"], request.now, key.labels["kind"])) continue;
     std::string detail;
     for (const char* label : {"phase", "reason"}) {

@@ -1,7 +1,7 @@
 #include <simdjson.h>
 
-#include "services/engine/tallies.h"
 #include "services/model/strings.h"
+#include "services/projections/tallies.h"
 #include "services/telemetry/exposition.h"
 
 // The series of single jobs.
@@ -18,7 +18,7 @@ std::string text_of(Value value) {
 void add_job(const Scrape& request, const storage::JobRow& row, Value job, Exposition& out) {
   StringMap labels = {{"namespace", row.ns}, {"kind", row.kind}, {"name", row.name}};
   for (const auto& label : request.metric_labels)
-    labels[engine::metric_label_name(label)] = row.labels.contains(label) ? row.labels.at(label) : "";
+    labels[projections::metric_label_name(label)] = row.labels.contains(label) ? row.labels.at(label) : "";
   const auto with = [&](StringMap more) {
     more.insert(labels.begin(), labels.end());
     return more;

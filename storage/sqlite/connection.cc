@@ -7,18 +7,31 @@
 
 namespace trainledger::storage::sqlite {
 
-int64_t Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
+namespace {
 
-std::string_view Row::view(int column) const {
-  const bool packed = packer_ != nullptr && sqlite3_column_type(statement_, column) == SQLITE_BLOB;
-  const auto* start = static_cast<const char*>(sqlite3_column_blob(statement_, column));
-  const std::string_view bytes(start, sqlite3_column_bytes(statement_, column));
-  if (!packed) return bytes;
-  const auto [text, added] = unpacked_.try_emplace(column);
-  // Damage is left for the reader to find, who can say where it is.
-  if (added) text->second = packer_->unpack(bytes).value_or("");
-  return text->second;
-}
+class CurrentRow final : public Row {
+ public:
+  CurrentRow(sqlite3_stmt* statement, Packer& packer) : statement_(statement), packer_(packer) {}
+
+  int64_t integer(int column) const override { return sqlite3_column_int64(statement_, column); }
+  std::string_view view(int column) const override {
+    const bool packed = sqlite3_column_type(statement_, column) == SQLITE_BLOB;
+    const auto* start = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+    const std::string_view bytes(start, sqlite3_column_bytes(statement_, column));
+    if (!packed) return bytes;
+    const auto [text, added] = unpacked_.try_emplace(column);
+    // Damage is left for the reader to find, who can say where it is.
+    if (added) text->second = packer_.unpack(bytes).value_or("");
+    return text->second;
+  }
+
+ private:
+  sqlite3_stmt* statement_;
+  Packer& packer_;
+  mutable std::map<int, std::string> unpacked_;
+};
+
+}  // namespace
 
 Connection::Connection(std::string path, bool writable) : path_(std::move(path)), database_(nullptr, sqlite3_close_v2) {
   sqlite3* database = nullptr;
@@ -40,12 +53,7 @@ void Connection::run(const std::string& sql, const std::vector<Value>& values) {
 }
 
 void Connection::query(const std::string& sql, const std::vector<Value>& values,
-                       const std::function<bool(const sql::Row&)>& visit) {
-  visit_rows(sql, values, std::cref(visit));
-}
-
-void Connection::visit_rows(const std::string& sql, const std::vector<Value>& values,
-                            const std::function<bool(const Row&)>& visit) {
+                       const std::function<bool(const Row&)>& visit) {
   auto cached = statements_.find(sql);
   if (cached == statements_.end()) {
     sqlite3_stmt* prepared = nullptr;
@@ -67,7 +75,7 @@ void Connection::visit_rows(const std::string& sql, const std::vector<Value>& va
   }
   for (int result = sqlite3_step(statement.get()); result != SQLITE_DONE; result = sqlite3_step(statement.get())) {
     if (result != SQLITE_ROW) check(result);
-    if (!visit(Row(statement.get(), &packer_))) break;
+    if (!visit(CurrentRow(statement.get(), packer_))) break;
   }
 }
 

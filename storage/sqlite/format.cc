@@ -4,6 +4,7 @@
 
 #include "services/model/embedded.h"
 #include "services/model/error.h"
+#include "storage/sql/log_rows.h"
 
 namespace trainledger::storage::sqlite {
 namespace {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "storage/sql/log_rows.h"
 #include "storage/sqlite/connection.h"
 
 // What makes a SQLite file a store: its mark, its version and its checksums.
@@ -14,9 +13,5 @@ void migrate(Connection& connection);
 
 // Reads the whole file: SQLite's own structure, then every checksum and position of the log.
 void check_integrity(Connection& connection);
-
-using sql::checksum;
-using sql::kEventColumns;
-using sql::read_event_row;
 
 }  // namespace trainledger::storage::sqlite

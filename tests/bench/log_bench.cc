@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "services/engine/replay.h"
+#include "services/maintenance/replay.h"
 #include "services/model/strings.h"
 #include "services/render/render.h"
 #include "storage/sqlite/connection.h"
@@ -84,7 +84,7 @@ void replay_log(benchmark::State& state) {
   simdjson::dom::parser parser;
   std::istringstream input;
   compare(
-      state, std::ssize(lines), [&] { benchmark::DoNotOptimize(engine::replay(input, "log")); },
+      state, std::ssize(lines), [&] { benchmark::DoNotOptimize(maintenance::replay(input, "log")); },
       [&] {
         for (const auto line : lines) benchmark::DoNotOptimize(parser.parse(line.data(), line.size()).value());
       },

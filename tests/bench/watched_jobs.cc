@@ -151,7 +151,7 @@ Observer::Observer(const std::string& store_path)
       engine_(*store_, clock_, this,
               {.origin = local::origin_for(*store_, system::Path(store_path).parent_path()),
                .builtin_runtimes = render::builtin_runtimes(),
-               .thrift = kubernetes::kClusterThrift}) {
+               .limits = kubernetes::kClusterLimits}) {
   engine_.settle();
 }
 

@@ -1,4 +1,4 @@
-"""Recorded watch streams, and the ways in which the same news could have arrived."""
+"""Recorded watch streams, and the ways in which the same updates could have arrived."""
 
 import json
 import random

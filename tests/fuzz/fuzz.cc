@@ -2,7 +2,9 @@
 
 #include <sstream>
 
-#include "services/engine/replay.h"
+#include "services/maintenance/import.h"
+#include "services/maintenance/replay.h"
+#include "services/maintenance/verify.h"
 #include "services/model/json_path.h"
 #include "services/model/mask.h"
 #include "services/model/objects.h"
@@ -76,14 +78,14 @@ void metric_lines(const std::string& input) {
 
 void watch_streams(const std::string& input) {
   std::istringstream stream(input);
-  expect(Json::accept(engine::replay(stream, "input")), "a replay prints JSON");
+  expect(Json::accept(maintenance::replay(stream, "input")), "a replay prints JSON");
 }
 
 void imports(const std::string& input) {
   std::istringstream stream(input);
   storage::MemoryStore store;
-  engine::import_log(stream, "input", store);
-  engine::verify(store);
+  maintenance::import_log(stream, "input", store);
+  maintenance::verify(store);
 }
 
 }  // namespace

@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include "services/engine/history.h"
-#include "services/engine/rebuild.h"
-#include "services/engine/replay.h"
+#include "services/maintenance/rebuild.h"
+#include "services/maintenance/verify.h"
 #include "services/model/json_reading.h"
 #include "services/model/strings.h"
+#include "services/projections/marks.h"
 #include "services/reduce/study_decide.h"
 #include "services/reduce/study_status.h"
 
@@ -120,7 +121,7 @@ void check_convergence(const storage::Store& store, Cluster& cluster) {
 }
 
 void check_replay(const storage::Store& store, const engine::Engine& engine) {
-  for (const auto& problem : engine::verify(store).problems) throw Violation(problem);
+  for (const auto& problem : maintenance::verify(store).problems) throw Violation(problem);
   for (const auto& [stream, job] : engine.jobs())
     require(job == engine::load_job(store, stream).job, job.object, "in memory it differs from its replay");
   for (const auto& row : store.jobs({.limit = SIZE_MAX})) {
@@ -132,14 +133,15 @@ void check_replay(const storage::Store& store, const engine::Engine& engine) {
     require(reduce::save(study) == reduce::save(engine::load_study(store, stream).study), study.object,
             "in memory it differs from its replay");
   int64_t counted = 0;
-  for (const auto& [key, value] : store.tallies()) counted += engine::read_tally_key(key).metric == "jobs" ? value : 0;
+  for (const auto& [key, value] : store.tallies())
+    counted += projections::read_tally_key(key).metric == "jobs" ? value : 0;
   if (counted != std::ssize(store.jobs({.deleted = false, .limit = SIZE_MAX})))
     throw Violation(fmt::format("the tallies count {} jobs", counted));
 }
 
 void check_counts(const storage::Commit& commit, const storage::Store& store) {
   for (const auto& [key, change] : commit.tallies) {
-    if (change < 0 && engine::read_tally_key(key).is_counter()) throw Violation("a counter falls: " + key);
+    if (change < 0 && projections::read_tally_key(key).is_counter()) throw Violation("a counter falls: " + key);
   }
   const auto counts_in = [](const storage::JobRow& row) {
     const Json view = parse_api_json(row.view, "a view");
@@ -164,10 +166,10 @@ void check_rebuild(storage::Store& store) {
     return all;
   };
   const auto before = contents();
-  storage::Commit stale{.cursors = engine::table_marks({})};
+  storage::Commit stale{.cursors = projections::table_marks({})};
   for (auto& [cursor, mark] : stale.cursors) mark = "0 ";
   store.append(stale);
-  engine::rebuild_stale_tables(store, {});
+  maintenance::rebuild_stale_tables(store, {});
   if (const auto after = contents(); after != before)
     throw Violation("a rebuild changes " + dump(Json::diff(before, after).front()["path"]));
 }

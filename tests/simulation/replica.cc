@@ -15,7 +15,7 @@ const std::vector<std::string>& Replica::kinds() {
 }
 
 Replica::Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis skew,
-                 std::function<void(const Json&)> on_create, engine::Thrift thrift)
+                 std::function<void(const Json&)> on_create, engine::Limits limits)
     : cluster_(cluster),
       dice_(dice),
       skew_(skew),
@@ -27,7 +27,7 @@ Replica::Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis ske
                             .other_kinds = {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob,
                                             names::kJaxJob}},
                .offload = [this](const std::string&, auto work) { questions_.push_back(std::move(work)); },
-               .thrift = thrift}) {
+               .limits = limits}) {
   for (const auto& kind : kinds()) watches_[kind].heard_at = store.head().time;
   committed_watches_ = watches_;
 }
@@ -167,7 +167,7 @@ engine::Inputs Replica::advance(const engine::Round& round) {
 
   for (const auto& stream : round.changed) {
     const reduce::Job& job = round.jobs.at(stream);
-    if (reduce::lacks_news_of_pods(job)) unheard_.insert(stream);
+    if (reduce::lacks_pod_updates(job)) unheard_.insert(stream);
     for (const auto& [uid, record] : job.pods) {
       if (record.output_read || reduce::primary_container(job, record).empty()) continue;
       const auto cursor = job.output_cursors.find(uid + "/node");

@@ -21,7 +21,7 @@ class Replica final : public engine::Backend {
  public:
   // `on_create` sees each object just before this replica creates it.
   Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis skew, std::function<void(const Json&)> on_create,
-          engine::Thrift thrift = {});
+          engine::Limits limits = {});
 
   // Stages a little of what each source has to tell, or all of it.
   void listen(const Faults& faults, bool everything);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "services/engine/retention.h"
+#include "services/maintenance/retention.h"
 #include "tests/simulation/checks.h"
 #include "tests/simulation/workload.h"
 
@@ -21,9 +21,9 @@ Simulation::Simulation(uint64_t seed) : has_long_job_(seed % 1000 == 300), dice_
   const auto sometimes = [&](int64_t most) { return dice_.percent(50) ? dice_.below(most) : 0; };
   faults_ = {sometimes(30), sometimes(80), sometimes(20), sometimes(20)};
   crash_percent_ = sometimes(12);
-  // So low that the few small jobs of a seed are shelved and postponed.
-  if (dice_.percent(50)) thrift_.jobs_before_shelving = 0;
-  if (dice_.percent(50)) thrift_.large_job_pods = 1;
+  // So low that the few small jobs of a seed are evicted and postponed.
+  if (dice_.percent(50)) limits_.jobs_before_eviction = 0;
+  if (dice_.percent(50)) limits_.large_job_pods = 1;
   install_runtimes(cluster_);
   start_replica();
   leader_->commit();
@@ -35,7 +35,7 @@ void Simulation::start_replica() {
   const int64_t failures = std::exchange(store_.failure_percent, 0);
   leader_ = std::make_unique<Replica>(
       store_, cluster_, dice_, skew_, [this](const Json& object) { check_creation(object, store_, cluster_); },
-      thrift_);
+      limits_);
   store_.failure_percent = failures;
 }
 
@@ -57,7 +57,7 @@ void Simulation::turn() {
                        {{"trainerStatus",
                          {{"estimatedRemainingSeconds", steps_}, {"lastUpdatedTime", format_time(cluster_.now())}}}}});
   }
-  if (dice_.percent(4)) engine::prune(engine, engine::choose_prunable(store_, {.age = 0}, engine.now()));
+  if (dice_.percent(4)) maintenance::prune(engine, maintenance::choose_prunable(store_, {.age = 0}, engine.now()));
   if (crashes() || !leader_->commit()) return;
   if (!reporter.empty()) acknowledged_[steps_] = reporter;
   if (crashes()) return;

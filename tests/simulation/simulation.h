@@ -40,7 +40,7 @@ class Simulation {
   SharedStore store_{dice_};
   Cluster cluster_{dice_};
   Faults faults_;
-  engine::Thrift thrift_;
+  engine::Limits limits_;
   int64_t crash_percent_ = 0;
   Millis skew_ = 0;
   std::unique_ptr<Replica> leader_;

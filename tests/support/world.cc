@@ -16,7 +16,7 @@ void World::restart() {
   engine.emplace(
       store, clock, this,
       engine::Options{
-          .origin = "test", .settings = settings, .builtin_runtimes = render::builtin_runtimes(), .thrift = thrift});
+          .origin = "test", .settings = settings, .builtin_runtimes = render::builtin_runtimes(), .limits = limits});
   engine->settle();
 }
 

@@ -56,7 +56,7 @@ class World final : public engine::Backend {
   std::vector<std::string> effects;  // The keys of all that were run.
   bool executes = true;              // Else effects are lost on the way.
   bool controls = true;              // Else the test plays JobSet's controller too.
-  engine::Thrift thrift;             // From the next restart on.
+  engine::Limits limits;             // From the next restart on.
 
  private:
   void execute(const reduce::Job& job, const Effect& effect, engine::Inputs& inputs);

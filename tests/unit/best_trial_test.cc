@@ -58,8 +58,9 @@ spec:
     tell_study(EventType::kTrialDrawn, drawn);
     const reduce::Job job = run_job(drawn, plan);
     if (plan.fate == Fate::kPruned) tell_study(EventType::kTrialJudged, {{"name", drawn.name}, {"prune", "worse"}});
-    const auto news = reduce::trial_news(study_, study_.trials.at(drawn.name), &job, kStart, /*informed=*/true).value();
-    return reduce::trial_view(tell_study(news.type, news.body).trials.back(), study_.spec);
+    const auto update =
+        reduce::trial_update(study_, study_.trials.at(drawn.name), &job, kStart, /*informed=*/true).value();
+    return reduce::trial_view(tell_study(update.type, update.body).trials.back(), study_.spec);
   }
 
   Json end() {

@@ -4,7 +4,9 @@
 #include <sstream>
 
 #include "services/engine/history.h"
-#include "services/engine/replay.h"
+#include "services/maintenance/import.h"
+#include "services/maintenance/replay.h"
+#include "services/maintenance/verify.h"
 #include "services/reduce/view.h"
 #include "tests/support/world.h"
 
@@ -215,7 +217,7 @@ TEST(Engine, AClockThatWasOnceAheadEndsNoJobEarly) {
   world.clock.set(kStart);
   world.observe(train_job("activeDeadlineSeconds: 60"));
   EXPECT_EQ(world.state(), "Pending/Starting");
-  EXPECT_THAT(engine::verify(world.store).problems, IsEmpty());
+  EXPECT_THAT(maintenance::verify(world.store).problems, IsEmpty());
 }
 
 TEST(Engine, AnErrorFromAWriteThatTookEffectHoldsNothingUp) {
@@ -268,7 +270,7 @@ TEST(Engine, ReportsReachTheStatusCoalescedAndASnapshotEqualsTheFold) {
   EXPECT_LT(engine::load_job(world.store, "job-1").folded, 100);
   EXPECT_EQ(dump(reduce::job_view(world.job())), dump(world.view()));
   EXPECT_EQ(engine::load_job(world.store, "job-1", {.time = kStart + 1000}).job.progress.samples, 10);
-  EXPECT_THAT(engine::verify(world.store).problems, IsEmpty());
+  EXPECT_THAT(maintenance::verify(world.store).problems, IsEmpty());
 }
 
 TEST(Engine, AJobThatRestartsWithoutEndStaysSmall) {
@@ -303,7 +305,7 @@ TEST(Verify, FindsAStoredStateThatIsNotTheLogs) {
   storage::JobRow row = world.store.jobs({}).at(0);
   row.phase = "Succeeded";
   world.store.append({.jobs = {row}, .timeline = {{"job-1", 1, "[]"}}});
-  EXPECT_THAT(engine::verify(world.store).problems,
+  EXPECT_THAT(maintenance::verify(world.store).problems,
               ElementsAre(HasSubstr("stored state"), HasSubstr("stored timeline")));
 }
 
@@ -354,10 +356,10 @@ TEST(Engine, WhateverHappensItConvergesAndReplayEqualsLiveState) {
     world.restart();
     world.pass(kHour);
     RC_ASSERT(world.store.head().position == head);
-    RC_ASSERT(engine::verify(world.store).problems.empty());
+    RC_ASSERT(maintenance::verify(world.store).problems.empty());
     RC_ASSERT(reduce::restore(reduce::save(world.job())) == world.job());
     std::istringstream log(world.exported());
-    RC_ASSERT(engine::replay(log, "log") == R"({"jobs":[)" + dump(world.view()) + R"(],"studies":[]})");
+    RC_ASSERT(maintenance::replay(log, "log") == R"({"jobs":[)" + dump(world.view()) + R"(],"studies":[]})");
   }));
 }
 
@@ -369,7 +371,7 @@ TEST(Import, RefusesABrokenLogByLine) {
   const auto complaint = [](const std::string& lines) {
     std::istringstream input(lines);
     storage::MemoryStore store;
-    return refusal([&] { engine::import_log(input, "log", store); });
+    return refusal([&] { maintenance::import_log(input, "log", store); });
   };
   EXPECT_EQ(complaint("\xEF\xBB\xBF" + log + "\r\n"), "");
   EXPECT_EQ(complaint(log.substr(second_line)), "log:1: position 2 does not follow position 0");

@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "services/engine/history.h"
-#include "services/engine/rebuild.h"
-#include "services/engine/replay.h"
-#include "services/engine/retention.h"
+#include "services/maintenance/rebuild.h"
+#include "services/maintenance/retention.h"
+#include "services/maintenance/verify.h"
 #include "tests/support/world.h"
 
 namespace trainledger::test {
@@ -66,7 +66,7 @@ class LongJob : public testing::Test {
         make_condition("Completed", true, "AllJobsCompleted", "", world_.clock.now()));
     world_.observe(job_set);
     ASSERT_EQ(world_.state(), "Succeeded/AllJobsCompleted");
-    EXPECT_THAT(engine::verify(world_.store).problems, testing::IsEmpty());
+    EXPECT_THAT(maintenance::verify(world_.store).problems, testing::IsEmpty());
   }
 
   void tell(const Pod& pod, bool deleted = false) {
@@ -138,13 +138,15 @@ TEST_F(LongJob, ItsCountersOutlastPruningAndANewLabel) {
   world_.observe(world_.job().job_set, /*deleted=*/true);
   world_.observe(world_.job().object, /*deleted=*/true);
   world_.pass(kHour);
-  ASSERT_EQ(engine::prune(*world_.engine, engine::choose_prunable(world_.store, {.age = 0}, world_.clock.now())).size(),
-            1);
+  ASSERT_EQ(
+      maintenance::prune(*world_.engine, maintenance::choose_prunable(world_.store, {.age = 0}, world_.clock.now()))
+          .size(),
+      1);
   world_.engine->settle();
-  engine::rebuild_stale_tables(world_.store, {"team"});
+  maintenance::rebuild_stale_tables(world_.store, {"team"});
   int64_t restarts = 0;
   for (const auto& [key, value] : world_.store.tallies())
-    restarts += engine::read_tally_key(key).metric == "jobs_restarts_total" ? value : 0;
+    restarts += projections::read_tally_key(key).metric == "jobs_restarts_total" ? value : 0;
   EXPECT_EQ(restarts, 3);
 }
 

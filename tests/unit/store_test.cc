@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <sqlite3.h>
 
 #include "storage/memory_store.h"
 #include "storage/open.h"
@@ -244,20 +243,6 @@ TEST(Sqlite, RefusesADamagedOrNewerStoreAndLeavesItAlone) {
     EXPECT_THAT(refusal([&] { storage::open_sqlite(path, Access::kWrite); }), HasSubstr(message));
     EXPECT_EQ(system::read_file(path), before) << damage;
   }
-}
-
-TEST(Sqlite, ReadsARowOfTheCallersOwnStatement) {
-  sqlite3* opened = nullptr;
-  ASSERT_EQ(sqlite3_open(":memory:", &opened), SQLITE_OK);
-  const std::unique_ptr<sqlite3, int (*)(sqlite3*)> database(opened, sqlite3_close);
-  sqlite3_stmt* prepared = nullptr;
-  ASSERT_EQ(sqlite3_prepare_v2(opened, "SELECT 7, 'seven', x'6162'", -1, &prepared, nullptr), SQLITE_OK);
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(prepared, sqlite3_finalize);
-  ASSERT_EQ(sqlite3_step(prepared), SQLITE_ROW);
-  const storage::sqlite::Row row(prepared);
-  EXPECT_EQ(row.integer(0), 7);
-  EXPECT_EQ(row.text(1), "seven");
-  EXPECT_EQ(row.text(2), "ab");
 }
 
 TEST(Sqlite, HasOneWriterAndAnyNumberOfReaders) {

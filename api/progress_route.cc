@@ -1,0 +1,76 @@
+#include <fmt/core.h>
+#include "api/rest_api.h"
+#include "api/routes.h"
+#include "services/model/report_id.h"
+
+namespace trainledger::api {
+namespace {
+
+// `report` is the body of the event, or null if there is nothing to record.
+void record_progress(engine::Engine& engine, const engine::ObjectRef& job, Json report) {
+  const reduce::Job* found = nullptr;
+  for (const char* kind : {names::kTrainJob, names::kPyTorchJob, names::kJaxJob}) {
+    if (found != nullptr && (job.uid.empty() || job.uid == found->uid)) break;
+    if (const reduce::Job* named = engine.job_named(job.ns, job.name, kind)) found = named;
+  }
+  if (found == nullptr) throw Error(Code::kNotFound, fmt::format("job {}/{} was not found", job.ns, job.name));
+  if (!job.uid.empty() && job.uid != found->uid)
+    throw Error(Code::kForbidden, "this token belongs to an earlier job of that name");
+  if (!report.is_null()) engine.submit(engine::Report{found->uid, EventType::kProgressReported, std::move(report)});
+}
+
+// Answers with `body` and the position, once `task` is durable. No thread waits for that if the server allows, so
+// any number of callers can share a commit.
+Response when_durable(const Call& call, std::function<void(engine::Engine&)> task, std::string body) {
+  const auto answer = [](std::string echo, Position position) {
+    return Response{.body = std::move(echo), .headers = {{"Trainledger-Position", std::to_string(position)}}};
+  };
+  engine::Loop* loop = call.backing.loop;
+  if (!call.request.takes_later_answer) return answer(std::move(body), loop->call(std::move(task)));
+  return {.later = [loop, answer, task = std::move(task), body = std::move(body)](Reply reply) mutable {
+    loop->post(std::move(task), [answer, reply = std::move(reply), body = std::move(body)](
+                                    Position position, const std::exception_ptr& failure) mutable {
+      try {
+        if (failure) std::rethrow_exception(failure);
+        reply(answer(std::move(body), position));
+      } catch (const Error& error) {
+        reply(error_response(error));
+      }
+    });
+  }};
+}
+
+}  // namespace
+
+Response report_progress(const Call& call) {
+  engine::ObjectRef job{names::kTrainJob, call.text("namespace"), call.text("name")};
+  job.uid = call.backing.platform.authorize_report(call.token, job.ns, job.name);
+  if (call.backing.loop == nullptr) throw Error(Code::kForbidden, "the store is read-only");
+  Json body;
+  try {
+    body = parse_json(call.request.body, "the report");
+  } catch (const Error& error) {
+    throw Error(Code::kInvalid, error.what());
+  }
+  if (!body.is_object()) throw Error(Code::kInvalid, "the report must be a JSON object");
+  const Json& status = field(body, "trainerStatus");
+  Json report;
+  if (!status.is_null()) {
+    sample_from_report(status);
+    report["trainerStatus"] =
+        pick(status, {"progressPercentage", "estimatedRemainingSeconds", "metrics", "lastUpdatedTime"});
+    if (const Json& id = field(body, "reportId"); !id.is_null()) {
+      if (!parse_report_id(text(id)))
+        throw Error(FieldErrors{{"reportId", "must be up to 32 letters and digits, a slash and a number from 1"}});
+      report["reportId"] = id;
+    }
+  }
+  return when_durable(
+      call,
+      [job = std::move(job), report = std::move(report)](engine::Engine& engine) mutable {
+        record_progress(engine, job, std::move(report));
+      },
+      dump(body));
+}
+
+}  // namespace trainledger::api

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <memory>
+
+// A command returns its exit status, or throws an Error. Results go to stdout, all else to stderr.
+namespace trainledger::cli {
+
+inline constexpr int kDone = 0;
+inline constexpr int kFailed = 1;
+inline constexpr int kBadInput = 2;
+
+struct Command {
+  const char* name;
+  const char* summary;
+  const char* example;
+  std::function<void(CLI::App&)> add_flags;
+  std::function<int()> run;
+};
+
+// `Flags` holds the command's own flags, and declares them in `add_to`.
+template <class Flags>
+Command make_command(const char* name, const char* summary, const char* example, int (*run)(const Flags&)) {
+  const auto flags = std::make_shared<Flags>();
+  return {name, summary, example, [flags](CLI::App& app) { flags->add_to(app); }, [flags, run] { return run(*flags); }};
+}
+
+Command serve_command();
+Command preflight_command();
+Command run_command();
+Command apply_command();
+Command wait_command();
+Command delete_command();
+Command suspend_command();
+Command resume_command();
+Command get_command();
+Command describe_command();
+Command logs_command();
+Command trials_command();
+Command usage_command();
+Command render_command();
+Command convert_command();
+Command export_command();
+Command import_command();
+Command backup_command();
+Command restore_command();
+Command verify_command();
+Command replay_command();
+
+}  // namespace trainledger::cli

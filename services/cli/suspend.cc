@@ -1,0 +1,28 @@
+#include "services/cli/client.h"
+#include "services/cli/terminal.h"
+
+namespace trainledger::cli {
+namespace {
+
+int post_to_jobs(const ChoiceFlags& flags, const char* verb, const char* done) {
+  const Client client(flags);
+  for (const JobName& job : client.chosen_jobs(flags)) {
+    client.call("POST", job.path(verb));
+    print_action(client.kind_of_job(job), job.name, done);
+  }
+  return kDone;
+}
+
+int suspend(const ChoiceFlags& flags) { return post_to_jobs(flags, "/suspend", "suspended"); }
+
+int resume(const ChoiceFlags& flags) { return post_to_jobs(flags, "/resume", "resumed"); }
+
+}  // namespace
+
+Command suspend_command() {
+  return make_command("suspend", "Stop jobs' pods until they are resumed", "train", suspend);
+}
+
+Command resume_command() { return make_command("resume", "Start suspended jobs again", "-l team=vision", resume); }
+
+}  // namespace trainledger::cli

@@ -1,0 +1,55 @@
+#include "services/maintenance/facts.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "services/engine/history.h"
+#include "services/model/json_reading.h"
+
+namespace trainledger::maintenance {
+
+void Facts::add(const Event& event) {
+  const Json& object = field(event.body, "object");
+  if (kind_of(event.body) == names::kJobSet) job_set_restarts_ = integer(field(object, "status", "restarts"));
+  if (!engine::is_about_pod(event)) return;
+  for (const Json& container : field(object, "containers")) {
+    if (flag(field(container, "init"))) continue;
+    first_start_ = earliest(first_start_, integer(field(container, "runningSince")));
+    container_restarts_ = std::max(container_restarts_, integer(field(container, "restarts")));
+  }
+}
+
+std::vector<std::string> Facts::contradictions(const storage::JobRow& row,
+                                               const std::vector<storage::UsageRow>& usage) const {
+  const Json view = try_parse_json(row.view).value_or(nullptr);
+  if (!field(view, "gpuHours").is_number() || field(view, "reason") == "Parked") return {};
+
+  double hours = 0;
+  bool holds = integer(field(view, "gpusHeld")) != 0;
+  for (const storage::UsageRow& attempt : usage) {
+    const Json record = try_parse_json(attempt.record).value_or(nullptr);
+    for (const Json& span : field(record, "spans")) {
+      const Millis to = integer(span.at(1));
+      holds = holds || to == 0;
+      const Millis held = std::max<Millis>((to == 0 ? row.changed_at : to) - integer(span.at(0)), 0);
+      hours += static_cast<double>(integer(span.at(3))) * static_cast<double>(held) / kHour;
+    }
+  }
+
+  std::vector<std::string> found;
+  if (holds && !row.live) found.emplace_back("it is at rest, but still holds resources");
+  // A pod whose node's clock is ahead may have spans that end after the job's last event.
+  const double said = view["gpuHours"].get<double>();
+  if (!holds && std::abs(hours - said) > 1e-5 * (1 + said))
+    found.push_back(fmt::format("its usage comes to {} GPU-hours, and its attempts to {}", hours, said));
+  if (integer(field(view, "restarts")) <
+      std::max(job_set_restarts_, is_legacy_kind(row.kind) ? container_restarts_ : 0))
+    found.emplace_back("it counts fewer restarts than its events show");
+  if (const Millis started = time_of(field(view, "startedAt"));
+      first_start_ != 0 && (started == 0 || started > first_start_))
+    found.emplace_back("it is said to have started after its first pod did");
+  return found;
+}
+
+}  // namespace trainledger::maintenance

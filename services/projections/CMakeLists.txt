@@ -1,0 +1,1 @@
+trainledger_library(projections USES reduce storage simdjson::simdjson)

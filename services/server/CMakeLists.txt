@@ -1,0 +1,1 @@
+trainledger_library(server USES api kubernetes local maintenance)
