@@ -7,7 +7,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 CONFIGURE := cmake -G Ninja -S . -B build --log-level=WARNING $(if $(filter true,$(CI)),-DTRAINLEDGER_WERROR=ON)
 
-.PHONY: build build-tests demo demo-stop test test-peers bench bench-search lint format install deb clean help
+.PHONY: build build-tests demo demo-stop test test-peers bench bench-search bench-trainer lint format install deb clean help
 # The targets share one build directory; Ninja does the parallel work.
 .NOTPARALLEL:
 
@@ -43,6 +43,9 @@ bench: build-tests ## Run the benchmarks
 bench-search: build-tests ## Compare the samplers and pruners with Optuna's
 	"$$(scripts/environment optuna)/python" tests/bench/search/compare.py build/bin/search_driver
 
+bench-trainer: build ## Compare the cost of 1,000 jobs with Kubeflow Trainer's
+	"$$(scripts/environment test)/python" -m tests.bench.beside_trainer
+
 # clang-tidy needs the tests' compile commands and the generated headers.
 lint: build-tests ## Check the format, types and lint of C++, Python and shell
 	scripts/style check
@@ -62,4 +65,4 @@ clean: demo-stop ## Remove build/; the compiler cache and the environments stay
 	rm -rf build
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' Makefile
