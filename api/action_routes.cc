@@ -2,6 +2,8 @@
 
 #include "api/routes.h"
 #include "services/model/strings.h"
+#include "services/projections/studies.h"
+#include "services/projections/trials.h"
 
 // The routes that act on one object that exists: suspend, resume, stop, erase and delete.
 namespace trainledger::api {
@@ -44,7 +46,7 @@ Response erase_output(const Call& call) {
     const reduce::Job* found = engine.is_live(job.stream) ? engine.job(job.stream) : nullptr;
     if (found != nullptr && ((!found->outcome && found->stop_reason().empty()) || found->has_live_pod()))
       throw Error(Code::kConflict, fmt::format("job {}/{} has not ended, so more output may come", job.ns, job.name));
-    engine.submit(engine::Report{job.stream, EventType::kOutputErased, Json::object(), call.caller.name});
+    engine.submit(engine::Report{job.stream, OutputErased{}, call.caller.name});
   });
   platform.discard_output(engine::pod_uids_of(call.backing.store, job.stream));
   return written(position);
@@ -56,15 +58,14 @@ Response delete_study(const Call& call) {
 
 Response stop_trial(const Call& call) {
   const storage::StudyRow study = call.find_study();
-  const Json trial = parse_json(find_trial(call, study, call.text("trial")).view, "a stored trial");
+  const TrialSummary trial = projections::trial_in(find_trial(call, study, call.text("trial")));
   const auto conflict = [&](const char* why) {
     return Error(Code::kConflict, fmt::format("trial {} {}", call.text("trial"), why));
   };
-  if (!trial["finishedAt"].is_null()) throw conflict("has finished");
-  if (!flag(field(parse_json(study.view, "a stored study"), "managed")))
-    throw conflict("belongs to another controller");
-  const auto jobs = trial["job"].is_null() ? std::vector<storage::JobRow>()
-                                           : call.backing.store.jobs({.uid = text(trial["job"]), .deleted = false});
+  if (trial.finished_at != 0) throw conflict("has finished");
+  if (!projections::study_in(study).managed) throw conflict("belongs to another controller");
+  const auto jobs = trial.job.empty() ? std::vector<storage::JobRow>()
+                                      : call.backing.store.jobs({.uid = trial.job, .deleted = false});
   if (jobs.empty()) throw conflict("has no job yet; try again when it has");
   return written(
       call.backing.platform.stop_trial(call.caller, {jobs[0].kind, jobs[0].ns, jobs[0].name, jobs[0].stream}));

@@ -41,8 +41,7 @@ std::string Call::choice(const std::string& name, const std::vector<std::string>
 }
 
 std::string Call::kind(bool of_study) const {
-  return choice("kind", of_study ? std::vector<std::string>{names::kExperiment, names::kOptimizationJob}
-                                 : std::vector<std::string>(kJobKinds.begin(), kJobKinds.end()));
+  return text("kind").empty() ? "" : choice("kind", kinds_where(of_study ? is_study_kind : is_job_kind));
 }
 
 std::optional<int64_t> Call::number(const std::string& name, int64_t minimum, int64_t maximum) const {
@@ -123,7 +122,7 @@ storage::JobQuery Call::list_query(engine::Permission permission, const std::vec
           .ns = text("namespace"),
           .name = text("name"),
           .kind = text("kind"),
-          .phase = choice("phase", phases),
+          .phase = enum_named<Phase>(choice("phase", phases)),
           .runtime = text("runtime"),
           .node = text("node"),
           .selector = Selector(text("labelSelector")),
@@ -143,7 +142,7 @@ engine::Moment Call::moment() const {
 }
 
 reduce::Job Call::load(const storage::JobRow& job) const {
-  return engine::load_job(backing.store, job.stream, moment()).job;
+  return engine::load_job(backing.store, job.stream, moment());
 }
 
 Position Call::last_position(const storage::JobRow& job) const {
@@ -169,17 +168,6 @@ Response timeline_response(const storage::Store& store, const std::string& strea
     }
   }
   return json_response({{"items", std::move(items)}});
-}
-
-std::string without_output(const std::string& view) {
-  if (!contains(view, R"("lastOutput":")")) return view;
-  Json job = parse_json(view, "a stored job");
-  const auto clear = [](Json& failure) {
-    if (failure.is_object()) failure["lastOutput"] = nullptr;
-  };
-  clear(job["failure"]);
-  for (Json& attempt : job["attempts"]) clear(attempt["failure"]);
-  return dump(job);
 }
 
 }  // namespace trainledger::api

@@ -68,7 +68,4 @@ Response page_response(const storage::JobQuery& query, const std::vector<storage
                        const std::function<std::string(const storage::JobRow&)>& view_of);
 Response timeline_response(const storage::Store& store, const std::string& stream, Position until);
 
-// A job's view without the output that it quotes.
-std::string without_output(const std::string& view);
-
 }  // namespace trainledger::api

@@ -7,10 +7,15 @@ namespace trainledger::api {
 // The `points` parameter: the most that a series may have; 0 for all.
 size_t most_points(const Call& call, size_t fallback);
 
-// Adds each series of these rows to a JSON list that `body` ends in, with `more_fields` (such as `"trial":"a",`) in it.
-// A series with too many points keeps its first, its last, and from equal stretches the lowest, the highest and one
-// that is not finite.
-void append_series(std::string& body, const std::vector<storage::CurveRow>& rows, size_t most,
-                   std::string_view more_fields = "");
+// The curves of one job, with `more_fields` (such as `"trial":"a",`) in each series.
+struct WantedCurves {
+  std::string job;
+  std::string more_fields;
+};
+
+// {"series": [...]}, read a page at a time and streamed if it is long. A series with over `most` points keeps its
+// first, its last, and from equal stretches the lowest, the highest and one that is not finite.
+Response series_response(const storage::Store& store, std::vector<WantedCurves> wanted, const std::string& metric,
+                         Position until, size_t most);
 
 }  // namespace trainledger::api

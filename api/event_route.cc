@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/routes.h"
+#include "services/codec/events.h"
 #include "services/model/mask.h"
 #include "services/model/strings.h"
 
@@ -36,38 +37,44 @@ class EventReader {
 
  private:
   // Access is asked for again for each page: a stream can outlast a token or a role.
-  void filter(std::vector<Event>& page, std::vector<Json>& visible) const {
+  void filter(const std::vector<LogRecord>& page, std::vector<Json>& visible) const {
     engine::Platform& platform = backing_.platform;
     const engine::Caller caller = platform.authenticate(token_);
     const storage::Scope jobs = platform.scope(caller, engine::Permission::kListJobs, "");
-    const bool has_studies = std::ranges::any_of(page, belongs_to_study, &Event::type);
+    const auto is_of_study = [](const LogRecord& event) {
+      return codec::stream_kind_of(event.type) == codec::StreamKind::kStudy;
+    };
+    const bool has_studies = std::ranges::any_of(page, is_of_study);
     const storage::Scope studies =
         has_studies ? platform.scope(caller, engine::Permission::kListStudies, "") : storage::Scope();
     std::map<std::string, std::vector<storage::JobRow>> rows;
-    const auto job_of = [&](const Event& event) -> const storage::JobRow* {
+    const auto job_of = [&](const LogRecord& event) -> const storage::JobRow* {
       const auto [found, added] = rows.try_emplace(event.stream);
       if (added)
-        found->second = belongs_to_study(event.type) ? backing_.store.studies({.scope = studies, .uid = event.stream})
-                                                     : backing_.store.jobs({.scope = jobs, .uid = event.stream});
+        found->second = is_of_study(event) ? backing_.store.studies({.scope = studies, .uid = event.stream})
+                                           : backing_.store.jobs({.scope = jobs, .uid = event.stream});
       return found->second.empty() ? nullptr : &found->second.front();
     };
-    for (Event& event : page) {
-      const bool sees_all = belongs_to_study(event.type) ? studies.everything
-                            : belongs_to_job(event.type) ? jobs.everything
-                                                         : jobs.admits("", 0, names::kTrainJob);
+    for (const LogRecord& event : page) {
+      const bool sees_all = is_of_study(event) ? studies.everything
+                            : codec::stream_kind_of(event.type) == codec::StreamKind::kJob
+                                ? jobs.everything
+                                : jobs.admits("", 0, names::kTrainJob);
       if (!sees_all && job_of(event) == nullptr) continue;
-      event.body.erase("template");  // A ConfigMap's text, which the reader may have no right to.
-      if (event.type == EventType::kLogPruned && !jobs.everything) event.body = pick(event.body, {"holes"});
-      if (event.type == EventType::kResourceObserved &&
-          !platform.may_read_runtimes(caller, namespace_of(field(event.body, "object"))))
+      Json shown = parse_json(codec::export_line(event), "a stored event");
+      Json& body = shown["body"];
+      body.erase("template");  // A ConfigMap's text, which the reader may have no right to.
+      if (event.type == LogPruned::kType && !jobs.everything) body = pick(body, {"holes"});
+      if (event.type == ResourceObserved::kType &&
+          !platform.may_read_runtimes(caller, namespace_of(field(body, "object"))))
         continue;
-      if (event.type == EventType::kOutputSaved) {
+      if (event.type == OutputSaved::kType) {
         const storage::JobRow* job = job_of(event);
         if (job == nullptr ||
             !platform.scope(caller, engine::Permission::kReadOutput, job->ns).admits(job->ns, job->created_at))
-          event.body.erase("text");
+          body.erase("text");
       }
-      visible.push_back(masked(event_json(event)));
+      visible.push_back(masked(std::move(shown)));
     }
   }
 

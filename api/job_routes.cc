@@ -4,10 +4,12 @@
 
 #include "api/curves.h"
 #include "api/routes.h"
+#include "services/codec/codec.h"
 #include "services/model/mask.h"
 #include "services/model/strings.h"
+#include "services/reduce/desired_view.h"
 #include "services/reduce/diagnosis.h"
-#include "services/reduce/view.h"
+#include "services/reduce/summary.h"
 
 namespace trainledger::api {
 namespace {
@@ -17,21 +19,33 @@ using engine::Permission;
 constexpr size_t kRecentFailures = 20;
 
 std::string visible_view(const Call& call, const storage::JobRow& job, const std::string& view) {
-  return !contains(view, R"("lastOutput":")") || call.may_read_output(job) ? view : without_output(view);
+  const auto has_output = [](const AttemptSummary& attempt) {
+    return attempt.failure && !attempt.failure->last_output.empty();
+  };
+  if (std::ranges::none_of(codec::decode<JobSummary>(view, "pods").attempts, has_output) || call.may_read_output(job))
+    return view;
+  auto summary = codec::decode<JobSummary>(view);
+  if (summary.failure) summary.failure->last_output.clear();
+  for (AttemptSummary& attempt : summary.attempts) {
+    if (attempt.failure) attempt.failure->last_output.clear();
+  }
+  return codec::encode(summary);
 }
 
 }  // namespace
 
 Response list_jobs(const Call& call) {
-  const auto query = call.list_query(Permission::kListJobs, {reduce::kPhases.begin(), reduce::kPhases.end()});
+  constexpr auto kPhases = names_of(Phase{});
+  const auto query = call.list_query(Permission::kListJobs, {kPhases.begin(), kPhases.end()});
   return page_response(query, call.backing.store.jobs(query),
                        [&](const storage::JobRow& row) { return visible_view(call, row, row.view); });
 }
 
 Response get_job(const Call& call) {
   const storage::JobRow job = call.find_job();
-  return {.body = visible_view(call, job,
-                               call.parameters.contains("at") ? dump(reduce::job_view(call.load(job))) : job.view)};
+  return {
+      .body = visible_view(
+          call, job, call.parameters.contains("at") ? codec::encode(reduce::summary_of(call.load(job))) : job.view)};
 }
 
 Response get_timeline(const Call& call) {
@@ -43,10 +57,8 @@ Response get_desired(const Call& call) { return json_response(reduce::desired_vi
 
 Response get_curves(const Call& call) {
   const storage::JobRow job = call.find_job();
-  const size_t most = most_points(call, 0);
-  std::string body = R"({"series":[)";
-  append_series(body, call.backing.store.curves(job.stream, call.text("metric"), call.last_position(job)), most);
-  return {.body = body + "]}"};
+  return series_response(call.backing.store, {{job.stream}}, call.text("metric"), call.last_position(job),
+                         most_points(call, 0));
 }
 
 Response list_nodes(const Call& call) {

@@ -169,12 +169,13 @@ class LogReader {
   // All that is left of a pod that is gone is what the log kept.
   TimedLines saved_lines(const Source& source) {
     const reduce::PodRecord& record = *source.record;
-    if (field(record.saved_output, "container") != source.container->name) {
+    if (!record.saved_output || record.saved_output->container != source.container->name) {
       misses_output_ = misses_output_ || (!record.live() && record.started_at != 0);
       return {};
     }
     TimedLines lines;
-    const std::string_view saved = last_lines(text(field(record.saved_output, "text")), tail_.value_or(SIZE_MAX));
+    const std::string whole = record.saved_output->text.value_or("");
+    const std::string_view saved = last_lines(whole, tail_.value_or(SIZE_MAX));
     for (const auto line : split(saved, '\n')) lines.emplace_back(record.ended_at, std::string(line) + "\n");
     return lines;
   }

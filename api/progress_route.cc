@@ -6,17 +6,18 @@
 namespace trainledger::api {
 namespace {
 
-// `report` is the body of the event, or null if there is nothing to record.
-void record_progress(engine::Engine& engine, const engine::ObjectRef& job, Json report) {
+// A report without a status has nothing to record.
+void record_progress(engine::Engine& engine, const engine::ObjectRef& job, ProgressReported report) {
   const reduce::Job* found = nullptr;
-  for (const char* kind : {names::kTrainJob, names::kPyTorchJob, names::kJaxJob}) {
+  static const auto kKinds = kinds_where(is_training_kind);
+  for (const auto& kind : kKinds) {
     if (found != nullptr && (job.uid.empty() || job.uid == found->uid)) break;
     if (const reduce::Job* named = engine.job_named(job.ns, job.name, kind)) found = named;
   }
   if (found == nullptr) throw Error(Code::kNotFound, fmt::format("job {}/{} was not found", job.ns, job.name));
   if (!job.uid.empty() && job.uid != found->uid)
     throw Error(Code::kForbidden, "this token belongs to an earlier job of that name");
-  if (!report.is_null()) engine.submit(engine::Report{found->uid, EventType::kProgressReported, std::move(report)});
+  if (!report.trainer_status.is_null()) engine.submit(engine::Report{found->uid, std::move(report)});
 }
 
 // Answers with `body` and the position, once `task` is durable. No thread waits for that if the server allows, so
@@ -54,15 +55,15 @@ Response report_progress(const Call& call) {
   }
   if (!body.is_object()) throw Error(Code::kInvalid, "the report must be a JSON object");
   const Json& status = field(body, "trainerStatus");
-  Json report;
+  ProgressReported report;
   if (!status.is_null()) {
     sample_from_report(status);
-    report["trainerStatus"] =
+    report.trainer_status =
         pick(status, {"progressPercentage", "estimatedRemainingSeconds", "metrics", "lastUpdatedTime"});
     if (const Json& id = field(body, "reportId"); !id.is_null()) {
       if (!parse_report_id(text(id)))
         throw Error(FieldErrors{{"reportId", "must be up to 32 letters and digits, a slash and a number from 1"}});
-      report["reportId"] = id;
+      report.report_id = text(id);
     }
   }
   return when_durable(

@@ -2,10 +2,13 @@
 
 #include "api/curves.h"
 #include "api/routes.h"
+#include "services/codec/codec.h"
 #include "services/model/mask.h"
 #include "services/model/strings.h"
+#include "services/projections/studies.h"
+#include "services/projections/trials.h"
 #include "services/reduce/study_status.h"
-#include "services/reduce/study_view.h"
+#include "services/reduce/study_summary.h"
 
 namespace trainledger::api {
 namespace {
@@ -15,14 +18,13 @@ constexpr size_t kMaxCurves = 100;
 constexpr size_t kDefaultPoints = 200;
 
 reduce::Study load(const Call& call, const storage::StudyRow& study) {
-  return engine::load_study(call.backing.store, study.stream, call.moment()).study;
+  return engine::load_study(call.backing.store, study.stream, call.moment());
 }
 
 }  // namespace
 
 Response list_studies(const Call& call) {
-  const auto query =
-      call.list_query(engine::Permission::kListStudies, {reduce::kStudyPhases.begin(), reduce::kStudyPhases.end()});
+  const auto query = call.list_query(engine::Permission::kListStudies, {kStudyPhases.begin(), kStudyPhases.end()});
   return page_response(query, call.backing.store.studies(query), [](const storage::StudyRow& row) { return row.view; });
 }
 
@@ -32,7 +34,7 @@ Response get_study(const Call& call) {
     return list_trials(call);
   }
   const storage::StudyRow study = call.find_study();
-  return {.body = call.parameters.contains("at") ? dump(reduce::study_view(load(call, study))) : study.view};
+  return {.body = call.parameters.contains("at") ? codec::encode(reduce::summary_of(load(call, study))) : study.view};
 }
 
 Response get_study_timeline(const Call& call) {
@@ -50,7 +52,7 @@ Response get_importance(const Call& call) {
   const reduce::Study study = load(call, call.find_study());
   std::vector<search::Trial> trials;
   for (const auto& row : call.backing.store.trials({study.uid})) {
-    search::Trial trial = engine::search_trial(parse_json(row.view, "a stored trial"), study.spec.measure.maximize);
+    search::Trial trial = engine::search_trial(projections::trial_in(row), study.spec.measure.maximize);
     if (trial.state == search::Trial::State::kComplete) trials.push_back(std::move(trial));
   }
   // An observed study may be one that we could not run, with bounds that mean nothing.
@@ -69,28 +71,25 @@ Response get_importance(const Call& call) {
 Response get_trial_curves(const Call& call) {
   const storage::StudyRow row = call.find_study();
   const storage::Store& store = call.backing.store;
-  const Json study = parse_json(row.view, "a stored study");
+  const StudySummary study = projections::study_in(row);
   const size_t most = most_points(call, kDefaultPoints);
   const std::string names = call.text("trials");
   std::vector<storage::TrialRow> trials;
   if (names.empty()) {
     trials = store.trials(
-        {.study = row.stream,
-         .above_number = std::max<int64_t>(integer(field(study, "counts", "total")) - int64_t{kDefaultCurves}, 0)});
+        {.study = row.stream, .above_number = std::max<int64_t>(study.counts.total - int64_t{kDefaultCurves}, 0)});
   } else if (const auto chosen = split(names, ','); chosen.size() > kMaxCurves) {
     refuse("trials", fmt::format("may name at most {}", kMaxCurves));
   } else {
     for (const auto name : chosen) trials.push_back(find_trial(call, row, std::string(name)));
   }
-  const std::string metric = text_or(call.text("metric"), text(field(study, "objective", "metric")));
-  std::string body = R"({"series":[)";
+  const std::string metric = text_or(call.text("metric"), study.objective.metric);
+  std::vector<WantedCurves> wanted;
   for (const auto& trial : trials) {
-    const std::string job = text(field(parse_json(trial.view, "a stored trial"), "job"));
-    if (!job.empty())
-      append_series(body, store.curves(job, metric, storage::kEnd), most,
-                    fmt::format(R"("trial":{},)", dump(trial.name)));
+    if (const std::string job = projections::trial_in(trial).job; !job.empty())
+      wanted.push_back({job, fmt::format(R"("trial":{},)", dump(trial.name))});
   }
-  return {.body = body + "]}"};
+  return series_response(store, std::move(wanted), metric, storage::kEnd, most);
 }
 
 }  // namespace trainledger::api

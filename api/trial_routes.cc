@@ -2,12 +2,15 @@
 
 #include "api/csv.h"
 #include "api/routes.h"
+#include "services/codec/codec.h"
 #include "services/model/strings.h"
-#include "services/reduce/study_view.h"
+#include "services/projections/jobs.h"
+#include "services/reduce/study_summary.h"
 
 namespace trainledger::api {
 namespace {
 
+constexpr auto kTrialPhases = names_of(TrialPhase{});
 constexpr std::string_view kByParameter = "parameters.";
 
 // Numbers compare as numbers, and before any text.
@@ -23,7 +26,7 @@ Json sort_key(const Json& trial, const std::string& sort) {
 class TrialFilter {
  public:
   TrialFilter(const Call& call, const std::vector<std::string>& keys)
-      : phase_(call.choice("phase", {reduce::kTrialPhases.begin(), reduce::kTrialPhases.end()})),
+      : phase_(call.choice("phase", {kTrialPhases.begin(), kTrialPhases.end()})),
         search_(lower(call.text("search"))),
         where_(parse_json(text_or(call.text("where"), "{}"), "where")) {
     if (!where_.is_object()) refuse("where", R"(must be a JSON object, such as {"objective": {"max": 0.5}})");
@@ -163,7 +166,7 @@ Response list_trials(const Call& call) {
   for (Json& trial : items) {
     if (!trial["finishedAt"].is_null() || trial["job"].is_null()) continue;
     for (const auto& job : call.backing.store.jobs({.uid = text(trial["job"])}))
-      trial["progress"] = parse_json(job.view, "a stored job")["progress"];
+      trial["progress"] = codec::to_tree(projections::job_without_pods_in(job).progress);
   }
   const std::string token = std::any_of(next, trials.end(), is_listed) ? dump(items.back()["number"]) : "";
   return json_response(

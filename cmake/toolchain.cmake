@@ -10,8 +10,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
-# Designated initializers leave fields at their defaults on purpose.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# A switch that lacks a case is always an error. Designated initializers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Werror=switch -Wno-missing-field-initializers)
 if(TRAINLEDGER_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -7,10 +7,8 @@ void Holes::pass(Position position) {
   last_ = position;
 }
 
-void Holes::explain(const Json& body_of_log_pruned) {
-  for (const Json& hole : field(body_of_log_pruned, "holes")) {
-    if (hole.is_array() && hole.size() == 2) explained_[integer(hole[0])] = integer(hole[1]);
-  }
+void Holes::explain(const LogPruned& pruned) {
+  for (const auto& [first, last] : pruned.holes) explained_[first] = last;
 }
 
 std::optional<Holes::Loss> Holes::first_loss() const {

@@ -9,7 +9,7 @@ class Holes {
  public:
   // Each event that is there, in order.
   void pass(Position position);
-  void explain(const Json& body_of_log_pruned);
+  void explain(const LogPruned& pruned);
 
   struct Loss {
     Position position;

@@ -28,7 +28,7 @@ struct JobRow {
   std::string kind;
   std::string ns;
   std::string name;
-  std::string phase;
+  Phase phase = Phase::kPending;
   std::string runtime;
   StringMap labels;
   bool deleted = false;
@@ -128,7 +128,7 @@ struct JobQuery {
   std::string ns;
   std::string name;
   std::string kind;
-  std::string phase;
+  std::optional<Phase> phase;
   std::string runtime;
   std::string node;
   Selector selector;
@@ -157,6 +157,13 @@ struct UsageQuery {
   std::string stream;
   Millis since = 0;
   Millis until = std::numeric_limits<Millis>::max();
+};
+
+struct CurveQuery {
+  std::string stream;
+  std::string name;  // Empty for every metric.
+  Position until = std::numeric_limits<Position>::max();
+  std::optional<CurveRow> after;  // The last row of the page before; its points do not matter.
 };
 
 struct FailureQuery {

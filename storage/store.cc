@@ -1,12 +1,13 @@
 #include "storage/store.h"
 
+#include "services/codec/events.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
 
 namespace trainledger::storage {
 
 void require_order(Position head, const Commit& commit) {
-  for (const Event& event : commit.events) {
+  for (const LogRecord& event : commit.events) {
     if (commit.has_holes ? event.position <= head : event.position != head + 1)
       throw Error(Code::kConflict, "an event's position does not follow the head of the log");
     head = event.position;
@@ -15,17 +16,29 @@ void require_order(Position head, const Commit& commit) {
 
 Position horizon_of(const Store& store) { return parse_integer(store.cursors()[kHorizonCursor]).value_or(0); }
 
-void scan(const Store& store, const std::string& stream, Position after,
-          const std::function<bool(const Event&)>& visit) {
+void scan_records(const Store& store, const std::string& stream, Position after,
+                  const std::function<bool(const LogRecord&)>& visit) {
   constexpr size_t kPage = 256;
   while (true) {
     const auto page = stream.empty() ? store.events(after, kPage) : store.stream_events(stream, after, kPage);
     if (page.empty()) return;
-    for (const Event& event : page) {
+    for (const LogRecord& event : page) {
       if (!visit(event)) return;
     }
 
     after = page.back().position;
+  }
+}
+
+void scan(const Store& store, const std::string& stream, Position after,
+          const std::function<bool(const Event&)>& visit) {
+  scan_records(store, stream, after, [&](const LogRecord& record) { return visit(codec::decode_event(record)); });
+}
+
+void scan_curves(const Store& store, CurveQuery query, const std::function<void(const CurveRow&)>& visit) {
+  for (auto page = store.curves(query); !page.empty(); page = store.curves(query)) {
+    std::ranges::for_each(page, visit);
+    query.after = std::move(page.back());
   }
 }
 

@@ -13,7 +13,7 @@ inline constexpr Position kEnd = std::numeric_limits<Position>::max();
 
 // Events, and the rows that follow from them.
 struct Commit {
-  std::vector<Event> events;
+  std::vector<LogRecord> events;
   std::vector<JobRow> jobs;
   std::vector<TimelineRow> timeline;
   std::vector<CurveRow> curves;
@@ -77,8 +77,8 @@ class Store {
 
   virtual Head head() const = 0;
   // A page of large events may be shorter than `limit`; only an empty one is the end.
-  virtual std::vector<Event> events(Position after, size_t limit) const = 0;
-  virtual std::vector<Event> stream_events(const std::string& stream, Position after, size_t limit) const = 0;
+  virtual std::vector<LogRecord> events(Position after, size_t limit) const = 0;
+  virtual std::vector<LogRecord> stream_events(const std::string& stream, Position after, size_t limit) const = 0;
   virtual std::optional<Snapshot> snapshot(const std::string& stream) const = 0;
 
   virtual std::optional<Route> route(const std::string& uid) const = 0;
@@ -95,8 +95,8 @@ class Store {
   // Newest first.
   virtual std::vector<FailureRow> failures(const FailureQuery& query) const = 0;
   virtual std::vector<TimelineRow> timeline(const std::string& stream, Position until) const = 0;
-  // By name, source and position. An empty `name` is every metric.
-  virtual std::vector<CurveRow> curves(const std::string& stream, const std::string& name, Position until) const = 0;
+  // A page, by name, source and position. Only an empty one is the end.
+  virtual std::vector<CurveRow> curves(const CurveQuery& query) const = 0;
 
   // As `jobs`.
   virtual std::vector<StudyRow> studies(const JobQuery& query) const = 0;
@@ -141,7 +141,12 @@ inline constexpr const char* kCopiedCursor = "copied";
 inline constexpr const char* kHorizonCursor = "horizon";
 Position horizon_of(const Store& store);
 
+void scan_curves(const Store& store, CurveQuery query, const std::function<void(const CurveRow&)>& visit);
+
 // Calls `visit` for each event after `after`, of one stream or (if empty) of all, until it returns false.
+void scan_records(const Store& store, const std::string& stream, Position after,
+                  const std::function<bool(const LogRecord&)>& visit);
+// The same, with each decoded.
 void scan(const Store& store, const std::string& stream, Position after,
           const std::function<bool(const Event&)>& visit);
 

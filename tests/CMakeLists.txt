@@ -15,7 +15,8 @@ include(GoogleTest)
 gtest_discover_tests(unit_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)
 
 add_test(NAME Core.UsesNoClockRandomnessOrIo
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-purity $<TARGET_FILE:model> $<TARGET_FILE:render> $<TARGET_FILE:reduce>
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-purity $<TARGET_FILE:model> $<TARGET_FILE:kinds>
+                 $<TARGET_FILE:codec> $<TARGET_FILE:render> $<TARGET_FILE:reduce>
                  $<TARGET_FILE:search>)
 add_test(NAME Core.PurityCheckFindsIo COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-purity $<TARGET_FILE:system>)
 set_tests_properties(Core.PurityCheckFindsIo PROPERTIES PASS_REGULAR_EXPRESSION "is not pure")

@@ -2,6 +2,7 @@
 #include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/cli/terminal.h"
+#include "services/codec/events.h"
 #include "storage/open.h"
 
 namespace trainledger::cli {
@@ -24,8 +25,8 @@ int export_log(const ExportFlags& flags) {
   if (!flags.stream.empty() && store->stream_events(flags.stream, 0, 1).empty())
     throw Error(Code::kNotFound, "the log has no stream " + flags.stream);
   tell("note: an export is not masked: it holds env values, arguments and output as they were given");
-  storage::scan(*store, flags.stream, 0, [&](const Event& event) {
-    if (event.position <= head) print(dump(event_json(event)) + "\n");
+  storage::scan_records(*store, flags.stream, 0, [&](const LogRecord& event) {
+    if (event.position <= head) print(codec::export_line(event) + "\n");
     return event.position < head;
   });
   if (!store->stream_events(kStoreStream, head, 1).empty())

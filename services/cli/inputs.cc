@@ -18,9 +18,6 @@ namespace {
 
 std::string kind_named(std::string_view word) {
   static const StringMap kKinds = {{"job", kAnyJob},
-                                   {"pytorchjob", names::kPyTorchJob},
-                                   {"jaxjob", names::kJaxJob},
-                                   {"trainjob", names::kTrainJob},
                                    {"runtime", names::kClusterRuntime},
                                    {"clustertrainingruntime", names::kClusterRuntime},
                                    {"trainingruntime", names::kRuntime},
@@ -30,10 +27,11 @@ std::string kind_named(std::string_view word) {
                                    {"pvc", names::kClaim},
                                    {"node", names::kNode},
                                    {"study", kAnyStudy},
-                                   {"studie", kAnyStudy},
-                                   {"experiment", names::kExperiment},
-                                   {"optimizationjob", names::kOptimizationJob}};
+                                   {"studie", kAnyStudy}};
   if (word.ends_with('s')) word.remove_suffix(1);
+  for (const auto& kind : kinds_where(is_manageable_kind)) {
+    if (lower(kind) == lower(word)) return kind;
+  }
   const auto found = kKinds.find(lower(word));
   return found == kKinds.end() ? "" : found->second;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <fstream>
-#include "services/model/objects.h"
+#include "services/kinds/kinds.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
 #include "services/system/files.h"

@@ -11,11 +11,13 @@ namespace trainledger::cli {
 namespace {
 
 void add_managing(CLI::App& app, server::Options& options) {
-  CLI::Option* manage =
-      app.add_option("--manage", options.managing.manage,
-                     "Be the cluster's controller of these kinds; default: only observe")
-          ->delimiter(',')
-          ->check(CLI::IsMember({"trainjobs", "pytorchjobs", "jaxjobs", "experiments", "optimizationjobs", "all"}));
+  std::vector<std::string> choices = kinds_where(is_manageable_kind);
+  for (std::string& kind : choices) kind = find_kind(kind)->plural();
+  choices.emplace_back("all");
+  CLI::Option* manage = app.add_option("--manage", options.managing.manage,
+                                       "Be the cluster's controller of these kinds; default: only observe")
+                            ->delimiter(',')
+                            ->check(CLI::IsMember(choices));
   app.add_option("--gang-scheduler", options.managing.gang_scheduler,
                  "Give PyTorchJobs and JAXJobs a PodGroup: volcano, or the name of a coscheduling scheduler")
       ->needs(manage);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/model/strings.h"
+#include "services/projections/trials.h"
 
 namespace trainledger::engine {
 
@@ -15,24 +16,20 @@ struct Advisor::Memory {
   std::map<int64_t, size_t> marks;  // How many each unfinished trial has.
 };
 
-search::Trial search_trial(const Json& trial_view, bool maximize) {
+search::Trial search_trial(const TrialSummary& summary, bool maximize) {
   using State = search::Trial::State;
-  const auto loss = [&](const Json& value) {
-    return value.is_number() ? (maximize ? -1 : 1) * value.get<double>() : std::numeric_limits<double>::infinity();
+  const auto loss = [&](std::optional<double> value) {
+    return value ? (maximize ? -1 : 1) * *value : std::numeric_limits<double>::infinity();
   };
-  search::Trial trial{string_map(field(trial_view, "parameters"))};
+  search::Trial trial{summary.parameters};
   // The best value of a trial that went on to diverge would only draw the search towards more of them.
-  if (const Json& objective = field(trial_view, "objective");
-      objective.is_number() && !flag(field(trial_view, "diverged")))
-    trial.loss = loss(objective);
-  const std::string& phase = text(field(trial_view, "phase"));
-  trial.state = phase == "Pending" || phase == "Running" ? State::kRunning
-                : phase == "Pruned"                      ? State::kPruned
-                : trial.loss                             ? State::kComplete
-                                                         : State::kFailed;
-  for (const Json& mark : field(trial_view, "marks"))
-    trial.marks.push_back(
-        {integer(field(mark, "at")), loss(field(mark, "value")), loss(field(mark, "best")), loss(field(mark, "mean"))});
+  if (summary.objective && !summary.diverged) trial.loss = loss(summary.objective);
+  trial.state = summary.phase == TrialPhase::kPending || summary.phase == TrialPhase::kRunning ? State::kRunning
+                : summary.phase == TrialPhase::kPruned                                         ? State::kPruned
+                : trial.loss                                                                   ? State::kComplete
+                                                                                               : State::kFailed;
+  for (const MarkSummary& mark : summary.marks)
+    trial.marks.push_back({mark.at, loss(mark.value), loss(mark.best), loss(mark.mean)});
   return trial;
 }
 
@@ -57,14 +54,14 @@ std::shared_ptr<Advisor::Memory> Advisor::recall(const Question& question) {
     memory = std::make_shared<Memory>(Memory{{spec.space, spec.sampler, spec.pruner, spec.seed}, spec});
     for (const auto& row :
          question.warm_start.empty() ? std::vector<storage::TrialRow>() : store_.trials({question.warm_start})) {
-      search::Trial trial = search_trial(parse_json(row.view, "a stored trial"), spec.measure.maximize);
+      search::Trial trial = search_trial(projections::trial_in(row), spec.measure.maximize);
       if (trial.state != search::Trial::State::kRunning) memory->search.tell_earlier(std::move(trial));
     }
     const std::lock_guard lock(mutex_);
     memories_[stream] = memory;
   }
   for (const auto& row : store_.trials({.study = stream, .changed_after = memory->known_until})) {
-    search::Trial trial = search_trial(parse_json(row.view, "a stored trial"), spec.measure.maximize);
+    search::Trial trial = search_trial(projections::trial_in(row), spec.measure.maximize);
     if (std::ranges::count(spec.first_trials, trial.assignment) > 0) memory->first_trials_made.insert(trial.assignment);
     memory->marks[row.number] = trial.marks.size();
     if (trial.state != search::Trial::State::kRunning) memory->marks.erase(row.number);
@@ -82,24 +79,21 @@ Report Advisor::draw(const Question& question, Memory& memory) const {
   const auto first = std::ranges::find_if(
       first_trials, [&](const Assignment& one) { return !memory.first_trials_made.contains(one); });
   const auto assignment = first != first_trials.end() ? *first : memory.search.draw(number);
-  if (!assignment)
-    return {stream,
-            EventType::kStudyExhausted,
-            {{"number", number}, {"finished", field(question.effect.body, "finished")}}};
+  if (!assignment) return {stream, StudyExhausted{number, integer(field(question.effect.body, "finished"))}};
 
-  reduce::Trial trial{number, render::trial_name(question.study, number), *assignment,
-                      first != first_trials.end() ? "first" : "sampler"};
+  Trial trial{number, render::trial_name(question.study, number), *assignment,
+              first != first_trials.end() ? TrialOrigin::kFirst : TrialOrigin::kSampler};
   const auto source = render::template_source(question.study);
   try {
     if (source) trial.template_text = read_template_(*source);
     render::trial_job(question.study, question.spec, trial.name, trial.parameters, trial.template_text);
   } catch (const Error& error) {
     // A ConfigMap can be made or mended; an inline template cannot.
-    return {stream,
-            EventType::kEffectFailed,
-            {{"effect", question.effect.key()}, {"message", shorten(error.what(), 2048)}, {"permanent", !source}}};
+    return {
+        stream,
+        EffectFailed{{.effect = question.effect.key(), .message = shorten(error.what(), 2048), .permanent = !source}}};
   }
-  return {stream, EventType::kTrialDrawn, trial};
+  return {stream, TrialDrawn{std::move(trial)}};
 }
 
 Inputs Advisor::answer(const Question& question) {
@@ -109,12 +103,12 @@ Inputs Advisor::answer(const Question& question) {
     const int64_t number = integer(field(item.value(), "number"));
     const auto count = static_cast<size_t>(integer(field(item.value(), "to")));
     if (!memory->marks.contains(number) || memory->marks.at(number) < count) continue;  // It has moved on.
-    Json verdict = {{"name", item.key()}, {"marks", count}, {"reruns", field(item.value(), "reruns")}};
-    for (auto mark = static_cast<size_t>(integer(field(item.value(), "from")));
-         mark < count && !verdict.contains("prune"); ++mark) {
-      if (const auto reason = memory->search.judge(number, mark)) verdict["prune"] = *reason;
+    TrialJudged verdict{item.key(), static_cast<int64_t>(count), integer(field(item.value(), "reruns"))};
+    for (auto mark = static_cast<size_t>(integer(field(item.value(), "from"))); mark < count && !verdict.prune;
+         ++mark) {
+      verdict.prune = memory->search.judge(number, mark);
     }
-    answers.emplace_back(Report{uid_of(question.study), EventType::kTrialJudged, std::move(verdict)});
+    answers.emplace_back(Report{uid_of(question.study), std::move(verdict)});
   }
   if (field(question.effect.body, "draw") == memory->trials + 1) answers.emplace_back(draw(question, *memory));
   return answers;

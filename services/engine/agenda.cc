@@ -58,7 +58,7 @@ std::vector<Report> Agenda::take_due_timers(Millis now) {
   std::vector<Report> fired;
   while (!timer_queue_.empty() && timer_queue_.begin()->due <= now) {
     const Entry entry = std::move(timer_queue_.extract(timer_queue_.begin()).value());
-    fired.push_back({entry.stream, EventType::kTimerFired, {{"name", entry.name}, {"at", entry.due}}});
+    fired.push_back({entry.stream, TimerFired{{entry.name, entry.due}}});
   }
   return fired;
 }

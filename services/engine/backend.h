@@ -13,8 +13,7 @@ namespace trainledger::engine {
 // Something about a job or study that is not an object: samples, saved output, the result of an effect.
 struct Report {
   std::string stream;
-  EventType type;
-  Json body;
+  EventBody body;
   std::string actor;
 };
 

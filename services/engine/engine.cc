@@ -1,4 +1,7 @@
 #include "services/engine/engine.h"
+#include "services/codec/codec.h"
+#include "services/codec/events.h"
+#include "services/projections/studies.h"
 
 namespace trainledger::engine {
 namespace {
@@ -14,11 +17,14 @@ constexpr Millis kLongestPause = 5 * kSecond;
 
 std::string origin_of(const storage::Store& store) {
   const auto first = store.events(0, 1);
-  return first.empty() ? "" : text(field(first.front().body, "origin"));
+  return first.empty() || first.front().type != StoreCreated::kType
+             ? ""
+             : body_as<StoreCreated>(codec::decode_event(first.front()).body)->origin;
 }
 
 Settings settings_of(const storage::Store& store) {
-  return Json::parse(store.resources()[kSettingsKey], nullptr, /*allow_exceptions=*/false).get<Settings>();
+  const std::string stored = store.resources()[kSettingsKey];
+  return stored.empty() ? Settings{} : codec::decode<Settings>(stored);
 }
 
 Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Options options)
@@ -26,7 +32,10 @@ Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Opti
       clock_(clock),
       backend_(backend),
       options_(std::move(options)),
-      router_(ledger_, clock, options_.orphans),
+      recorder_(ledger_, clock),
+      context_(recorder_),
+      study_router_(recorder_),
+      router_(recorder_, context_, study_router_, options_.orphans),
       advisor_(store, options_.read_template) {
   reload();
 }
@@ -34,8 +43,8 @@ Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Opti
 void Engine::reload() {
   Ledger loaded(store_, options_.metric_labels, options_.limits);
   if (ledger_) {
-    for (const auto& [stream, job] : ledger_->jobs()) router_.forget(stream);
-    for (const auto& stream : ledger_->evicted()) router_.forget(stream);
+    for (const auto& [stream, job] : ledger_->jobs()) context_.forget(stream);
+    for (const auto& stream : ledger_->evicted()) context_.forget(stream);
   }
   ledger_.emplace(std::move(loaded));
   agenda_ = {};
@@ -44,7 +53,7 @@ void Engine::reload() {
   large_jobs_.clear();
   informed_ = false;
   runtimes_revision_ = -1;
-  if (position() == 0) router_.append(kStoreStream, EventType::kStoreCreated, {{"origin", options_.origin}});
+  if (position() == 0) recorder_.append(kStoreStream, StoreCreated{options_.origin});
   change_settings(options_.settings);
   router_.start_over();
 }
@@ -52,16 +61,16 @@ void Engine::reload() {
 void Engine::change_settings(const Settings& settings) {
   options_.settings = settings;
   const auto recorded = resources().find(kSettingsKey);
-  if (recorded != resources().end() && recorded->second == Json(settings)) return;
-  router_.append(kSettingsStream, EventType::kSettingsChanged, settings);
+  if (recorded != resources().end() && recorded->second == codec::to_tree(settings)) return;
+  recorder_.append(kSettingsStream, SettingsChanged{settings});
   touch_everything();
   // One that another controller ended may have been given a larger budget since.
   for (const auto& kind : settings.other_kinds) {
     if (!is_study_kind(kind)) continue;
-    for (const auto& row : store_.studies({.kind = kind, .phase = "Succeeded", .deleted = false, .limit = SIZE_MAX})) {
-      const Json view = parse_json(row.view, "a stored study");
-      if (integer(field(view, "maxTrials"), INT64_MAX) > integer(field(view, "counts", "total")))
-        ledger_->studies().find(row.stream);
+    for (const auto& row :
+         store_.studies({.kind = kind, .phase = Phase::kSucceeded, .deleted = false, .limit = SIZE_MAX})) {
+      const StudySummary study = projections::study_in(row);
+      if (study.max_trials.value_or(INT64_MAX) > study.counts.total) ledger_->studies().find(row.stream);
     }
   }
 }
@@ -91,11 +100,10 @@ const std::map<std::string, Json>& Engine::runtimes() {
 void Engine::record_decisions(const reduce::Job& job) {
   // A pin lasts, so it waits until the runtimes are known; but not for a job that is about to leave memory.
   if (auto pin = informed_ || job.concluded() ? reduce::pin_for(job, options_.settings, runtimes()) : std::nullopt) {
-    router_.append(job.uid, EventType::kJobPinned, std::move(*pin));
+    recorder_.append(job.uid, std::move(*pin));
   }
-  router_.show_context(job);
-  if (auto outcome = reduce::outcome_for(job, informed_))
-    router_.append(job.uid, EventType::kJobFinished, std::move(*outcome));
+  context_.show(job);
+  if (auto outcome = reduce::outcome_for(job, informed_)) recorder_.append(job.uid, std::move(*outcome));
 }
 
 // Effects that hang must not keep other jobs from their deadlines for good.
@@ -147,7 +155,7 @@ void Engine::commit() {
     ledger_->guard(stream, [this](const reduce::Job& touched) { record_decisions(touched); });
   // A study may load a job from the backlog, too late for this commit's decisions.
   const auto decided = has_backlog() ? std::optional(ledger_->touched()) : std::nullopt;
-  router_.advance_studies(options_.settings, informed_);
+  study_router_.advance(options_.settings, informed_);
   for (auto& [stream, decision] : ledger_->commit()) {
     if (decided && !decided->contains(stream) && jobs().contains(stream)) ledger_->touch(stream);
     changed_.insert(stream);
@@ -200,7 +208,7 @@ void Engine::act() {
     if (!settled_.contains(stream) && !agenda_.wants_effects(stream)) ledger_->evict(stream);
   }
   for (const auto& stream : std::exchange(settled_, {})) {
-    router_.forget(stream);
+    context_.forget(stream);
     ledger_->release(stream);
     advisor_.forget(stream);
   }

@@ -33,7 +33,7 @@ class Engine {
 
   // Staged until the next commit. Inputs after it already see its result.
   void submit(Input input) { router_.submit(std::move(input)); }
-  void append_to_store_stream(EventType type, Json body) { router_.append(kStoreStream, type, std::move(body)); }
+  void append_to_store_stream(StoreEvent body) { recorder_.append(kStoreStream, std::move(body)); }
   void change_settings(const Settings& settings);
 
   // Records the decisions that the staged events call for, and makes it all durable. After a throw, `reload`.
@@ -92,6 +92,9 @@ class Engine {
   Backend* backend_;
   Options options_;
   std::optional<Ledger> ledger_;
+  Recorder recorder_;
+  JobContext context_;
+  StudyRouter study_router_;
   Router router_;
   Agenda agenda_;
   Advisor advisor_;

@@ -1,30 +1,37 @@
 #include "services/engine/ledger.h"
 
+#include "services/codec/codec.h"
+#include "services/codec/events.h"
 #include "services/engine/history.h"
 #include "services/engine/parking.h"
 #include "services/projections/history.h"
 #include "services/projections/jobs.h"
 #include "services/projections/marks.h"
 #include "services/projections/pruning.h"
+#include "services/projections/snapshots.h"
 #include "services/projections/usage.h"
-#include "services/reduce/view.h"
+#include "services/reduce/summary.h"
 
 namespace trainledger::engine {
 namespace {
 
-constexpr size_t kSamplesPerEvent = 20;
 // A longer stream is not worth folding again.
 constexpr int64_t kMostEventsToEvict = 64;
 
 }  // namespace
 
 Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels, Limits limits)
-    : store_(store), head_(store.head()), metric_labels_(std::move(metric_labels)), limits_(limits), studies_(store) {
+    : store_(store),
+      head_(store.head()),
+      metric_labels_(std::move(metric_labels)),
+      limits_(limits),
+      studies_(store),
+      jobs_(store) {
   resources_revision_ = head_.position;
   if (head_.position == 0) staged_.cursors = projections::table_marks(metric_labels_);
   for (const auto& [key, object] : store.resources()) resources_[key] = parse_json(object, "a stored resource");
   for (const auto& stream : store.live_streams()) {
-    if (jobs_.size() < limits_.jobs_before_eviction) {
+    if (jobs().size() < limits_.jobs_before_eviction) {
       job(stream);
     } else {
       evicted_.insert(stream);
@@ -33,64 +40,72 @@ Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels, Li
   }
 }
 
-void Ledger::stage(Event event) {
+void Ledger::stage(const Event& event, LogRecord record) {
   staged_.has_holes = staged_.has_holes || event.position != head_.position + 1;
   head_ = {event.position, event.time};
-  const Json& body = event.body;
-  const Json& object = field(body, "object");
-  std::string ns = namespace_of(object);
-  if (belongs_to_job(event.type)) {
-    stage_job_event(event);
-    ns = jobs_.at(event.stream).ns();
-  } else if (belongs_to_study(event.type)) {
-    studies_.stage(event, staged_);
-    ns = studies_.all().at(event.stream).ns();
-  } else if (event.type == EventType::kLogPruned) {
-    projections::add_pruning_rows(event, storage::horizon_of(store_), staged_);
-    for (const auto& stream : staged_.pruned) studies_.mark_pruned(stream);
-  } else if (event.type == EventType::kResourceObserved) {
-    stage_resource(object_key(object), object);
-  } else if (event.type == EventType::kResourceDeleted) {
-    const auto present = resources_.find(object_key(object));
-    if (present != resources_.end() && uid_of(present->second) == event.stream)
-      stage_resource(object_key(object), nullptr);
-  } else if (event.type == EventType::kStoreCreated) {
-    stage_resource(kOriginKey, body);
-  } else if (event.type == EventType::kSettingsChanged) {
-    stage_resource(kSettingsKey, body);
-  }
-
-  const std::string& kind = kind_of(body);
-  if (const std::string& uid = text(field(body, "uid"));
-      !uid.empty() && kind != names::kService && kind != names::kNode) {
+  const auto route_in = [&](const std::string& ns) {
+    const auto* update = body_as<ObjectUpdate>(event.body);
+    if (update == nullptr || update->uid.empty() || update->kind == names::kService || update->kind == names::kNode)
+      return;
     // An Event expires unnoticed, so no list needs to hold it.
-    const bool gone = event.type == EventType::kObjectDeleted || event.type == EventType::kResourceDeleted ||
-                      event.type == EventType::kStudyDeleted || kind == names::kEvent || flag(field(body, "last"));
-    stage_route(uid, {event.stream, kind, ns, integer(field(body, "resourceVersion")), gone});
-  }
-  staged_.events.push_back(std::move(event));
+    const bool gone = body_as<ObjectDeleted>(event.body) != nullptr || body_as<StudyDeleted>(event.body) != nullptr ||
+                      update->kind == names::kEvent || update->last;
+    stage_route(update->uid, {event.stream, update->kind, ns, update->resource_version, gone});
+  };
+  std::visit(Overloaded{[&](const JobEvent&) {
+                          stage_job_event(event);
+                          route_in(jobs().at(event.stream).ns());
+                        },
+                        [&](const StudyEvent&) {
+                          studies_.stage(event, staged_);
+                          route_in(studies_.all().at(event.stream).ns());
+                        },
+                        [&](const StoreEvent& body) { stage_store_event(event, body); }},
+             event.body);
+  staged_.events.push_back(std::move(record));
+}
+
+void Ledger::stage_store_event(const Event& event, const StoreEvent& body) {
+  const auto route = [&](const ResourceUpdate& update, bool gone) {
+    stage_route(update.uid, {event.stream, update.kind, namespace_of(update.object), update.resource_version, gone});
+  };
+  std::visit(Overloaded{[&](const StoreCreated& created) { stage_resource(kOriginKey, {{"origin", created.origin}}); },
+                        [&](const SettingsChanged& settings) {
+                          stage_resource(kSettingsKey, codec::to_tree<Settings>(settings));
+                        },
+                        [&](const ResourceObserved& update) {
+                          stage_resource(object_key(update.object), update.object);
+                          route(update, /*gone=*/false);
+                        },
+                        [&](const ResourceDeleted& update) {
+                          const auto present = resources_.find(object_key(update.object));
+                          if (present != resources_.end() && uid_of(present->second) == event.stream)
+                            stage_resource(object_key(update.object), nullptr);
+                          route(update, /*gone=*/true);
+                        },
+                        [&](const LogPruned& pruned) {
+                          projections::add_pruning_rows(pruned, storage::horizon_of(store_), staged_);
+                          for (const auto& stream : staged_.pruned) studies_.mark_pruned(stream);
+                        }},
+             body);
 }
 
 void Ledger::stage_job_event(const Event& event) {
   job(event.stream);
-  reduce::Job& state = jobs_[event.stream];
-  const bool first = state.object.is_null();
-  reduce::History history = reduce::reduce(state, event);
-  projections::add_history_rows(event, state, history, staged_);
-  for (Json& attempt : history.archived_attempts) newly_archived_[event.stream].push_back(std::move(attempt));
-  if (event.type == EventType::kOutputErased) staged_.erased[event.stream] = event.position;
+  const bool first = !jobs().contains(event.stream) || jobs().at(event.stream).object.is_null();
+  reduce::History history = jobs_.fold(event, staged_);
+  const reduce::Job& state = jobs().at(event.stream);
+  for (AttemptSummary& attempt : history.archived_attempts) newly_archived_[event.stream].push_back(std::move(attempt));
+  if (body_as<OutputErased>(event.body) != nullptr) staged_.erased[event.stream] = event.position;
   if (history.usage_changed) usage_changed_.insert(event.stream);
   if (event.position == state.first_position) tallied_.try_emplace(event.stream);
   if (first) {
     // An earlier holder of the name may be seen late, and must not hide the one that has it now.
     std::string& holder = streams_by_name_[object_key(state.object)];
-    if (const auto other = jobs_.find(holder); other == jobs_.end() || other->second.deleted_at != 0)
+    if (const auto other = jobs().find(holder); other == jobs().end() || other->second.deleted_at != 0)
       holder = event.stream;
   }
-  work_since_snapshot_[event.stream] += 1 + static_cast<int64_t>(history.points.size() / kSamplesPerEvent);
-  touched_.insert(event.stream);
-  changed_.insert(event.stream);
-  if (!is_about_pod(event) || !history.archived_usage.empty() || state.outcome || state.suspended() ||
+  if (pod_in(event) == nullptr || !history.archived_usage.empty() || state.outcome || state.suspended() ||
       !state.parked.empty())
     urgent_.insert(event.stream);
 }
@@ -105,33 +120,22 @@ void Ledger::stage_resource(const std::string& key, Json object) {
   }
 }
 
-void Ledger::guard(const std::string& stream, const std::function<void(const reduce::Job&)>& work) {
-  reduce::Job& state = jobs_.at(stream);
-  run_or_park(state.parked, [&] { work(state); });
-}
-
 void Ledger::stage_job_rows(reduce::Job& job, bool live) {
   if (usage_changed_.erase(job.uid) > 0)
     run_or_park(job.parked, [&] { projections::add_usage_rows(job, reduce::usage_of(job), staged_); });
-  const Json view = view_or_park(job);
+  const auto summary = summary_or_park(job);
   const auto archived = newly_archived_.extract(job.uid);
-  staged_.jobs.push_back(
-      projections::job_row(job, view, live && job.parked.empty(), archived ? archived.mapped() : std::vector<Json>()));
+  staged_.jobs.push_back(projections::job_row(job, summary, live && job.parked.empty(),
+                                              archived ? archived.mapped() : std::vector<AttemptSummary>()));
 
   const auto [tallied, unknown] = tallied_.try_emplace(job.uid);
   if (unknown) {
     for (const auto& row : store_.jobs({.uid = job.uid}))
-      tallied->second = projections::facts_in(parse_json(row.view, "a stored job"), metric_labels_);
+      tallied->second = projections::facts_in(projections::job_without_pods_in(row), metric_labels_);
   }
-  projections::JobFacts facts = projections::facts_in(view, metric_labels_);
+  projections::JobFacts facts = projections::facts_in(summary, metric_labels_);
   projections::add_tallies(tallied->second, facts, staged_.tallies);
   tallied->second = std::move(facts);
-
-  if (int64_t& work = work_since_snapshot_[job.uid];
-      job.parked.empty() && work >= std::max(kEventsPerSnapshot, 2 * std::ssize(job.pods))) {
-    staged_.snapshots.push_back({job.uid, job.position, reduce::kReducerVersion, reduce::save(job)});
-    work = 0;
-  }
 }
 
 void Ledger::remember_routes() {
@@ -145,50 +149,41 @@ void Ledger::remember_routes() {
   }
 }
 
-std::map<std::string, reduce::Decision> Ledger::commit() {
-  std::map<std::string, reduce::Decision> decisions;
-  for (const auto& stream : touched_) {
-    reduce::Job& state = jobs_.at(stream);
-    reduce::Decision& decision = decisions[stream] = decide_or_park(state);
-    if ((changed_.erase(stream) == 0 && state.parked.empty()) || state.object.is_null()) continue;
-    stage_job_rows(state, decision.live);
-    if (!state.parked.empty()) decision = {.live = false};
-  }
+Decisions Ledger::commit() {
+  Decisions decisions;
+  jobs_.flush(decisions, staged_, std::bind_front(&Ledger::stage_job_rows, this));
   studies_.prepare_commit(staged_, decisions);
   std::erase_if(staged_.tallies, [](const auto& item) { return item.second == 0; });
   if (!staged_.empty()) store_.append(staged_);
   remember_routes();
   staged_ = {};
-  touched_.clear();
   urgent_.clear();
   for (const auto& stream : std::exchange(staged_evicted_, {})) {
-    if (!jobs_.contains(stream)) tallied_.erase(stream);
+    if (!jobs().contains(stream)) tallied_.erase(stream);
   }
   return decisions;
 }
 
 const reduce::Job* Ledger::job(const std::string& stream) {
-  if (const auto found = jobs_.find(stream); found != jobs_.end()) return &found->second;
+  if (const reduce::Job* held = jobs_.held(stream)) return held;
   evicted_.erase(stream);
   touched_evicted_.erase(stream);
   if (std::ranges::count(staged_.pruned, stream) > 0) return nullptr;
-  LoadedJob loaded = load_job(store_, stream);
-  if (loaded.job.uid.empty()) return nullptr;
+  reduce::Job* loaded = jobs_.load(stream);
+  if (loaded == nullptr) return nullptr;
   if (staged_evicted_.contains(stream)) {
-    for (const Event& event : staged_.events) {
-      if (event.stream == stream) reduce::reduce(loaded.job, event);
+    for (const LogRecord& record : staged_.events) {
+      if (record.stream == stream) reduce::reduce(*loaded, codec::decode_event(record));
     }
   }
   // The last run may have stopped while its rows were postponed.
-  if (is_large(loaded.job)) {
-    changed_.insert(stream);
+  if (is_large(*loaded)) {
+    jobs_.mark_changed(stream);
     usage_changed_.insert(stream);
   }
-  if (loaded.job.deleted_at == 0) streams_by_name_.emplace(object_key(loaded.job.object), stream);
-  work_since_snapshot_[stream] = loaded.folded;
-  touched_.insert(stream);
+  if (loaded->deleted_at == 0) streams_by_name_.emplace(object_key(loaded->object), stream);
   urgent_.insert(stream);
-  return &(jobs_[stream] = std::move(loaded.job));
+  return loaded;
 }
 
 const reduce::Job* Ledger::job_named(const std::string& ns, const std::string& name, const std::string& kind) {
@@ -207,32 +202,30 @@ void Ledger::touch(const std::string& stream) {
   if (evicted_.contains(stream)) {
     touched_evicted_.insert(stream);
   } else {
-    touched_.insert(stream);
+    jobs_.touch(stream);
     urgent_.insert(stream);
   }
 }
 
 void Ledger::drop(const std::string& stream) {
-  const auto named = streams_by_name_.find(object_key(jobs_.at(stream).object));
+  const auto named = streams_by_name_.find(object_key(jobs().at(stream).object));
   if (named != streams_by_name_.end() && named->second == stream) streams_by_name_.erase(named);
-  work_since_snapshot_.erase(stream);
   if (!staged_evicted_.contains(stream)) tallied_.erase(stream);
-  touched_.erase(stream);
   urgent_.erase(stream);
-  jobs_.erase(stream);
+  jobs_.drop(stream);
 }
 
 void Ledger::release(const std::string& stream) {
   studies_.release(stream);
-  if (jobs_.contains(stream) && !touched_.contains(stream)) drop(stream);
+  if (jobs().contains(stream) && !touched().contains(stream)) drop(stream);
 }
 
 void Ledger::evict(const std::string& stream) {
-  const auto found = jobs_.find(stream);
-  if (jobs_.size() <= limits_.jobs_before_eviction || found == jobs_.end() || touched_.contains(stream)) return;
+  const auto found = jobs().find(stream);
+  if (jobs().size() <= limits_.jobs_before_eviction || found == jobs().end() || touched().contains(stream)) return;
   const reduce::Job& waiting = found->second;
   // A study would only load its trial again.
-  if (!waiting.pods.empty() || work_since_snapshot_[stream] > kMostEventsToEvict ||
+  if (!waiting.pods.empty() || jobs_.work_since_snapshot(stream) > kMostEventsToEvict ||
       !studies_.owner_of_trial(waiting.ns(), waiting.name()).empty())
     return;
   evicted_.insert(stream);
@@ -244,7 +237,7 @@ void Ledger::load_touched(size_t most) {
 }
 
 void Ledger::for_each_job(const std::function<void(const reduce::Job&)>& visit, const std::string& ns) {
-  for (const auto& [stream, held] : jobs_) {
+  for (const auto& [stream, held] : jobs()) {
     if (ns.empty() || held.ns() == ns) visit(held);
   }
   std::vector<std::string> streams;
@@ -261,9 +254,9 @@ void Ledger::for_each_job(const std::function<void(const reduce::Job&)>& visit, 
     if (loaded == nullptr) continue;
     visit(*loaded);
     if (!loaded->pods.empty()) continue;
-    const bool changed = changed_.erase(stream) > 0;
+    const bool changed = jobs_.has_changed(stream);
     if (changed) {
-      stage_job_rows(jobs_.at(stream), decide_or_park(jobs_.at(stream)).live);
+      jobs_.flush_one(stream, staged_, std::bind_front(&Ledger::stage_job_rows, this));
       staged_evicted_.insert(stream);
     }
     drop(stream);

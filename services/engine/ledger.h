@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "services/codec/events.h"
 #include "services/engine/studies.h"
 #include "services/projections/tallies.h"
 
@@ -30,18 +31,22 @@ class Ledger {
   explicit Ledger(storage::Store& store, std::vector<std::string> metric_labels = {}, Limits limits = {});
 
   // Folds an event that follows the head, and stages it with the rows that it changes.
-  void stage(Event event);
+  void stage(const Event& event) { stage(event, codec::encode_event(event)); }
+  // For one that comes from another log, whose record is kept as it is.
+  void stage(const Event& event, LogRecord record);
   void stage_route(const std::string& uid, storage::Route route) { staged_.routes[uid] = std::move(route); }
   void stage_cursor(const std::string& name, std::string value) { staged_.cursors[name] = std::move(value); }
 
   // Makes all that is staged durable, and says what each touched job and study wants now.
   // If it throws, this ledger is ahead of the store: discard it.
-  std::map<std::string, reduce::Decision> commit();
+  Decisions commit();
 
   // Loads a job that is not in memory. It stays there until it is released. nullptr if there is none.
   const reduce::Job* job(const std::string& stream);
   // Parks a job that is in memory if `work` throws.
-  void guard(const std::string& stream, const std::function<void(const reduce::Job&)>& work);
+  void guard(const std::string& stream, const std::function<void(const reduce::Job&)>& work) {
+    jobs_.guard(stream, work);
+  }
 
   // The job of this name that is not deleted, or nullptr.
   const reduce::Job* job_named(const std::string& ns, const std::string& name,
@@ -61,21 +66,23 @@ class Ledger {
   void for_each_job(const std::function<void(const reduce::Job&)>& visit, const std::string& ns = "");
 
   // Whether the job is large, and only its pods have changed.
-  bool may_postpone(const std::string& stream) const { return is_large(jobs_.at(stream)) && !urgent_.contains(stream); }
+  bool may_postpone(const std::string& stream) const {
+    return is_large(jobs().at(stream)) && !urgent_.contains(stream);
+  }
   // Its events are committed, but its decision and its rows wait until it is touched again.
-  void postpone(const std::string& stream) { touched_.erase(stream); }
+  void postpone(const std::string& stream) { jobs_.postpone(stream); }
   bool is_large(const reduce::Job& job) const { return job.pods.size() >= limits_.large_job_pods; }
 
   std::optional<storage::Route> route(const std::string& uid) const;
   std::vector<std::string> present_uids(const std::string& kind, const std::string& ns) const;
 
-  bool has_work() const { return !staged_.empty() || !touched_.empty() || !studies_.touched().empty(); }
+  bool has_work() const { return !staged_.empty() || !touched().empty() || !studies_.touched().empty(); }
   Studies& studies() { return studies_; }
   const Studies& studies() const { return studies_; }
   const storage::Store& store() const { return store_; }
   const storage::Head& head() const { return head_; }
-  const std::set<std::string>& touched() const { return touched_; }
-  const std::map<std::string, reduce::Job>& jobs() const { return jobs_; }
+  const std::set<std::string>& touched() const { return jobs_.touched(); }
+  const std::map<std::string, reduce::Job>& jobs() const { return jobs_.all(); }
   const std::map<std::string, Json>& resources() const { return resources_; }
 
   int64_t resources_revision() const { return resources_revision_; }
@@ -85,6 +92,7 @@ class Ledger {
   void drop(const std::string& stream);
   void remember_routes();
   void stage_job_rows(reduce::Job& job, bool live);
+  void stage_store_event(const Event& event, const StoreEvent& body);
   void stage_resource(const std::string& key, Json object);
 
   storage::Store& store_;
@@ -96,12 +104,9 @@ class Ledger {
   std::map<std::string, projections::JobFacts>
       tallied_;  // What the tallies hold of the jobs that have changed while in memory.
   std::set<std::string> usage_changed_;
-  std::map<std::string, std::vector<Json>> newly_archived_;  // Views of attempts, until the job's row is written.
-  std::map<std::string, reduce::Job> jobs_;
-  std::map<std::string, int64_t> work_since_snapshot_;
-  StringMap streams_by_name_;  // Of the jobs in memory: the newest of each name.
-  std::set<std::string> touched_;
-  std::set<std::string> changed_;
+  std::map<std::string, std::vector<AttemptSummary>> newly_archived_;  // Until the job's row is written.
+  Streams<reduce::Job> jobs_;
+  StringMap streams_by_name_;     // Of the jobs in memory: the newest of each name.
   std::set<std::string> urgent_;  // Touched for more than a pod's change.
   std::set<std::string> evicted_;
   std::set<std::string> touched_evicted_;

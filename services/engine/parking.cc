@@ -5,8 +5,8 @@
 #include "services/model/error.h"
 #include "services/model/strings.h"
 #include "services/reduce/study_decide.h"
-#include "services/reduce/study_view.h"
-#include "services/reduce/view.h"
+#include "services/reduce/study_summary.h"
+#include "services/reduce/summary.h"
 
 namespace trainledger::engine {
 namespace {
@@ -19,17 +19,17 @@ reduce::Decision guarded_decision(State& state) {
 }
 
 template <class State>
-Json guarded_view(State& state, Json (*view_of)(const State&)) {
-  Json view;
-  run_or_park(state.parked, [&] { view = view_of(state); });
-  if (!view.is_null()) return view;
-  return view_of({.uid = state.uid,
-                  .position = state.position,
-                  .time = state.time,
-                  .object = pick(state.object, {"kind", "metadata"}),
-                  .created_at = state.created_at,
-                  .deleted_at = state.deleted_at,
-                  .parked = state.parked});
+auto guarded_summary(State& state) {
+  std::optional<decltype(reduce::summary_of(state))> summary;
+  run_or_park(state.parked, [&] { summary = reduce::summary_of(state); });
+  if (summary) return std::move(*summary);
+  return reduce::summary_of(State{.uid = state.uid,
+                                  .position = state.position,
+                                  .time = state.time,
+                                  .object = pick(state.object, {"kind", "metadata"}),
+                                  .created_at = state.created_at,
+                                  .deleted_at = state.deleted_at,
+                                  .parked = state.parked});
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ void run_or_park(std::string& parked, const std::function<void()>& work) {
 
 reduce::Decision decide_or_park(reduce::Job& job) { return guarded_decision(job); }
 reduce::Decision decide_or_park(reduce::Study& study) { return guarded_decision(study); }
-Json view_or_park(reduce::Job& job) { return guarded_view(job, reduce::job_view); }
-Json view_or_park(reduce::Study& study) { return guarded_view(study, reduce::study_view); }
+JobSummary summary_or_park(reduce::Job& job) { return guarded_summary(job); }
+StudySummary summary_or_park(reduce::Study& study) { return guarded_summary(study); }
 
 }  // namespace trainledger::engine

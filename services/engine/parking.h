@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "services/model/study_summary.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/study.h"
 
@@ -15,7 +16,7 @@ reduce::Decision decide_or_park(reduce::Job& job);
 reduce::Decision decide_or_park(reduce::Study& study);
 
 // One that cannot be shown is shown with its name and the reason alone.
-Json view_or_park(reduce::Job& job);
-Json view_or_park(reduce::Study& study);
+JobSummary summary_or_park(reduce::Job& job);
+StudySummary summary_or_park(reduce::Study& study);
 
 }  // namespace trainledger::engine

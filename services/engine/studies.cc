@@ -1,68 +1,44 @@
 #include "services/engine/studies.h"
 
-#include "services/engine/history.h"
-#include "services/engine/parking.h"
-#include "services/projections/history.h"
 #include "services/projections/studies.h"
 
 namespace trainledger::engine {
 
-Studies::Studies(const storage::Store& store) : store_(store) {
+Studies::Studies(const storage::Store& store) : store_(store), streams_(store) {
   for (const auto& row : store.studies({.live_only = true, .limit = SIZE_MAX})) find(row.stream);
 }
 
 void Studies::stage(const Event& event, storage::Commit& staged) {
   find(event.stream);
-  reduce::Study& study = studies_[event.stream];
-  const reduce::StudyHistory history = reduce::reduce(study, event);
-  projections::add_history_rows(event, study, history, staged);
-  for (const reduce::Trial& trial : history.trials) {
+  const reduce::StudyHistory history = streams_.fold(event, staged);
+  const reduce::Study& study = all().at(event.stream);
+  for (const Trial& trial : history.trials) {
     if (study.trials.contains(trial.name)) {
       owners_[{study.ns(), trial.name}] = event.stream;
     } else {
       owners_.erase({study.ns(), trial.name});
     }
   }
-  ++events_since_snapshot_[event.stream];
-  touched_.insert(event.stream);
-  changed_.insert(event.stream);
 }
 
-void Studies::prepare_commit(storage::Commit& staged, std::map<std::string, reduce::Decision>& decisions) {
+void Studies::prepare_commit(storage::Commit& staged, Decisions& decisions) {
   pruned_.clear();
-  for (const auto& stream : std::exchange(touched_, {})) {
-    reduce::Study& study = studies_.at(stream);
-    reduce::Decision& decision = decisions[stream] = decide_or_park(study);
-    if ((changed_.erase(stream) == 0 && study.parked.empty()) || study.object.is_null()) continue;
-    const Json view = view_or_park(study);
-    if (!study.parked.empty()) decision = {.live = false};
-    staged.studies.push_back(projections::study_row(study, view, decision.live));
-    if (int64_t& events = events_since_snapshot_[stream]; events >= kEventsPerSnapshot && study.parked.empty()) {
-      staged.snapshots.push_back({stream, study.position, reduce::kReducerVersion, reduce::save(study)});
-      events = 0;
-    }
-  }
-}
-
-void Studies::guard(const std::string& stream, const std::function<void(const reduce::Study&)>& work) {
-  reduce::Study& study = studies_.at(stream);
-  run_or_park(study.parked, [&] { work(study); });
-  if (!study.parked.empty()) touched_.insert(stream);
+  streams_.flush(decisions, staged, [&](reduce::Study& study, bool live) {
+    const StudySummary summary = summary_or_park(study);
+    staged.studies.push_back(projections::study_row(study, summary, live && study.parked.empty()));
+  });
 }
 
 const reduce::Study* Studies::find(const std::string& stream) {
-  if (const auto found = studies_.find(stream); found != studies_.end()) return &found->second;
-  if (pruned_.contains(stream)) return nullptr;
-  LoadedStudy loaded = load_study(store_, stream);
-  if (loaded.study.uid.empty()) return nullptr;
-  for (const auto& [name, trial] : loaded.study.trials) owners_[{loaded.study.ns(), name}] = stream;
-  events_since_snapshot_[stream] = loaded.folded;
-  touched_.insert(stream);
-  return &(studies_[stream] = std::move(loaded.study));
+  if (const reduce::Study* held = streams_.held(stream)) return held;
+  const reduce::Study* loaded = pruned_.contains(stream) ? nullptr : streams_.load(stream);
+  if (loaded == nullptr) return nullptr;
+  for (const auto& [name, trial] : loaded->trials) owners_[{loaded->ns(), name}] = stream;
+  return loaded;
 }
 
 const reduce::Study* Studies::named(const std::string& kind, const std::string& ns, const std::string& name) {
-  for (const auto& [stream, study] : studies_) {
+  for (const auto& [stream, study] : all()) {
     if (study.deleted_at == 0 && study.name() == name && study.ns() == ns && kind_of(study.object) == kind)
       return &study;
   }
@@ -75,8 +51,8 @@ const reduce::Study* Studies::named(const std::string& kind, const std::string& 
 }
 
 void Studies::release(const std::string& stream) {
-  if (touched_.contains(stream) || studies_.erase(stream) == 0) return;
-  events_since_snapshot_.erase(stream);
+  if (touched().contains(stream) || !all().contains(stream)) return;
+  streams_.drop(stream);
   std::erase_if(owners_, [&](const auto& item) { return item.second == stream; });
 }
 

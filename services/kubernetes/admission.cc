@@ -52,7 +52,7 @@ std::vector<std::string> check_job(const Json& object, const Json& old_object, b
                                       }));
   }
   if (!for_api_server) return {};
-  if (!old_object.is_null()) runtime = engine::load_job(store, uid_of(object)).job.pin.value_or(reduce::Pin{}).runtime;
+  if (!old_object.is_null()) runtime = engine::load_job(store, uid_of(object)).pin.value_or(Pin{}).runtime;
   if (runtime.is_null()) runtime = live_runtime(job, client, store);
   check_priority_class(render::render_checked(job, runtime), client);
   return render::train_job_warnings(job, runtime);

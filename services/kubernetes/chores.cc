@@ -4,6 +4,7 @@
 
 #include "services/model/error.h"
 #include "services/model/objects.h"
+#include "services/projections/jobs.h"
 #include "services/system/crypto.h"
 
 namespace trainledger::kubernetes {
@@ -29,14 +30,13 @@ bool for_one_job(const std::string& ns, const std::string& name, const std::func
 bool Expiry::delete_jobs(Client& client, const storage::Store& store, const Settings& settings, Millis finished_before,
                          const std::stop_token& stop) {
   size_t deleted = 0;
-  for (const char* phase : {"Succeeded", "Failed"}) {
+  for (const Phase phase : {Phase::kSucceeded, Phase::kFailed}) {
     storage::JobQuery query{.kind = names::kTrainJob, .phase = phase, .deleted = false, .until = finished_before};
     for (auto rows = store.jobs(query); !rows.empty(); rows = store.jobs(query)) {
       for (const auto& row : rows) {
         // A study's clients need its trials' jobs, which go with the study.
         if (row.live || !settings.covers(row.ns) || row.labels.contains(names::kStudyLabel) ||
-            asked_.contains(row.stream) ||
-            time_of(field(parse_json(row.view, "a stored job"), "finishedAt")) > finished_before)
+            asked_.contains(row.stream) || projections::job_without_pods_in(row).finished_at > finished_before)
           continue;
         if (++deleted > kDeletionsPerRound) return true;
         const HttpResponse response =

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "services/model/strings.h"
+#include "services/projections/jobs.h"
 
 namespace trainledger::kubernetes {
 namespace {
@@ -152,9 +153,7 @@ void ClusterBackend::take_up_after_downtime() {
   const auto newest = store_.jobs({.deleted = false, .newest_first = true, .changed_since = owed_since});
   loop_.load()->call([&](engine::Engine& engine) {
     for (const auto& row : newest) {
-      if (row.live ||
-          time_of(field(parse_json(row.view, "a stored job"), "finishedAt")) < alive_at(row.ns) - kOutputOwedFor)
-        continue;
+      if (row.live || projections::job_without_pods_in(row).finished_at < alive_at(row.ns) - kOutputOwedFor) continue;
       engine.job_named(row.ns, row.name, row.kind);
     }
   });

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/observations.h"
 #include "services/kubernetes/admission.h"
 #include "services/kubernetes/templates.h"
 #include "services/model/strings.h"
@@ -21,15 +22,13 @@ std::map<std::string, AccessAction> actions_for(engine::Permission permission) {
   using enum engine::Permission;
   if (permission == kReadOutput) return {{"", {"get", "", "pods", "log"}}};
   const char* verb = permission == kReadJob || permission == kReadStudy ? "get" : "list";
-  const AccessAction experiments{verb, names::kKubeflowGroup, "experiments"};
-  if (permission == kReadStudy || permission == kListStudies)
-    return {{names::kExperiment, experiments},
-            {names::kOptimizationJob, {verb, names::kTrainerGroup, "optimizationjobs"}}};
-  // A batch Job is here only as an Experiment's trial, and shows no more than the Experiment does.
-  return {{names::kTrainJob, {verb, names::kTrainerGroup, "trainjobs"}},
-          {names::kPyTorchJob, {verb, names::kKubeflowGroup, "pytorchjobs"}},
-          {names::kJaxJob, {verb, names::kKubeflowGroup, "jaxjobs"}},
-          {names::kBatchJob, experiments}};
+  const bool of_studies = permission == kReadStudy || permission == kListStudies;
+  std::map<std::string, AccessAction> actions;
+  for (const Kind* kind : all_kinds()) {
+    const Kind& asked = kind->read_as != nullptr ? *kind->read_as : *kind;
+    if (is_study_kind(kind->name) == of_studies) actions[kind->name] = {verb, asked.group(), asked.plural()};
+  }
+  return actions;
 }
 
 Json suspension_patch(const std::string& kind, bool suspended) {
@@ -170,7 +169,7 @@ Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engi
                                 .kind = job.kind,
                                 .deleted = false};
   for (const auto& row : store_.jobs(named)) {
-    if (row.phase == "Succeeded" || row.phase == "Failed")
+    if (row.phase == Phase::kSucceeded || row.phase == Phase::kFailed)
       throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
     if (!job.uid.empty() && job.uid != row.stream) continue;
     // Kueue would undo a change to the job itself.
@@ -298,7 +297,7 @@ std::optional<engine::OutputChunk> ClusterPlatform::read_output(const engine::Ca
     return engine::OutputChunk{std::move(page->lines), page->cursor, page->more};
   } catch (const Error& error) {
     if (error.code() < Code::kInternal) throw;
-    if (!record.saved_output.is_null()) return std::nullopt;
+    if (record.saved_output) return std::nullopt;
     // One lost node must not hide the other pods' output.
     return engine::OutputChunk{
         request.cursor.empty()

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/observations.h"
 #include "services/engine/clock.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
@@ -66,7 +67,6 @@ void Executor::enqueue(const Effect& effect, const Json& owner, bool is_fresh) {
 
 void Executor::execute(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
-  engine::Report result{uid_of(order.job), EventType::kEffectDone, {{"effect", effect.key()}}};
   Json object;
   try {
     if (effect.kind == names::kSecret && effect.action == Action::kCreate) {
@@ -84,17 +84,15 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
     if (error.code() == Code::kUnavailable || error.code() == Code::kTooManyRequests ||
         effect.action == Action::kUpdateStatus || is_study_kind(effect.kind))
       throw;
-    result.type = EventType::kEffectFailed;
-    result.body.update({{"code", static_cast<int>(error.code())},
-                        {"message", shorten(error.what(), 2048)},
-                        {"permanent", is_permanent(effect, error)}});
-    return sink_({std::move(result)});
+    return sink_(
+        {engine::Report{uid_of(order.job), EffectFailed{{effect.key(), static_cast<int>(error.code()),
+                                                         shorten(error.what(), 2048), is_permanent(effect, error)}}}});
   }
   // A kind that is watched tells of itself. Recording the answer now closes the gap in which it could be made twice.
   if (auto seen = observation_of(object)) {
     sink_({std::move(*seen)});
   } else if (effect.action == Action::kCreate ? effect.kind != names::kService : effect.kind == names::kChildJobs) {
-    sink_({std::move(result)});
+    sink_({engine::Report{uid_of(order.job), EffectDone{effect.key()}}});
   }
   if (effect.action == Action::kUpdateStatus && effect.uid == uid_of(order.job)) announce(order, stop);
 }

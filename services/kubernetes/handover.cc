@@ -54,7 +54,7 @@ void Handover::take_over(engine::Loop& loop, const std::stop_token& stop) {
       if (const reduce::Job* job = engine.job(asked[i].uid)) object = job->object;
     });
     if (auto pin = object.is_null() ? std::nullopt : pin_from_snapshot(client_, object, settings, stop))
-      loop.submit({engine::Report{asked[i].uid, EventType::kJobPinned, std::move(*pin)}});
+      loop.submit({engine::Report{asked[i].uid, std::move(*pin)}});
   });
   runtimes_checked_ = checked;
 }

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/observations.h"
+#include "services/kinds/legacy.h"
 #include "services/model/names.h"
+#include "services/model/strings.h"
 
 namespace trainledger::kubernetes {
 
@@ -24,14 +27,19 @@ std::optional<Observation> WatchedKind::observe(Json& object, const std::string&
   return observation_of(object, deleted);
 }
 
-const std::vector<WatchedKind>& watched_kinds() {
+namespace {
+
+std::vector<WatchedKind> list_watched_kinds() {
   static const StringMap kOfJobSets = {{"labelSelector", names::kJobSetNameLabel}};
   static const StringMap kOfTrials = {
       {"labelSelector", fmt::format("{},!{}", names::kTrialLabel, names::kJobSetNameLabel)}};
-  static const StringMap kOfReplicas = {
-      {"labelSelector", fmt::format("{} in (jaxjob-controller,pytorchjob-controller),!{}", names::kOperatorLabel,
-                                    names::kJobSetNameLabel)}};
-  static const std::vector<WatchedKind> kKinds = {
+  const auto legacy_kinds = kinds_where(is_legacy_kind);
+  std::vector<std::string> controllers(legacy_kinds.size());
+  std::ranges::transform(legacy_kinds, controllers.begin(), legacy::controller_of);
+  std::ranges::sort(controllers);
+  const StringMap of_replicas = {{"labelSelector", fmt::format("{} in ({}),!{}", names::kOperatorLabel,
+                                                               join(controllers, ","), names::kJobSetNameLabel)}};
+  std::vector<WatchedKind> kinds = {
       {.kind = names::kClusterRuntime, .api_versions = {names::kTrainerApi}, .namespaced = false},
       {.kind = names::kRuntime, .api_versions = {names::kTrainerApi}},
       {.kind = names::kNode, .api_versions = {"v1"}, .namespaced = false, .resumable = false},
@@ -43,12 +51,7 @@ const std::vector<WatchedKind>& watched_kinds() {
        .api_versions = {names::kTrainerApi},
        .essential = true,
        .needed_for = {names::kOptimizationJob}},
-      {.kind = names::kPyTorchJob, .api_versions = {names::kLegacyApi}, .needed_for = {names::kPyTorchJob}},
-      {.kind = names::kJaxJob, .api_versions = {names::kLegacyApi}, .needed_for = {names::kJaxJob}},
-      {.kind = names::kJobSet,
-       .api_versions = {names::kJobSetApi},
-       .essential = true,
-       .needed_for = {names::kPyTorchJob, names::kJaxJob}},
+      {.kind = names::kJobSet, .api_versions = {names::kJobSetApi}, .essential = true, .needed_for = legacy_kinds},
       {.kind = names::kBatchJob, .api_versions = {"batch/v1"}, .metadata_only = true, .selectors = kOfJobSets},
       {.kind = names::kPod, .api_versions = {"v1"}, .essential = true, .selectors = kOfJobSets},
       {.kind = names::kBatchJob,
@@ -63,12 +66,22 @@ const std::vector<WatchedKind>& watched_kinds() {
        .needed_for = {names::kExperiment}},
       {.kind = names::kPod,
        .api_versions = {"v1"},
-       .selectors = kOfReplicas,
+       .selectors = of_replicas,
        .alias = names::kReplicaPod,
-       .needed_for = {names::kPyTorchJob, names::kJaxJob}},
+       .needed_for = legacy_kinds},
       {.kind = names::kWorkload, .api_versions = {"kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"}},
       {.kind = names::kEvent, .api_versions = {"v1"}, .selectors = {{"fieldSelector", "type=Warning"}}},
   };
+  for (const auto& kind : legacy_kinds)
+    kinds.insert(std::ranges::find(kinds, names::kJobSet, &WatchedKind::kind),
+                 {.kind = kind, .api_versions = {api_version_of(kind)}, .needed_for = {kind}});
+  return kinds;
+}
+
+}  // namespace
+
+const std::vector<WatchedKind>& watched_kinds() {
+  static const std::vector<WatchedKind> kKinds = list_watched_kinds();
   return kKinds;
 }
 

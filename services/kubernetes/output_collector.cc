@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "services/codec/observations.h"
 #include "services/engine/clock.h"
 #include "services/model/observation.h"
 #include "services/model/strings.h"
@@ -77,7 +78,7 @@ void OutputCollector::look_at(const reduce::Job& job) {
     });
     size_t wanted = kFirstTails;
     for (size_t i = 0; i < std::min({pods.size(), wanted, kMostTails}); ++i) {
-      if (flag(field(pods[i]->saved_output, "match", "secondary"))) ++wanted;
+      if (pods[i]->only_lost_its_peer()) ++wanted;
       if (!pods[i]->gone) save_tail(job, *pods[i]);
     }
   }
@@ -93,7 +94,7 @@ void OutputCollector::ask_for_pods(const std::string& stream, const std::string&
       }
     };
     client_.list({.target = target}, take, stop);
-    inputs.emplace_back(engine::Report{stream, EventType::kPodsListed, Json::object()});
+    inputs.emplace_back(engine::Report{stream, PodsListed{}});
     sink_(std::move(inputs));
   });
 }
@@ -103,7 +104,7 @@ void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord&
   // An evicted pod goes on printing until it has stopped.
   const bool final = !record.live() || !record.fault->container.empty();
   const std::string occasion = fmt::format("{} {}", failed_at, final ? "ended" : "ending");
-  if (field(record.saved_output, "occasion") == occasion ||
+  if ((record.saved_output && record.saved_output->occasion == occasion) ||
       !tails_asked_[job.uid].insert(record.pod.uid + occasion).second)
     return;
 
@@ -120,9 +121,9 @@ void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord&
                    [&] {
                      const auto output = read_to_last_line(client_, query, stop);
                      if (!output) return;
-                     Json body = patterns_.saved_output(uid, query.container, *output);
-                     body["occasion"] = occasion;
-                     sink_({engine::Report{stream, EventType::kOutputSaved, std::move(body)}});
+                     OutputSaved saved = patterns_.saved_output(uid, query.container, *output);
+                     saved.occasion = occasion;
+                     sink_({engine::Report{stream, std::move(saved)}});
                    },
                    stop);
              });
@@ -181,16 +182,16 @@ void OutputCollector::queue_read(const std::shared_ptr<Followed>& followed) {
 
 void OutputCollector::read_to_end(Followed& followed, const std::function<void()>& read, const std::stop_token& stop) {
   if (!followed.for_study) return persist(read, stop);
-  Json end = {{"pod", followed.pod_uid}, {"container", followed.query.container}, {"end", true}};
+  SamplesRecorded end{.pod = followed.pod_uid, .container = followed.query.container, .end = true};
   try {
     persist(read, stop);
   } catch (const Error& error) {
     if (stop.stop_requested()) throw;
-    end["error"] = "its output could not be read: " + shorten(error.what(), 500);
+    end.error = "its output could not be read: " + shorten(error.what(), 500);
   }
-  end["cursor"] = followed.query.cursor;
+  end.cursor = followed.query.cursor;
   try {
-    sink_({engine::Report{followed.stream, EventType::kSamplesRecorded, std::move(end)}});
+    sink_({engine::Report{followed.stream, std::move(end)}});
   } catch (const Error&) {
     followed.must_retry = true;  // The trial's result waits for this.
     throw;
@@ -202,20 +203,16 @@ void OutputCollector::read_samples(Followed& followed, bool previous, bool finis
   query.previous = previous;
   query.finished = finished;
   while (const auto page = read_pod_log(client_, query, stop)) {
-    Json samples = Json::array();
+    std::vector<Sample> samples;
     for (const auto& [time, line] : page->lines) {
       for (Sample& sample : followed.reader.read(line)) {
         if (sample.time == 0) sample.time = time;
-        samples.push_back(sample);
+        samples.push_back(std::move(sample));
       }
     }
     if (!samples.empty()) {
       sink_({engine::Report{followed.stream,
-                            EventType::kSamplesRecorded,
-                            {{"pod", followed.pod_uid},
-                             {"container", query.container},
-                             {"cursor", page->cursor},
-                             {"samples", std::move(samples)}}}});
+                            SamplesRecorded{followed.pod_uid, query.container, page->cursor, std::move(samples)}}});
     }
     query.cursor = page->cursor;
     if (!page->more) return;

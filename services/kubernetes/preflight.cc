@@ -7,20 +7,19 @@
 #include "services/kubernetes/stock_controller.h"
 #include "services/kubernetes/watcher.h"
 #include "services/model/error.h"
-#include "services/reduce/view.h"
+#include "services/reduce/desired_view.h"
+#include "services/reduce/summary.h"
 #include "services/render/render.h"
-#include "storage/memory_store.h"
+#include "storage/sqlite/memory_store.h"
 
 namespace trainledger::kubernetes {
 namespace {
 
 void list_cluster(Client& client, const std::vector<std::string>& namespaces, const Sink& sink, Json& blockers,
                   Json& other_kinds) {
-  static const std::set<std::string> kOtherKinds = {names::kOptimizationJob, names::kExperiment, names::kTrial,
-                                                    names::kPyTorchJob, names::kJaxJob};
   for (const WatchedKind& kind : watched_kinds()) {
     const bool needed = kind.essential || kind.kind.ends_with(names::kRuntime) || kind.kind == names::kService;
-    if (!needed && !kOtherKinds.contains(kind.kind)) continue;
+    if (!needed && !is_other_kind(kind.kind) && kind.kind != names::kTrial) continue;
     try {
       for (const auto& ns : kind.namespaced && !namespaces.empty() ? namespaces : std::vector<std::string>{""})
         Watcher(client, kind, ns).list(sink, {});
@@ -75,7 +74,7 @@ Json job_report(const storage::JobRow& row, const reduce::Job& job) {
   }
   return {{"namespace", row.ns},
           {"name", row.name},
-          {"phase", row.phase},
+          {"phase", name_of(row.phase)},
           {"differences", desired["differences"]},
           {"problem", problem.empty() ? Json() : Json(problem)}};
 }
@@ -98,8 +97,7 @@ Json preflight(Client& client, const std::vector<std::string>& namespaces) {
   for (const auto& row : store.jobs({.kind = names::kTrainJob, .deleted = false, .limit = SIZE_MAX})) {
     const reduce::Job& job = engine.jobs().at(row.stream);
     if (job.outcome || field(job.object, "spec", "managedBy") == names::kMultiKueue) continue;
-    if (auto pin = pin_from_snapshot(client, job.object, {}))
-      sink({engine::Report{job.uid, EventType::kJobPinned, std::move(*pin)}});
+    if (auto pin = pin_from_snapshot(client, job.object, {})) sink({engine::Report{job.uid, std::move(*pin)}});
     jobs.push_back(job_report(row, job));
     if (!jobs.back()["problem"].is_null() && !job.has_job_set()) {
       blockers.push_back(fmt::format("job {}/{}: {}", row.ns, row.name, text(jobs.back()["problem"])));

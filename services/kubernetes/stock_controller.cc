@@ -31,8 +31,8 @@ bool may_have_training_operator(Client& client, const std::stop_token& stop) {
   return may_have_webhooks(client, "ValidatingWebhookConfiguration", "validator.training-operator.kubeflow.org", stop);
 }
 
-std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
-                                      const std::stop_token& stop) {
+std::optional<JobPinned> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
+                                           const std::stop_token& stop) {
   const Json snapshot =
       client.find(path_of("v1", names::kConfigMap, namespace_of(train_job), snapshot_name(train_job)), stop);
   if (entry(field(snapshot, "metadata", "ownerReferences"), uid_of(train_job), "uid").is_null()) return std::nullopt;

@@ -15,9 +15,9 @@ bool may_have_katib(Client& client, const std::stop_token& stop = {});
 bool may_have_training_operator(Client& client, const std::stop_token& stop = {});
 inline constexpr const char* kTrainingOperatorLease = "1ca428e5.training-operator.kubeflow.org";
 
-// The body of a job.pinned event that pins the job to its J-runtime-snapshot; nothing if it has none.
-std::optional<Json> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
-                                      const std::stop_token& stop = {});
+// What pins the job to its J-runtime-snapshot; nothing if it has none.
+std::optional<JobPinned> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
+                                           const std::stop_token& stop = {});
 
 // Writes that ConfigMap, unless it is there.
 void write_snapshot(Client& client, const Json& train_job, const Json& runtime, const std::stop_token& stop = {});

@@ -38,7 +38,7 @@ void count_failures(const reduce::Pods& pods, BatchJob& job) {
       counted += container.restarts + (container.running_since == 0 && !container.exit ? 1 : 0);
       latest = std::max(latest, container.last_exit->finished_at);
     }
-    if (record->pod.phase != "Failed") continue;
+    if (record->pod.phase != PodPhase::kFailed) continue;
     const std::string action = pod_failure_action(spec, record->pod);
     if (action == "FailJob" || action == "FailIndex") {
       job.failure = {"PodFailurePolicy", fmt::format("pod {} matches a FailJob rule", record->pod.name),
@@ -59,9 +59,9 @@ void evaluate(const reduce::Job& owner, const reduce::Pods& pods, Millis now, Ba
   Millis created = 0;
   for (const reduce::PodRecord* record : pods) {
     const Pod& pod = record->pod;
-    if (pod.phase == "Succeeded" && record->stop_asked_at == 0) succeeded.insert(owner.index_in_job(pod));
+    if (pod.phase == PodPhase::kSucceeded && record->stop_asked_at == 0) succeeded.insert(owner.index_in_job(pod));
     if (record->live()) taken.insert(owner.index_in_job(pod));
-    if (record->live() && pod.phase == "Running" && pod.deleting_at == 0) ++running;
+    if (record->live() && pod.phase == PodPhase::kRunning && pod.deleting_at == 0) ++running;
     if (pod.created_at >= owner.resumed_or_created_at()) created = earliest(created, pod.created_at);
   }
   const int64_t wanted = parallelism_of(*job.replicated);

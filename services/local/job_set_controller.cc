@@ -96,8 +96,8 @@ class Controller {
   bool waits_for_peer() {
     const reduce::Pods pods = reduce::current_pods(job_);
     const auto first = reduce::first_failure(job_, pods);
-    return first && flag(field(first->record->saved_output, "match", "secondary")) &&
-           std::ranges::any_of(pods, &reduce::PodRecord::live) && !is_past(first->note.since + kPeerWait);
+    return first && first->record->only_lost_its_peer() && std::ranges::any_of(pods, &reduce::PodRecord::live) &&
+           !is_past(first->note.since + kPeerWait);
   }
 
   bool apply_failure_policy() {
@@ -162,7 +162,7 @@ class Controller {
                 .job_index = job.index,
                 .index = rank,
                 .restart = job_.job_set_restarts(),
-                .phase = "Pending",
+                .phase = PodPhase::kPending,
                 .created_at = now_};
         describe_pod_spec(pod_spec(*job.replicated), pod);
         step_.create.push_back(std::move(pod));

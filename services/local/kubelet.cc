@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "services/codec/observations.h"
 #include "services/local/output.h"
 #include "services/model/strings.h"
 #include "services/reduce/attempts.h"
@@ -77,25 +78,24 @@ bool Kubelet::sync(const engine::Round& round, const reduce::Job& job, const red
   if (ended) {
     const bool succeeded = std::ranges::all_of(
         pod.containers, [](const Container& c) { return c.sidecar || (c.exit && c.exit->code == 0); });
-    pod.phase = succeeded ? "Succeeded" : "Failed";
+    pod.phase = succeeded ? PodPhase::kSucceeded : PodPhase::kFailed;
     // A container's exit is reported only after its last sample.
     if (const auto& container = std::ranges::find_if(
             pod.containers, [&](const Container& c) { return reduce::is_primary(job, pod, c.name); });
         container != pod.containers.end()) {
       const auto cursor = job.output_cursors.find(pod.uid + "/" + container->name);
-      inputs.emplace_back(engine::Report{job.uid,
-                                         EventType::kSamplesRecorded,
-                                         {{"pod", pod.uid},
-                                          {"container", container->name},
-                                          {"cursor", cursor == job.output_cursors.end() ? "" : cursor->second},
-                                          {"end", true}}});
+      inputs.emplace_back(
+          engine::Report{job.uid, SamplesRecorded{.pod = pod.uid,
+                                                  .container = container->name,
+                                                  .cursor = cursor == job.output_cursors.end() ? "" : cursor->second,
+                                                  .end = true}});
     }
     remove_volumes(machine_.directory, pod.uid);
     memos_.erase(pod.uid);
   } else if (std::ranges::any_of(pod.containers, [](const Container& c) {
                return !c.init && (c.running_since != 0 || c.exit || c.last_exit);
              })) {
-    pod.phase = "Running";
+    pod.phase = PodPhase::kRunning;
   }
   if (pod == record.pod) return false;
   inputs.emplace_back(observation_of(pod, job.ns(), ended && pod.deleting_at != 0));
@@ -124,8 +124,8 @@ void Kubelet::poll(const Sync& sync, Container& container) {
     const OutputSlice tail =
         read_output(output, tail_offset(output, reduce::kExaminedOutputLines, reduce::kExaminedOutputBytes),
                     2 * reduce::kExaminedOutputBytes, true);
-    sync.inputs.emplace_back(engine::Report{sync.job.uid, EventType::kOutputSaved,
-                                            patterns_.saved_output(sync.pod.uid, container.name, tail.bytes)});
+    sync.inputs.emplace_back(
+        engine::Report{sync.job.uid, patterns_.saved_output(sync.pod.uid, container.name, tail.bytes)});
   }
   const bool restarts =
       container.sidecar || (failed && field(sync.pod_template, "spec", "restartPolicy") == "OnFailure");
@@ -149,22 +149,22 @@ bool Kubelet::take_samples(const Sync& sync, const Container& container, bool fi
   if (logged >= kOutputSegmentBytes) drop_read_output(output, logged);
 
   const OutputReader reader(reduce::is_primary(sync.job, sync.pod, container.name) ? sync.job.rule : std::nullopt);
-  Json body = {{"pod", sync.pod.uid}, {"container", container.name}};
+  SamplesRecorded body{sync.pod.uid, container.name};
   OutputSlice slice{.end = std::max(memo.scanned, logged), .more = true};
-  for (int batch = 0; batch < 16 && slice.more && !body.contains("samples"); ++batch) {
+  for (int batch = 0; batch < 16 && slice.more && body.samples.empty(); ++batch) {
     const int64_t from = slice.end;
     slice = read_output(output, from, kSampleBatchBytes, finished);
     if (const int64_t lost = slice.end - std::ssize(slice.bytes) - from; lost > 0)
-      body["error"] = fmt::format("{} MiB of its output were dropped before they could be read", lost >> 20U);
+      body.error = fmt::format("{} MiB of its output were dropped before they could be read", lost >> 20U);
     if (slice.bytes.empty()) break;
-    for (const Sample& sample : reader.read(slice.bytes)) body["samples"].push_back(sample);
+    body.samples = reader.read(slice.bytes);
   }
   memo.scanned_at = slice.more ? 0 : sync.round.now;
 
   // Only what the log knows to be read is dropped, so the cursor is logged now and then without samples too.
-  if (body.contains("samples") || body.contains("error") || slice.end - logged >= kOutputSegmentBytes) {
-    body["cursor"] = std::to_string(slice.end);
-    sync.inputs.emplace_back(engine::Report{sync.job.uid, EventType::kSamplesRecorded, std::move(body)});
+  if (!body.samples.empty() || !body.error.empty() || slice.end - logged >= kOutputSegmentBytes) {
+    body.cursor = std::to_string(slice.end);
+    sync.inputs.emplace_back(engine::Report{sync.job.uid, std::move(body)});
   } else {
     memo.scanned = slice.end;
   }

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <thread>
 
+#include "services/codec/codec.h"
 #include "services/local/processes.h"
 #include "services/local/supervisor.h"
 #include "services/model/error.h"
@@ -44,7 +45,7 @@ std::string encode(const Launch& what) {
 
 std::optional<Exit> read_exit(const system::Path& run_directory) {
   const auto content = system::read_file(run_directory / "exit");
-  return content ? std::optional(parse_json(*content, "a container's exit file").get<Exit>()) : std::nullopt;
+  return content ? std::optional(codec::decode<Exit>(*content)) : std::nullopt;
 }
 
 }  // namespace

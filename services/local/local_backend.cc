@@ -1,6 +1,7 @@
 #include "services/local/local_backend.h"
 
 #include <spdlog/spdlog.h>
+#include "services/codec/observations.h"
 #include "services/local/batch_job.h"
 #include "services/local/job_set_controller.h"
 #include "services/local/scheduler.h"
@@ -22,10 +23,8 @@ void observe(const Json& object, engine::Inputs& inputs, bool deleted = false) {
 // The Service goes straight into the job's stream: here no other can have its name.
 void report_service(const reduce::Job& job, const Json& job_set, engine::Inputs& inputs) {
   if (const Json service = service_for(job_set); !service.is_null()) {
-    inputs.emplace_back(
-        engine::Report{job.uid,
-                       EventType::kObjectObserved,
-                       {{"kind", names::kService}, {"name", name_of(service)}, {"object", service["spec"]}}});
+    inputs.emplace_back(engine::Report{
+        job.uid, ObjectObserved{{.kind = names::kService, .name = name_of(service), .state = service["spec"]}}});
   }
 }
 
@@ -36,10 +35,10 @@ void create_job_set(const reduce::Job& job, const Json& desired, Millis now, eng
   observe(job_set, inputs);
   report_service(job, job_set, inputs);
   if (const auto warnings = unhonoured(job_set); !warnings.empty()) {
-    const reduce::Warning warning{
-        names::kJobSet, name_of(job_set), uid_of(job_set), {"NotHonoured", join(warnings, "; "), now}, now};
+    const Warning warning{
+        names::kJobSet, name_of(job_set), uid_of(job_set), {reasons::kNotHonoured, join(warnings, "; "), now}, now};
     inputs.emplace_back(Observation{
-        .kind = names::kEvent, .ns = job.ns(), .uid = system::random_uuid(), .owners = {job.uid}, .object = warning});
+        .kind = names::kEvent, .ns = job.ns(), .uid = system::random_uuid(), .owners = {job.uid}, .state = warning});
   }
 }
 
@@ -56,7 +55,7 @@ bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::I
     return true;
   }
   if (effect.kind != names::kJobSet) {  // A PodGroup, for which nothing is needed here.
-    inputs.emplace_back(engine::Report{job.uid, EventType::kEffectDone, {{"effect", effect.key()}}});
+    inputs.emplace_back(engine::Report{job.uid, EffectDone{effect.key()}});
     return false;
   }
   if (effect.action == Effect::Action::kCreate) {
@@ -87,7 +86,7 @@ Json batch_job_status(const reduce::Job& job, bool finished, Millis now) {
   Json status = Json::object();
   for (const auto& [uid, record] : job.pods) {
     if (record.stop_asked_at != 0) continue;
-    Json& count = status[record.live() ? "active" : record.pod.phase == "Succeeded" ? "succeeded" : "failed"];
+    Json& count = status[record.live() ? "active" : record.pod.phase == PodPhase::kSucceeded ? "succeeded" : "failed"];
     count = integer(count) + 1;
   }
   if (!finished) return status;
@@ -128,7 +127,10 @@ engine::Inputs LocalBackend::advance(const engine::Round& round) {
     apart_from_others(uid, busy, [&] { return execute(round.jobs.at(uid), effect, round.now, inputs); });
   }
   next_round_ = 0;
-  for (const auto& [uid, job] : round.jobs) {
+  const std::vector<const reduce::Job*> working = jobs_with_work(round);
+  for (const reduce::Job* one : working) {
+    const reduce::Job& job = *one;
+    const std::string& uid = job.uid;
     if (std::ranges::any_of(job.pods, [](const auto& item) { return is_on_node(item.second); }))
       next_round_ = polled_at_ + kPollInterval;
     if (busy.contains(uid) || !job.parked.empty() || (!poll && !round.changed.contains(uid))) continue;
@@ -140,10 +142,22 @@ engine::Inputs LocalBackend::advance(const engine::Round& round) {
     next_round_ = earliest(next_round_, std::max(due, polled_at_ + kPollInterval));
 
   if (round.changed.empty()) return inputs;
-  for (const auto& [uid, verdict] : schedule(round.jobs, machine_.cpu_millis)) {
+  for (const auto& [uid, verdict] : schedule(working, machine_.cpu_millis)) {
     if (!busy.contains(uid)) place_pods(round.jobs.at(uid), verdict, round.now, inputs);
   }
   return inputs;
+}
+
+std::vector<const reduce::Job*> LocalBackend::jobs_with_work(const engine::Round& round) {
+  working_.insert(round.changed.begin(), round.changed.end());
+  std::erase_if(working_, [&](const std::string& uid) {
+    const auto job = round.jobs.find(uid);
+    return job == round.jobs.end() || (!is_active(job->second) && !controller_due_.contains(uid));
+  });
+  std::vector<const reduce::Job*> jobs;
+  jobs.reserve(working_.size());
+  for (const auto& uid : working_) jobs.push_back(&round.jobs.at(uid));
+  return jobs;
 }
 
 bool LocalBackend::run_pods(const engine::Round& round, const reduce::Job& job, engine::Inputs& inputs) {

@@ -17,11 +17,13 @@ class LocalBackend final : public engine::Backend {
   bool current() const override { return caught_up_; }
 
  private:
+  std::vector<const reduce::Job*> jobs_with_work(const engine::Round& round);
   bool run_pods(const engine::Round& round, const reduce::Job& job, engine::Inputs& inputs);
   bool control_job_set(const engine::Round& round, const reduce::Job& job, engine::Inputs& inputs);
 
   const Machine& machine_;
   Kubelet kubelet_;
+  std::set<std::string> working_;  // The jobs that are active, or whose controller is due. The others cost nothing.
   std::map<std::string, Millis> controller_due_;  // By job.
   bool caught_up_ = false;                        // With the exits that happened while the service was down.
   Millis polled_at_ = 0;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "services/codec/observations.h"
 #include "services/local/changes.h"
 #include "services/local/output.h"
 #include "services/model/strings.h"
@@ -22,7 +23,7 @@ Observation observation_by(const engine::Caller& caller, const Json& object, boo
                                                .ns = namespace_of(object),
                                                .name = name_of(object),
                                                .uid = uid_of(object),
-                                               .object = object,
+                                               .state = object,
                                                .deleted = deleted});
   seen.actor = caller.name;
   return seen;

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "services/codec/observations.h"
 #include "services/local/supervisor.h"
 #include "services/model/strings.h"
 #include "services/system/crypto.h"

@@ -40,17 +40,19 @@ std::string cpus(int64_t millis) { return fmt::format("{:g}", static_cast<double
 
 }  // namespace
 
-StringMap schedule(const std::map<std::string, reduce::Job>& jobs, int64_t budget_millis) {
+bool is_active(const reduce::Job& job) { return job.has_live_pod() || holds_cpus(job); }
+
+StringMap schedule(const std::vector<const reduce::Job*>& jobs, int64_t budget_millis) {
   StringMap verdicts;
   std::map<Position, const reduce::Job*> queue;
   std::vector<const reduce::Job*> holders;
-  for (const auto& [uid, job] : jobs) {
-    const bool waiting = std::ranges::any_of(job.pods, [](const auto& item) { return is_waiting(item.second); });
-    if (holds_cpus(job)) {
-      holders.push_back(&job);
-      if (waiting) verdicts[uid] = "";
+  for (const reduce::Job* job : jobs) {
+    const bool waiting = std::ranges::any_of(job->pods, [](const auto& item) { return is_waiting(item.second); });
+    if (holds_cpus(*job)) {
+      holders.push_back(job);
+      if (waiting) verdicts[job->uid] = "";
     } else if (waiting) {
-      queue[job.first_position] = &job;
+      queue[job->first_position] = job;
     }
   }
   if (queue.empty()) return verdicts;

@@ -1,5 +1,6 @@
 #include "services/local/study_objects.h"
 
+#include "services/codec/observations.h"
 #include "services/local/admission.h"
 #include "services/model/strings.h"
 #include "services/render/trial.h"
@@ -22,10 +23,7 @@ void create(const engine::Round& round, const reduce::Study& study, const Effect
   } catch (const Error& error) {
     // A runtime can still be applied.
     const bool permanent = !contains(error.what(), "was not found");
-    inputs.emplace_back(
-        engine::Report{study.uid,
-                       EventType::kEffectFailed,
-                       {{"effect", effect.key()}, {"code", 422}, {"message", error.what()}, {"permanent", permanent}}});
+    inputs.emplace_back(engine::Report{study.uid, EffectFailed{{effect.key(), 422, error.what(), permanent}}});
     return;
   }
   object["metadata"]["uid"] = system::random_uuid();
@@ -34,7 +32,7 @@ void create(const engine::Round& round, const reduce::Study& study, const Effect
 }
 
 Json trial_with_status(const reduce::Study& study, const Effect& effect) {
-  const reduce::Trial& trial = study.trials.at(effect.name);
+  const Trial& trial = study.trials.at(effect.name);
   return {{"kind", names::kTrial},
           {"metadata", {{"name", trial.name}, {"namespace", study.ns()}, {"uid", trial.object}}},
           {"spec", {{"parameterAssignments", render::assignment_list(study.spec, trial.parameters)}}},

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "services/codec/codec.h"
 #include "services/engine/clock.h"
 #include "services/local/output.h"
 #include "services/local/preload.h"
@@ -156,7 +157,7 @@ class Supervisor {
 void record_exit(const Path& run, const Exit& exit) {
   while (std::filesystem::exists(run)) {
     try {
-      return system::write_private_file(run / "exit", dump(exit));
+      return system::write_private_file(run / "exit", codec::encode(exit));
     } catch (const std::exception&) {
       ::sleep(1);
     }

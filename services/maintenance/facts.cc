@@ -10,23 +10,23 @@
 namespace trainledger::maintenance {
 
 void Facts::add(const Event& event) {
-  const Json& object = field(event.body, "object");
-  if (kind_of(event.body) == names::kJobSet) job_set_restarts_ = integer(field(object, "status", "restarts"));
-  if (!engine::is_about_pod(event)) return;
-  for (const Json& container : field(object, "containers")) {
-    if (flag(field(container, "init"))) continue;
-    first_start_ = earliest(first_start_, integer(field(container, "runningSince")));
-    container_restarts_ = std::max(container_restarts_, integer(field(container, "restarts")));
+  if (const auto* update = body_as<ObjectUpdate>(event.body); update != nullptr && update->kind == names::kJobSet)
+    job_set_restarts_ = integer(field(update->object(), "status", "restarts"));
+  const Pod* pod = pod_in(event);
+  if (pod == nullptr) return;
+  for (const Container& container : pod->containers) {
+    if (container.init) continue;
+    first_start_ = earliest(first_start_, container.running_since);
+    container_restarts_ = std::max(container_restarts_, container.restarts);
   }
 }
 
-std::vector<std::string> Facts::contradictions(const storage::JobRow& row,
+std::vector<std::string> Facts::contradictions(const storage::JobRow& row, const JobSummary& job,
                                                const std::vector<storage::UsageRow>& usage) const {
-  const Json view = try_parse_json(row.view).value_or(nullptr);
-  if (!field(view, "gpuHours").is_number() || field(view, "reason") == "Parked") return {};
+  if (job.reason == reasons::kParked) return {};
 
   double hours = 0;
-  bool holds = integer(field(view, "gpusHeld")) != 0;
+  bool holds = job.gpus_held != 0;
   for (const storage::UsageRow& attempt : usage) {
     const Json record = try_parse_json(attempt.record).value_or(nullptr);
     for (const Json& span : field(record, "spans")) {
@@ -40,14 +40,12 @@ std::vector<std::string> Facts::contradictions(const storage::JobRow& row,
   std::vector<std::string> found;
   if (holds && !row.live) found.emplace_back("it is at rest, but still holds resources");
   // A pod whose node's clock is ahead may have spans that end after the job's last event.
-  const double said = view["gpuHours"].get<double>();
+  const double said = job.gpu_hours;
   if (!holds && std::abs(hours - said) > 1e-5 * (1 + said))
     found.push_back(fmt::format("its usage comes to {} GPU-hours, and its attempts to {}", hours, said));
-  if (integer(field(view, "restarts")) <
-      std::max(job_set_restarts_, is_legacy_kind(row.kind) ? container_restarts_ : 0))
+  if (job.restarts < std::max(job_set_restarts_, is_legacy_kind(row.kind) ? container_restarts_ : 0))
     found.emplace_back("it counts fewer restarts than its events show");
-  if (const Millis started = time_of(field(view, "startedAt"));
-      first_start_ != 0 && (started == 0 || started > first_start_))
+  if (first_start_ != 0 && (job.started_at == 0 || job.started_at > first_start_))
     found.emplace_back("it is said to have started after its first pod did");
   return found;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/model/job_summary.h"
 #include "storage/store.h"
 
 namespace trainledger::maintenance {
@@ -10,7 +11,7 @@ class Facts {
   void add(const Event& event);
 
   // A sentence for each fact that the job's row and usage contradict.
-  std::vector<std::string> contradictions(const storage::JobRow& row,
+  std::vector<std::string> contradictions(const storage::JobRow& row, const JobSummary& job,
                                           const std::vector<storage::UsageRow>& usage) const;
 
  private:

@@ -1,6 +1,8 @@
 #include "services/maintenance/import.h"
 
 #include <fmt/core.h>
+#include "services/codec/events.h"
+#include "services/codec/export_lines.h"
 #include "services/engine/ledger.h"
 #include "services/maintenance/records.h"
 #include "services/model/error.h"
@@ -20,24 +22,24 @@ Position import_log(std::istream& input, const std::string& name, storage::Store
       if (!decision.live) ledger.release(stream);
     }
   };
-  for_each_record(input, name, [&](Json record) {
-    Event event = read_event(std::move(record));
+  for_each_record(input, name, [&](simdjson::dom::element line) {
+    LogRecord record = codec::record_in_line(line);
+    const Event event = codec::decode_event(record);
     require_order(ledger.head(), event, /*gapless=*/++count == 1);
     if (event.position != ledger.head().position + 1) records_after_holes[event.position] = count;
     holes.pass(event.position);
-    if (event.type == EventType::kLogPruned) {
-      holes.explain(event.body);
-      for (const Json& stream : field(event.body, "streams")) {
-        const std::string& uid = text(field(stream, "uid"));
+    if (const auto* pruned = body_as<LogPruned>(event.body)) {
+      holes.explain(*pruned);
+      for (const auto& [uid, kind, ns] : pruned->streams) {
         if (ledger.route(uid))
           throw Error(Code::kBadRequest,
                       fmt::format("stream {} is said to be pruned, but has events", shorten(uid, 64)));
       }
     }
-    if ((event.position == 1) != (event.type == EventType::kStoreCreated)) {
+    if ((event.position == 1) != (record.type == StoreCreated::kType)) {
       throw Error(Code::kBadRequest, "a log has one store.created event, at position 1");
     }
-    ledger.stage(std::move(event));
+    ledger.stage(event, std::move(record));
     if (count % kEventsPerCommit == 0) commit();
   });
   if (ledger.head().position == 0) throw Error(Code::kBadRequest, name + ": no events found");

@@ -18,8 +18,10 @@ struct Refolded {
   storage::Commit rows;
   std::string state_at_snapshot;
 };
-Refolded refold(const storage::Store& store, const std::string& stream, Position until = storage::kEnd,
-                Position snapshot_at = 0);
+// Curves can be long, so they are not among those rows, but go to `take_curves` a few at a time.
+using CurveSink = std::function<void(std::vector<storage::CurveRow>)>;
+Refolded refold(const storage::Store& store, const std::string& stream, const CurveSink& take_curves,
+                Position until = storage::kEnd, Position snapshot_at = 0);
 
 // Calls `visit` with each page of all the jobs, or of all the studies.
 void for_each_page(const storage::Store& store, bool studies,

@@ -2,16 +2,18 @@
 
 #include <fmt/core.h>
 #include "services/model/error.h"
-#include "services/model/json_reading.h"
 #include "services/model/strings.h"
 
 namespace trainledger::maintenance {
 
-void for_each_record(std::istream& input, const std::string& name, const std::function<void(Json)>& visit) {
+void for_each_record(std::istream& input, const std::string& name,
+                     const std::function<void(simdjson::dom::element)>& visit) {
   constexpr size_t kBlockBytes = size_t{256} << 10U;
   std::string record, block(kBlockBytes, '\0');
   int64_t line = 1, first_line = 1, depth = 0;
   bool quoted = false, escaped = false;
+  simdjson::dom::parser parser;
+  if (parser.allocate(kBlockBytes, kDepthLimit) != simdjson::SUCCESS) throw std::bad_alloc();
   const auto take = [&](char c) {
     if (depth == 0) {
       if (contains(" \t\r\n\xEF\xBB\xBF", {&c, 1})) return;
@@ -25,7 +27,8 @@ void for_each_record(std::istream& input, const std::string& name, const std::fu
     escaped = quoted && c == '\\';
     quoted = quoted != (c == '"');
     if (!quoted) depth += c == '{' ? 1 : c == '}' ? -1 : 0;
-    if (depth == 0) visit(parse_json(std::exchange(record, {}), "the record"));
+    // The slower reader says where a fault is.
+    if (depth == 0) visit(parser.parse(dump(parse_json(std::exchange(record, {}), "the record"))));
   };
   try {
     while (const auto count = input.rdbuf()->sgetn(block.data(), std::ssize(block))) {
@@ -33,9 +36,10 @@ void for_each_record(std::istream& input, const std::string& name, const std::fu
         const std::string_view piece = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
         rest.remove_prefix(piece.size());
         // A line that is a whole record need not be searched for its end.
-        if (auto whole = depth == 0 && piece.starts_with('{') ? try_parse_json(piece) : std::nullopt) {
+        if (simdjson::dom::element whole; depth == 0 && piece.starts_with('{') &&
+                                          parser.parse(piece.data(), piece.size()).get(whole) == simdjson::SUCCESS) {
           first_line = line;
-          visit(std::move(*whole));
+          visit(whole);
         } else {
           std::ranges::for_each(piece, take);
         }

@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/codec.h"
+#include "services/codec/export_lines.h"
+#include "services/codec/observations.h"
 #include "services/engine/engine.h"
 #include "services/maintenance/records.h"
 #include "services/model/error.h"
 #include "services/reduce/study_reduce.h"
-#include "services/reduce/study_view.h"
-#include "services/reduce/view.h"
-#include "storage/memory_store.h"
+#include "services/reduce/study_summary.h"
+#include "services/reduce/summary.h"
+#include "storage/sqlite/memory_store.h"
 
 namespace trainledger::maintenance {
 namespace {
@@ -58,21 +61,21 @@ class WatchReplay {
 std::string replay(std::istream& input, const std::string& name, Position until) {
   std::map<std::string, reduce::Job> jobs;
   std::map<std::string, reduce::Study> studies;
-  std::map<std::string, std::map<int64_t, reduce::Trial>> trials;
+  std::map<std::string, std::map<int64_t, Trial>> trials;
   const auto fold = [&](const Event& event) {
-    if (event.position <= until && belongs_to_study(event.type)) {
-      for (reduce::Trial& trial : reduce::reduce(studies[event.stream], event).trials)
+    if (event.position <= until && belongs_to_study(event)) {
+      for (Trial& trial : reduce::reduce(studies[event.stream], event).trials)
         std::swap(trials[event.stream][trial.number], trial);
     }
-    if (event.position <= until && belongs_to_job(event.type)) reduce::reduce(jobs[event.stream], event);
+    if (event.position <= until && belongs_to_job(event)) reduce::reduce(jobs[event.stream], event);
     return true;
   };
   std::optional<WatchReplay> watch;
   storage::Head head;
-  for_each_record(input, name, [&](Json record) {
-    if (head.position == 0 && !watch && !record.contains("position")) watch.emplace();
-    if (watch) return watch->add(record);
-    const Event event = read_event(std::move(record));
+  for_each_record(input, name, [&](simdjson::dom::element record) {
+    if (head.position == 0 && !watch && record["position"].error() != simdjson::SUCCESS) watch.emplace();
+    if (watch) return watch->add(tree_of(record));
+    const Event event = codec::event_in_line(record);
     require_order(head, event, /*gapless=*/false);
     head = {event.position, event.time};
     fold(event);
@@ -82,14 +85,15 @@ std::string replay(std::istream& input, const std::string& name, Position until)
 
   std::map<std::pair<Millis, Position>, std::string> views;
   for (const auto& [stream, job] : jobs) {
-    if (!job.object.is_null()) views[{job.created_at, job.first_position}] = dump(reduce::job_view(job));
+    if (!job.object.is_null()) views[{job.created_at, job.first_position}] = codec::encode(reduce::summary_of(job));
   }
   std::map<std::pair<Millis, Position>, std::string> study_views;
   for (const auto& [stream, study] : studies) {
     if (study.object.is_null()) continue;
-    Json view = reduce::study_view(study);
+    Json view = codec::to_tree(reduce::summary_of(study));
     view["trials"] = Json::array();
-    for (const auto& [number, trial] : trials[stream]) view["trials"].push_back(reduce::trial_view(trial, study.spec));
+    for (const auto& [number, trial] : trials[stream])
+      view["trials"].push_back(codec::to_tree(reduce::summary_of(trial, study.spec)));
     study_views[{study.created_at, study.first_position}] = dump(view);
   }
   const auto list = [](const auto& ordered) {

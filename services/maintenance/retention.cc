@@ -5,6 +5,8 @@
 #include <cmath>
 #include "services/engine/history.h"
 #include "services/model/strings.h"
+#include "services/projections/studies.h"
+#include "services/projections/trials.h"
 
 namespace trainledger::maintenance {
 namespace {
@@ -15,10 +17,9 @@ constexpr size_t kEventsPerBatch = 20'000;
 
 Prunable read_stream(const storage::Store& store, const storage::JobRow& row) {
   Prunable found{.row = row, .pods = engine::pod_uids_of(store, row.stream)};
-  storage::scan(store, row.stream, 0, [&](const Event& event) {
+  storage::scan_records(store, row.stream, 0, [&](const LogRecord& event) {
     found.positions.push_back(event.position);
-    found.bytes += std::ssize(dump(event.body));
-
+    found.bytes += std::ssize(event.body);
     return true;
   });
 
@@ -32,12 +33,11 @@ class InUse {
   explicit InUse(const storage::Store& store) {
     for (const auto& row : store.studies({.deleted = false, .limit = SIZE_MAX})) {
       studies_.insert(row.stream);
-      const Json study = parse_json(row.view, "a stored study");
-      streams_.insert(text(field(study, "warmStart")));
+      streams_.insert(projections::study_in(row).warm_start);
       // The jobs that another controller made have no label of ours.
       for (const auto& trial : store.trials({row.stream})) {
-        if (contains(trial.view, R"("origin":"observed")"))
-          streams_.insert(text(field(parse_json(trial.view, "a stored trial"), "job")));
+        if (const TrialSummary summary = projections::trial_in(trial); summary.origin == TrialOrigin::kObserved)
+          streams_.insert(summary.job);
       }
     }
     for (const auto& row : store.studies({.live_only = true, .limit = SIZE_MAX})) studies_.insert(row.stream);
@@ -53,13 +53,13 @@ class InUse {
   std::set<std::string> streams_;
 };
 
-Json holes_of(const std::vector<Prunable>& streams) {
+std::vector<std::pair<Position, Position>> holes_of(const std::vector<Prunable>& streams) {
   std::set<Position> positions;
   for (const Prunable& stream : streams) positions.insert(stream.positions.begin(), stream.positions.end());
-  Json holes = Json::array();
+  std::vector<std::pair<Position, Position>> holes;
   for (const Position position : positions) {
-    if (holes.empty() || holes.back()[1] != position - 1) holes.push_back({position, position});
-    holes.back()[1] = position;
+    if (holes.empty() || holes.back().second != position - 1) holes.emplace_back(position, position);
+    holes.back().second = position;
   }
   return holes;
 }
@@ -117,21 +117,14 @@ std::vector<Prunable> prune(engine::Engine& engine, std::vector<Prunable> chosen
            !engine.store().stream_events(stream, one.positions.back(), 1).empty();
   });
   if (chosen.empty()) return chosen;
-  Json body = {{"holes", holes_of(chosen)}, {"usage", Json::array()}};
+  LogPruned pruned{.holes = holes_of(chosen)};
   for (const Prunable& one : chosen) {
-    body["streams"].push_back({{"uid", one.row.stream}, {"kind", one.row.kind}, {"namespace", one.row.ns}});
-    for (const storage::UsageRow& row : one.usage) {
-      body["usage"].push_back({{"stream", row.stream},
-                               {"attempt", row.attempt},
-                               {"namespace", row.ns},
-                               {"kind", row.kind},
-                               {"createdAt", row.created_at},
-                               {"began", row.began},
-                               {"ended", row.ended},
-                               {"record", parse_json(row.record, "a row of the usage table")}});
-    }
+    pruned.streams.push_back({one.row.stream, one.row.kind, one.row.ns});
+    for (const storage::UsageRow& row : one.usage)
+      pruned.usage.push_back({row.stream, row.attempt, row.ns, row.kind, row.created_at, row.began, row.ended,
+                              parse_json(row.record, "a row of the usage table")});
   }
-  engine.append_to_store_stream(EventType::kLogPruned, std::move(body));
+  engine.append_to_store_stream(std::move(pruned));
   return chosen;
 }
 

@@ -7,17 +7,39 @@
 #include "services/engine/history.h"
 #include "services/maintenance/facts.h"
 #include "services/maintenance/rebuild.h"
+#include "services/model/error.h"
+#include "services/model/strings.h"
+#include "services/projections/jobs.h"
 #include "services/projections/marks.h"
+#include "services/projections/studies.h"
 #include "services/reduce/job.h"
 
 namespace trainledger::maintenance {
 namespace {
 
+// Nothing for a damaged row, which the comparison with a replay then finds.
+template <class T>
+std::optional<T> readable(const storage::JobRow& row, T (*read)(const storage::JobRow&)) {
+  try {
+    return read(row);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Position job_position(const storage::JobRow& row) { return projections::job_without_pods_in(row).position; }
+Position study_position(const storage::StudyRow& row) { return projections::study_in(row).position; }
+
+// Summed, these compare two sets of rows that come in different orders, and that need not fit in memory.
+uint64_t digest_of(const storage::CurveRow& row) {
+  return stable_hash(fmt::format("{}\n{}\n{}\n{}", row.name, row.source, row.position, row.points));
+}
+
 // The row of a large job follows its pods' changes a little later.
 bool only_pods_changed(const storage::Store& store, const std::string& stream, Position after, Position until) {
   bool only_pods = true;
   storage::scan(store, stream, after, [&](const Event& event) {
-    only_pods = event.position > until || engine::is_about_pod(event);
+    only_pods = event.position > until || pod_in(event) != nullptr;
     return only_pods && event.position < until;
   });
   return only_pods;
@@ -31,13 +53,16 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
   const auto rows = stored_rows();
   // A running service may have moved on since, so everything is compared as of the stored row.
   const Position stored =
-      rows.empty() ? 0
-                   : integer(field(Json::parse(rows.front().view, nullptr, /*allow_exceptions=*/false), "position"));
+      rows.empty() ? 0 : readable(rows.front(), is_study ? study_position : job_position).value_or(0);
   Position until = std::max(known_position, stored);
   if (stored != 0 && stored < until && rows.front().live && only_pods_changed(store, stream, stored, until) &&
-      engine::load_job(store, stream, {.position = until}).job.pods.size() >= large_job_pods)
+      engine::load_job(store, stream, {.position = until}).pods.size() >= large_job_pods)
     until = stored;
-  auto [expected, state] = refold(store, stream, until, snapshot ? snapshot->position : 0);
+  uint64_t expected_curves = 0;
+  const auto take_curves = [&](const std::vector<storage::CurveRow>& curves) {
+    for (const storage::CurveRow& curve : curves) expected_curves += digest_of(curve);
+  };
+  auto [expected, state] = refold(store, stream, take_curves, until, snapshot ? snapshot->position : 0);
   std::vector<std::string> wrong;
   if (snapshot && snapshot->reducer_version == reduce::kReducerVersion && snapshot->state != state)
     wrong.emplace_back("snapshot");
@@ -49,8 +74,10 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
   expected_rows.front().failures_from = 0;
   if (rows != expected_rows) wrong.emplace_back("state");
   if (store.timeline(stream, until) != expected.timeline) wrong.emplace_back("timeline");
-  std::ranges::sort(expected.curves);
-  if (store.curves(stream, "", until) != expected.curves) wrong.emplace_back("curves");
+  uint64_t stored_curves = 0;
+  storage::scan_curves(store, {.stream = stream, .until = until},
+                       [&](const storage::CurveRow& curve) { stored_curves += digest_of(curve); });
+  if (stored_curves != expected_curves) wrong.emplace_back("curves");
   if (const auto route = store.route(stream); !route || route->stream != stream) wrong.emplace_back("route");
 
   // These rows are overwritten, so they can be compared only if the stream has stood still.
@@ -73,10 +100,9 @@ std::vector<std::string> contradictions(const storage::Store& store, const std::
   std::vector<storage::UsageRow> usage;
   store.usage({.stream = stream}, [&](const storage::UsageRow& row) { usage.push_back(row); });
   const auto rows = store.jobs({.uid = stream});
-  const bool is_current = !rows.empty() && field(Json::parse(rows.front().view, nullptr, /*allow_exceptions=*/false),
-                                                 "position") == position;
-  return is_current && store.stream_events(stream, position, 1).empty() ? facts.contradictions(rows.front(), usage)
-                                                                        : std::vector<std::string>();
+  const auto job = rows.empty() ? std::nullopt : readable(rows.front(), projections::job_without_pods_in);
+  if (!job || job->position != position || !store.stream_events(stream, position, 1).empty()) return {};
+  return facts.contradictions(rows.front(), *job, usage);
 }
 
 }  // namespace
@@ -92,9 +118,9 @@ Verification verify(const storage::Store& store, size_t large_job_pods) {
     ++result.events;
     if (event.time < time) result.problems.push_back(fmt::format("the time goes back at position {}", event.position));
     time = event.time;
-    if (belongs_to_job(event.type)) facts[event.stream].add(event);
-    if (belongs_to_job(event.type) || belongs_to_study(event.type))
-      streams[event.stream] = {event.position, belongs_to_study(event.type)};
+    if (belongs_to_job(event)) facts[event.stream].add(event);
+    if (belongs_to_job(event) || belongs_to_study(event))
+      streams[event.stream] = {event.position, belongs_to_study(event)};
     return true;
   });
   result.tables_checked = projections::has_current_tables(store);

@@ -46,3 +46,10 @@ std::string dump(const Json& value, int indent = -1);
 Json differences(const Json& desired, const Json& observed, const std::string& path = "");
 
 }  // namespace trainledger
+
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(trainledger::Json& out, const std::optional<T>& value) {
+    out = value ? trainledger::Json(*value) : trainledger::Json();
+  }
+};

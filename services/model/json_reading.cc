@@ -1,17 +1,15 @@
 #include "services/model/json_reading.h"
 
 #include <fmt/core.h>
-#include <simdjson.h>
 
 #include "services/model/error.h"
+#include "services/model/json_elements.h"
 
 namespace trainledger {
 namespace {
 
 using simdjson::dom::element_type;
 
-// An event wraps a manifest, which may itself be kMaxDepth deep.
-constexpr int kDepthLimit = 2 * kMaxDepth;
 // A parser keeps buffers of many times its largest input, and each thread has one.
 constexpr size_t kMostBytesForKeptParser = size_t{16} << 10U;
 
@@ -52,20 +50,6 @@ Json tree_of(simdjson::dom::element value, ManagedFields managed, bool in_metada
   }
 }
 
-// False if the input is not JSON.
-template <class Visit>
-bool visit_root(std::string_view input, Visit visit) {
-  thread_local simdjson::dom::parser kept;
-  simdjson::dom::parser own;
-  simdjson::dom::parser& parser = input.size() <= kMostBytesForKeptParser ? kept : own;
-  if (parser.capacity() <= input.size() && parser.allocate(input.size() + 1, kDepthLimit) != simdjson::SUCCESS)
-    return false;
-  simdjson::dom::element root;
-  if (input.empty() || parser.parse(input.data(), input.size()).get(root) != simdjson::SUCCESS) return false;
-  visit(root);
-  return true;
-}
-
 std::optional<Json> read_quickly(std::string_view input, ManagedFields managed) {
   std::optional<Json> tree;
   visit_root(input, [&](simdjson::dom::element root) { tree.emplace(tree_of(root, managed)); });
@@ -104,6 +88,20 @@ Json read(std::string_view input, std::string_view what, ManagedFields managed) 
 }
 
 }  // namespace
+
+bool visit_root(std::string_view input, const std::function<void(simdjson::dom::element)>& visit) {
+  thread_local simdjson::dom::parser kept;
+  simdjson::dom::parser own;
+  simdjson::dom::parser& parser = input.size() <= kMostBytesForKeptParser ? kept : own;
+  if (parser.capacity() <= input.size() && parser.allocate(input.size() + 1, kDepthLimit) != simdjson::SUCCESS)
+    return false;
+  simdjson::dom::element root;
+  if (input.empty() || parser.parse(input.data(), input.size()).get(root) != simdjson::SUCCESS) return false;
+  visit(root);
+  return true;
+}
+
+Json tree_of(simdjson::dom::element value) { return tree_of(value, ManagedFields::kKeep); }
 
 Json parse_json(std::string_view input, std::string_view what) { return read(input, what, ManagedFields::kKeep); }
 

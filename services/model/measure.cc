@@ -44,18 +44,6 @@ int64_t next_mark(const MeasureRule& rule, const std::vector<Mark>& marks) {
 
 }  // namespace
 
-std::optional<MeasureRule> measure_rule_of(const Json& job) {
-  const std::string& written = annotation_of(job, names::kMeasureAnnotation);
-  if (written.empty()) return std::nullopt;
-  try {
-    auto rule = parse_json(written, "the rule").get<MeasureRule>();
-    const bool sound = !rule.objective.empty() && rule.filters.size() <= kMaxFilters && rule.first_mark <= INT32_MAX;
-    return sound ? std::optional(std::move(rule)) : std::nullopt;
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
-}
-
 std::optional<double> finite_number(std::string_view input) {
   const auto number = parse_number(input);
   return number && std::isfinite(*number) ? number : std::nullopt;

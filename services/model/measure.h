@@ -34,25 +34,22 @@ struct MeasureRule {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("objective", self.objective);
-    visit("maximize", self.maximize);
-    visit("metrics", self.metrics);
-    visit("filters", self.filters);
-    visit("ignoresOutput", self.ignores_output);
     visit("adopted", self.adopted);
     visit("container", self.container);
-    visit("replicatedJob", self.replicated_job);
-    visit("rank", self.rank);
+    visit("filters", self.filters);
     visit("firstMark", self.first_mark);
+    visit("ignoresOutput", self.ignores_output);
+    visit("inSteps", self.in_steps);
     visit("markFactor", self.mark_factor);
     visit("marksBelow", self.marks_below);
-    visit("inSteps", self.in_steps);
+    visit("maximize", self.maximize);
+    visit("metrics", self.metrics);
+    visit("objective", self.objective);
+    visit("rank", self.rank);
+    visit("replicatedJob", self.replicated_job);
   }
   bool operator==(const MeasureRule&) const = default;
 };
-
-// Nothing if the job has no rule, or one that cannot be read.
-std::optional<MeasureRule> measure_rule_of(const Json& job);
 
 // Of one metric, as it was written. `min` and `max` are of the finite values, and empty without any.
 struct Range {
@@ -62,9 +59,9 @@ struct Range {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("min", self.min);
-    visit("max", self.max);
     visit("latest", self.latest);
+    visit("max", self.max);
+    visit("min", self.min);
   }
   bool operator==(const Range&) const = default;
 };
@@ -79,9 +76,9 @@ struct Mark {
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("at", self.at);
-    visit("value", self.value);
     visit("best", self.best);
     visit("mean", self.mean);
+    visit("value", self.value);
   }
   bool operator==(const Mark&) const = default;
 };
@@ -110,17 +107,17 @@ struct Measurement {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("ranges", self.ranges);
-    visit("reports", self.reports);
-    visit("finiteReports", self.finite_reports);
-    visit("mean", self.mean);
-    visit("marks", self.marks);
-    visit("atMin", self.at_min);
     visit("atMax", self.at_max);
+    visit("atMin", self.at_min);
+    visit("epochHasMax", self.epoch_has_max);
+    visit("epochHasMin", self.epoch_has_min);
     visit("epochNames", self.epoch_names);
     visit("epochStep", self.epoch_step);
-    visit("epochHasMin", self.epoch_has_min);
-    visit("epochHasMax", self.epoch_has_max);
+    visit("finiteReports", self.finite_reports);
+    visit("marks", self.marks);
+    visit("mean", self.mean);
+    visit("ranges", self.ranges);
+    visit("reports", self.reports);
   }
   bool operator==(const Measurement&) const = default;
 };

@@ -9,13 +9,6 @@ const Json kNone;
 
 }  // namespace
 
-const char* api_version_of(std::string_view kind) {
-  if (kind == names::kExperiment || kind == names::kTrial) return names::kKatibApi;
-  if (kind == names::kBatchJob) return names::kBatchApi;
-  if (is_legacy_kind(kind)) return names::kLegacyApi;
-  return kind == names::kConfigMap || kind == names::kSecret || kind == names::kClaim ? "v1" : names::kTrainerApi;
-}
-
 const Json& condition(const Json& object, std::string_view type, std::string_view status) {
   const Json& found = entry(field(object, "status", "conditions"), type, "type");
   return text(field(found, "status")) == status ? found : kNone;
@@ -79,25 +72,6 @@ Json with_job_set_defaults(Json job_set) {
   for (Json& replicated : spec["replicatedJobs"]) {
     replicated["template"]["spec"].emplace("completionMode", "Indexed");
     mutable_pod_template(replicated)["spec"].emplace("restartPolicy", "OnFailure");
-  }
-  return job_set;
-}
-
-Json as_job_set(const Json& batch_job) {
-  Json replicated = {{"name", names::kTrainerContainer}};
-  replicated["template"]["metadata"]["labels"][names::kRoleLabel] = names::kTrainerRole;
-  replicated["template"]["spec"] = field(batch_job, "spec");
-  Json job_set = {{"kind", names::kJobSet},
-                  {"metadata", pick(field(batch_job, "metadata"), {"name", "namespace", "uid", "creationTimestamp"})},
-                  {"spec",
-                   {{"suspend", is_suspended(batch_job)},
-                    {"network", {{"enableDNSHostnames", false}}},
-                    {"replicatedJobs", Json::array({std::move(replicated)})}}}};
-  for (const auto& [type, state] : {std::pair("Complete", "Completed"), std::pair("Failed", "Failed")}) {
-    Json ending = condition(batch_job, type);
-    if (ending.is_null()) continue;
-    ending["type"] = state;
-    job_set["status"] = {{"terminalState", state}, {"conditions", Json::array({std::move(ending)})}};
   }
   return job_set;
 }

@@ -23,36 +23,15 @@ inline const std::string& annotation_of(const Json& object, std::string_view key
   return text(field(object, "metadata", "annotations", key));
 }
 
-inline bool is_study_kind(std::string_view kind) {
-  return kind == names::kExperiment || kind == names::kOptimizationJob;
-}
-// The kinds of kubeflow.org/v1; legacy.h has their readers.
-inline bool is_legacy_kind(std::string_view kind) { return kind == names::kPyTorchJob || kind == names::kJaxJob; }
-// Those that users apply. A batch Job is a job only as a trial.
-inline bool is_training_kind(std::string_view kind) { return kind == names::kTrainJob || is_legacy_kind(kind); }
-inline bool is_job_kind(std::string_view kind) { return is_training_kind(kind) || kind == names::kBatchJob; }
-inline constexpr std::array kJobKinds = {names::kTrainJob, names::kBatchJob, names::kPyTorchJob, names::kJaxJob};
-// That of a kind that users apply, or that a study makes.
-const char* api_version_of(std::string_view kind);
-
-// The map that holds an object's `suspend`, and a job's `managedBy` and `activeDeadlineSeconds`.
-inline const Json& run_policy(const Json& object) {
-  return is_legacy_kind(kind_of(object)) ? field(object, "spec", "runPolicy") : field(object, "spec");
-}
-inline Json::json_pointer run_policy_path(std::string_view kind) {
-  return Json::json_pointer(is_legacy_kind(kind) ? "/spec/runPolicy" : "/spec");
-}
-inline bool is_suspended(const Json& object) { return flag(field(run_policy(object), "suspend")); }
-inline bool is_run_elsewhere(const Json& job) {
-  return text(field(run_policy(job), "managedBy")) == names::kMultiKueue;
-}
-// The type of the condition by which a job of this kind says that it succeeded.
-inline const char* success_type(std::string_view kind) { return is_legacy_kind(kind) ? "Succeeded" : "Complete"; }
 inline bool is_terminating(const Json& object) { return !field(object, "metadata", "deletionTimestamp").is_null(); }
 
 // "Kind/namespace/name", which tells apart the objects that exist at one time.
 inline std::string object_key(std::string_view kind, std::string_view ns, std::string_view name) {
   return std::string(kind).append("/").append(ns).append("/").append(name);
+}
+// What the keys of one kind begin with, in one namespace or (if `ns` is empty) in all.
+inline std::string key_prefix(const std::string& kind, const std::string& ns) {
+  return kind + "/" + (ns.empty() ? "" : ns + "/");
 }
 inline std::string object_key(const Json& object) {
   return object_key(kind_of(object), namespace_of(object), name_of(object));
@@ -78,6 +57,10 @@ inline const std::string& role_of(const Json& replicated) {
 }
 const Json& replicated_job_with_role(const Json& job_set, std::string_view role);
 
+inline bool has_ended(const Json& job_set) {
+  return !condition(job_set, "Completed").is_null() || !condition(job_set, "Failed").is_null();
+}
+
 std::string subdomain_of(const Json& job_set);
 
 // "<JobSet>-<replicated job>-<job index>-<pod index>": a pod's host name within the subdomain.
@@ -88,9 +71,6 @@ Json service_for(const Json& job_set);
 
 // The JobSet as JobSet's own webhook leaves it.
 Json with_job_set_defaults(Json job_set);
-
-// A batch Job as the JobSet that would behave like it, so that one model serves both.
-Json as_job_set(const Json& batch_job);
 
 // Where a job's pods report progress, below the service's address. Without "/apis/" it is their token's audience.
 std::string progress_audience(std::string_view ns, std::string_view name);

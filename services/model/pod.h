@@ -1,5 +1,7 @@
 #pragma once
 
+#include "services/model/json.h"
+#include "services/model/phases.h"
 #include "services/model/record.h"
 #include "services/model/time.h"
 
@@ -13,8 +15,8 @@ struct Note {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("reason", self.reason);
     visit("message", self.message);
+    visit("reason", self.reason);
     visit("since", self.since);
   }
   bool operator==(const Note&) const = default;
@@ -31,10 +33,10 @@ struct Exit {
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("code", self.code);
-    visit("reason", self.reason);
-    visit("message", self.message);
-    visit("startedAt", self.started_at);
     visit("finishedAt", self.finished_at);
+    visit("message", self.message);
+    visit("reason", self.reason);
+    visit("startedAt", self.started_at);
   }
   bool operator==(const Exit&) const = default;
 };
@@ -53,15 +55,15 @@ struct Container {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("name", self.name);
+    visit("exit", self.exit);
     visit("image", self.image);
     visit("init", self.init);
+    visit("lastExit", self.last_exit);
+    visit("name", self.name);
+    visit("restarts", self.restarts);
+    visit("runningSince", self.running_since);
     visit("sidecar", self.sidecar);
     visit("waiting", self.waiting);
-    visit("runningSince", self.running_since);
-    visit("exit", self.exit);
-    visit("lastExit", self.last_exit);
-    visit("restarts", self.restarts);
   }
   bool operator==(const Container&) const = default;
 };
@@ -76,7 +78,7 @@ struct Pod {
   int64_t index = 0;    // Its rank: within its Job, or within a whole PyTorchJob or JAXJob.
   int64_t restart = 0;  // The JobSet's count of restarts when the pod was made.
   std::string node;
-  std::string phase;
+  PodPhase phase = PodPhase::kUnset;
   Millis created_at = 0;
   Millis scheduled_at = 0;
   Millis deleting_at = 0;  // When its deletion was asked for.
@@ -92,32 +94,32 @@ struct Pod {
   int64_t job_restart = 0;     // How often its own Job had been restarted.
   bool sandbox_ready = false;  // Its volumes and network are set up, and it waits only for its containers.
 
-  bool ended() const { return phase == "Succeeded" || phase == "Failed"; }
+  bool ended() const { return phase == PodPhase::kSucceeded || phase == PodPhase::kFailed; }
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("uid", self.uid);
-    visit("name", self.name);
-    visit("jobSet", self.job_set);
-    visit("replicatedJob", self.replicated_job);
-    visit("jobIndex", self.job_index);
+    visit("containers", self.containers);
+    visit("cpuMillis", self.cpu_millis);
+    visit("createdAt", self.created_at);
+    visit("deletingAt", self.deleting_at);
+    visit("disruption", self.disruption);
+    visit("gpuResource", self.gpu_resource);
+    visit("gpus", self.gpus);
     visit("index", self.index);
-    visit("restart", self.restart);
+    visit("jobIndex", self.job_index);
+    visit("jobRestart", self.job_restart);
+    visit("jobSet", self.job_set);
+    visit("memoryBytes", self.memory_bytes);
+    visit("name", self.name);
     visit("node", self.node);
     visit("phase", self.phase);
-    visit("createdAt", self.created_at);
-    visit("scheduledAt", self.scheduled_at);
-    visit("deletingAt", self.deleting_at);
-    visit("cpuMillis", self.cpu_millis);
-    visit("memoryBytes", self.memory_bytes);
-    visit("gpus", self.gpus);
-    visit("gpuResource", self.gpu_resource);
-    visit("unscheduled", self.unscheduled);
-    visit("disruption", self.disruption);
-    visit("containers", self.containers);
-    visit("unnumbered", self.unnumbered);
-    visit("jobRestart", self.job_restart);
+    visit("replicatedJob", self.replicated_job);
+    visit("restart", self.restart);
     visit("sandboxReady", self.sandbox_ready);
+    visit("scheduledAt", self.scheduled_at);
+    visit("uid", self.uid);
+    visit("unnumbered", self.unnumbered);
+    visit("unscheduled", self.unscheduled);
   }
   bool operator==(const Pod&) const = default;
 };

@@ -1,42 +1,40 @@
 #pragma once
 
-#include "services/model/json.h"
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string_view>
 
 namespace trainledger {
 
-// A struct that lists its fields once, as `static void fields(auto& self, auto visit)`, converts to and from JSON.
-// Zero values are left out, so every field's default must be its zero value, and adding a field is no format change.
+// A struct that lists its fields once, by key in alphabetical order, as `static void fields(auto& self, auto visit)`.
+// The codec reads and writes it by that list. A key that is missing leaves its field at the default, so adding a field
+// is no change of format.
 template <class T>
 concept Record = requires { typename T::IsRecord; };
 
+// How a field is written.
+enum class Spelling {
+  kOmitZero,  // Left out while it has its type's zero value, which must then be its default.
+  kAlways,
+  kOrNull,  // Empty text is null.
+  kTime,    // In RFC 3339; 0 is null.
+};
+
+// An enum with a function `names_of` that spells its values, in their order.
+template <class E>
+concept NamedEnum = std::is_enum_v<E> && requires(E value) { names_of(value); };
+
+template <NamedEnum E>
+const char* name_of(E value) {
+  return names_of(value).at(static_cast<size_t>(value));
+}
+
+template <NamedEnum E>
+std::optional<E> enum_named(std::string_view name) {
+  constexpr auto kNames = names_of(E{});
+  const auto found = std::ranges::find(kNames, name);
+  return found == kNames.end() ? std::nullopt : std::optional(static_cast<E>(found - kNames.begin()));
+}
+
 }  // namespace trainledger
-
-template <trainledger::Record T>
-struct nlohmann::adl_serializer<T> {
-  static void to_json(trainledger::Json& out, const T& record) {
-    out = trainledger::Json::object();
-    T::fields(record, [&]<class Value>(const char* name, const Value& value) {
-      if (!(value == Value{})) out[name] = value;
-    });
-  }
-
-  static void from_json(const trainledger::Json& in, T& record) {
-    T::fields(record, [&]<class Value>(const char* name, Value& value) {
-      const trainledger::Json& stored = trainledger::field(in, name);
-      if constexpr (std::is_same_v<Value, trainledger::Json>) {
-        value = stored;
-      } else if constexpr (requires { value.has_value(); }) {
-        if (!stored.is_null()) value = stored.get<typename Value::value_type>();
-      } else if (!stored.is_null()) {
-        stored.get_to(value);
-      }
-    });
-  }
-};
-
-template <class T>
-struct nlohmann::adl_serializer<std::optional<T>> {
-  static void to_json(trainledger::Json& out, const std::optional<T>& value) {
-    out = value ? trainledger::Json(*value) : trainledger::Json();
-  }
-};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/model/json.h"
 #include "services/model/record.h"
 #include "services/model/time.h"
 
@@ -21,16 +22,16 @@ struct Sample {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("time", self.time);
-    visit("step", self.step);
-    visit("percentage", self.percentage);
-    visit("remainingSeconds", self.remaining_seconds);
-    visit("metrics", self.metrics);
-    visit("totalSteps", self.total_steps);
-    visit("totalEpochs", self.total_epochs);
     visit("evaluation", self.evaluation);
+    visit("metrics", self.metrics);
+    visit("percentage", self.percentage);
     visit("rank", self.rank);
+    visit("remainingSeconds", self.remaining_seconds);
     visit("reportId", self.report_id);
+    visit("step", self.step);
+    visit("time", self.time);
+    visit("totalEpochs", self.total_epochs);
+    visit("totalSteps", self.total_steps);
   }
   bool operator==(const Sample&) const = default;
 };

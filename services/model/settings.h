@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <vector>
 #include "services/model/names.h"
 #include "services/model/record.h"
 #include "services/model/time.h"
@@ -29,14 +30,14 @@ struct Settings {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
+    visit("gangScheduler", self.gang_scheduler);
     visit("manage", self.manage);
-    visit("progressUrl", self.progress_url);
-    visit("stallAfter", self.stall_after);
-    visit("progressCa", self.progress_ca);
-    visit("startupDeadline", self.startup_deadline);
     visit("namespaces", self.namespaces);
     visit("otherKinds", self.other_kinds);
-    visit("gangScheduler", self.gang_scheduler);
+    visit("progressCa", self.progress_ca);
+    visit("progressUrl", self.progress_url);
+    visit("stallAfter", self.stall_after);
+    visit("startupDeadline", self.startup_deadline);
   }
   bool operator==(const Settings&) const = default;
 };

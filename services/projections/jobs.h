@@ -5,7 +5,12 @@
 
 namespace trainledger::projections {
 
-// `archived` are the views of the attempts that were archived since the row was last written.
-storage::JobRow job_row(const reduce::Job& job, const Json& view, bool live, const std::vector<Json>& archived);
+// `archived` are the attempts that were archived since the row was last written.
+storage::JobRow job_row(const reduce::Job& job, const JobSummary& summary, bool live,
+                        const std::vector<AttemptSummary>& archived);
+
+JobSummary job_in(const storage::JobRow& row);
+// Without its pods, which are most of a large job.
+JobSummary job_without_pods_in(const storage::JobRow& row);
 
 }  // namespace trainledger::projections

@@ -5,6 +5,6 @@
 namespace trainledger::projections {
 
 // The rows that a log.pruned event changes.
-void add_pruning_rows(const Event& event, Position horizon, storage::Commit& commit);
+void add_pruning_rows(const LogPruned& pruned, Position horizon, storage::Commit& commit);
 
 }  // namespace trainledger::projections

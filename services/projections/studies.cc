@@ -1,20 +1,23 @@
 #include "services/projections/studies.h"
+#include "services/codec/codec.h"
 
 namespace trainledger::projections {
 
-storage::StudyRow study_row(const reduce::Study& study, const Json& view, bool live) {
+storage::StudyRow study_row(const reduce::Study& study, const StudySummary& summary, bool live) {
   return {.stream = study.uid,
           .first_position = study.first_position,
           .created_at = study.created_at,
           .kind = kind_of(study.object),
           .ns = study.ns(),
           .name = study.name(),
-          .phase = text(view["phase"]),
-          .labels = string_map(view["labels"]),
+          .phase = summary.phase,
+          .labels = summary.labels,
           .deleted = study.deleted_at != 0,
           .live = live,
-          .view = dump(view),
+          .view = codec::encode(summary),
           .changed_at = study.time};
 }
+
+StudySummary study_in(const storage::StudyRow& row) { return codec::decode<StudySummary>(row.view); }
 
 }  // namespace trainledger::projections

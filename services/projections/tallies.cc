@@ -2,14 +2,25 @@
 
 #include <cmath>
 
+#include "services/codec/writer.h"
 #include "services/model/objects.h"
+#include "services/model/reasons.h"
 
 namespace trainledger::projections {
 namespace {
 
-std::string key_of(const char* metric, StringMap labels, const char* label = nullptr, const std::string& value = "") {
-  if (label != nullptr) labels[label] = value;
-  return dump(Json::array({metric, labels}));
+// [metric, labels] or [metric, labels, part]
+std::string key_of(std::string_view metric, const StringMap& labels, std::optional<int64_t> part = std::nullopt) {
+  std::string key = "[";
+  codec::write_text(key, metric);
+  key += ',';
+  codec::write(key, labels);
+  return part ? key + "," + std::to_string(*part) + "]" : key + "]";
+}
+
+std::string key_of(const char* metric, StringMap labels, const char* label, const std::string& value) {
+  labels[label] = value;
+  return key_of(metric, labels);
 }
 
 void add_gauges(const JobFacts& job, int64_t sign, Tallies& tallies) {
@@ -21,8 +32,8 @@ void add_gauges(const JobFacts& job, int64_t sign, Tallies& tallies) {
 
 void observe(const char* metric, const JobFacts& job, Millis value, const auto& bounds, Tallies& tallies) {
   const auto bucket = std::ranges::lower_bound(bounds, static_cast<double>(value) / kSecond) - bounds.begin();
-  ++tallies[dump(Json::array({metric, job.group, bucket}))];
-  tallies[dump(Json::array({metric, job.group, kSumPart}))] += value;
+  ++tallies[key_of(metric, job.group, bucket)];
+  tallies[key_of(metric, job.group, kSumPart)] += value;
 }
 
 }  // namespace
@@ -33,31 +44,28 @@ std::string metric_label_name(std::string_view job_label) {
   return name;
 }
 
-JobFacts facts_in(const Json& job_view, const std::vector<std::string>& metric_labels) {
-  JobFacts facts{.phase = text(field(job_view, "phase")),
-                 .stuck_reason = flag(field(job_view, "stuck")) ? text(field(job_view, "reason")) : "",
-                 .deleted = flag(field(job_view, "deleted")),
-                 .restarts = integer(field(job_view, "restarts")),
-                 .gpus_held = integer(field(job_view, "gpusHeld"))};
-  for (const char* name : {"namespace", "kind", "runtime"}) facts.group[name] = text(field(job_view, name));
+JobFacts facts_in(const JobSummary& job, const std::vector<std::string>& metric_labels) {
+  JobFacts facts{.group = {{"namespace", job.ns}, {"kind", job.kind}, {"runtime", job.runtime}},
+                 .phase = name_of(job.phase),
+                 .stuck_reason = job.stuck ? job.reason : "",
+                 .deleted = job.deleted,
+                 .restarts = job.restarts,
+                 .gpus_held = job.gpus_held};
   for (const auto& label : metric_labels)
-    facts.group[metric_label_name(label)] = text(field(job_view, "labels", label));
+    facts.group[metric_label_name(label)] = job.labels.contains(label) ? job.labels.at(label) : "";
 
-  const Millis started = time_of(field(job_view, "startedAt"));
-  if (started != 0) facts.time_to_start = std::max<Millis>(started - time_of(field(job_view, "createdAt")), 0);
-  if (const Millis finished = time_of(field(job_view, "finishedAt")); finished != 0) {
-    facts.ending = field(job_view, "reason") == "Deleted" ? "Deleted" : facts.phase;
-    if (started != 0) facts.duration = std::max<Millis>(finished - started, 0);
+  if (job.started_at != 0) facts.time_to_start = std::max<Millis>(job.started_at - job.created_at, 0);
+  if (job.finished_at != 0) {
+    facts.ending = job.reason == reasons::kDeleted ? job.reason : facts.phase;
+    if (job.started_at != 0) facts.duration = std::max<Millis>(job.finished_at - job.started_at, 0);
   }
-  const auto millis = [](const Json& hours) {
-    return hours.is_number() ? std::llround(std::clamp(hours.get<double>(), 0.0, 1e9) * kHour) : 0;
-  };
-  facts.gpu_millis = millis(field(job_view, "gpuHours"));
-  facts.lost_gpu_millis = millis(field(job_view, "gpuHoursLost"));
-  for (const Json& attempt : field(job_view, "attempts")) {
-    if (!field(attempt, "finishedAt").is_null()) continue;
-    facts.gpu_millis -= millis(field(attempt, "gpuHours"));
-    facts.lost_gpu_millis -= field(attempt, "outcome") == "Failed" ? millis(field(attempt, "gpuHours")) : 0;
+  const auto millis = [](double hours) { return std::llround(std::clamp(hours, 0.0, 1e9) * kHour); };
+  facts.gpu_millis = millis(job.gpu_hours);
+  facts.lost_gpu_millis = millis(job.gpu_hours_lost);
+  for (const AttemptSummary& attempt : job.attempts) {
+    if (attempt.finished_at != 0) continue;
+    facts.gpu_millis -= millis(attempt.gpu_hours);
+    facts.lost_gpu_millis -= attempt.outcome == AttemptOutcome::kFailed ? millis(attempt.gpu_hours) : 0;
   }
   return facts;
 }
@@ -98,9 +106,7 @@ void carry_over_counters(const Tallies& stored, const Tallies& recount, const st
     StringMap labels = key.labels;
     std::erase_if(labels, [](const auto& label) { return label.first.starts_with("label_"); });
     for (const auto& label : metric_labels) labels[metric_label_name(label)] = key.labels[metric_label_name(label)];
-    Json parts = Json::array({key.metric, labels});
-    if (key.part) parts.push_back(*key.part);
-    fresh[dump(parts)] += rest;
+    fresh[key_of(key.metric, labels, key.part)] += rest;
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/model/json.h"
+#include "services/model/job_summary.h"
 #include "services/model/time.h"
 
 // Sums over all jobs, kept in the store by each commit. So a scrape reads no job to count it, and a transition counts
@@ -29,7 +29,7 @@ struct JobFacts {
 // "label_team" for the job label "team".
 std::string metric_label_name(std::string_view job_label);
 
-JobFacts facts_in(const Json& job_view, const std::vector<std::string>& metric_labels);
+JobFacts facts_in(const JobSummary& job, const std::vector<std::string>& metric_labels);
 void add_tallies(const JobFacts& before, const JobFacts& after, Tallies& tallies);
 
 // Adds to `fresh` what the `stored` counters hold beyond a `recount` under the same labels: the jobs that were pruned.

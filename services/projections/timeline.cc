@@ -1,20 +1,38 @@
 #include "services/projections/timeline.h"
 
+#include "services/codec/writer.h"
 #include "services/model/mask.h"
 
 namespace trainledger::projections {
+namespace {
+
+struct ShownEntry {
+  std::string time;
+  std::string type;
+  std::string reason;
+  std::string message;
+  std::string pod;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("message", self.message, Spelling::kAlways);
+    visit("pod", self.pod);
+    visit("reason", self.reason, Spelling::kAlways);
+    visit("time", self.time, Spelling::kAlways);
+    visit("type", self.type, Spelling::kAlways);
+  }
+};
+
+}  // namespace
 
 void add_timeline_row(const Event& event, const std::vector<reduce::TimelineEntry>& timeline, storage::Commit& commit) {
   if (timeline.empty()) return;
-  Json entries = Json::array();
-  for (const auto& item : timeline) {
-    entries.push_back({{"time", format_time(item.time)},
-                       {"type", item.warning ? "Warning" : "Normal"},
-                       {"reason", item.reason},
-                       {"message", mask_text(item.message)}});
-    if (!item.pod.empty()) entries.back()["pod"] = item.pod;
-  }
-  commit.timeline.push_back({event.stream, event.position, dump(entries)});
+  std::vector<ShownEntry> entries;
+  entries.reserve(timeline.size());
+  for (const auto& item : timeline)
+    entries.push_back(
+        {format_time(item.time), item.warning ? "Warning" : "Normal", item.reason, mask_text(item.message), item.pod});
+  codec::write(commit.timeline.emplace_back(storage::TimelineRow{event.stream, event.position}).entries, entries);
 }
 
 }  // namespace trainledger::projections

@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include <fmt/core.h>
+#include "services/codec/writer.h"
 #include "services/model/error.h"
 
 namespace trainledger::projections {
@@ -83,20 +85,27 @@ void add_usage_rows(const reduce::Job& job, const std::vector<reduce::AttemptUsa
                     storage::Commit& commit) {
   for (const auto& [attempt, spans] : attempts) {
     storage::UsageRow row{job.uid, attempt, job.ns(), kind_of(job.object), job.created_at};
-    Json written = Json::array();
+    std::string written;
     for (const reduce::UseSpan& span : spans) {
       row.began = earliest(row.began, span.time.from);
       row.ended = std::max(row.ended, span.time.to == 0 ? kOpen : span.time.to);
-      written.push_back(Json::array({span.time.from, span.time.to, static_cast<int>(span.use), span.gpus,
-                                     span.cpu_millis, span.memory_bytes, span.gpu_type}));
+      written += fmt::format("{}[{},{},{},{},{},{},", written.empty() ? "" : ",", span.time.from, span.time.to,
+                             static_cast<int>(span.use), span.gpus, span.cpu_millis, span.memory_bytes);
+      codec::write(written, span.gpu_type);
+      written += ']';
     }
-    row.record = dump({{"job", job.name()},
-                       {"submitter", job.submitter},
-                       {"queue", job.queue()},
-                       {"runtime", text(field(job.object, "spec", "runtimeRef", "name"))},
-                       {"study", job.study_name()},
-                       {"labels", string_map(field(job.object, "metadata", "labels"))},
-                       {"spans", std::move(written)}});
+    row.record = "{";
+    const auto add = [&](const char* key, const auto& value) {
+      codec::FieldWriter{row.record}(key, value, Spelling::kAlways);
+    };
+    add("job", job.name());
+    add("labels", string_map(field(job.object, "metadata", "labels")));
+    add("queue", job.queue());
+    add("runtime", text(field(job.object, "spec", "runtimeRef", "name")));
+    row.record += R"(,"spans":[)" + written + "]";
+    add("study", job.study_name());
+    add("submitter", job.submitter);
+    row.record += '}';
     commit.usage.push_back(std::move(row));
   }
 }

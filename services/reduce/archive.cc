@@ -3,18 +3,18 @@
 #include "services/reduce/attempts.h"
 #include "services/reduce/folds.h"
 #include "services/reduce/legacy.h"
-#include "services/reduce/view.h"
+#include "services/reduce/summary.h"
 
 namespace trainledger::reduce {
 namespace {
 
 void drop_oldest_summary(Job& job) {
-  const Json& dropped = job.archived_attempts.front();
-  job.dropped_gpu_hours += dropped.value("gpuHours", 0.0);
-  if (field(dropped, "outcome") == "Failed") job.dropped_lost_hours += dropped.value("gpuHours", 0.0);
-  job.dropped_run_time += run_time_of(dropped);
-  job.dropped_started_at = earliest(job.dropped_started_at, time_of(field(dropped, "startedAt")));
-  job.archived_attempts.erase(0);
+  const AttemptSummary& dropped = job.archived_attempts.front();
+  job.dropped_gpu_hours += dropped.gpu_hours;
+  if (dropped.outcome == AttemptOutcome::kFailed) job.dropped_lost_hours += dropped.gpu_hours;
+  job.dropped_run_time += dropped.run_time();
+  job.dropped_started_at = earliest(job.dropped_started_at, dropped.started_at);
+  job.archived_attempts.erase(job.archived_attempts.begin());
 }
 
 // False if a pod of the oldest attempt lives, and can still be waited for.
@@ -36,7 +36,7 @@ void archive_old_attempts(const Fold& fold) {
   while (job.attempts.size() > kAttemptsWithPods && end_oldest_attempt(fold)) {
     const Attempt oldest = attempts_of(job).front();
     fold.history.archived_usage.push_back(usage_of(job, oldest));
-    fold.history.archived_attempts.push_back(attempt_view(job, oldest));
+    fold.history.archived_attempts.push_back(summary_of(job, oldest));
     job.archived_attempts.push_back(fold.history.archived_attempts.back());
     if (job.archived_attempts.size() > kArchivedAttempts) drop_oldest_summary(job);
     for (const PodRecord* record : oldest.pods)

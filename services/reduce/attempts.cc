@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include <re2/re2.h>
-#include "services/model/legacy.h"
+#include "services/kinds/legacy.h"
 #include "services/model/strings.h"
-#include "services/reduce/view.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -31,29 +30,35 @@ bool is_of_current_job_set(const Job& job, const std::string& job_set) {
   return job_set.empty() || job.job_set.is_null() || job_set == uid_of(job.job_set);
 }
 
-std::string cause_of(const Job& job, const AttemptKey& key, const AttemptKey* previous) {
-  if (previous == nullptr) return key.restart > 0 ? "Restarted" : "Created";
+AttemptCause cause_of(const Job& job, const AttemptKey& key, const AttemptKey* previous) {
+  if (previous == nullptr) return key.restart > 0 ? AttemptCause::kRestarted : AttemptCause::kCreated;
   // The stock v1 operator's pods make way for a JobSet only at a resume.
-  if (previous->job_set != key.job_set && previous->job_set != job.uid) return "Recreated";
-  return key.restart > previous->restart || key.job_restarts > previous->job_restarts ? "Restarted" : "Resumed";
+  if (previous->job_set != key.job_set && previous->job_set != job.uid) return AttemptCause::kRecreated;
+  return key.restart > previous->restart || key.job_restarts > previous->job_restarts ? AttemptCause::kRestarted
+                                                                                      : AttemptCause::kResumed;
 }
 
-std::string outcome_of(const Job& job, const Attempt& attempt, const AttemptKey& key, const AttemptKey* next) {
+AttemptOutcome outcome_of(const Job& job, const Attempt& attempt, const AttemptKey& key, const AttemptKey* next) {
   const auto suspension = static_cast<size_t>(key.resumes);
   const bool suspended = suspension < job.suspensions.size();
-  const char* suspension_outcome = suspended && job.suspensions[suspension].preempted ? "Preempted" : "Suspended";
+  const AttemptOutcome suspension_outcome =
+      suspended && job.suspensions[suspension].preempted ? AttemptOutcome::kPreempted : AttemptOutcome::kSuspended;
   if (next != nullptr) {
-    const std::string cause = cause_of(job, *next, &key);
-    return cause == "Restarted" ? "Failed" : cause == "Resumed" ? suspension_outcome : "Stopped";
+    const AttemptCause cause = cause_of(job, *next, &key);
+    return cause == AttemptCause::kRestarted ? AttemptOutcome::kFailed
+           : cause == AttemptCause::kResumed ? suspension_outcome
+                                             : AttemptOutcome::kStopped;
   }
-  if (job.outcome && job.outcome->succeeded) return "Succeeded";
-  if (!is_of_current_job_set(job, key.job_set)) return "Stopped";
-  if (job.job_set_restarts() > key.restart || (job.outcome && job.outcome->from_job_set)) return "Failed";
+  if (job.outcome && job.outcome->succeeded) return AttemptOutcome::kSucceeded;
+  if (!is_of_current_job_set(job, key.job_set)) return AttemptOutcome::kStopped;
+  if (job.job_set_restarts() > key.restart || (job.outcome && job.outcome->from_job_set))
+    return AttemptOutcome::kFailed;
   const bool pods_stopped =
       std::ranges::any_of(attempt.pods, [](const PodRecord* record) { return record->stop_asked_at != 0; });
   if (suspended && (job.suspended() || pods_stopped)) return suspension_outcome;
-  if (job.outcome) return job.outcome->note.reason == "Deleted" ? "Stopped" : "Failed";
-  return job.job_set_gone ? "Stopped" : "Active";
+  if (job.outcome)
+    return job.outcome->note.reason == reasons::kDeleted ? AttemptOutcome::kStopped : AttemptOutcome::kFailed;
+  return job.job_set_gone ? AttemptOutcome::kStopped : AttemptOutcome::kActive;
 }
 
 }  // namespace
@@ -188,8 +193,9 @@ bool lacks_pod_updates(const Job& job) {
   // Those that are known may all have been replaced by one that is not yet.
   return job.outcome->from_job_set && std::ranges::none_of(job.pods, [&](const auto& item) {
            const PodRecord& record = item.second;
-           return job.outcome->succeeded ? record.pod.phase == "Succeeded" && !primary_container(job, record).empty()
-                                         : record.fault.has_value();
+           return job.outcome->succeeded
+                      ? record.pod.phase == PodPhase::kSucceeded && !primary_container(job, record).empty()
+                      : record.fault.has_value();
          });
 }
 
@@ -211,11 +217,12 @@ std::vector<Attempt> attempts_of(const Job& job) {
     attempt.number = job.archived_count + static_cast<int64_t>(i) + 1;
     attempt.cause = cause_of(job, job.attempts[i], i > 0 ? &job.attempts[i - 1] : nullptr);
     if (i == 0 && !job.archived_attempts.empty()) {
-      attempt.cause = field(job.archived_attempts.back(), "outcome") == "Failed" ? "Restarted" : "Resumed";
+      attempt.cause = job.archived_attempts.back().outcome == AttemptOutcome::kFailed ? AttemptCause::kRestarted
+                                                                                      : AttemptCause::kResumed;
     }
     attempt.outcome =
         outcome_of(job, attempt, job.attempts[i], i + 1 < attempts.size() ? &job.attempts[i + 1] : nullptr);
-    if (attempt.outcome == "Failed") attempt.failure = first_failure(job, attempt.pods);
+    if (attempt.outcome == AttemptOutcome::kFailed) attempt.failure = first_failure(job, attempt.pods);
   }
   return attempts;
 }

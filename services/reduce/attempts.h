@@ -49,8 +49,8 @@ bool has_started(const Job& job, const Pods& pods);
 struct Failure {
   const PodRecord* record = nullptr;
   Note note;
-  std::string failure_class;  // infrastructure, preemption, code or unknown.
-  std::string evidence;       // What decided the class.
+  FailureClass failure_class = FailureClass::kUnknown;
+  std::string evidence;  // What decided the class.
 };
 
 std::optional<Failure> first_failure(const Job& job, const Pods& pods);
@@ -60,8 +60,8 @@ std::string describe_fault(const PodRecord& record);
 
 struct Attempt {
   int64_t number = 0;
-  std::string cause;    // Created, Restarted, Resumed or Recreated.
-  std::string outcome;  // Active, Succeeded, Failed, Suspended, Preempted or Stopped.
+  AttemptCause cause = AttemptCause::kCreated;
+  AttemptOutcome outcome = AttemptOutcome::kActive;
   Pods pods;
   std::optional<Failure> failure;
 };

@@ -50,7 +50,7 @@ bool create_companions(const Job& job, Decision& decision, bool runs = false) {
     if (kind_of(object) == names::kJobSet || kind_of(object) == names::kService) continue;
     Effect effect = effect_on(Effect::Action::kCreate, object, object);
     const auto result = job.effect_results.find(effect.key());
-    if (result == job.effect_results.end() ? !runs : result->second.contains("code") || result->second.contains("lost"))
+    if (result == job.effect_results.end() ? !runs : result->second.refused() || result->second.lost)
       decision.effects.push_back(std::move(effect));
   }
   return decision.effects.size() > before;
@@ -81,7 +81,7 @@ void decide_job_set(const Job& job, Decision& decision) {
     const auto renewed = job.effect_results.find(renewal.key());
     if (has_lost_placement(job.job_set, desired)) {
       desired["spec"]["suspend"] = true;
-    } else if (job.placement_shrank && (renewed == job.effect_results.end() || renewed->second.contains("code"))) {
+    } else if (job.placement_shrank && (renewed == job.effect_results.end() || renewed->second.refused())) {
       return decision.effects.push_back(renewal);
     }
   }
@@ -120,7 +120,7 @@ void decide_objects(const Job& job, Decision& decision) {
 }
 
 // Times are left out: they differ between controllers, and say nothing new.
-Json summary_of(const Json& status) {
+Json comparable_status(const Json& status) {
   Json summary = pick(status, {"jobsStatus", "replicaStatuses"});
   summary["started"] = status.contains("startTime");
   for (const Json& item : field(status, "conditions"))
@@ -131,7 +131,7 @@ Json summary_of(const Json& status) {
 void decide_status(const Job& job, Decision& decision) {
   Json status = desired_status(job);
   const Json& present = field(job.object, "status");
-  if (differences(summary_of(status), summary_of(present)).empty()) {
+  if (differences(comparable_status(status), comparable_status(present)).empty()) {
     if (field(status, "trainerStatus") == field(present, "trainerStatus")) return;
     const Millis due = job.status_written_at + kStatusInterval;
     if (!job.outcome && job.time < due) {

@@ -18,12 +18,12 @@ Effect effect_on(Effect::Action action, const Json& object, Json body);
 
 Decision decide(const Job& job);
 
-// The body of the job.pinned event that the job needs now, if any. `runtimes` holds those that exist, by object_key.
-std::optional<Json> pin_for(const Job& job, const Settings& settings, const std::map<std::string, Json>& runtimes);
+// The pin that the job needs now, if any. `runtimes` holds those that exist, by object_key.
+std::optional<JobPinned> pin_for(const Job& job, const Settings& settings, const std::map<std::string, Json>& runtimes);
 
-// The body of the job.finished event that the job needs now, if any. While what we know may be out of date
+// The job's ending, if it has come and is not logged yet. While what we know may be out of date
 // (`informed` is false), an ending is only taken from the objects, and never concluded from what is missing.
-std::optional<Json> outcome_for(const Job& job, bool informed = true);
+std::optional<JobFinished> outcome_for(const Job& job, bool informed = true);
 
 // The times at which `outcome_for` may change its mind with no new event, by timer.
 std::map<std::string, Millis> verdict_times(const Job& job);

@@ -19,7 +19,7 @@ bool blocks_start(const std::string& reason) {
   return (reason.starts_with("Failed") && reason != "FailedToRetrieveImagePullSecret") || reason == "NetworkNotReady";
 }
 
-Diagnosis stuck(Note note, const PodRecord* pod = nullptr) { return {"Pending", std::move(note), true, pod}; }
+Diagnosis stuck(Note note, const PodRecord* pod = nullptr) { return {Phase::kPending, std::move(note), true, pod}; }
 
 Diagnosis refusal(std::string_view subject, const Note& note) {
   const bool quota = contains(note.message, "exceeded quota") || contains(note.message, "failed quota");
@@ -32,36 +32,37 @@ Diagnosis diagnose_finished(const Job& job) {
     Note note = outcome.note;
     if (const std::string divergence = describe_divergence(job); !divergence.empty())
       note.message += ", but " + divergence;
-    return {"Succeeded", std::move(note)};
+    return {Phase::kSucceeded, std::move(note)};
   }
-  if (!outcome.from_job_set) return {"Failed", outcome.note};
+  if (!outcome.from_job_set) return {Phase::kFailed, outcome.note};
   if (const auto attempts = attempts_of(job); !attempts.empty() && attempts.back().failure) {
-    return {"Failed", attempts.back().failure->note, false, attempts.back().failure->record};
+    return {Phase::kFailed, attempts.back().failure->note, false, attempts.back().failure->record};
   }
   for (const auto& [key, warning] : job.warnings) {
-    if (warning.note.reason == "DeadlineExceeded") {
-      return {"Failed", {warning.note.reason, warning.about_name + ": " + warning.note.message, outcome.note.since}};
+    if (warning.note.reason == reasons::kDeadlineExceeded) {
+      return {Phase::kFailed,
+              {warning.note.reason, warning.about_name + ": " + warning.note.message, outcome.note.since}};
     }
   }
-  return {"Failed", outcome.note};
+  return {Phase::kFailed, outcome.note};
 }
 
 // Kueue holds a job by suspending it, which is not what a person means by "suspended".
 Diagnosis diagnose_suspended(const Job& job) {
   const Millis since = job.suspensions.back().from;
   if (const std::string reason = job.stop_reason(); !reason.empty()) {
-    const bool pruned = reason == "Pruned";
-    return {"Suspended",
+    const bool pruned = reason == reasons::kPruned;
+    return {Phase::kSuspended,
             {pruned ? "Pruned" : "Stopped",
              pruned ? "its study's pruner stopped the trial" : "the trial was stopped on request", since}};
   }
   const std::string queue = job.queue();
-  if (queue.empty() || !flag(field(job.workload, "active"), true))
-    return {"Suspended", {"Suspended", "the job is suspended", since}};
+  if (queue.empty() || (job.workload && !job.workload->active))
+    return {Phase::kSuspended, {"Suspended", "the job is suspended", since}};
   std::string message = "waiting in queue " + queue;
-  for (const char* part : {"evicted", "waiting"}) {
-    if (const std::string& detail = text(field(job.workload, part, "message")); !detail.empty())
-      message += ": " + detail;
+  const Workload workload = job.workload.value_or(Workload{});
+  for (const Note* part : {&workload.evicted, &workload.waiting}) {
+    if (!part->message.empty()) message += ": " + part->message;
   }
   return stuck({"Queued", message, since});
 }
@@ -73,8 +74,8 @@ Finding find_refused_effect(const Job& job) {
     const bool matters = contains(effect, " Service/")          ? job.service.is_null()
                          : effect.starts_with("create JobSet/") ? !job.has_job_set()
                                                                 : starts;
-    if (!result.contains("code") || !matters) continue;
-    return refusal("could not " + effect, {"", text(field(result, "message")), integer(field(result, "at"))});
+    if (!result.refused() || !matters) continue;
+    return refusal("could not " + effect, {"", result.message, result.at});
   }
   return std::nullopt;
 }
@@ -87,12 +88,13 @@ Diagnosis diagnose_without_job_set(const Job& job) {
       return refusal("the controller could not create the job's objects", warning.note);
   }
   if (is_run_elsewhere(job.object)) {
-    return {"Pending", {"ManagedElsewhere", "MultiKueue runs the job on another cluster", job.created_at}};
+    return {Phase::kPending, {"ManagedElsewhere", "MultiKueue runs the job on another cluster", job.created_at}};
   }
   if (job.is_legacy() && job.pin && !job.managed())
-    return {"Pending", {"WaitingForPods", "its controller has not made its pods yet", job.resumed_or_created_at()}};
+    return {Phase::kPending,
+            {"WaitingForPods", "its controller has not made its pods yet", job.resumed_or_created_at()}};
   if (job.pin && !job.pin->error.reason.empty() && job.pin->runtime.is_null()) return stuck(job.pin->error);
-  return {"Pending", {"WaitingForJobSet", "its JobSet has not been created yet", job.resumed_or_created_at()}};
+  return {Phase::kPending, {"WaitingForJobSet", "its JobSet has not been created yet", job.resumed_or_created_at()}};
 }
 
 Finding find_hold_up(const Job& job, const PodRecord& record) {
@@ -109,12 +111,12 @@ Finding find_hold_up(const Job& job, const PodRecord& record) {
   }
   if (const auto node = job.node_problems.find(pod.node); node != job.node_problems.end()) {
     const auto& [note, until] = node->second;
-    if (until == 0 && note.reason == "NodeNotReady")
+    if (until == 0 && note.reason == reasons::kNodeNotReady)
       return held(note.reason, "the node is not ready: " + note.message, note.since);
   }
   const bool begun =
       std::ranges::any_of(pod.containers, [](const Container& c) { return c.running_since != 0 || c.exit; });
-  if (begun || pod.phase != "Pending") return std::nullopt;
+  if (begun || pod.phase != PodPhase::kPending) return std::nullopt;
   for (auto found = job.warnings.lower_bound(pod.uid);
        found != job.warnings.end() && found->second.about_uid == pod.uid; ++found) {
     const Note& note = found->second.note;
@@ -177,11 +179,12 @@ Finding find_foreign_service(const Job& job) {
 Finding find_failed_pod(const Job& job, Pods pods) {
   // One that failed before the last resume is about to be replaced.
   std::erase_if(pods, [&](const PodRecord* record) {
-    return !record->fault || (record->live() && record->stop_asked_at == 0) || record->pod.phase == "Succeeded" ||
+    return !record->fault || (record->live() && record->stop_asked_at == 0) ||
+           record->pod.phase == PodPhase::kSucceeded ||
            record->fault->exit.finished_at < job.resumed_or_created_at() - kSecond;
   });
   const auto failure = first_failure(job, pods);
-  return failure ? Finding({"Pending", failure->note, false, failure->record}) : std::nullopt;
+  return failure ? Finding({Phase::kPending, failure->note, false, failure->record}) : std::nullopt;
 }
 
 Diagnosis diagnose_starting(const Job& job, const Pods& pods) {
@@ -190,7 +193,7 @@ Diagnosis diagnose_starting(const Job& job, const Pods& pods) {
         !role_of(entry(replicated_jobs(job.job_set), record->pod.replicated_job)).ends_with("-initializer"))
       continue;
     return {
-        "Pending",
+        Phase::kPending,
         {"WaitingForInitializer", fmt::format("waiting for {}: {}", record->pod.replicated_job, describe_pod(*record)),
          record->pod.created_at},
         false,
@@ -199,7 +202,7 @@ Diagnosis diagnose_starting(const Job& job, const Pods& pods) {
   const auto started = std::ranges::count_if(pods, [](const PodRecord* record) { return record->started_at != 0; });
   int64_t wanted = 0;
   for (const Json& replicated : replicated_jobs(job.job_set)) wanted += pod_count(replicated);
-  return {"Pending",
+  return {Phase::kPending,
           {job.job_set_restarts() > 0 ? "Restarting" : "Starting",
            fmt::format("{} of {} pods have started", started, wanted),
            pods.empty() ? job.resumed_or_created_at() : pods.front()->pod.created_at}};
@@ -214,18 +217,18 @@ Millis last_start(const Pods& pods) {
 Diagnosis diagnose_running(const Job& job, const Pods& pods) {
   if (const Millis at = stall_time(job, pods); job.has_fired(kStallTimer, at)) {
     const Millis silence = job.pin->settings.stall_after;
-    return stuck(
-        {"Stalled", "its pods run, but there has been no progress for " + format_duration(silence), at - silence},
-        pods.front());
+    return stuck({reasons::kStalled, "its pods run, but there has been no progress for " + format_duration(silence),
+                  at - silence},
+                 pods.front());
   }
-  return {"Running", {"Running", "its pods are running", last_start(pods)}};
+  return {Phase::kRunning, {"Running", "its pods are running", last_start(pods)}};
 }
 
 }  // namespace
 
 Diagnosis diagnose(const Job& job) {
   if (job.outcome) return diagnose_finished(job);
-  if (!job.parked.empty()) return stuck({"Parked", job.parked, job.time});
+  if (!job.parked.empty()) return stuck({reasons::kParked, job.parked, job.time});
   if (job.suspended()) return diagnose_suspended(job);
   if (const Finding refused = job.managed() ? find_refused_effect(job) : std::nullopt) return *refused;
   if (!job.has_job_set()) return diagnose_without_job_set(job);
@@ -237,7 +240,7 @@ Diagnosis diagnose(const Job& job) {
   if (!finding) finding = find_foreign_service(job);
   if (!finding) finding = find_failed_pod(job, pods);
   if (!finding) finding = started ? diagnose_running(job, pods) : diagnose_starting(job, pods);
-  if (started) finding->phase = "Running";
+  if (started) finding->phase = Phase::kRunning;
   return *finding;
 }
 

@@ -4,11 +4,9 @@
 
 namespace trainledger::reduce {
 
-inline constexpr std::array kPhases = {"Pending", "Running", "Suspended", "Succeeded", "Failed"};
-
 // Where a job stands, and why.
 struct Diagnosis {
-  std::string phase;
+  Phase phase = Phase::kPending;
   Note note;
   bool stuck = false;              // It will not move on until something else changes.
   const PodRecord* pod = nullptr;  // The one to look at, if any. Points into the job.

@@ -12,23 +12,23 @@ namespace {
 struct Disruption {
   std::string_view cause;  // Kubernetes's word, in the pod's status or its DisruptionTarget condition.
   std::string_view reason;
-  std::string_view failure_class;
+  FailureClass failure_class;
 };
 
 constexpr std::array kDisruptions = {
-    Disruption{"PreemptionByScheduler", "Preempted", "preemption"},
-    Disruption{"Preempting", "Preempted", "preemption"},
-    Disruption{"EvictionByEvictionAPI", "Evicted", "preemption"},
-    Disruption{"Terminated", "NodeShutdown", "preemption"},
-    Disruption{"Shutdown", "NodeShutdown", "preemption"},
-    Disruption{"NodeShutdown", "NodeShutdown", "preemption"},
-    Disruption{"Evicted", "Evicted", "infrastructure"},
-    Disruption{"TerminationByKubelet", "Evicted", "infrastructure"},
-    Disruption{"DeletionByTaintManager", "Evicted", "infrastructure"},
-    Disruption{"DeletionByPodGC", "NodeLost", "infrastructure"},
-    Disruption{"NodeLost", "NodeLost", "infrastructure"},
-    Disruption{"UnexpectedAdmissionError", "UnexpectedAdmissionError", "infrastructure"},
-    Disruption{"ContainerStatusUnknown", "ContainerStatusUnknown", "infrastructure"},
+    Disruption{"PreemptionByScheduler", "Preempted", FailureClass::kPreemption},
+    Disruption{"Preempting", "Preempted", FailureClass::kPreemption},
+    Disruption{"EvictionByEvictionAPI", "Evicted", FailureClass::kPreemption},
+    Disruption{"Terminated", "NodeShutdown", FailureClass::kPreemption},
+    Disruption{"Shutdown", "NodeShutdown", FailureClass::kPreemption},
+    Disruption{"NodeShutdown", "NodeShutdown", FailureClass::kPreemption},
+    Disruption{"Evicted", "Evicted", FailureClass::kInfrastructure},
+    Disruption{"TerminationByKubelet", "Evicted", FailureClass::kInfrastructure},
+    Disruption{"DeletionByTaintManager", "Evicted", FailureClass::kInfrastructure},
+    Disruption{"DeletionByPodGC", "NodeLost", FailureClass::kInfrastructure},
+    Disruption{"NodeLost", "NodeLost", FailureClass::kInfrastructure},
+    Disruption{"UnexpectedAdmissionError", "UnexpectedAdmissionError", FailureClass::kInfrastructure},
+    Disruption{"ContainerStatusUnknown", "ContainerStatusUnknown", FailureClass::kInfrastructure},
 };
 
 // A node's condition turns bad some time after the trouble began.
@@ -47,41 +47,43 @@ std::string reason_of(const Exit& exit) {
 void classify(const Job& job, Failure& failure) {
   const PodRecord& record = *failure.record;
   const Exit& exit = record.fault->exit;
-  const auto conclude = [&](std::string_view failure_class, std::string evidence) {
+  const auto conclude = [&](FailureClass failure_class, std::string evidence) {
     failure.failure_class = failure_class;
     failure.evidence = std::move(evidence);
   };
   if (const Disruption* disruption = disruption_of(exit)) return conclude(disruption->failure_class, exit.reason);
-  if (exit.reason == "OOMKilled") return conclude("code", "it went over its memory limit");
+  if (exit.reason == "OOMKilled") return conclude(FailureClass::kCode, "it went over its memory limit");
   if (const auto node = job.node_problems.find(record.pod.node); node != job.node_problems.end()) {
     const NodeProblem& problem = node->second;
     if (problem.note.since <= exit.finished_at + kNodeReportDelay &&
         (problem.until == 0 || problem.until >= exit.finished_at)) {
-      return conclude("infrastructure", fmt::format("node {} reported {}", node->first, problem.note.reason));
+      return conclude(FailureClass::kInfrastructure,
+                      fmt::format("node {} reported {}", node->first, problem.note.reason));
     }
   }
-  if (const Json& match = field(record.saved_output, "match"); match.is_object()) {
-    return conclude(text(field(match, "class")), "its output matches the pattern " + text(field(match, "name")));
+  if (const PatternMatch* match = record.match()) {
+    return conclude(match->failure_class, "its output matches the pattern " + match->name);
   }
   if (exit.reason == "StartError" || (exit.code > 0 && exit.code < 128))
-    return conclude("code", fmt::format("exit code {}", exit.code));
-  conclude("unknown", exit.code > 128 ? fmt::format("it was ended by signal {}", exit.code - 128) : "");
+    return conclude(FailureClass::kCode, fmt::format("exit code {}", exit.code));
+  conclude(FailureClass::kUnknown, exit.code > 128 ? fmt::format("it was ended by signal {}", exit.code - 128) : "");
 }
 
 // With no fault to blame, the JobSet failed because a pod was deleted under it, unless a Job ran out of time.
 std::optional<Failure> first_deletion(const Job& job, const Pods& pods) {
   const bool own_verdict =
       job.outcome && (!job.outcome->from_job_set || contains(job.outcome->note.message, "DeadlineExceeded"));
-  const bool timed_out =
-      std::ranges::any_of(job.warnings, [](const auto& item) { return item.second.note.reason == "DeadlineExceeded"; });
+  const bool timed_out = std::ranges::any_of(
+      job.warnings, [](const auto& item) { return item.second.note.reason == reasons::kDeadlineExceeded; });
   const PodRecord* first = nullptr;
   for (const PodRecord* record : pods) {
     if (record->stop_asked_at != 0 && (first == nullptr || record->stop_asked_at < first->stop_asked_at))
       first = record;
   }
   if (first == nullptr || own_verdict || timed_out) return std::nullopt;
-  return Failure{
-      first, {"PodDeleted", describe_pod(*first) + " was deleted while it ran", first->stop_asked_at}, "unknown"};
+  return Failure{first,
+                 {"PodDeleted", describe_pod(*first) + " was deleted while it ran", first->stop_asked_at},
+                 FailureClass::kUnknown};
 }
 
 }  // namespace
@@ -99,10 +101,8 @@ std::optional<Failure> first_failure(const Job& job, const Pods& pods) {
   // Within one second, a specific cause comes before the plain errors that it sets off in the other ranks.
   const auto order = [](const PodRecord* record) {
     const Exit& exit = record->fault->exit;
-    const bool matched =
-        record->saved_output.contains("match") && !flag(field(record->saved_output, "match", "secondary"));
-    return std::tuple(exit.finished_at, reason_of(exit) == "Error", !matched,
-                      flag(field(record->saved_output, "match", "secondary")));
+    const bool matched = record->match() != nullptr && !record->only_lost_its_peer();
+    return std::tuple(exit.finished_at, reason_of(exit) == "Error", !matched, record->only_lost_its_peer());
   };
   const PodRecord* first = nullptr;
   for (const PodRecord* record : pods) {
@@ -111,14 +111,12 @@ std::optional<Failure> first_failure(const Job& job, const Pods& pods) {
   if (first == nullptr) return first_deletion(job, pods);
 
   // A rank that only lost its peer may well exit sooner than the peer, which is still printing its traceback.
-  if (flag(field(first->saved_output, "match", "secondary"))) {
+  if (first->only_lost_its_peer()) {
     const Millis window_end = first->fault->exit.finished_at + 10 * kSecond;
     const PodRecord* cause = nullptr;
     for (const PodRecord* record : pods) {
-      if (!record->fault || record->fault->exit.finished_at > window_end || record->saved_output.is_null()) continue;
-      if (!flag(field(record->saved_output, "match", "secondary")) &&
-          (cause == nullptr || order(record) < order(cause)))
-        cause = record;
+      if (!record->fault || record->fault->exit.finished_at > window_end || !record->saved_output) continue;
+      if (!record->only_lost_its_peer() && (cause == nullptr || order(record) < order(cause))) cause = record;
     }
     if (cause != nullptr) first = cause;
   }

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include <re2/re2.h>
-#include "services/model/legacy.h"
+#include "services/codec/observations.h"
+#include "services/kinds/legacy.h"
 #include "services/reduce/attempts.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/folds.h"
@@ -44,7 +45,8 @@ void date_suspensions(const Fold& fold) {
   }
 }
 
-void fold_train_job(const Fold& fold, const Json& seen, bool deleted) {
+void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) {
+  const Json& seen = update.object();
   Job& job = fold.job;
   const std::string by = fold.event.actor.empty() ? "" : " by " + fold.event.actor;
   const Json before = std::exchange(job.object, with_spec(seen, job.object));
@@ -60,8 +62,9 @@ void fold_train_job(const Fold& fold, const Json& seen, bool deleted) {
   const bool was_suspended = is_suspended(before);
   if (job.suspended() && !was_suspended) {
     job.suspensions.push_back({.from = before.is_null() ? job.created_at : fold.event.time,
-                               .preempted = field(job.workload, "evicted", "reason") == "Preempted"});
-    fold.tell(0, "Suspended", (job.stop_reason() == "Pruned" ? "the trial was pruned" : "the job was suspended") + by);
+                               .preempted = job.workload && job.workload->evicted.reason == reasons::kPreempted});
+    fold.tell(0, "Suspended",
+              (job.stop_reason() == reasons::kPruned ? "the trial was pruned" : "the job was suspended") + by);
   } else if (!job.suspended() && was_suspended) {
     job.suspensions.back().to = fold.event.time;
     fold.tell(0, "Resumed", "the job was resumed" + by);
@@ -77,13 +80,12 @@ void fold_train_job(const Fold& fold, const Json& seen, bool deleted) {
 
   if (deleted && job.deleted_at == 0) {
     job.deleted_at = fold.event.time;
-    fold.tell(0, "Deleted",
-              flag(field(fold.event.body, "inferred")) ? "the job was deleted, at the latest by now"
-                                                       : "the job was deleted" + by);
+    fold.tell(0, "Deleted", update.inferred ? "the job was deleted, at the latest by now" : "the job was deleted" + by);
   }
 }
 
-void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
+void fold_job_set(const Fold& fold, const ObjectUpdate& update, bool deleted) {
+  const Json& seen = update.object();
   Job& job = fold.job;
   if (uid_of(seen) != uid_of(job.job_set)) {
     // An earlier one that is seen late still tells that the job has had its run.
@@ -107,7 +109,7 @@ void fold_job_set(const Fold& fold, const Json& seen, bool deleted) {
     job.effect_results.clear();
   job.job_set_gone = deleted;
   job.start_in_doubt = job.start_in_doubt && deleted;
-  job.job_set_vanished = deleted && flag(field(fold.event.body, "inferred"));
+  job.job_set_vanished = deleted && update.inferred;
   // Last seen suspended, it may since have been resumed by a write whose answer was lost, and have ended.
   if (job.job_set_vanished && job.managed() && job.resumes() > job.resumes_at_job_set) job.start_in_doubt = true;
   // An observation from before a resume says nothing about it.
@@ -130,7 +132,7 @@ void fold_warning(const Fold& fold, const Warning& warning) {
   static const RE2 kLostSecret(R"re(secret "([^"]+)" not found)re");
   if (std::string name; RE2::PartialMatch(warning.note.message, kLostSecret, &name) && fold.job.pin &&
                         kind_of(entry_named(fold.job.pin->objects, name)) == names::kSecret)
-    fold.job.effect_results[fmt::format("create {}/{}", names::kSecret, name)] = {{"lost", true}};
+    fold.job.effect_results[fmt::format("create {}/{}", names::kSecret, name)] = {.lost = true};
 
   auto& warnings = fold.job.warnings;
   const auto [known, added] = warnings.try_emplace(warning_key(warning), warning);
@@ -150,31 +152,36 @@ void fold_warning(const Fold& fold, const Warning& warning) {
   }
 }
 
-void fold_node(const Fold& fold, const std::string& node, const Json& seen, bool healthy) {
+void fold_node(const Fold& fold, const std::string& node, const Note& seen, bool healthy) {
   NodeProblem& problem = fold.job.node_problems[node];
   if (healthy) {
     problem.until = fold.event.time;
     fold.tell(0, "NodeRecovered", fmt::format("node {} no longer reports {}", node, problem.note.reason));
   } else {
-    problem = {.note = seen.get<Note>()};
+    problem = {.note = seen};
     fold.warn(problem.note.since, problem.note.reason, fmt::format("node {}: {}", node, problem.note.message));
   }
 }
 
-void fold_workload(const Fold& fold, const Json& seen, bool deleted) {
+void fold_workload(const Fold& fold, const Workload& seen, bool deleted) {
   Job& job = fold.job;
-  const Json before = std::exchange(job.workload, deleted ? Json() : seen);
+  const auto before = std::exchange(job.workload, deleted ? std::nullopt : std::optional(seen));
   if (deleted) return;
-  const std::string& queue = text(field(seen, "queue"));
-  const Note evicted = field(seen, "evicted").get<Note>();
-  if (!evicted.reason.empty() && field(before, "evicted") != field(seen, "evicted")) {
-    fold.warn(evicted.since, evicted.reason, fmt::format("queue {} evicted the job: {}", queue, evicted.message));
-    if (job.suspended() && evicted.reason == "Preempted") job.suspensions.back().preempted = true;
+  const Note& evicted = seen.evicted;
+  if (!evicted.reason.empty() && (!before || before->evicted != evicted)) {
+    fold.warn(evicted.since, evicted.reason, fmt::format("queue {} evicted the job: {}", seen.queue, evicted.message));
+    if (job.suspended() && evicted.reason == reasons::kPreempted) job.suspensions.back().preempted = true;
   }
-  if (field(before, "admitted") != field(seen, "admitted")) {
-    const bool admitted = flag(field(seen, "admitted"));
-    fold.tell(0, admitted ? "Admitted" : "Queued", (admitted ? "admitted by queue " : "waiting in queue ") + queue);
-  }
+  if (!before || before->admitted != seen.admitted)
+    fold.tell(0, seen.admitted ? "Admitted" : "Queued",
+              (seen.admitted ? "admitted by queue " : "waiting in queue ") + seen.queue);
+}
+
+// The deletion of some kinds is logged without their state.
+template <class State>
+State state_in(const ObjectUpdate& update) {
+  const State* state = std::get_if<State>(&update.state);
+  return state != nullptr ? *state : State{};
 }
 
 // The stock operator's pods are the job's until a suspension, and again once it has made new ones.
@@ -192,35 +199,34 @@ void follow_replica_pods(Job& job) {
 
 }  // namespace
 
-void fold_object(const Fold& fold, bool deleted) {
-  const std::string& kind = kind_of(fold.event.body);
-  const Json& seen = field(fold.event.body, "object");
+void fold_object(const Fold& fold, const ObjectUpdate& update, bool deleted) {
+  const std::string& kind = update.kind;
   if (kind == names::kTrainJob) {
-    fold_train_job(fold, seen, deleted);
+    fold_train_job(fold, update, deleted);
   } else if (is_legacy_kind(kind)) {
-    fold_train_job(fold, seen, deleted);
+    fold_train_job(fold, update, deleted);
     follow_replica_pods(fold.job);
   } else if (kind == names::kReplicaPod) {
     if (fold.job.job_set.is_null()) fold.job.job_set = legacy::stand_in_job_set(fold.job.object);
-    fold_pod(fold, seen.get<Pod>(), deleted);
+    fold_pod(fold, state_in<Pod>(update), deleted);
     follow_replica_pods(fold.job);
   } else if (kind == names::kTrialJob) {
-    fold_train_job(fold, seen, deleted);
+    fold_train_job(fold, update, deleted);
     fold.job.job_set = as_job_set(fold.job.object);
     fold.job.job_set_gone = deleted;
   } else if (kind == names::kJobSet) {
-    fold_job_set(fold, seen, deleted);
+    fold_job_set(fold, update, deleted);
   } else if (kind == names::kPod || kind == names::kTrialPod) {
-    fold_pod(fold, seen.get<Pod>(), deleted);
+    fold_pod(fold, state_in<Pod>(update), deleted);
   } else if (kind == names::kEvent) {
-    fold_warning(fold, seen.get<Warning>());
+    fold_warning(fold, state_in<Warning>(update));
   } else if (kind == names::kService) {
-    fold.job.service = deleted ? Json() : seen;
+    fold.job.service = deleted ? Json() : update.object();
     if (deleted) fold.job.service_lost_at = fold.event.time;
   } else if (kind == names::kNode) {
-    fold_node(fold, text(field(fold.event.body, "name")), seen, deleted);
+    fold_node(fold, update.name, state_in<Note>(update), deleted);
   } else if (kind == names::kWorkload) {
-    fold_workload(fold, seen, deleted);
+    fold_workload(fold, state_in<Workload>(update), deleted);
   }
 }
 

@@ -40,7 +40,7 @@ std::optional<Fault> fault_of(const PodRecord& record, Millis now) {
   const Pod& pod = record.pod;
   std::optional<Fault> fault = failed_container(record, now);
   const bool disrupted =
-      !pod.disruption.reason.empty() && pod.phase != "Succeeded" && (pod.ended() || pod.deleting_at != 0);
+      !pod.disruption.reason.empty() && pod.phase != PodPhase::kSucceeded && (pod.ended() || pod.deleting_at != 0);
   // The kubelet dates its own eviction after the exit that it caused, so only an exit seen before is the pod's own.
   const bool is_last_run =
       fault && std::ranges::count(pod.containers, std::optional(fault->exit), &Container::exit) > 0;
@@ -54,7 +54,7 @@ std::optional<Fault> fault_of(const PodRecord& record, Millis now) {
     return Fault{.exit = exit};
   }
   if (!fault && record.fault && record.fault->container.empty()) return record.fault;
-  if (!fault && pod.phase == "Failed" && record.stop_asked_at == 0) {
+  if (!fault && pod.phase == PodPhase::kFailed && record.stop_asked_at == 0) {
     return Fault{.exit = {.reason = "Error", .finished_at = record.ended_at}};
   }
   return fault;
@@ -71,7 +71,7 @@ void update_times(PodRecord& record, bool was_live, Millis now) {
       if (exit) record.started_at = earliest(record.started_at, exit->started_at);
     }
   }
-  if (record.started_at == 0 && pod.phase == "Running" && std::ranges::none_of(pod.containers, is_held_up))
+  if (record.started_at == 0 && pod.phase == PodPhase::kRunning && std::ranges::none_of(pod.containers, is_held_up))
     record.started_at = now;
   if (!was_live) return;
   const bool ended_by_itself = pod.ended() && (pod.deleting_at == 0 || (last_exit != 0 && last_exit < pod.deleting_at));
@@ -121,7 +121,7 @@ void tell_changes(const Fold& fold, const PodRecord& before, const PodRecord& af
   if (after.fault && (!before.fault || before.fault->exit.finished_at != after.fault->exit.finished_at)) {
     fold.warn(after.fault->exit.finished_at, "PodFailed", describe_fault(after), pod.name);
   } else if (before.live() && !after.live() && !after.fault) {
-    const bool succeeded = pod.phase == "Succeeded" && after.stop_asked_at == 0;
+    const bool succeeded = pod.phase == PodPhase::kSucceeded && after.stop_asked_at == 0;
     fold.tell(after.ended_at, succeeded ? "PodSucceeded" : "PodStopped",
               fmt::format("rank {} of {} {}", after.first_rank(), pod.replicated_job,
                           succeeded ? "succeeded" : "was stopped"),

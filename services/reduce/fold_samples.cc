@@ -54,16 +54,14 @@ void note_rank(const Job& job, PodRecord& record, int64_t rank) {
   if (rank >= record.processes && record.pod.index == 0 && trainer_ranks(job) == 1) record.processes = rank + 1;
 }
 
-void fold_output_samples(const Fold& fold) {
+void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
   Job& job = fold.job;
-  const Json& body = fold.event.body;
-  const auto found = job.pods.find(text(field(body, "pod")));
+  const auto found = job.pods.find(recorded.pod);
   if (found == job.pods.end()) return;
   PodRecord& record = found->second;
   const Pod& pod = record.pod;
-  const bool primary = is_primary(job, pod, text(field(body, "container")));
-  for (const Json& written : field(body, "samples")) {
-    Sample sample = written.get<Sample>();
+  const bool primary = is_primary(job, pod, recorded.container);
+  for (Sample sample : recorded.samples) {
     if (!sample.report_id.empty()) {
       fold_reported(fold, std::move(sample), record.attempt, job.rule.has_value());
       continue;
@@ -75,9 +73,9 @@ void fold_output_samples(const Fold& fold) {
     const std::string source = fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, rank);
     fold_sample(fold, source, {source, record.attempt}, std::move(sample));
   }
-  if (flag(field(body, "end"))) record.output_read = true;
-  if (body.contains("error")) fold.warn(0, "OutputNotRead", text(body["error"]), pod.name);
-  job.output_cursors[pod.uid + "/" + text(field(body, "container"))] = text(field(body, "cursor"));
+  if (recorded.end) record.output_read = true;
+  if (!recorded.error.empty()) fold.warn(0, "OutputNotRead", recorded.error, pod.name);
+  job.output_cursors[pod.uid + "/" + recorded.container] = recorded.cursor;
 }
 
 void fold_report(const Fold& fold, const Json& trainer_status, const std::string& report_id) {

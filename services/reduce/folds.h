@@ -21,23 +21,19 @@ struct Fold {
   }
 };
 
-void fold_object(const Fold& fold, bool deleted);
+void fold_object(const Fold& fold, const ObjectUpdate& update, bool deleted);
 void fold_pod(const Fold& fold, Pod pod, bool deleted);
 void archive_old_attempts(const Fold& fold);
 // Where torchrun chooses the number of processes, the output of a lone pod tells it.
 void note_rank(const Job& job, PodRecord& record, int64_t rank);
 
-void fold_output_samples(const Fold& fold);
+void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded);
 void fold_report(const Fold& fold, const Json& trainer_status, const std::string& report_id = "");
 
 // An event leaves out a spec that has not changed. `trim_known_spec` is false if nothing else is new either.
 bool trim_known_spec(Json& object, const Json& known, bool deleted);
 Json with_spec(Json object, const Json& earlier);
-Json observation_body(const Observation& seen, Json object);
-
-inline bool has_ended(const Json& job_set) {
-  return !condition(job_set, "Completed").is_null() || !condition(job_set, "Failed").is_null();
-}
+ObjectUpdate update_of(const Observation& seen, ObjectState state);
 
 void end_stall(const Fold& fold, Millis time);
 

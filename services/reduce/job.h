@@ -1,9 +1,11 @@
 #pragma once
 
+#include "services/kinds/kinds.h"
 #include "services/model/event.h"
+#include "services/model/job_summary.h"
 #include "services/model/measure.h"
-#include "services/model/objects.h"
 #include "services/model/pod.h"
+#include "services/model/reasons.h"
 #include "services/model/report_id.h"
 #include "services/model/sample.h"
 #include "services/model/settings.h"
@@ -39,7 +41,7 @@ struct PodRecord {
   Millis stop_asked_at = 0;  // Set if it was deleted before it had ended.
   bool gone = false;
   std::optional<Fault> fault;
-  Json saved_output;  // The body of its latest output.saved event.
+  std::optional<SavedOutput> saved_output;  // Its latest.
 
   std::string gpu_type;      // As the template had it when the pod was placed.
   bool output_read = false;  // To its end, for a trial.
@@ -48,23 +50,27 @@ struct PodRecord {
   bool live() const { return !gone && !pod.ended(); }
   // A rank is a process, as torchrun counts them.
   int64_t first_rank() const { return pod.index * processes; }
-  int64_t blamed_rank() const { return fault ? integer(field(saved_output, "rank"), first_rank()) : first_rank(); }
+  int64_t blamed_rank() const {
+    return fault && saved_output ? saved_output->rank.value_or(first_rank()) : first_rank();
+  }
+  const PatternMatch* match() const { return saved_output && saved_output->match ? &*saved_output->match : nullptr; }
+  bool only_lost_its_peer() const { return match() != nullptr && match()->secondary; }
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("pod", self.pod);
     visit("attempt", self.attempt);
-    visit("resumesSeen", self.resumes_seen);
-    visit("jobRestartsSeen", self.job_restarts_seen);
-    visit("startedAt", self.started_at);
     visit("endedAt", self.ended_at);
-    visit("stopAskedAt", self.stop_asked_at);
-    visit("gone", self.gone);
     visit("fault", self.fault);
-    visit("savedOutput", self.saved_output);
-    visit("outputRead", self.output_read);
+    visit("gone", self.gone);
     visit("gpuType", self.gpu_type);
+    visit("jobRestartsSeen", self.job_restarts_seen);
+    visit("outputRead", self.output_read);
+    visit("pod", self.pod);
     visit("processes", self.processes);
+    visit("resumesSeen", self.resumes_seen);
+    visit("savedOutput", self.saved_output);
+    visit("startedAt", self.started_at);
+    visit("stopAskedAt", self.stop_asked_at);
   }
   bool operator==(const PodRecord&) const = default;
 };
@@ -78,9 +84,9 @@ struct AttemptKey {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
+    visit("jobRestarts", self.job_restarts);
     visit("jobSet", self.job_set);
     visit("restart", self.restart);
-    visit("jobRestarts", self.job_restarts);
     visit("resumes", self.resumes);
   }
   auto operator<=>(const AttemptKey&) const = default;
@@ -94,31 +100,12 @@ struct Suspension {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("from", self.from);
-    visit("to", self.to);
     visit("confirmedAt", self.confirmed_at);
+    visit("from", self.from);
     visit("preempted", self.preempted);
+    visit("to", self.to);
   }
   bool operator==(const Suspension&) const = default;
-};
-
-// A Kubernetes Event of type Warning.
-struct Warning {
-  std::string about_kind;
-  std::string about_name;
-  std::string about_uid;
-  Note note;
-  Millis last_at = 0;
-
-  using IsRecord = void;
-  static void fields(auto& self, auto visit) {
-    visit("aboutKind", self.about_kind);
-    visit("aboutName", self.about_name);
-    visit("aboutUid", self.about_uid);
-    visit("note", self.note);
-    visit("lastAt", self.last_at);
-  }
-  bool operator==(const Warning&) const = default;
 };
 
 struct NodeProblem {
@@ -133,37 +120,24 @@ struct NodeProblem {
   bool operator==(const NodeProblem&) const = default;
 };
 
-// What a job was rendered from and to. Later changes to the runtime or the renderer leave it alone.
-struct Pin {
-  Settings settings;
-  Json runtime;
-  Json patches;  // Or the placement of a PyTorchJob's or JAXJob's pods.
-  Json objects;
-  Note error;
+struct EffectResult {
+  int64_t code = 0;  // Of a refusal; else 0.
+  std::string message;
+  bool permanent = false;
+  bool lost = false;  // What it made has gone since.
+  Millis at = 0;
+
+  bool refused() const { return code != 0; }
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("settings", self.settings);
-    visit("runtime", self.runtime);
-    visit("patches", self.patches);
-    visit("objects", self.objects);
-    visit("error", self.error);
+    visit("at", self.at);
+    visit("code", self.code);
+    visit("lost", self.lost);
+    visit("message", self.message);
+    visit("permanent", self.permanent);
   }
-  bool operator==(const Pin&) const = default;
-};
-
-struct Outcome {
-  bool succeeded = false;
-  Note note;
-  bool from_job_set = false;  // Then the pods know the cause better than the note does.
-
-  using IsRecord = void;
-  static void fields(auto& self, auto visit) {
-    visit("succeeded", self.succeeded);
-    visit("note", self.note);
-    visit("fromJobSet", self.from_job_set);
-  }
-  bool operator==(const Outcome&) const = default;
+  bool operator==(const EffectResult&) const = default;
 };
 
 // `to` is 0 while it lasts.
@@ -209,11 +183,11 @@ struct Job {
   bool placement_shrank = false;  // Its template has lost a selector or the like, which its suspended Jobs still have.
   Json service;
   Millis service_lost_at = 0;
-  Json workload;
+  std::optional<Workload> workload;
 
-  std::map<std::string, PodRecord> pods;  // By UID.
-  std::vector<AttemptKey> attempts;       // Those whose pods are still in `pods`, oldest first.
-  Json archived_attempts;                 // Views of the newest attempts before those.
+  std::map<std::string, PodRecord> pods;          // By UID.
+  std::vector<AttemptKey> attempts;               // Those whose pods are still in `pods`, oldest first.
+  std::vector<AttemptSummary> archived_attempts;  // Of the newest attempts before those.
   int64_t archived_count = 0;
   AttemptKey last_archived;
   Millis archived_until = 0;      // When the newest of their pods was made.
@@ -225,7 +199,7 @@ struct Job {
 
   std::map<std::string, Warning> warnings;  // By object and reason.
   std::map<std::string, NodeProblem> node_problems;
-  std::map<std::string, Json> effect_results;  // By Effect::key.
+  std::map<std::string, EffectResult> effect_results;  // By Effect::key.
   std::map<std::string, Millis> fired_timers;
   StringMap output_cursors;  // By "<pod UID>/<container>": how far samples have been taken.
   bool output_erased = false;
@@ -248,7 +222,9 @@ struct Job {
   int64_t index_in_job(const Pod& pod) const { return is_legacy() ? 0 : pod.index; }
   // Pruned or Stopped, for a trial that was suspended for good; else empty.
   std::string stop_reason() const { return suspended() ? annotation_of(object, names::kStoppedAnnotation) : ""; }
-  std::string queue() const { return text_or(field(workload, "queue"), label_of(object, names::kQueueLabel)); }
+  std::string queue() const {
+    return workload && !workload->queue.empty() ? workload->queue : label_of(object, names::kQueueLabel);
+  }
   std::string study_name() const {
     return text_or(label_of(object, names::kExperimentLabel), label_of(object, names::kOptimizationJobLabel));
   }
@@ -281,63 +257,59 @@ struct Job {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("uid", self.uid);
-    visit("firstPosition", self.first_position);
-    visit("position", self.position);
-    visit("time", self.time);
-    visit("submitter", self.submitter);
-    visit("object", self.object);
-    visit("createdAt", self.created_at);
-    visit("deletedAt", self.deleted_at);
-    visit("pin", self.pin);
-    visit("outcome", self.outcome);
-    visit("suspensions", self.suspensions);
-    visit("statusWrittenAt", self.status_written_at);
-    visit("managedSince", self.managed_since);
-    visit("unobservedUntil", self.unobserved_until);
-    visit("serviceLostAt", self.service_lost_at);
-    visit("jobSet", self.job_set);
-    visit("jobSetGone", self.job_set_gone);
-    visit("jobSetVanished", self.job_set_vanished);
-    visit("startInDoubt", self.start_in_doubt);
-    visit("resumesAtJobSet", self.resumes_at_job_set);
-    visit("earlierRestarts", self.earlier_restarts);
-    visit("service", self.service);
-    visit("workload", self.workload);
-    visit("pods", self.pods);
-    visit("attempts", self.attempts);
     visit("archivedAttempts", self.archived_attempts);
     visit("archivedCount", self.archived_count);
-    visit("lastArchived", self.last_archived);
-    visit("archivedUntil", self.archived_until);
     visit("archivedRestarts", self.archived_restarts);
-    visit("droppedStartedAt", self.dropped_started_at);
-    visit("jobRestarts", self.job_restarts);
-    visit("placementShrank", self.placement_shrank);
+    visit("archivedUntil", self.archived_until);
+    visit("attempts", self.attempts);
+    visit("createdAt", self.created_at);
+    visit("deletedAt", self.deleted_at);
     visit("droppedGpuHours", self.dropped_gpu_hours);
     visit("droppedLostHours", self.dropped_lost_hours);
     visit("droppedRunTime", self.dropped_run_time);
-    visit("warnings", self.warnings);
-    visit("nodeProblems", self.node_problems);
+    visit("droppedStartedAt", self.dropped_started_at);
+    visit("earlierRestarts", self.earlier_restarts);
     visit("effectResults", self.effect_results);
     visit("firedTimers", self.fired_timers);
+    visit("firstPosition", self.first_position);
+    visit("gaps", self.gaps);
+    visit("jobRestarts", self.job_restarts);
+    visit("jobSet", self.job_set);
+    visit("jobSetGone", self.job_set_gone);
+    visit("jobSetVanished", self.job_set_vanished);
+    visit("lastArchived", self.last_archived);
+    visit("managedSince", self.managed_since);
+    visit("nodeProblems", self.node_problems);
+    visit("object", self.object);
+    visit("outcome", self.outcome);
     visit("outputCursors", self.output_cursors);
     visit("outputErased", self.output_erased);
-    visit("progress", self.progress);
-    visit("seenReports", self.seen_reports);
-    visit("podsListed", self.pods_listed);
-    visit("rule", self.rule);
-    visit("reported", self.reported);
-    visit("printed", self.printed);
-    visit("gaps", self.gaps);
-    visit("stalls", self.stalls);
     visit("parked", self.parked);
+    visit("pin", self.pin);
+    visit("placementShrank", self.placement_shrank);
+    visit("pods", self.pods);
+    visit("podsListed", self.pods_listed);
+    visit("position", self.position);
+    visit("printed", self.printed);
+    visit("progress", self.progress);
+    visit("reported", self.reported);
+    visit("resumesAtJobSet", self.resumes_at_job_set);
+    visit("rule", self.rule);
+    visit("seenReports", self.seen_reports);
+    visit("service", self.service);
+    visit("serviceLostAt", self.service_lost_at);
+    visit("stalls", self.stalls);
+    visit("startInDoubt", self.start_in_doubt);
+    visit("statusWrittenAt", self.status_written_at);
+    visit("submitter", self.submitter);
+    visit("suspensions", self.suspensions);
+    visit("time", self.time);
+    visit("uid", self.uid);
+    visit("unobservedUntil", self.unobserved_until);
+    visit("warnings", self.warnings);
+    visit("workload", self.workload);
   }
   bool operator==(const Job&) const = default;
 };
-
-// A job as the text of a snapshot, and back.
-std::string save(const Job& job);
-Job restore(std::string_view snapshot);
 
 }  // namespace trainledger::reduce

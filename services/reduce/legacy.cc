@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "services/model/legacy.h"
+#include "services/kinds/legacy.h"
 #include "services/model/strings.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/folds.h"
@@ -19,7 +19,7 @@ constexpr Millis kCleanUpWait = 5 * kSecond;
 constexpr int64_t kFirstRetryableCode = 128;
 
 bool is_replaced(const Job& job, const PodRecord& record) {
-  if (record.pod.phase != "Failed" || !record.fault) return false;
+  if (record.pod.phase != PodPhase::kFailed || !record.fault) return false;
   for (const legacy::Replicas& replicas : legacy::replicas_of(job.object)) {
     if (record.pod.replicated_job != replicas.type) continue;
     if (replicas.restart_policy != "ExitCode") return replicas.restart_policy != "Never";
@@ -41,8 +41,9 @@ Pods pods_since_resume(const Job& job) {
 
 std::optional<Outcome> inherited_ending(const Job& job) {
   if (auto success = legacy_success(job)) return success;
-  const auto sound = std::ranges::count_if(
-      current_pods(job), [](const PodRecord* record) { return record->live() || record->pod.phase == "Succeeded"; });
+  const auto sound = std::ranges::count_if(current_pods(job), [](const PodRecord* record) {
+    return record->live() || record->pod.phase == PodPhase::kSucceeded;
+  });
   if (sound >= trainer_ranks(job)) return std::nullopt;
   return Outcome{
       false,
@@ -113,7 +114,7 @@ int64_t restarts_of(const Job& job) {
 std::optional<Outcome> legacy_success(const Job& job) {
   const bool has_master = legacy::has_master(job.object);
   const auto succeeded = std::ranges::count_if(current_pods(job), [&](const PodRecord* record) {
-    return record->pod.phase == "Succeeded" && (record->pod.index == 0 || !has_master);
+    return record->pod.phase == PodPhase::kSucceeded && (record->pod.index == 0 || !has_master);
   });
   if (succeeded < (has_master || legacy::is_elastic(job.object) ? 1 : legacy::total_replicas(job.object)))
     return std::nullopt;
@@ -127,7 +128,7 @@ std::optional<Outcome> legacy_verdict(const Job& job) {
   if (limit < 0 || retries_of(job) < std::max<int64_t>(limit, 1)) return std::nullopt;
   if (auto success = legacy_success(job)) return success;
   const auto first = first_failure(job, pods_since_resume(job));
-  return Outcome{.note = {"BackoffLimitExceeded",
+  return Outcome{.note = {reasons::kBackoffLimitExceeded,
                           fmt::format("its pods reached the backoffLimit of {}{}", limit,
                                       first ? "; first, " + first->note.message : ""),
                           job.time}};

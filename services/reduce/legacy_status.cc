@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "services/model/legacy.h"
+#include "services/kinds/legacy.h"
 #include "services/model/strings.h"
 #include "services/reduce/condition_message.h"
 #include "services/reduce/diagnosis.h"
@@ -23,12 +23,12 @@ Millis running_since(const Job& job) {
 Millis restarting_since(const Job& job) {
   std::map<int64_t, Millis> failed;
   for (const auto& [uid, record] : job.pods) {
-    if (record.attempt == job.attempt_count() && record.pod.phase == "Failed" && record.fault)
+    if (record.attempt == job.attempt_count() && record.pod.phase == PodPhase::kFailed && record.fault)
       failed[record.pod.index] = std::max(failed[record.pod.index], record.ended_at);
   }
   Millis since = 0;
   for (const PodRecord* record : current_pods(job)) {
-    if (record->pod.phase == "Failed" || record->pod.phase == "Pending")
+    if (record->pod.phase == PodPhase::kFailed || record->pod.phase == PodPhase::kPending)
       since = earliest(since, failed[record->pod.index]);
   }
   return since;
@@ -81,7 +81,8 @@ Json legacy_conditions(const Job& job) {
     } else if (running != 0 && job.attempts.back().resumes == job.resumes()) {
       add("Running", true, note("Running", running));
     }
-    if (diagnosis.stuck && diagnosis.note.reason != "Stalled") add(names::kStuckCondition, true, diagnosis.note);
+    if (diagnosis.stuck && diagnosis.note.reason != reasons::kStalled)
+      add(names::kStuckCondition, true, diagnosis.note);
   }
   return conditions;
 }
@@ -91,9 +92,9 @@ Json counts_of(const Job& job, const legacy::Replicas& replicas) {
   for (const PodRecord* record : current_pods(job)) {
     const Pod& pod = record->pod;
     if (pod.replicated_job != replicas.type) continue;
-    if (pod.phase == "Failed") ++counts["failed"];
-    if (pod.phase == "Succeeded") ++counts["succeeded"];
-    if (pod.phase == "Running" && record->live() && !job.outcome) ++counts["active"];
+    if (pod.phase == PodPhase::kFailed) ++counts["failed"];
+    if (pod.phase == PodPhase::kSucceeded) ++counts["succeeded"];
+    if (pod.phase == PodPhase::kRunning && record->live() && !job.outcome) ++counts["active"];
   }
   // Those that still run when the job succeeds count as having succeeded.
   if (job.outcome && job.outcome->succeeded) counts["succeeded"] = replicas.count - counts["failed"];

@@ -26,9 +26,9 @@ std::optional<Outcome> outcome_in(const Job& job, const Json& object, const char
   if (note.since == 0) note.since = job.time;
   // The stock v1 operator has one reason for every failure.
   if (is_legacy_kind(kind_of(object)) && contains(note.message, "longer than specified deadline"))
-    note.reason = "DeadlineExceeded";
+    note.reason = reasons::kDeadlineExceeded;
   if (is_legacy_kind(kind_of(object)) && contains(note.message, "specified backoff limit"))
-    note.reason = "BackoffLimitExceeded";
+    note.reason = reasons::kBackoffLimitExceeded;
   constexpr std::array kControllersOwn = {
       "DeadlineExceeded", "StartupDeadlineExceeded", "TrainingRuntimeNotSupported", "Invalid", "FailedCreate",
       "JobSetLost"};
@@ -70,28 +70,27 @@ std::optional<Outcome> controller_verdict(const Job& job) {
     return times.contains(timer) && job.has_fired(timer, times.at(timer));
   };
   if (has_lost_job_set(job)) {
-    return Outcome{.note = {"JobSetLost", "its JobSet disappeared unseen and may have finished, so it is not run again",
-                            job.time}};
+    return Outcome{.note = {reasons::kJobSetLost,
+                            "its JobSet disappeared unseen and may have finished, so it is not run again", job.time}};
   }
   if (!job.pin->error.reason.empty() && !job.has_job_set() &&
       (job.is_legacy() || !job.pin->runtime.is_null() || has_passed(kRuntimeTimer))) {
     return Outcome{.note = job.pin->error};
   }
   for (const auto& [effect, result] : job.effect_results) {
-    if (flag(field(result, "permanent")) && !job.has_job_set()) {
-      return Outcome{
-          .note = {"FailedCreate", fmt::format("could not {}: {}", effect, text(field(result, "message"))), job.time}};
+    if (result.permanent && !job.has_job_set()) {
+      return Outcome{.note = {"FailedCreate", fmt::format("could not {}: {}", effect, result.message), job.time}};
     }
   }
   if (auto verdict = job.is_legacy() ? legacy_verdict(job) : std::nullopt) return verdict;
   if (has_passed(kDeadlineTimer)) {
     const Millis at = times.at(kDeadlineTimer);
-    return cut_short(job, "DeadlineExceeded",
+    return cut_short(job, reasons::kDeadlineExceeded,
                      "the job was active for longer than its deadline of " + format_duration(at - job.active_since()),
                      at);
   }
   if (has_passed(kStartupTimer)) {
-    return cut_short(job, "StartupDeadlineExceeded",
+    return cut_short(job, reasons::kStartupDeadlineExceeded,
                      "its pods did not all start within " + format_duration(job.pin->settings.startup_deadline),
                      times.at(kStartupTimer));
   }
@@ -105,7 +104,8 @@ std::optional<Outcome> find_outcome(const Job& job, bool informed) {
     // The pods may overrule it, and their updates may still be to come.
     return informed || job.deleted_at != 0 ? legacy_success(job).value_or(*outcome) : std::optional<Outcome>();
   }
-  if (job.deleted_at != 0) return cut_short(job, "Deleted", "the job was deleted before it finished", job.deleted_at);
+  if (job.deleted_at != 0)
+    return cut_short(job, reasons::kDeleted, "the job was deleted before it finished", job.deleted_at);
   return informed && is_ours(job) ? controller_verdict(job) : std::nullopt;
 }
 
@@ -133,10 +133,10 @@ std::map<std::string, Millis> verdict_times(const Job& job) {
   return times;
 }
 
-std::optional<Json> outcome_for(const Job& job, bool informed) {
+std::optional<JobFinished> outcome_for(const Job& job, bool informed) {
   const auto outcome =
       job.outcome || job.object.is_null() || !job.parked.empty() ? std::nullopt : find_outcome(job, informed);
-  return outcome ? std::optional<Json>(std::in_place, *outcome) : std::nullopt;
+  return outcome ? std::optional(JobFinished{*outcome}) : std::nullopt;
 }
 
 }  // namespace trainledger::reduce

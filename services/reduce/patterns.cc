@@ -62,16 +62,19 @@ void FailurePatterns::add(std::string_view yaml, const std::string& file) {
       const Json& pattern = document.value[i];
       auto expression = std::make_shared<const RE2>(text(field(pattern, "pattern")), RE2::Quiet);
       if (!expression->ok()) throw Error(FieldErrors{{fmt::format("[{}].pattern", i), expression->error()}});
-      patterns_.emplace_back(std::move(expression), pick(pattern, {"name", "class", "secondary"}));
+      patterns_.emplace_back(
+          std::move(expression),
+          PatternMatch{text(field(pattern, "name")), enum_named<FailureClass>(text(field(pattern, "class"))).value(),
+                       flag(field(pattern, "secondary"))});
     }
   });
 }
 
-Json FailurePatterns::match_in(std::string_view output) const {
+std::optional<PatternMatch> FailurePatterns::match_in(std::string_view output) const {
   for (const auto& [expression, match] : patterns_) {
     if (RE2::PartialMatch({output.data(), output.size()}, *expression)) return match;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 // torchrun notices failures at intervals, so its root cause may be a rank that only lost its peer.
@@ -85,26 +88,23 @@ std::optional<int64_t> FailurePatterns::failing_rank(std::string_view output) co
   suspects.insert(suspects.end(), failed.begin(), failed.end());
   suspects.insert(suspects.end(), raised.begin(), raised.end());
   for (const int64_t rank : suspects) {
-    if (!flag(field(match_in(tail_of(lines_of_rank(output, rank, /*unmarked=*/false))), "secondary"))) return rank;
+    const auto match = match_in(tail_of(lines_of_rank(output, rank, /*unmarked=*/false)));
+    if (!match || !match->secondary) return rank;
   }
   return suspects.empty() ? std::nullopt : std::optional(suspects.front());
 }
 
-Json FailurePatterns::saved_output(const std::string& pod_uid, const std::string& container,
-                                   std::string_view output) const {
+OutputSaved FailurePatterns::saved_output(const std::string& pod_uid, const std::string& container,
+                                          std::string_view output) const {
   const auto rank = failing_rank(output);
-  Json body = {{"pod", pod_uid}, {"container", container}};
   std::string kept = rank ? lines_of_rank(output, *rank, /*unmarked=*/true) : std::string(output);
-  if (rank) body["rank"] = *rank;
   // What follows a rank's own traceback is its launcher's summary, which only repeats that it failed.
   if (rank && std::ranges::count(ranks_that_raised(output), *rank) > 0) {
     const size_t last = kept.rfind(fmt::format("[rank{}]:", *rank));
     kept.resize(std::min(kept.find('\n', last), kept.size() - 1) + 1);
   }
-  std::string tail = tail_of(kept);
-  if (Json match = match_in(tail); !match.is_null()) body["match"] = std::move(match);
-  body["text"] = std::move(tail);
-  return body;
+  const std::string tail = tail_of(kept);
+  return {{.pod = pod_uid, .container = container, .text = tail, .rank = rank, .match = match_in(tail)}};
 }
 
 }  // namespace trainledger::reduce

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "services/model/json.h"
+#include "services/model/job_events.h"
 
 namespace re2 {
 class RE2;
@@ -23,15 +23,15 @@ class FailurePatterns {
   // An operator's patterns, written as in failure-patterns.yaml, come before the built-in ones.
   explicit FailurePatterns(std::string_view extra = "", const std::string& file = "");
 
-  // The body of the output.saved event for a failed container whose output ends in `output`.
-  Json saved_output(const std::string& pod_uid, const std::string& container, std::string_view output) const;
+  // What is logged of a failed container whose output ends in `output`.
+  OutputSaved saved_output(const std::string& pod_uid, const std::string& container, std::string_view output) const;
 
  private:
   void add(std::string_view yaml, const std::string& file);
-  Json match_in(std::string_view output) const;
+  std::optional<PatternMatch> match_in(std::string_view output) const;
   std::optional<int64_t> failing_rank(std::string_view output) const;
 
-  std::vector<std::pair<std::shared_ptr<const re2::RE2>, Json>> patterns_;
+  std::vector<std::pair<std::shared_ptr<const re2::RE2>, PatternMatch>> patterns_;
 };
 
 }  // namespace trainledger::reduce

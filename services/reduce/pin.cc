@@ -18,7 +18,7 @@ Settings settings_for(const Job& job, const Settings& all) {
   return own;
 }
 
-std::optional<Json> pin_legacy_job(const Job& job, Pin pin) {
+std::optional<JobPinned> pin_legacy_job(const Job& job, Pin pin) {
   pin.patches = legacy::placement_of(job.object);
   const bool moved = !job.pin || job.pin->patches != pin.patches;
   if (!moved && job.pin->settings == pin.settings) return std::nullopt;
@@ -26,7 +26,7 @@ std::optional<Json> pin_legacy_job(const Job& job, Pin pin) {
   const bool made = job.pin && job.has_job_set() && !job.has_stand_in();
   if (!moved && (made || job.outcome)) {
     pin.error = job.pin->error;
-    return Json(pin);
+    return JobPinned{std::move(pin)};
   }
   try {
     pin.objects =
@@ -35,17 +35,18 @@ std::optional<Json> pin_legacy_job(const Job& job, Pin pin) {
   } catch (const Error& error) {
     pin.error = {"Invalid", error.what(), job.time};
   }
-  return Json(pin);
+  return JobPinned{std::move(pin)};
 }
 
 }  // namespace
 
-std::optional<Json> pin_for(const Job& job, const Settings& settings, const std::map<std::string, Json>& runtimes) {
+std::optional<JobPinned> pin_for(const Job& job, const Settings& settings,
+                                 const std::map<std::string, Json>& runtimes) {
   if (job.object.is_null() || !job.parked.empty() || (job.pin && job.concluded())) return std::nullopt;
   Pin pin{.settings = settings_for(job, settings), .patches = field(job.object, "spec", "runtimePatches")};
 
   if (job.is_legacy()) return pin_legacy_job(job, std::move(pin));
-  if (job.is_batch_job()) return job.pin == pin ? std::nullopt : std::optional<Json>(std::in_place, pin);
+  if (job.is_batch_job()) return job.pin == pin ? std::nullopt : std::optional(JobPinned{std::move(pin)});
 
   const bool has_runtime = job.pin && !job.pin->runtime.is_null();
   const auto found = has_runtime ? runtimes.end() : runtimes.find(render::runtime_key(job.object));
@@ -53,7 +54,7 @@ std::optional<Json> pin_for(const Job& job, const Settings& settings, const std:
   if (!has_new_input && job.pin->settings == pin.settings) return std::nullopt;
   if (!has_new_input && (job.has_job_set() || job.outcome)) {
     pin.error = job.pin->error;
-    return Json(pin);
+    return JobPinned{std::move(pin)};
   }
 
   if (found != runtimes.end()) pin.runtime = found->second;
@@ -72,7 +73,7 @@ std::optional<Json> pin_for(const Job& job, const Settings& settings, const std:
     pin.error = {has_runtime || !pin.runtime.is_null() ? "Invalid" : "TrainingRuntimeNotSupported", error.what(),
                  job.time};
   }
-  return Json(pin);
+  return JobPinned{std::move(pin)};
 }
 
 }  // namespace trainledger::reduce

@@ -14,11 +14,11 @@ struct StepCounter {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("total", self.total);
-    visit("step", self.step);
     visit("evaluation", self.evaluation);
     visit("perEpoch", self.per_epoch);
     visit("proven", self.proven);
+    visit("step", self.step);
+    visit("total", self.total);
   }
   bool operator==(const StepCounter&) const = default;
 };
@@ -35,13 +35,13 @@ struct Counters {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("steps", self.steps);
     visit("displaced", self.displaced);
-    visit("step", self.step);
-    visit("leader", self.leader);
-    visit("totalEpochs", self.total_epochs);
     visit("epochPercentage", self.epoch_percentage);
+    visit("leader", self.leader);
     visit("reportsPercentage", self.reports_percentage);
+    visit("step", self.step);
+    visit("steps", self.steps);
+    visit("totalEpochs", self.total_epochs);
   }
   bool operator==(const Counters&) const = default;
 };
@@ -70,14 +70,14 @@ struct Progress {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
-    visit("latest", self.latest);
-    visit("samples", self.samples);
-    visit("heardAt", self.heard_at);
-    visit("firstPercentage", self.first_percentage);
-    visit("firstAt", self.first_at);
     visit("attempt", self.attempt);
     visit("counters", self.counters);
+    visit("firstAt", self.first_at);
+    visit("firstPercentage", self.first_percentage);
+    visit("heardAt", self.heard_at);
     visit("lastSamples", self.last_samples);
+    visit("latest", self.latest);
+    visit("samples", self.samples);
   }
   bool operator==(const Progress&) const = default;
 };

@@ -14,26 +14,25 @@ namespace {
 // Only the pods that the job still has need them. Past the limit the last one grows.
 void add_interval(const Job& job, std::vector<Interval>& intervals, Interval added) {
   constexpr size_t kMaxIntervals = 1000;
-  const Millis archived = job.archived_attempts.empty() ? 0 : time_of(field(job.archived_attempts.back(), "createdAt"));
+  const Millis archived = job.archived_attempts.empty() ? 0 : job.archived_attempts.back().created_at;
   std::erase_if(intervals, [&](const Interval& interval) { return interval.to != 0 && interval.to < archived; });
   if (intervals.size() < kMaxIntervals) return intervals.push_back(added);
   intervals.back().to = added.to;
 }
 
-void fold_timer(const Fold& fold) {
+void fold_body(const Fold& fold, const TimerFired& timer) {
   Job& job = fold.job;
-  const Millis at = integer(field(fold.event.body, "at"));
-  job.fired_timers[text(field(fold.event.body, "name"))] = at;
-  if (field(fold.event.body, "name") != kStallTimer) return;
+  job.fired_timers[timer.name] = timer.at;
+  if (timer.name != kStallTimer) return;
   fold.warn(0, "Stalled", "no progress since " + format_time(job.progress.heard_at));
   if (!job.pin || (!job.stalls.empty() && job.stalls.back().to == 0)) return;
-  const Millis silent_since = at - job.pin->settings.stall_after;
+  const Millis silent_since = timer.at - job.pin->settings.stall_after;
   // A sample may have come between the timer's firing and its place in the log.
   add_interval(job, job.stalls, {silent_since, job.progress.heard_at > silent_since ? job.progress.heard_at : 0});
 }
 
-void fold_pin(const Fold& fold) {
-  Pin pin = fold.event.body.get<Pin>();
+void fold_body(const Fold& fold, const JobPinned& pinned) {
+  Pin pin = pinned;
   const bool first = !fold.job.pin || fold.job.pin->runtime.is_null();
   if (first && !pin.objects.is_null() && !fold.job.is_legacy()) {
     fold.tell(0, "Rendered", fmt::format("pinned to {} {}", kind_of(pin.runtime), name_of(pin.runtime)));
@@ -54,9 +53,9 @@ void fold_pin(const Fold& fold) {
   fold.job.pin = std::move(pin);
 }
 
-void fold_outcome(const Fold& fold) {
+void fold_body(const Fold& fold, const JobFinished& finished) {
   if (fold.job.outcome) return;
-  const Outcome& outcome = fold.job.outcome.emplace(fold.event.body.get<Outcome>());
+  const Outcome& outcome = fold.job.outcome.emplace(finished);
   if (outcome.succeeded) {
     fold.tell(outcome.note.since, "Succeeded", outcome.note.message);
   } else {
@@ -64,33 +63,32 @@ void fold_outcome(const Fold& fold) {
   }
 }
 
-void fold_effect_result(const Fold& fold) {
-  const Json& body = fold.event.body;
-  const std::string& effect = text(field(body, "effect"));
-  Json& result = fold.job.effect_results[effect] = body;
-  result["at"] = fold.event.time;
-  if (fold.event.type == EventType::kEffectFailed) {
-    fold.warn(0, "Refused", fmt::format("could not {}: {}", effect, text(field(body, "message"))));
-  }
+void fold_body(const Fold& fold, const EffectDone& done) {
+  fold.job.effect_results[done.effect] = {.at = fold.event.time};
+}
+
+void fold_body(const Fold& fold, const EffectFailed& failed) {
+  fold.job.effect_results[failed.effect] = {
+      .code = failed.code, .message = failed.message, .permanent = failed.permanent, .at = fold.event.time};
+  fold.warn(0, "Refused", fmt::format("could not {}: {}", failed.effect, failed.message));
 }
 
 // The store takes the text out of the earlier events too, so a later fold comes to the same state.
-void fold_erasure(const Fold& fold) {
+void fold_body(const Fold& fold, const OutputErased& /*erased*/) {
   fold.job.output_erased = true;
   for (auto& [uid, record] : fold.job.pods) {
-    if (record.saved_output.is_object()) record.saved_output.erase("text");
+    if (record.saved_output) record.saved_output->text.reset();
   }
-  for (Json& attempt : fold.job.archived_attempts) {
-    if (field(attempt, "failure").is_object()) attempt["failure"]["lastOutput"] = nullptr;
+  for (AttemptSummary& attempt : fold.job.archived_attempts) {
+    if (attempt.failure) attempt.failure->last_output.clear();
   }
   fold.tell(0, "OutputErased",
             "its saved output was erased" + (fold.event.actor.empty() ? "" : " by " + fold.event.actor));
 }
 
-void fold_gap(const Fold& fold) {
+void fold_body(const Fold& fold, const ObservationMissed& gap) {
   Job& job = fold.job;
-  const Millis from = integer(field(fold.event.body, "from"));
-  const Millis to = integer(field(fold.event.body, "to"));
+  const auto [from, to] = gap;
   job.unobserved_until = to;
   if (from < to) add_interval(job, job.gaps, {from, to});
   fold.warn(from, "Unobserved",
@@ -98,42 +96,21 @@ void fold_gap(const Fold& fold) {
                         format_time(from), format_time(to), format_duration(to - from)));
 }
 
-void fold_event(const Fold& fold) {
-  const Json& body = fold.event.body;
-  switch (fold.event.type) {
-    case EventType::kObjectObserved:
-    case EventType::kObjectDeleted:
-      return fold_object(fold, fold.event.type == EventType::kObjectDeleted);
-    case EventType::kObservationMissed:
-      return fold_gap(fold);
-    case EventType::kJobPinned:
-      return fold_pin(fold);
-    case EventType::kJobFinished:
-      return fold_outcome(fold);
-    case EventType::kProgressReported:
-      return fold_report(fold, field(body, "trainerStatus"), text(field(body, "reportId")));
-    case EventType::kSamplesRecorded:
-      return fold_output_samples(fold);
-    case EventType::kOutputSaved:
-      if (const auto record = fold.job.pods.find(text(field(body, "pod"))); record != fold.job.pods.end()) {
-        record->second.saved_output = body;
-        note_rank(fold.job, record->second, integer(field(body, "rank")));
-      }
-      return;
-    case EventType::kOutputErased:
-      return fold_erasure(fold);
-    case EventType::kPodsListed:
-      fold.job.pods_listed = true;
-      return;
-    case EventType::kTimerFired:
-      return fold_timer(fold);
-    case EventType::kEffectDone:
-    case EventType::kEffectFailed:
-      return fold_effect_result(fold);
-    default:
-      return;
-  }
+void fold_body(const Fold& fold, const OutputSaved& saved) {
+  const auto record = fold.job.pods.find(saved.pod);
+  if (record == fold.job.pods.end()) return;
+  record->second.saved_output = saved;
+  note_rank(fold.job, record->second, saved.rank.value_or(0));
 }
+
+void fold_body(const Fold& fold, const ObjectObserved& update) { fold_object(fold, update, /*deleted=*/false); }
+void fold_body(const Fold& fold, const ObjectDeleted& update) { fold_object(fold, update, /*deleted=*/true); }
+void fold_body(const Fold& fold, const ProgressReported& report) {
+  fold_report(fold, report.trainer_status, report.report_id);
+}
+void fold_body(const Fold& fold, const SamplesRecorded& recorded) { fold_output_samples(fold, recorded); }
+void fold_body(const Fold& fold, const PodsListed& /*listed*/) { fold.job.pods_listed = true; }
+void fold_body(const Fold& /*fold*/, const Unreadable& body) { throw Error(Code::kBadRequest, body.why); }
 
 }  // namespace
 
@@ -145,10 +122,11 @@ History reduce(Job& job, const Event& event) {
   job.position = event.position;
   job.time = event.time;
   History history;
-  history.usage_changed = event.type != EventType::kProgressReported && event.type != EventType::kSamplesRecorded;
+  history.usage_changed =
+      body_as<ProgressReported>(event.body) == nullptr && body_as<SamplesRecorded>(event.body) == nullptr;
   const Fold fold{job, event, history};
   try {
-    fold_event(fold);
+    std::visit([&](const auto& body) { fold_body(fold, body); }, std::get<JobEvent>(event.body));
   } catch (const std::exception& error) {
     job.parked = fmt::format("event {} could not be read: {}", event.position, shorten(error.what(), 200));
     fold.warn(0, "Parked", job.parked);

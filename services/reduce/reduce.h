@@ -25,13 +25,13 @@ struct History {
   std::vector<Point> points;
   bool usage_changed = false;
   std::vector<AttemptUsage> archived_usage;  // Of attempts whose pods the job has just let go of.
-  std::vector<Json> archived_attempts;       // Their views.
+  std::vector<AttemptSummary> archived_attempts;
 };
 
 // Folds one event of the job's stream. An event that cannot be read parks the job; it never throws.
 History reduce(Job& job, const Event& event);
 
-// The body of the event that records this observation, or nothing if the job knows all that it says.
-std::optional<Json> update_from(const Job& job, const Observation& seen);
+// The observation as it is logged, or nothing if the job knows all that it says.
+std::optional<ObjectUpdate> update_from(const Job& job, const Observation& seen);
 
 }  // namespace trainledger::reduce

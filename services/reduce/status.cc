@@ -20,9 +20,10 @@ Json conditions_of(const Job& job) {
     add("Suspended", true, {"Suspended", "TrainJob is suspended", job.suspensions.back().from});
   } else {
     const Diagnosis diagnosis = diagnose(job);
-    if (diagnosis.phase != "Running" && job.resumes() > 0)
+    if (diagnosis.phase != Phase::kRunning && job.resumes() > 0)
       add("Suspended", false, {"Resumed", "TrainJob is resumed", job.resumed_or_created_at()});
-    if (diagnosis.stuck && diagnosis.note.reason != "Stalled") add(names::kStuckCondition, true, diagnosis.note);
+    if (diagnosis.stuck && diagnosis.note.reason != reasons::kStalled)
+      add(names::kStuckCondition, true, diagnosis.note);
   }
   return conditions;
 }

@@ -27,7 +27,7 @@ bool needs_object_written(const Study& study, const Trial& trial) {
   if (!study.is_experiment() || !study.is_ours()) return false;
   if (!trial.object.empty()) return trial.object_lags();
   // A finished trial waits for a Trial with its result, since a repeated request may be making one without.
-  const bool wanted = !trial.object_deleted || (trial.finished() && trial.origin != "observed");
+  const bool wanted = !trial.object_deleted || (trial.finished() && trial.origin != TrialOrigin::kObserved);
   const bool had_job = !trial.job.empty() || (trial.finished() && trial.reruns > 0);
   return had_job && !trial.lost && wanted && study.spec.errors.empty();
 }
@@ -90,7 +90,8 @@ class Decider {
       } else if (trial.job.empty() && !trial.finished() && !study_.outcome && is_past(trial.rerun_at)) {
         const Json job = job_of(trial);
         // Katib's own batch Job lacks the label by which it would be seen.
-        if (trial.origin == "observed" && trial.refusal.reason == "AlreadyExists") adopt(trial, kind_of(job));
+        if (trial.origin == TrialOrigin::kObserved && trial.refusal.reason == reasons::kAlreadyExists)
+          adopt(trial, kind_of(job));
         want(Action::kCreate, kind_of(job), trial.name, "", job);
       }
     } catch (const Error&) {
@@ -158,7 +159,7 @@ bool is_settled(const Study& study, const Trial& trial) {
   if (!trial.finished()) return false;
   // Without this, a later observation of its Trial would be taken for a new trial.
   const bool object_lags = trial.object_lags() && study.deleted_at == 0;
-  const bool is_unlinked = trial.origin == "observed" && trial.job.empty() && !trial.job_gone;
+  const bool is_unlinked = trial.origin == TrialOrigin::kObserved && trial.job.empty() && !trial.job_gone;
   return !object_lags && !is_unlinked && !needs_object_written(study, trial) &&
          !(study.managed && needs_job_deleted(study, trial));
 }

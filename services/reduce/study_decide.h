@@ -5,12 +5,6 @@
 
 namespace trainledger::reduce {
 
-// A decision or finding that is yet to be logged in the study's stream.
-struct StudyUpdate {
-  EventType type;
-  Json body;
-};
-
 Decision decide(const Study& study);
 
 bool wants_draw(const Study& study);
@@ -23,15 +17,15 @@ bool is_settled(const Study& study, const Trial& trial);
 bool should_manage(const Study& study, const Settings& settings);
 
 // That it has ended, or goes on after all. `informed` is as for a job's outcome.
-std::optional<StudyUpdate> verdict_for(const Study& study, bool informed);
+std::optional<StudyEvent> verdict_for(const Study& study, bool informed);
 
 // What a trial's job tells that the study does not know yet. `job` is nullptr if there is none, and `now` is the time
 // that the event would have.
-std::optional<StudyUpdate> trial_update(const Study& study, const Trial& trial, const Job* job, Millis now,
-                                        bool informed);
+std::optional<StudyEvent> trial_update(const Study& study, const Trial& trial, const Job* job, Millis now,
+                                       bool informed);
 
-// The body of the trial.drawn event for a job that another controller made for an OptimizationJob.
-Json adopted_trial(const Study& study, const Job& job);
+// The trial of a job that another controller made for an OptimizationJob.
+TrialDrawn adopted_trial(const Study& study, const Job& job);
 
 Note refusal_note(const std::string& effect, const std::string& message, Millis time);
 

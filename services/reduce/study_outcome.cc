@@ -33,11 +33,11 @@ std::optional<Outcome> controller_verdict(const Study& study) {
     return ending(true, "ExperimentGoalReached", "GoalReached",
                   fmt::format("trial {} reached the goal of {}", study.best->name, *spec.goal));
 
-  const int64_t failed = study.count(trial_state::kFailed) + study.count(trial_state::kNoMetrics) -
+  const int64_t failed = study.count(TrialState::kFailed) + study.count(TrialState::kNoMetrics) -
                          (spec.forgives_divergence ? study.diverged : 0);
   if (spec.max_failed_trials && failed >= std::max<int64_t>(*spec.max_failed_trials, 1)) {
     return ending(false, "ExperimentFailed",
-                  study.last_failure.reason == trial_state::kFailed ? "TrialFailed" : "ObjectiveMetricMissing",
+                  study.last_failure.reason == name_of(TrialState::kFailed) ? "TrialFailed" : "ObjectiveMetricMissing",
                   fmt::format("the budget of failed trials ({}) is spent; {}", failed, study.last_failure.message));
   }
   const int64_t finished = study.finished();
@@ -48,7 +48,7 @@ std::optional<Outcome> controller_verdict(const Study& study) {
                                     finished);
   if (const std::string caveat = caveat_of_best(study); !caveat.empty()) message += "; " + caveat;
   if (!study.best) message += fmt::format(", and none has a usable {}", spec.measure.objective);
-  if (!study.best || study.count(trial_state::kFailed) + study.count(trial_state::kNoMetrics) == finished) {
+  if (!study.best || study.count(TrialState::kFailed) + study.count(TrialState::kNoMetrics) == finished) {
     if (!study.last_failure.message.empty()) message += "; " + study.last_failure.message;
     return ending(false, "ExperimentFailed", study.diverged > 0 ? "ObjectiveMetricInvalid" : "TrialFailed", message);
   }
@@ -66,7 +66,7 @@ bool should_manage(const Study& study, const Settings& settings) {
          (study.managed || !ending || has_budget_again(study, ending));
 }
 
-std::optional<StudyUpdate> verdict_for(const Study& study, bool informed) {
+std::optional<StudyEvent> verdict_for(const Study& study, bool informed) {
   if (!study.parked.empty() || study.object.is_null()) return std::nullopt;
   std::optional<Outcome> outcome = study.managed ? std::nullopt : ending_in(study.object);
   if (study.outcome) {
@@ -74,13 +74,13 @@ std::optional<StudyUpdate> verdict_for(const Study& study, bool informed) {
     const bool reopened = !study.managed && !outcome && study.status_written_at > study.outcome->note.since + kSecond;
     const bool goes_on =
         study.deleted_at == 0 && (reopened || (study.is_ours() && has_budget_again(study, study.outcome)));
-    return goes_on ? std::optional(StudyUpdate{EventType::kStudyResumed, Json::object()}) : std::nullopt;
+    return goes_on ? std::optional<StudyEvent>(StudyResumed{}) : std::nullopt;
   }
   if (outcome && outcome->note.since == 0) outcome->note.since = study.time;
   if (!outcome && study.deleted_at != 0)
-    outcome = Outcome{false, {"Deleted", "the study was deleted before it finished", study.deleted_at}};
+    outcome = Outcome{false, {reasons::kDeleted, "the study was deleted before it finished", study.deleted_at}};
   if (!outcome && informed && study.is_ours()) outcome = controller_verdict(study);
-  return outcome ? std::optional(StudyUpdate{EventType::kStudyFinished, *outcome}) : std::nullopt;
+  return outcome ? std::optional<StudyEvent>(StudyFinished{*outcome}) : std::nullopt;
 }
 
 }  // namespace trainledger::reduce

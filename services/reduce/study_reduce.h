@@ -13,7 +13,7 @@ struct StudyHistory {
 // Folds one event of the study's stream. An event that cannot be read parks the study; it never throws.
 StudyHistory reduce(Study& study, const Event& event);
 
-// The body of the event that records this observation of the study or of a Trial, or nothing if it changes nothing.
-std::optional<Json> update_from(const Study& study, const Observation& seen);
+// An observation of the study or of a Trial as it is logged, or nothing if it changes nothing.
+std::optional<ObjectUpdate> update_from(const Study& study, const Observation& seen);
 
 }  // namespace trainledger::reduce

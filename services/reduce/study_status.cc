@@ -12,19 +12,19 @@ namespace {
 constexpr const char* kUnavailable = "unavailable";
 
 struct Counter {
-  const char* state;
+  TrialState state;
   const char* count;
   const char* list;
 };
 
 constexpr std::array kCounters = {
-    Counter{trial_state::kPending, "trialsPending", "pendingTrialList"},
-    Counter{trial_state::kRunning, "trialsRunning", "runningTrialList"},
-    Counter{trial_state::kSucceeded, "trialsSucceeded", "succeededTrialList"},
-    Counter{trial_state::kFailed, "trialsFailed", "failedTrialList"},
-    Counter{trial_state::kKilled, "trialsKilled", "killedTrialList"},
-    Counter{trial_state::kPruned, "trialsEarlyStopped", "earlyStoppedTrialList"},
-    Counter{trial_state::kNoMetrics, "trialMetricsUnavailable", "metricsUnavailableTrialList"}};
+    Counter{TrialState::kPending, "trialsPending", "pendingTrialList"},
+    Counter{TrialState::kRunning, "trialsRunning", "runningTrialList"},
+    Counter{TrialState::kSucceeded, "trialsSucceeded", "succeededTrialList"},
+    Counter{TrialState::kFailed, "trialsFailed", "failedTrialList"},
+    Counter{TrialState::kKilled, "trialsKilled", "killedTrialList"},
+    Counter{TrialState::kPruned, "trialsEarlyStopped", "earlyStoppedTrialList"},
+    Counter{TrialState::kNoMetrics, "trialMetricsUnavailable", "metricsUnavailableTrialList"}};
 
 std::string in_seconds(Millis time) { return format_time(whole_seconds(time)); }
 
@@ -43,7 +43,7 @@ class Conditions {
   Json list_;
 };
 
-Json observation_of(const Study& study, const Trial& trial) {
+Json katib_observation(const Study& study, const Trial& trial) {
   std::vector<std::string> names = study.spec.measure.metrics;
   names.insert(names.begin(), study.spec.measure.objective);
   Json metrics = Json::array();
@@ -58,7 +58,7 @@ Json observation_of(const Study& study, const Trial& trial) {
   return {{"metrics", std::move(metrics)}};
 }
 
-Json names_in_state(const Study& study, const char* state) {
+Json names_in_state(const Study& study, TrialState state) {
   if (const auto found = study.finished_names.find(state); found != study.finished_names.end()) return found->second;
   std::map<int64_t, std::string> by_number;
   for (const auto& [name, trial] : study.trials) {
@@ -117,7 +117,7 @@ Json desired_status(const Study& study) {
   if (study.best) {
     status["currentOptimalTrial"] = {{"bestTrialName", study.best->name},
                                      {"parameterAssignments", parameters},
-                                     {"observation", observation_of(study, *study.best)}};
+                                     {"observation", katib_observation(study, *study.best)}};
   }
   return status;
 }
@@ -125,16 +125,17 @@ Json desired_status(const Study& study) {
 Json trial_status(const Study& study, const Trial& trial) {
   Conditions conditions(/*katib=*/true);
   conditions.add("Created", true, "TrialCreated", "Trial is created", trial.created_at);
-  if (trial.state != trial_state::kPending)
+  if (trial.state != TrialState::kPending)
     conditions.add("Running", !trial.finished(), "TrialRunning", "Trial is running",
                    std::max({trial.created_at, trial.started_at, trial.finished_at}));
   Json status = {{"startTime", in_seconds(trial.created_at)}};
   if (trial.finished()) {
-    std::string reason = trial.state == trial_state::kNoMetrics ? trial.state : "Trial" + trial.state;
-    if (trial.state == trial_state::kFailed) reason += ". Job reason: " + trial.note.reason;
-    conditions.add(trial.state, true, reason, trial.note.message, trial.finished_at);
+    std::string reason =
+        trial.state == TrialState::kNoMetrics ? name_of(trial.state) : std::string("Trial") + name_of(trial.state);
+    if (trial.state == TrialState::kFailed) reason += ". Job reason: " + trial.note.reason;
+    conditions.add(name_of(trial.state), true, reason, trial.note.message, trial.finished_at);
     status["completionTime"] = in_seconds(trial.finished_at);
-    if (trial.state != trial_state::kFailed) status["observation"] = observation_of(study, trial);
+    if (trial.state != TrialState::kFailed) status["observation"] = katib_observation(study, trial);
   }
   status["conditions"] = conditions.take();
   return status;
@@ -159,7 +160,7 @@ std::optional<Outcome> ending_in(const Json& object) {
 }
 
 Trial trial_in(const Study& study, const Json& object) {
-  Trial trial{.created_at = created_at(object), .state = trial_state::kPending};
+  Trial trial{.created_at = created_at(object), .state = TrialState::kPending};
   for (const Json& given : field(object, "spec", "parameterAssignments"))
     trial.parameters[text(field(given, "name"))] = text(field(given, "value"));
   const Json& status = field(object, "status");
@@ -171,27 +172,27 @@ Trial trial_in(const Study& study, const Json& object) {
       trial.metrics[text(field(metric, "name"))] = {value("min"), value("max"), value("latest")};
   }
   for (const Counter& counter : kCounters) {
-    const Json& found = condition(object, counter.state);
+    const Json& found = condition(object, name_of(counter.state));
     // Katib marks a trial as stopped early some time before it has the trial's metrics.
-    const bool incomplete = counter.state == std::string_view(trial_state::kPruned) && !status.contains("observation");
+    const bool incomplete = counter.state == TrialState::kPruned && !status.contains("observation");
     if (found.is_null() || incomplete) continue;
     trial.state = counter.state;
     trial.note = {text(field(found, "reason")), shorten(text(field(found, "message")), 2048),
                   time_of(field(found, "lastTransitionTime"))};
   }
-  if (trial.state != trial_state::kPending) trial.started_at = time_of(field(status, "startTime"));
+  if (trial.state != TrialState::kPending) trial.started_at = time_of(field(status, "startTime"));
   if (!trial.finished()) {
     trial.note = {};
     return trial;
   }
   trial.finished_at = std::max(time_of(field(status, "completionTime")), trial.note.since);
-  if (trial.state == trial_state::kSucceeded || trial.state == trial_state::kPruned)
+  if (trial.state == TrialState::kSucceeded || trial.state == TrialState::kPruned)
     trial.objective = objective_in(study.spec, trial.metrics);
   return trial;
 }
 
 std::optional<Note> blocker_of(const Study& study) {
-  if (!study.parked.empty()) return Note{"Parked", study.parked, study.time};
+  if (!study.parked.empty()) return Note{reasons::kParked, study.parked, study.time};
   if (is_terminating(study.object)) {
     return Note{"Terminating", "it is being deleted, and waits for its finalizers to be removed",
                 time_of(field(study.object, "metadata", "deletionTimestamp"))};

@@ -40,16 +40,16 @@ class Reader {
   const Trial& next() const { return next_; }
 
   void read_absence() {
-    if (next_.origin == "observed" && next_.finished()) next_.job_gone = true;
+    if (next_.origin == TrialOrigin::kObserved && next_.finished()) next_.job_gone = true;
     if (next_.finished() || (!study_.managed && study_.deleted_at == 0)) return;
     if (study_.outcome)
-      return finish(trial_state::kKilled, {"NotStarted", "the study ended before the trial could start", now_});
+      return finish(TrialState::kKilled, {"NotStarted", "the study ended before the trial could start", now_});
     // Ours were rendered when they were drawn.
-    if (next_.origin != "observed" || !study_.spec.errors.empty()) return;
+    if (next_.origin != TrialOrigin::kObserved || !study_.spec.errors.empty()) return;
     try {
       render::trial_job(study_.defaulted, study_.spec, next_.name, next_.parameters, next_.template_text);
     } catch (const Error& error) {
-      finish(trial_state::kKilled,
+      finish(TrialState::kKilled,
              {"NotStarted", fmt::format("another controller's trial cannot be run again: {}", error.what()), now_});
     }
   }
@@ -66,9 +66,9 @@ class Reader {
     if (next_.finished()) return;
     if (next_.lost) return prepare_rerun();
     // Katib's own Trial objects tell how its trials fare.
-    if (!study_.managed && next_.origin == "observed" && study_.is_experiment()) return;
+    if (!study_.managed && next_.origin == TrialOrigin::kObserved && study_.is_experiment()) return;
     if (next_.job_stopped && next_.stop.reason.empty())
-      next_.stop = {"Stopped", "the trial was stopped on request", now_};
+      next_.stop = {reasons::kStopped, "the trial was stopped on request", now_};
 
     for (const auto& [uid, record] : job.pods) next_.started_at = earliest(next_.started_at, record.started_at);
     // Once it reports, the marks that its output gave mean nothing.
@@ -80,9 +80,9 @@ class Reader {
     if (job.outcome) return;
     // One that is being stopped waits for nothing, though its job is no longer running.
     const bool runs =
-        diagnosis.phase == "Running" || (next_.state == trial_state::kRunning && !next_.stop.reason.empty());
-    next_.state = runs ? trial_state::kRunning : trial_state::kPending;
-    next_.stuck = diagnosis.stuck || (diagnosis.phase == "Suspended" && !next_.job_stopped);
+        diagnosis.phase == Phase::kRunning || (next_.state == TrialState::kRunning && !next_.stop.reason.empty());
+    next_.state = runs ? TrialState::kRunning : TrialState::kPending;
+    next_.stuck = diagnosis.stuck || (diagnosis.phase == Phase::kSuspended && !next_.job_stopped);
     next_.note = next_.stuck ? diagnosis.note : Note{};
   }
 
@@ -90,7 +90,7 @@ class Reader {
   // False while the job goes on.
   bool conclude(const Job& job, const Diagnosis& diagnosis) {
     const bool stopping = !next_.stop.reason.empty();
-    const bool deleted = job.outcome && job.outcome->note.reason == "Deleted";
+    const bool deleted = job.outcome && job.outcome->note.reason == reasons::kDeleted;
     if (study_.is_ours() && study_.is_experiment() && !job.rule)
       return next_.job_gone && lose("its job was deleted before its metrics were read");
     if (next_.object_deleted && !job.outcome && !stopping) return lose("its Trial was deleted");
@@ -118,12 +118,12 @@ class Reader {
       succeed(trained && !job.outcome ? now_ : diagnosis.note.since);
     } else if (stopping) {
       stop_early();
-    } else if (diagnosis.phase != "Failed") {
-      finish(trial_state::kFailed, {"FailureCondition", "the job meets the template's failureCondition", now_});
+    } else if (diagnosis.phase != Phase::kFailed) {
+      finish(TrialState::kFailed, {"FailureCondition", "the job meets the template's failureCondition", now_});
     } else if (is_not_its_fault(job)) {
       lose(diagnosis.note.message);
     } else {
-      finish(trial_state::kFailed, diagnosis.note);
+      finish(TrialState::kFailed, diagnosis.note);
     }
     return true;
   }
@@ -139,12 +139,12 @@ class Reader {
   }
 
   static bool is_not_its_fault(const Job& job) {
-    if (job.outcome->note.reason == "JobSetLost") return true;
+    if (job.outcome->note.reason == reasons::kJobSetLost) return true;
     const auto attempts = attempts_of(job);
     if (!job.outcome->from_job_set || attempts.empty() || !attempts.back().failure) return false;
     const Failure& failure = *attempts.back().failure;
-    return failure.failure_class == "infrastructure" || failure.failure_class == "preemption" ||
-           failure.note.reason == "PodDeleted";
+    return failure.failure_class == FailureClass::kInfrastructure ||
+           failure.failure_class == FailureClass::kPreemption || failure.note.reason == reasons::kPodDeleted;
   }
 
   // The output of a pod that has ended is always read to its end, or given up on; and pods that stay unheard of are
@@ -161,8 +161,7 @@ class Reader {
     // What a failed pod printed last may show that the machine was to blame.
     const auto attempts = attempts_of(job);
     const PodRecord* culprit = !attempts.empty() && attempts.back().failure ? attempts.back().failure->record : nullptr;
-    if (culprit != nullptr && culprit->fault)
-      return !culprit->gone && culprit->saved_output.is_null() && !is_not_its_fault(job);
+    if (culprit != nullptr && culprit->fault) return !culprit->gone && !culprit->saved_output && !is_not_its_fault(job);
     return job.has_live_pod();
   }
 
@@ -177,14 +176,14 @@ class Reader {
   }
 
   void stop_early() {
-    const bool pruned = next_.stop.reason == "Pruned";
+    const bool pruned = next_.stop.reason == reasons::kPruned;
     const std::string diverged = divergence();
     next_.objective = objective_in(study_.spec, next_.metrics);
-    finish(pruned ? trial_state::kPruned : trial_state::kKilled, {next_.stop.reason,
-                                                                  diverged.empty() ? next_.stop.message
-                                                                  : pruned         ? diverged
-                                                                           : next_.stop.message + "; " + diverged,
-                                                                  now_});
+    finish(pruned ? TrialState::kPruned : TrialState::kKilled, {next_.stop.reason,
+                                                                diverged.empty() ? next_.stop.message
+                                                                : pruned         ? diverged
+                                                                                 : next_.stop.message + "; " + diverged,
+                                                                now_});
   }
 
   void succeed(Millis time) {
@@ -192,9 +191,10 @@ class Reader {
     next_.objective = objective_in(study_.spec, next_.metrics);
     if (const std::string diverged = divergence(); !diverged.empty()) {
       const bool began_well = !next_.metrics.at(objective).min.empty();
-      return finish(trial_state::kNoMetrics, {began_well ? "Diverged" : trial_state::kNoMetrics, diverged, time});
+      return finish(TrialState::kNoMetrics,
+                    {began_well ? "Diverged" : name_of(TrialState::kNoMetrics), diverged, time});
     }
-    if (next_.objective) return finish(trial_state::kSucceeded, {"Succeeded", "the trial succeeded", time});
+    if (next_.objective) return finish(TrialState::kSucceeded, {"Succeeded", "the trial succeeded", time});
 
     std::vector<std::string> seen;
     for (const auto& [name, range] : next_.metrics) {
@@ -205,20 +205,20 @@ class Reader {
             ? fmt::format("its {} was {}, which is not a finite number", objective, next_.metrics[objective].latest)
         : seen.empty() ? fmt::format("it gave no {}, and no other metric was seen", objective)
                        : fmt::format("it gave no {}; the names seen were {}", objective, join(seen, ", "));
-    finish(trial_state::kNoMetrics, {trial_state::kNoMetrics, message, time});
+    finish(TrialState::kNoMetrics, {name_of(TrialState::kNoMetrics), message, time});
   }
 
   bool lose(const std::string& why) {
     if (study_.outcome || !study_.is_ours()) {
-      finish(trial_state::kKilled, {"Deleted", why, now_});
+      finish(TrialState::kKilled, {reasons::kDeleted, why, now_});
     } else if (next_.reruns >= study_.spec.max_reruns) {
-      finish(trial_state::kFailed,
+      finish(TrialState::kFailed,
              {"TooManyReruns", fmt::format("it was lost in each of {} runs; the last time, {}", next_.reruns + 1, why),
               now_});
     } else {
       next_.lost = true;
       ++next_.reruns;
-      next_.state = trial_state::kPending;
+      next_.state = TrialState::kPending;
       next_.note = {"Lost", why, now_};
       next_.stuck = false;
     }
@@ -242,7 +242,7 @@ class Reader {
              .object_state = next_.object_state};
   }
 
-  void finish(const char* state, Note note) {
+  void finish(TrialState state, Note note) {
     next_.state = state;
     next_.finished_at = std::max(note.since, next_.created_at);
     next_.note = std::move(note);
@@ -256,8 +256,8 @@ class Reader {
 
 }  // namespace
 
-std::optional<StudyUpdate> trial_update(const Study& study, const Trial& trial, const Job* job, Millis now,
-                                        bool informed) {
+std::optional<StudyEvent> trial_update(const Study& study, const Trial& trial, const Job* job, Millis now,
+                                       bool informed) {
   if (!study.parked.empty()) return std::nullopt;
   Reader reader(study, trial, now);
   if (job != nullptr) {
@@ -267,14 +267,14 @@ std::optional<StudyUpdate> trial_update(const Study& study, const Trial& trial, 
   }
   const Trial& next = reader.next();
   if (next == trial) return std::nullopt;
-  return StudyUpdate{next.finished() && !trial.finished() ? EventType::kTrialFinished
-                     : next.lost && !trial.lost           ? EventType::kTrialLost
-                                                          : EventType::kTrialChanged,
-                     trial_changes(trial, next)};
+  TrialChange change = TrialChange::between(trial, next);
+  if (next.finished() && !trial.finished()) return TrialFinished{std::move(change)};
+  if (next.lost && !trial.lost) return TrialLost{std::move(change)};
+  return TrialChanged{std::move(change)};
 }
 
-Json adopted_trial(const Study& study, const Job& job) {
-  Trial trial{.name = job.name(), .origin = "observed", .created_at = job.created_at};
+TrialDrawn adopted_trial(const Study& study, const Job& job) {
+  Trial trial{.name = job.name(), .origin = TrialOrigin::kObserved, .created_at = job.created_at};
   const Json& env = field(job.object, "spec", "trainer", "env");
   for (const Parameter& parameter : study.spec.space) {
     for (const std::string& spelling : {upper(parameter.name), parameter.name}) {
@@ -282,7 +282,7 @@ Json adopted_trial(const Study& study, const Job& job) {
         trial.parameters[parameter.name] = replace_all(text(field(found, "value")), "$$", "$");
     }
   }
-  return trial;
+  return {std::move(trial)};
 }
 
 }  // namespace trainledger::reduce

@@ -44,11 +44,11 @@ std::map<Millis, UseClass> classes_of(const Job& job, const Attempt& attempt) {
   changes.erase(kNever);
   std::map<Millis, UseClass> classes;
   for (const Millis time : changes) {
-    const UseClass use = is_within(job.gaps, time)     ? UseClass::kUnobserved
-                         : attempt.outcome == "Failed" ? UseClass::kLost
-                         : time < started              ? UseClass::kStartup
-                         : is_within(job.stalls, time) ? UseClass::kStalled
-                                                       : UseClass::kProductive;
+    const UseClass use = is_within(job.gaps, time)                    ? UseClass::kUnobserved
+                         : attempt.outcome == AttemptOutcome::kFailed ? UseClass::kLost
+                         : time < started                             ? UseClass::kStartup
+                         : is_within(job.stalls, time)                ? UseClass::kStalled
+                                                                      : UseClass::kProductive;
     if (classes.empty() || classes.rbegin()->second != use) classes[time] = use;
   }
   return classes;

@@ -3,8 +3,8 @@
 
 #include <set>
 
+#include "services/kinds/legacy.h"
 #include "services/model/json_path.h"
-#include "services/model/legacy.h"
 #include "services/model/strings.h"
 #include "services/render/study_kinds.h"
 

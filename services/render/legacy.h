@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/model/legacy.h"
+#include "services/kinds/legacy.h"
 #include "services/render/render.h"
 
 // PyTorchJob and JAXJob. Each function throws an Invalid error that lists every fault.
@@ -16,17 +16,8 @@ std::vector<std::string> legacy_warnings(const Json& job, const Options& options
 // As `render_job`. Each replica is a Job of one pod, because only a Job's index can count across replicated jobs.
 Json render_legacy_job(const Json& job, const Options& options = {});
 
-// Where a job's pods are found by name.
-struct Hosts {
-  std::string first;         // Rank 0.
-  std::string first_worker;  // Where an elastic job meets.
-};
-
-// The number of the framework's port in this template.
-int64_t rendezvous_port(const Json& job, const Json& pod_template);
-
 // What the job gives every container. `rank` is the `valueFrom` that tells a pod its rank.
-Json legacy_environment(const Json& job, const Hosts& hosts, const Json& rank);
+Json legacy_environment(const Json& job, const legacy::Hosts& hosts, const Json& rank);
 
 // In a container's env, command and args: the stock operator's host names become those that `host_of` gives.
 void rename_hosts(const Json& job, Json& container,

@@ -67,7 +67,7 @@ std::vector<std::string> losses(const Json& job, const std::vector<legacy::Repli
 Conversion convert_legacy_job(const Json& job) {
   const auto all = legacy::replicas_of(job);
   const Json& policy = run_policy(job);
-  const char* framework = kind_of(job) == names::kJaxJob ? "jax" : "torch";
+  const char* framework = legacy::framework_of(job).ml_policy;
 
   Json node = {{"name", names::kTrainerContainer}};
   node["template"]["metadata"]["labels"][names::kRoleLabel] = names::kTrainerRole;

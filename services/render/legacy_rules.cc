@@ -34,22 +34,6 @@ void check_replicas(const Json& job, const legacy::Replicas& replicas, Rules& ru
   rules.containers(pod, path + ".template.spec");
 }
 
-void check_torch(const Json& spec, Rules& rules) {
-  rules.require(!field(spec, "pytorchReplicaSpecs").empty(), "spec.pytorchReplicaSpecs", "needs a Master or a Worker");
-  const std::string processes = text_or(field(spec, "nprocPerNode"), "auto");
-  const int64_t count = parse_integer(processes).value_or(0);
-  rules.require((count > 0 && count <= INT32_MAX) || processes == "auto" || processes == "cpu" || processes == "gpu",
-                "spec.nprocPerNode", "must be auto, cpu, gpu or a positive whole number");
-  const Json& elastic = field(spec, "elasticPolicy");
-  if (elastic.is_null()) return;
-  rules.require(!field(spec, "pytorchReplicaSpecs", "Worker").is_null(), "spec.pytorchReplicaSpecs.Worker",
-                "is required with elasticPolicy");
-  rules.require(!elastic.contains("nProcPerNode") || !spec.contains("nprocPerNode"), "spec.elasticPolicy.nProcPerNode",
-                "cannot be combined with spec.nprocPerNode, which replaces it");
-  rules.require(integer(field(elastic, "minReplicas")) <= integer(field(elastic, "maxReplicas"), INT64_MAX),
-                "spec.elasticPolicy.minReplicas", "must not be above maxReplicas");
-}
-
 // A typed client that writes a job back leaves these out, and gives a missing divisor as "0".
 void drop_zero_values(Json& value) {
   if (!value.is_structured()) return;
@@ -86,7 +70,9 @@ void admit_legacy_job(Json& job) {
   Rules rules;
   rules.dns_label(name_of(job), "metadata.name", /*letter_first=*/true);
   for (const legacy::Replicas& replicas : legacy::replicas_of(job)) check_replicas(job, replicas, rules);
-  if (kind_of(job) == names::kPyTorchJob) check_torch(field(job, "spec"), rules);
+  if (const auto find_faults = legacy::framework_of(job).find_faults) {
+    for (const FieldError& fault : find_faults(job)) rules.require(false, fault.field, fault.message);
+  }
   rules.finish();
   render_legacy_job(job);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/kinds/kinds.h"
 #include "services/model/error.h"
 #include "services/model/measure.h"
 #include "services/model/space.h"

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "services/model/objects.h"
+#include "services/codec/codec.h"
+#include "services/kinds/kinds.h"
 #include "services/model/strings.h"
 #include "services/render/merge.h"
 #include "services/render/trial_template.h"
@@ -88,7 +89,7 @@ Json trial_job(const Json& study, const StudySpec& spec, const std::string& name
     Json& metadata = job["metadata"];
     for (const auto& [key, value] : labels) metadata["labels"].emplace(key, value);
     metadata["labels"][names::kStudyLabel] = uid_of(study);
-    metadata["annotations"][names::kMeasureAnnotation] = dump(spec.measure);
+    metadata["annotations"][names::kMeasureAnnotation] = codec::encode(spec.measure);
     admit_trial_job(job);
     own(study, job);
     return job;
@@ -142,7 +143,7 @@ Json adoption_patch(const Json& study, const StudySpec& spec, const std::string&
   Json patch;
   patch["metadata"]["labels"] = {
       {names::kExperimentLabel, name_of(study)}, {names::kTrialLabel, name}, {names::kStudyLabel, uid_of(study)}};
-  patch["metadata"]["annotations"][names::kMeasureAnnotation] = dump(rule);
+  patch["metadata"]["annotations"][names::kMeasureAnnotation] = codec::encode(rule);
   return patch;
 }
 

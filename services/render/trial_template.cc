@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "services/model/legacy.h"
+#include "services/kinds/legacy.h"
 #include "services/model/strings.h"
 #include "services/render/merge.h"
 #include "services/render/rules.h"
@@ -189,8 +189,8 @@ Json fill_template(const Json& experiment, const std::string& trial, const Assig
   Rules rules;
   const std::string& kind = kind_of(draft);
   if (rules.require(is_job_kind(kind), "kind",
-                    fmt::format("\"{}\" is not supported as a trial; allowed: TrainJob, Job, PyTorchJob, JAXJob",
-                                shorten(kind, 64))))
+                    fmt::format("\"{}\" is not supported as a trial; allowed: {}", shorten(kind, 64),
+                                join(kinds_where(is_job_kind), ", "))))
     rules.require(field(draft, "apiVersion") == api_version_of(kind), "apiVersion",
                   fmt::format("must be {} for a {}", api_version_of(kind), kind));
   const Json& metadata = field(draft, "metadata");

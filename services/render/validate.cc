@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "services/model/objects.h"
+#include "services/kinds/kinds.h"
 #include "services/model/strings.h"
 #include "services/render/legacy.h"
 #include "services/render/rules.h"
@@ -15,28 +15,31 @@
 namespace trainledger::render {
 namespace {
 
-struct Kind {
+struct AppliedKind {
   const char* name;
   const char* api_version;
   bool namespaced;
 };
 
-constexpr std::array kKinds = {Kind{names::kTrainJob, names::kTrainerApi, true},
-                               Kind{names::kPyTorchJob, names::kLegacyApi, true},
-                               Kind{names::kJaxJob, names::kLegacyApi, true},
-                               Kind{names::kOptimizationJob, names::kTrainerApi, true},
-                               Kind{names::kExperiment, names::kKatibApi, true},
-                               Kind{names::kRuntime, names::kTrainerApi, true},
-                               Kind{names::kClusterRuntime, names::kTrainerApi, false},
-                               Kind{names::kConfigMap, "v1", true},
-                               Kind{names::kSecret, "v1", true},
-                               Kind{names::kClaim, "v1", true},
-                               Kind{"Namespace", "v1", false}};
+std::vector<AppliedKind> applied_kinds() {
+  std::vector<AppliedKind> kinds;
+  for (const auto* kind : all_kinds()) {
+    if (is_manageable_kind(kind->name)) kinds.push_back({kind->name, kind->api_version, true});
+  }
+  kinds.insert(kinds.end(), {{names::kRuntime, names::kTrainerApi, true},
+                             {names::kClusterRuntime, names::kTrainerApi, false},
+                             {names::kConfigMap, "v1", true},
+                             {names::kSecret, "v1", true},
+                             {names::kClaim, "v1", true},
+                             {"Namespace", "v1", false}});
+  return kinds;
+}
 
-const Kind& kind_for(const Json& object) {
+const AppliedKind& kind_for(const Json& object) {
+  static const std::vector<AppliedKind> kKinds = applied_kinds();
   if (!object.is_object()) throw Error(FieldErrors{{"document", "must be a map with apiVersion, kind and metadata"}});
   std::vector<std::string> known;
-  for (const Kind& kind : kKinds) {
+  for (const AppliedKind& kind : kKinds) {
     known.emplace_back(kind.name);
     if (kind_of(object) != kind.name) continue;
     if (field(object, "apiVersion") == kind.api_version) return kind;
@@ -47,7 +50,7 @@ const Kind& kind_for(const Json& object) {
   throw Error(FieldErrors{{"kind", problem + suggest(kind_of(object), known)}});
 }
 
-void validate_metadata(const Json& object, const Kind& kind) {
+void validate_metadata(const Json& object, const AppliedKind& kind) {
   static const RE2 kSubdomain(R"([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)");
   static const RE2 kLabelKey(R"(([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)");
   static const RE2 kLabelValue(R"(([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?)");
@@ -193,7 +196,8 @@ void validate_runtime(const Json& runtime) {
 bool is_of_another_project(const Json& object) {
   const std::string& version = text(field(object, "apiVersion"));
   return !version.empty() && !kind_of(object).empty() && !contains(version, names::kKubeflowGroup) &&
-         std::ranges::none_of(kKinds, [&](const Kind& kind) { return lower(kind_of(object)) == lower(kind.name); });
+         std::ranges::none_of(applied_kinds(),
+                              [&](const AppliedKind& kind) { return lower(kind_of(object)) == lower(kind.name); });
 }
 
 Json admitted(Json object) {
@@ -217,7 +221,7 @@ void admit_trial_job(Json& job) {
 }
 
 void admit_object(Json& object, const std::string& default_namespace) {
-  const Kind& kind = kind_for(object);
+  const AppliedKind& kind = kind_for(object);
   if (kind_of(object) == names::kExperiment) mend_experiment(object);
   if (const FieldErrors errors = check_schema(object, kind.name); !errors.empty()) throw Error(errors);
   object.erase("status");

@@ -54,15 +54,16 @@ Settings read_settings(const Options& flags) {
 
 kubernetes::ManagerOptions read_managing(const Options& flags) {
   const auto manages = [&](const std::string& kind) {
-    return std::ranges::any_of(flags.managing.manage,
-                               [&](const std::string& given) { return given == "all" || given == lower(kind) + "s"; });
+    return std::ranges::any_of(flags.managing.manage, [&](const std::string& given) {
+      return given == "all" || given == find_kind(kind)->plural();
+    });
   };
   kubernetes::ManagerOptions options;
   options.hooks.configuration = flags.managing.webhook_configuration;
   if (!flags.managing.ttl_after_finished.empty())
     options.ttl_after_finished = read_duration(flags.managing.ttl_after_finished, "--ttl-after-finished");
   options.train_jobs = manages(names::kTrainJob);
-  for (const char* kind : {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob, names::kJaxJob}) {
+  for (const auto& kind : kinds_where(is_other_kind)) {
     if (manages(kind)) options.other_kinds.emplace_back(kind);
   }
   options.claim = {.lease_namespace = text_or(flags.managing.lease_namespace,

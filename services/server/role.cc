@@ -88,7 +88,7 @@ void Role::start_engine(engine::Backend& backend, engine::Options options) {
 void Role::start_locally(bool runs, const std::string& refusal) {
   Settings settings = context_.configuration.settings;
   settings.manage = true;
-  settings.other_kinds = {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob, names::kJaxJob};
+  settings.other_kinds = kinds_where(is_other_kind);
   settings.progress_url = kLocalProgressUrl;
   if (runs) {
     start_engine(local_backend_.emplace(*context_.machine, context_.configuration.patterns),

@@ -1,5 +1,4 @@
 #include "services/projections/tallies.h"
-#include "services/reduce/diagnosis.h"
 #include "services/telemetry/exposition.h"
 
 // The metrics that sum up all jobs.
@@ -38,7 +37,7 @@ class Group {
     };
     for (const Sum& sum : kSums)
       out.add(sum.name, sum.help, labels, static_cast<double>(values_[sum.name][""]) / sum.unit);
-    for (const char* phase : reduce::kPhases) add("jobs", "Jobs that are not deleted, by phase.", "phase", phase);
+    for (const char* phase : names_of(Phase{})) add("jobs", "Jobs that are not deleted, by phase.", "phase", phase);
     for (const char* ending : {"Succeeded", "Failed", "Deleted"})
       add("jobs_finished_total", "Jobs that ended, by how.", "phase", ending);
     for (const auto& [reason, count] : values_["jobs_stuck"])

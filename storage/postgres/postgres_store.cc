@@ -9,6 +9,7 @@
 #include "storage/postgres/lease.h"
 #include "storage/sql/log_rows.h"
 #include "storage/sql/sql_store.h"
+#include "storage/sql/tables.h"
 
 namespace trainledger::storage {
 namespace {
@@ -52,6 +53,10 @@ void migrate(postgres::Connection& db) {
     db.run_script(std::string(migrations[version].content));
     db.run("UPDATE trainledger_format SET version = ?", {version + 1});
   }
+  if (found < std::ssize(migrations))
+    sql::check_tables(db,
+                      "SELECT table_name::text, column_name::text FROM information_schema.columns WHERE table_schema = "
+                      "current_schema() ORDER BY 1, ordinal_position");
 }
 
 class PostgresStore final : public sql::SqlStore {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <zlib.h>
 
+#include "services/codec/events.h"
 #include "storage/holes.h"
 
 namespace trainledger::storage::sql {
@@ -34,15 +35,10 @@ int64_t checksum(std::initializer_list<Value> columns) {
   return static_cast<int64_t>(sum);
 }
 
-Event read_event_row(const Connection& connection, const Row& row) {
+LogRecord read_event_row(const Connection& connection, const Row& row) {
   check_checksum(connection, row);
-  return {.position = row.integer(0),
-          .time = row.integer(1),
-          .stream = row.text(2),
-          .type = parse_event_type(row.view(3), row.integer(4)),
-          .version = static_cast<int>(row.integer(4)),
-          .actor = row.text(5),
-          .body = parse_json(row.view(6), "a stored event")};
+  codec::stream_kind_of(row.view(3), row.integer(4));
+  return {row.integer(0), row.integer(1), row.text(2), row.text(3), row.integer(4), row.text(5), row.text(6)};
 }
 
 void check_log(Connection& connection) {
@@ -51,8 +47,9 @@ void check_log(Connection& connection) {
   connection.query(fmt::format("SELECT {} FROM events ORDER BY position", kEventColumns), {}, [&](const Row& row) {
     check_checksum(connection, row);
     holes.pass(last = row.integer(0));
-    if (parse_event_type(row.view(3), row.integer(4)) == EventType::kLogPruned)
-      holes.explain(read_event_row(connection, row).body);
+    if (codec::stream_kind_of(row.view(3), row.integer(4)) == codec::StreamKind::kStore &&
+        row.view(3) == LogPruned::kType)
+      holes.explain(*body_as<LogPruned>(codec::decode_event(read_event_row(connection, row)).body));
     return true;
   });
   if (const auto loss = holes.first_loss())

@@ -10,6 +10,8 @@
 namespace trainledger::storage::sql {
 namespace {
 
+constexpr size_t kPageBytes = size_t{1} << 20U;
+
 // A WHERE clause that grows with the filters that are set.
 struct Filter {
   std::string sql = " WHERE 1 = 1";
@@ -54,10 +56,9 @@ StringMap select_map(Connection& db, const std::string& sql) {
   return pairs;
 }
 
-std::vector<Event> select_events(Connection& db, std::string_view where, std::vector<Value> values, size_t limit) {
-  constexpr size_t kPageBytes = size_t{1} << 20U;
+std::vector<LogRecord> select_events(Connection& db, std::string_view where, std::vector<Value> values, size_t limit) {
   size_t bytes = 0;
-  std::vector<Event> page;
+  std::vector<LogRecord> page;
   values.emplace_back(static_cast<int64_t>(std::min<size_t>(limit, INT32_MAX)));
   db.query(fmt::format("SELECT {} FROM events WHERE {} ORDER BY position LIMIT ?", kEventColumns, where), values,
            [&](const Row& row) {
@@ -94,10 +95,10 @@ void add_job_filters(Filter& filter, std::string_view table, const JobQuery& que
   } else if (query.deleted) {
     filter.add("+deleted = ?", {int64_t{*query.deleted}});
   }
-  for (const auto& [column, value] :
-       {std::pair("phase", &query.phase), std::pair("runtime", &query.runtime), std::pair("kind", &query.kind)}) {
-    if (!value->empty())
-      filter.add(fmt::format("{}{} = ?", column, std::exchange(narrowed, true) ? " || ''" : ""), {*value});
+  const std::string_view phase = query.phase ? name_of(*query.phase) : "";
+  for (const auto& [column, value] : {std::pair("phase", phase), {"runtime", query.runtime}, {"kind", query.kind}}) {
+    if (!value.empty())
+      filter.add(fmt::format("{}{} = ?", column, std::exchange(narrowed, true) ? " || ''" : ""), {value});
   }
   if (query.live_only) filter.add("live = 1");
   if (query.changed_since != 0)
@@ -135,11 +136,11 @@ Head SqlStore::head() const {
 
 int64_t SqlStore::log_bytes() const { return reader()->integer("SELECT bytes FROM head"); }
 
-std::vector<Event> SqlStore::events(Position after, size_t limit) const {
+std::vector<LogRecord> SqlStore::events(Position after, size_t limit) const {
   return select_events(*reader(), "position > ?", {after}, limit);
 }
 
-std::vector<Event> SqlStore::stream_events(const std::string& stream, Position after, size_t limit) const {
+std::vector<LogRecord> SqlStore::stream_events(const std::string& stream, Position after, size_t limit) const {
   return select_events(*reader(), "stream = ? AND position > ?", {stream, after}, limit);
 }
 
@@ -244,7 +245,7 @@ std::vector<JobRow> SqlStore::select_rows(std::string_view table, const JobQuery
                         row.text(3),
                         row.text(4),
                         row.text(5),
-                        row.text(6),
+                        enum_named<Phase>(row.view(6)).value_or(Phase::kPending),
                         row.text(7),
                         std::move(labels),
                         row.integer(9) != 0,
@@ -302,14 +303,25 @@ std::vector<TimelineRow> SqlStore::timeline(const std::string& stream, Position 
   return rows;
 }
 
-std::vector<CurveRow> SqlStore::curves(const std::string& stream, const std::string& name, Position until) const {
+std::vector<CurveRow> SqlStore::curves(const CurveQuery& query) const {
   Filter filter;
-  filter.add("stream = ? AND position <= ?", {stream, until});
-  filter.add_if_set("name = ?", name);
-  return select<CurveRow>(
-      *reader(), "SELECT name, source, position, points FROM curves" + filter.sql + " ORDER BY name, source, position",
-      filter.values,
-      [&](const Row& row) { return CurveRow{stream, row.text(0), row.text(1), row.integer(2), row.text(3)}; });
+  filter.add("stream = ? AND position <= ?", {query.stream, query.until});
+  filter.add_if_set("name = ?", query.name);
+  if (const auto& after = query.after; after && query.name.empty()) {
+    filter.add("(name, source, position) > (?, ?, ?)", {after->name, after->source, after->position});
+  } else if (after) {
+    filter.add("(source, position) > (?, ?)", {after->source, after->position});
+  }
+  size_t bytes = 0;
+  std::vector<CurveRow> page;
+  reader()->query(
+      "SELECT name, source, position, points FROM curves" + filter.sql + " ORDER BY name, source, position LIMIT 256",
+      filter.values, [&](const Row& row) {
+        page.push_back({query.stream, row.text(0), row.text(1), row.integer(2), row.text(3)});
+        bytes += page.back().points.size();
+        return bytes < kPageBytes;
+      });
+  return page;
 }
 
 std::vector<TrialRow> SqlStore::trials(const TrialQuery& query) const {

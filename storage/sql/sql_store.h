@@ -26,8 +26,8 @@ class SqlStore : public Store {
  public:
   void append(const Commit& commit) override;
   Head head() const override;
-  std::vector<Event> events(Position after, size_t limit) const override;
-  std::vector<Event> stream_events(const std::string& stream, Position after, size_t limit) const override;
+  std::vector<LogRecord> events(Position after, size_t limit) const override;
+  std::vector<LogRecord> stream_events(const std::string& stream, Position after, size_t limit) const override;
   std::optional<Snapshot> snapshot(const std::string& stream) const override;
   std::optional<Route> route(const std::string& uid) const override;
   std::vector<std::string> present_uids(const std::string& kind, const std::string& ns) const override;
@@ -39,7 +39,7 @@ class SqlStore : public Store {
   std::vector<std::string> namespaces() const override;
   std::vector<FailureRow> failures(const FailureQuery& query) const override;
   std::vector<TimelineRow> timeline(const std::string& stream, Position until) const override;
-  std::vector<CurveRow> curves(const std::string& stream, const std::string& name, Position until) const override;
+  std::vector<CurveRow> curves(const CurveQuery& query) const override;
   std::vector<StudyRow> studies(const JobQuery& query) const override;
   std::vector<JobCount> study_counts() const override;
   std::vector<TrialRow> trials(const TrialQuery& query) const override;

@@ -3,22 +3,10 @@
 #include "services/model/error.h"
 #include "storage/sql/log_rows.h"
 #include "storage/sql/sql_store.h"
+#include "storage/sql/tables.h"
 
 namespace trainledger::storage::sql {
 namespace {
-
-// A table and the types of its columns: i for an integer, t for text, p for text to pack, b for an event's body.
-struct Table {
-  const char* name;
-  std::string_view columns;
-};
-
-constexpr std::array kTables = {
-    Table{"events", "iittitbi"},       Table{"cursors", "tt"},   Table{"snapshots", "tiiti"},
-    Table{"routes", "ttttii"},         Table{"resources", "tt"}, Table{"jobs", "ititttttiitpi"},
-    Table{"studies", "ititttttiitti"}, Table{"job_tags", "tii"}, Table{"failures", "iittti"},
-    Table{"timeline", "tip"},          Table{"curves", "tttit"}, Table{"trials", "titit"},
-    Table{"usage", "tittiiit"},        Table{"tallies", "ti"}};
 
 constexpr int kEventTypeColumn = 3;
 // Shorter bodies are mostly measurements, which come fast and shrink little.
@@ -26,24 +14,22 @@ constexpr size_t kShortestPackedBody = 200;
 
 // Saved output stays plain, so that a search of the file can show that it was erased.
 Value stored_body(std::string_view type, std::string_view body) {
-  return body.size() < kShortestPackedBody || type == name_of(EventType::kOutputSaved) ? Value(body) : Packed{body};
+  return body.size() < kShortestPackedBody || type == OutputSaved::kType ? Value(body) : Packed{body};
 }
 
-int64_t checksum_of(const Event& event, const std::string& body) {
-  return checksum({event.position, event.time, event.stream, std::string_view(name_of(event.type)), event.version,
-                   event.actor, body});
+int64_t checksum_of(const LogRecord& event) {
+  return checksum({event.position, event.time, event.stream, event.type, event.version, event.actor, event.body});
 }
 
 void write_events(Connection& db, const Commit& commit) {
   if (commit.events.empty()) return;
   require_order(db.integer("SELECT position FROM head"), commit);
   size_t bytes = 0;
-  for (const Event& event : commit.events) {
-    const std::string body = dump(event.body);
-    bytes += body.size();
+  for (const LogRecord& event : commit.events) {
+    bytes += event.body.size();
     db.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-           {event.position, event.time, event.stream, std::string_view(name_of(event.type)), event.version, event.actor,
-            stored_body(name_of(event.type), body), checksum_of(event, body)});
+           {event.position, event.time, event.stream, event.type, event.version, event.actor,
+            stored_body(event.type, event.body), checksum_of(event)});
   }
   db.run("UPDATE head SET position = ?, time = ?, bytes = bytes + ?",
          {commit.events.back().position, commit.events.back().time, static_cast<int64_t>(bytes)});
@@ -55,9 +41,9 @@ void write_row(Connection& db, const std::string& table, const JobRow& row) {
           " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (first_position) DO UPDATE SET "
           "changed_at = excluded.changed_at, phase = excluded.phase, deleted = excluded.deleted, live = excluded.live, "
           "labels = excluded.labels, view = excluded.view",
-      {row.first_position, row.stream, row.created_at, row.kind, row.ns, row.name, row.phase, row.runtime,
-       int64_t{row.deleted}, int64_t{row.live}, dump(row.labels), row.live ? Value(row.view) : Packed{row.view},
-       row.changed_at});
+      {row.first_position, row.stream, row.created_at, row.kind, row.ns, row.name, std::string_view(name_of(row.phase)),
+       row.runtime, int64_t{row.deleted}, int64_t{row.live}, dump(row.labels),
+       row.live ? Value(row.view) : Packed{row.view}, row.changed_at});
 }
 
 void write_job(Connection& db, const JobRow& job) {
@@ -75,10 +61,15 @@ void write_job(Connection& db, const JobRow& job) {
            {job.first_position, row.attempt, row.node, row.failure_class, row.reason, row.time});
 }
 
+void delete_rows_of(Connection& db, const Table& table, const std::string& stream) {
+  db.run(fmt::format("DELETE FROM {} WHERE {}", table.name, table.rows_of_stream), {stream});
+}
+
 void write_history(Connection& db, const Commit& commit) {
   for (const auto& stream : commit.cleared) {
-    db.run("DELETE FROM timeline WHERE stream = ?", {stream});
-    db.run("DELETE FROM curves WHERE stream = ?", {stream});
+    for (const Table& table : all_tables()) {
+      if (table.only_grows) delete_rows_of(db, table, stream);
+    }
   }
   for (const auto& row : commit.timeline)
     db.run("INSERT INTO timeline VALUES (?, ?, ?)", {row.stream, row.position, Packed{row.entries}});
@@ -124,19 +115,20 @@ void write_state(Connection& db, const Commit& commit) {
 }
 
 void erase_output(Connection& db, const std::string& stream, Position before) {
-  std::vector<Event> saved;
+  std::vector<LogRecord> saved;
   db.query(fmt::format("SELECT {} FROM events WHERE stream = ? AND position < ? AND type = ?", kEventColumns),
-           {stream, before, std::string_view(name_of(EventType::kOutputSaved))}, [&](const Row& row) {
+           {stream, before, std::string_view(OutputSaved::kType)}, [&](const Row& row) {
              saved.push_back(read_event_row(db, row));
              return true;
            });
-  for (Event& event : saved) {
-    const size_t size = dump(event.body).size();
-    event.body.erase("text");
-    const std::string body = dump(event.body);
+  for (LogRecord& event : saved) {
+    const size_t size = event.body.size();
+    Json body = parse_json(event.body, "a stored event");
+    body.erase("text");
+    event.body = dump(body);
     db.run("UPDATE events SET body = ?, checksum = ? WHERE position = ?",
-           {body, checksum_of(event, body), event.position});
-    db.run("UPDATE head SET bytes = bytes - ?", {static_cast<int64_t>(size - body.size())});
+           {event.body, checksum_of(event), event.position});
+    db.run("UPDATE head SET bytes = bytes - ?", {static_cast<int64_t>(size - event.body.size())});
   }
   db.run("DELETE FROM snapshots WHERE stream = ?", {stream});
 }
@@ -156,29 +148,31 @@ void prune(Connection& db, const std::string& stream) {
     return true;
   });
   db.run("UPDATE head SET bytes = bytes - ?", {bytes});
-  for (const char* table : {"job_tags", "failures"})
-    db.run(fmt::format("DELETE FROM {} WHERE job IN (SELECT first_position FROM jobs WHERE stream = ?)", table),
-           {stream});
-  for (const char* table : {"events", "snapshots", "jobs", "studies", "timeline", "curves"})
-    db.run(fmt::format("DELETE FROM {} WHERE stream = ?", table), {stream});
-  db.run("DELETE FROM trials WHERE study = ?", {stream});
-  db.run("DELETE FROM routes WHERE stream = ? AND uid <> stream", {stream});
+  for (const Table& table : all_tables()) {
+    if (table.rows_of_stream != nullptr) delete_rows_of(db, table, stream);
+  }
+}
+
+Value copied_value(const Row& row, int column, ColumnType type) {
+  switch (type) {
+    case ColumnType::kInteger:
+      return row.integer(column);
+    case ColumnType::kPacked:
+      return Packed{row.view(column)};
+    case ColumnType::kEventBody:
+      return stored_body(row.view(kEventTypeColumn), row.view(column));
+    case ColumnType::kText:
+      break;
+  }
+  return row.view(column);
 }
 
 void copy_table(Connection& from, Connection& to, const Table& table) {
-  std::string insert = fmt::format("INSERT INTO {} VALUES (?", table.name);
-  for (size_t i = 1; i < table.columns.size(); ++i) insert += ", ?";
-  insert += ")";
+  const std::string insert = table.insertion();
   from.query(fmt::format("SELECT * FROM {}", table.name), {}, [&](const Row& row) {
     std::vector<Value> values;
     values.reserve(table.columns.size());
-    for (int i = 0; i < std::ssize(table.columns); ++i) {
-      const char type = table.columns[i];
-      values.push_back(type == 'i'   ? Value(row.integer(i))
-                       : type == 't' ? Value(row.view(i))
-                       : type == 'b' ? stored_body(row.view(kEventTypeColumn), row.view(i))
-                                     : Packed{row.view(i)});
-    }
+    for (int i = 0; i < std::ssize(table.columns); ++i) values.push_back(copied_value(row, i, table.columns[i].type));
     to.run(insert, values);
     return true;
   });
@@ -202,7 +196,7 @@ void SqlStore::copy_from(const SqlStore& source) {
   from->transaction(source.dialect_.begin_snapshot, [&] {
     check_log(*from);
     write([&](Connection& to) {
-      for (const Table& table : kTables) copy_table(*from, to, table);
+      for (const Table& table : all_tables()) copy_table(*from, to, table);
       from->query("SELECT position, time, bytes FROM head", {}, [&](const Row& row) {
         to.run("UPDATE head SET position = ?, time = ?, bytes = ?", {row.integer(0), row.integer(1), row.integer(2)});
         return true;

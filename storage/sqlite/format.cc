@@ -5,6 +5,7 @@
 #include "services/model/embedded.h"
 #include "services/model/error.h"
 #include "storage/sql/log_rows.h"
+#include "storage/sql/tables.h"
 
 namespace trainledger::storage::sqlite {
 namespace {
@@ -38,6 +39,7 @@ void migrate(Connection& connection) {
       connection.run_script(std::string(migrations[version].content));
       connection.run_script(
           fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, version + 1));
+      if (version + 1 == migrations.size()) sql::check_tables(connection, kColumnListing);
     });
   }
 }

@@ -38,8 +38,7 @@ class WriterLock {
 
 class SqliteStore final : public sql::SqlStore {
  public:
-  SqliteStore(std::string path, Access access)
-      : SqlStore({.begin_snapshot = "BEGIN", .scope_entries = "json_each(?)"}), path_(std::move(path)) {
+  SqliteStore(std::string path, Access access) : SqlStore(sqlite::kDialect), path_(std::move(path)) {
     if (access == Access::kWrite) {
       lock_.emplace(path_);
     } else if (!std::filesystem::is_regular_file(path_)) {

@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "services/codec/events.h"
+#include "services/codec/observations.h"
 #include "services/maintenance/replay.h"
 #include "services/model/strings.h"
 #include "services/render/render.h"
@@ -57,8 +59,8 @@ void ingest_reports(benchmark::State& state) {
   const engine::SystemClock clock;
   engine::Engine engine(*store, clock, nullptr, {"bench", {}, render::builtin_runtimes()});
   engine.submit(observation_of(train_job()).value());
-  const engine::Report report{"job-1", EventType::kProgressReported, progress_report()};
-  const std::vector<std::string> lines(kBatch, dump(report.body));
+  const engine::Report report{"job-1", ProgressReported{.trainer_status = progress_report()["trainerStatus"]}};
+  const std::vector<std::string> lines(kBatch, dump(progress_report()));
   BareSqlite bare(directory / "bare.db");
   compare(
       state, kBatch,
@@ -76,8 +78,8 @@ void replay_log(benchmark::State& state) {
   Observer observer(directory / "store.db");
   observer.take(WatchedJobs(4).next(500));
   std::string log;
-  storage::scan(observer.store(), "", 0, [&](const Event& event) {
-    log += dump(event_json(event)) + "\n";
+  storage::scan_records(observer.store(), "", 0, [&](const LogRecord& event) {
+    log += codec::export_line(event) + "\n";
     return true;
   });
   const auto lines = split(log, '\n');

@@ -85,7 +85,7 @@ void add_copies(storage::Store& store, int64_t count) {
       row.runtime = "other";
       row.labels = {{"team", "other"}};
       row.nodes = {"other"};
-      commit.events.push_back({head.position, head.time, row.stream, EventType::kObjectDeleted, 1, "", Json::object()});
+      commit.events.push_back({head.position, head.time, row.stream, ObjectDeleted::kType, 1, "", "{}"});
       commit.routes[row.stream] = {row.stream, row.kind, row.ns, made, true};
       commit.usage.push_back({row.stream, 1, row.ns, row.kind, row.created_at, kStart, kStart + kHour, "{}"});
       commit.jobs.push_back(std::move(row));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/observations.h"
 #include "services/kubernetes/cluster_backend.h"
 #include "services/local/origin.h"
 #include "services/model/json_reading.h"

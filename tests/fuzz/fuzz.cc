@@ -2,19 +2,20 @@
 
 #include <sstream>
 
+#include "services/codec/codec.h"
+#include "services/kinds/kinds.h"
 #include "services/maintenance/import.h"
 #include "services/maintenance/replay.h"
 #include "services/maintenance/verify.h"
 #include "services/model/json_path.h"
 #include "services/model/mask.h"
-#include "services/model/objects.h"
 #include "services/model/quantity.h"
 #include "services/model/strings.h"
 #include "services/render/legacy.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
 #include "services/render/trial.h"
-#include "storage/memory_store.h"
+#include "storage/sqlite/memory_store.h"
 
 // One program for every target; $TRAINLEDGER_FUZZ_TARGET names it. Refusing an input with an Error is right, unless the
 // error blames us. Any other exception, and any broken `expect`, is a finding.
@@ -72,7 +73,7 @@ void metric_lines(const std::string& input) {
       measurement.add(rule, sample);
     }
   }
-  expect(Json::parse(dump(measurement)).get<Measurement>().marks == measurement.marks, "marks survive a snapshot");
+  expect(codec::decode<Measurement>(codec::encode(measurement)).marks == measurement.marks, "marks survive a snapshot");
   mask_text(to_utf8(input));
 }
 

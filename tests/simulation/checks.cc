@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/events.h"
 #include "services/engine/history.h"
 #include "services/maintenance/rebuild.h"
 #include "services/maintenance/verify.h"
 #include "services/model/json_reading.h"
 #include "services/model/strings.h"
+#include "services/projections/jobs.h"
 #include "services/projections/marks.h"
+#include "services/projections/snapshots.h"
 #include "services/reduce/study_decide.h"
 #include "services/reduce/study_status.h"
 
@@ -27,8 +30,9 @@ void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
                            : !condition(job, "Failed").is_null()                 ? "Failed"
                            : is_suspended(job)                                   ? "Suspended"
                                                                                  : "unfinished";
-  require(rows[0].phase == said, job,
-          fmt::format("it is {} in the cluster, and {} ({}) in the log", said, rows[0].phase, text(view["reason"])));
+  require(name_of(rows[0].phase) == said, job,
+          fmt::format("it is {} in the cluster, and {} ({}) in the log", said, name_of(rows[0].phase),
+                      text(view["reason"])));
   const auto& endings = cluster.endings_of(uid_of(job));
   const auto ended = [&](bool how) {
     return std::ranges::any_of(endings, [&](const auto& item) { return item.second == how; });
@@ -42,9 +46,10 @@ void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
 // Such a pod's output went with it, though a late watch may still tell of the pod.
 bool pods_were_gone(const storage::Store& store, const Json& trial) {
   const auto events = store.stream_events(text(trial["job"]), 0, SIZE_MAX);
-  const auto listed = std::ranges::find(events, EventType::kPodsListed, &Event::type);
-  return listed != events.end() &&
-         std::any_of(listed, events.end(), [](const Event& event) { return engine::is_about_pod(event); });
+  const auto listed = std::ranges::find(events, PodsListed::kType, &LogRecord::type);
+  return listed != events.end() && std::any_of(listed, events.end(), [](const LogRecord& record) {
+           return pod_in(codec::decode_event(record)) != nullptr;
+         });
 }
 
 void check_study(const Json& object, const storage::Store& store, Cluster& cluster) {
@@ -64,7 +69,7 @@ void check_study(const Json& object, const storage::Store& store, Cluster& clust
     require(!trial["finishedAt"].is_null(), object, row.name + " has not finished");
     if (trial["objective"].is_number()) results.emplace(trial["phase"] != "Succeeded", trial["objective"]);
     require(trial["reason"] != "MetricsUnavailable" ||
-                store.curves(text(trial["job"]), "loss", storage::kEnd).empty() || pods_were_gone(store, trial),
+                store.curves({text(trial["job"]), "loss", storage::kEnd}).empty() || pods_were_gone(store, trial),
             object, row.name + " lost its metrics");
     const Json* mirror = cluster.find(names::kTrial, row.name);
     require(mirror == nullptr || !field(*mirror, "status", "completionTime").is_null(), object,
@@ -93,8 +98,8 @@ void check_creation(const Json& object, const storage::Store& store, Cluster& cl
       require(!store.route(job_set) && !cluster.has_expired(job_set), *job,
               fmt::format("it is run again, although its JobSet {} has ended", job_set));
     for (const auto& row : store.jobs({.uid = owner}))
-      require(row.phase != "Succeeded" && (row.phase != "Failed" || contains(row.view, "DeadlineExceeded")), *job,
-              "it is run again, although it has " + row.phase);
+      require(row.phase != Phase::kSucceeded && (row.phase != Phase::kFailed || contains(row.view, "DeadlineExceeded")),
+              *job, std::string("it is run again, although it has ") + name_of(row.phase));
   } else if (is_job_kind(kind_of(object))) {
     for (const auto& row : store.trials({owner, name_of(object)})) {
       const Json trial = Json::parse(row.view);
@@ -123,15 +128,15 @@ void check_convergence(const storage::Store& store, Cluster& cluster) {
 void check_replay(const storage::Store& store, const engine::Engine& engine) {
   for (const auto& problem : maintenance::verify(store).problems) throw Violation(problem);
   for (const auto& [stream, job] : engine.jobs())
-    require(job == engine::load_job(store, stream).job, job.object, "in memory it differs from its replay");
+    require(job == engine::load_job(store, stream), job.object, "in memory it differs from its replay");
   for (const auto& row : store.jobs({.limit = SIZE_MAX})) {
     const Json view = Json::parse(row.view);
     if (!store.stream_events(row.stream, integer(view["position"]), 1).empty())
       throw Violation(fmt::format("the row of {} stays behind its events", row.stream));
   }
   for (const auto& [stream, study] : engine.studies())
-    require(reduce::save(study) == reduce::save(engine::load_study(store, stream).study), study.object,
-            "in memory it differs from its replay");
+    require(projections::snapshot_of(study) == projections::snapshot_of(engine::load_study(store, stream)),
+            study.object, "in memory it differs from its replay");
   int64_t counted = 0;
   for (const auto& [key, value] : store.tallies())
     counted += projections::read_tally_key(key).metric == "jobs" ? value : 0;
@@ -144,8 +149,8 @@ void check_counts(const storage::Commit& commit, const storage::Store& store) {
     if (change < 0 && projections::read_tally_key(key).is_counter()) throw Violation("a counter falls: " + key);
   }
   const auto counts_in = [](const storage::JobRow& row) {
-    const Json view = parse_api_json(row.view, "a view");
-    return std::pair(view.at("restarts"), view.at("attempts").empty() ? Json(0) : view["attempts"].back().at("number"));
+    const JobSummary job = projections::job_without_pods_in(row);
+    return std::pair(job.restarts, job.attempts.empty() ? 0 : job.attempts.back().number);
   };
   for (const auto& row : commit.jobs) {
     for (const auto& earlier : store.jobs({.uid = row.stream})) {
@@ -178,8 +183,9 @@ void check_draws(const storage::Store& store) {
   for (const auto& row : store.studies({.limit = SIZE_MAX})) {
     reduce::Study study;
     storage::scan(store, row.stream, 0, [&](const Event& event) {
-      if (event.type == EventType::kTrialDrawn && field(event.body, "origin") == "sampler") {
-        require(!study.outcome && study.deleted_at == 0 && field(event.body, "number") == study.total + 1 &&
+      if (const auto* drawn = body_as<TrialDrawn>(event.body);
+          drawn != nullptr && drawn->origin == TrialOrigin::kSampler) {
+        require(!study.outcome && study.deleted_at == 0 && drawn->number == study.total + 1 &&
                     study.total < study.spec.max_trials,
                 study.object, fmt::format("event {} draws a trial that is not wanted", event.position));
       }
@@ -191,9 +197,10 @@ void check_draws(const storage::Store& store) {
 
 void check_order(const storage::Store& store) {
   std::map<std::string, int64_t> newest;
-  storage::scan(store, "", 0, [&](const Event& event) {
-    const std::string& uid = text(field(event.body, "uid"));
-    const int64_t version = integer(field(event.body, "resourceVersion"));
+  storage::scan_records(store, "", 0, [&](const LogRecord& event) {
+    const Json body = Json::parse(event.body);
+    const std::string& uid = text(field(body, "uid"));
+    const int64_t version = integer(field(body, "resourceVersion"));
     if (version != 0 && version < std::exchange(newest[uid], version))
       throw Violation(fmt::format("event {} takes {} back to version {}", event.position, uid, version));
     return true;
@@ -203,8 +210,8 @@ void check_order(const storage::Store& store) {
 void check_acknowledged(const storage::Store& store, const std::map<int64_t, std::string>& reports) {
   for (const auto& [step, stream] : reports) {
     const auto events = store.stream_events(stream, 0, SIZE_MAX);
-    const auto copies = std::ranges::count(events, Json(step), [](const Event& event) {
-      return field(event.body, "trainerStatus", "estimatedRemainingSeconds");
+    const auto copies = std::ranges::count(events, Json(step), [](const LogRecord& event) -> Json {
+      return field(Json::parse(event.body), "trainerStatus", "estimatedRemainingSeconds");
     });
     const bool pruned = events.empty() && store.route(stream);
     if (copies != 1 && !pruned)

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "services/model/objects.h"
+#include "services/codec/observations.h"
+#include "services/kinds/kinds.h"
 
 namespace trainledger::simulation {
 namespace {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "services/codec/events.h"
 #include "services/model/strings.h"
 #include "tests/simulation/oracle.h"
 #include "tests/simulation/simulation.h"
@@ -15,7 +16,7 @@ namespace {
 constexpr int kMostFailures = 10;
 
 void write_log(const Simulation& simulation, std::ostream&& output) {
-  for (const Event& event : simulation.log().events(0, SIZE_MAX)) output << dump(event_json(event)) << '\n';
+  for (const LogRecord& event : simulation.log().events(0, SIZE_MAX)) output << codec::export_line(event) << '\n';
 }
 
 bool holds_for(uint64_t seed) {

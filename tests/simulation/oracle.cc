@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/events.h"
 #include "services/model/strings.h"
 #include "tests/simulation/simulation.h"
 
@@ -12,17 +13,18 @@ std::string visible_state(const storage::Store& store) {
   const auto add = [&](const std::string& label, const std::string& json) {
     lines += label + " " + dump(Json::parse(json)) + "\n";
   };
-  storage::scan(store, "", 0, [&](const Event& event) {
-    add("event", dump(event_json(event)));
+  storage::scan_records(store, "", 0, [&](const LogRecord& event) {
+    add("event", codec::export_line(event));
     return true;
   });
   const storage::JobQuery all{.limit = SIZE_MAX};
   for (const auto& rows : {store.jobs(all), store.studies(all)}) {
     for (const auto& row : rows) {
-      add(fmt::format("view {} {} {}", row.phase, row.live, row.changed_at), row.view);
+      add(fmt::format("view {} {} {}", name_of(row.phase), row.live, row.changed_at), row.view);
       for (const auto& told : store.timeline(row.stream, storage::kEnd)) add("timeline", told.entries);
-      for (const auto& curve : store.curves(row.stream, "", storage::kEnd))
+      storage::scan_curves(store, {row.stream}, [&](const storage::CurveRow& curve) {
         add(fmt::format("curve {} {}", curve.name, curve.source), curve.points);
+      });
       for (const auto& trial : store.trials({row.stream})) add("trial", trial.view);
     }
   }

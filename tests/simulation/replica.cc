@@ -1,5 +1,6 @@
 #include "tests/simulation/replica.h"
 
+#include "services/codec/observations.h"
 #include "services/reduce/attempts.h"
 
 namespace trainledger::simulation {
@@ -112,7 +113,7 @@ void Replica::ask_for_pods() {
     for (const auto& [key, object] : cluster_.objects()) {
       if (kind_of(object) == names::kPod) engine_.submit(observation_of(object).value());
     }
-    engine_.submit(engine::Report{stream, EventType::kPodsListed, Json::object()});
+    engine_.submit(engine::Report{stream, PodsListed{}});
   }
 }
 
@@ -121,14 +122,12 @@ void Replica::read_output(bool everything) {
   for (auto& [pod, followed] : followed_) {
     const std::vector<double>& output = cluster_.output_of(pod);
     if ((!everything && dice_.percent(40)) || (followed.lines == output.size() && !followed.ended)) continue;
-    Json body = {{"pod", pod}, {"container", "node"}, {"cursor", std::to_string(output.size())}};
-    if (followed.ended) body["end"] = true;
+    SamplesRecorded recorded{
+        .pod = pod, .container = "node", .cursor = std::to_string(output.size()), .end = followed.ended};
     for (; followed.lines < output.size(); ++followed.lines)
-      body["samples"].push_back(Sample{.metrics = {{"loss", std::to_string(output[followed.lines])}}});
-    if (followed.failed)
-      engine_.submit(engine::Report{
-          followed.stream, EventType::kOutputSaved, {{"pod", pod}, {"container", "node"}, {"text", "it broke"}}});
-    engine_.submit(engine::Report{followed.stream, EventType::kSamplesRecorded, std::move(body)});
+      recorded.samples.push_back({.metrics = {{"loss", std::to_string(output[followed.lines])}}});
+    if (followed.failed) engine_.submit(engine::Report{followed.stream, OutputSaved{{pod, "node", "it broke"}}});
+    engine_.submit(engine::Report{followed.stream, std::move(recorded)});
     if (followed.ended) finished.push_back(pod);
   }
   for (const auto& pod : finished) followed_.erase(pod);
@@ -190,10 +189,7 @@ void Replica::send(const Faults& faults, bool everything) {
     if (dice_.percent(faults.lost_request)) continue;
     std::optional<engine::Input> reply;
     if (order.effect.action == Action::kCreate && dice_.percent(faults.refusal)) {
-      reply = engine::Report{
-          order.stream,
-          EventType::kEffectFailed,
-          {{"effect", order.effect.key()}, {"code", 403}, {"message", "exceeded quota"}, {"permanent", false}}};
+      reply = engine::Report{order.stream, EffectFailed{{order.effect.key(), 403, "exceeded quota"}}};
     } else {
       reply = carry_out(order);
     }
@@ -205,18 +201,13 @@ std::optional<engine::Input> Replica::carry_out(const Order& order) {
   const Effect& effect = order.effect;
   const Json* present = cluster_.find(effect.kind, effect.name);
   if (effect.kind == names::kService) return std::nullopt;
-  if (effect.kind == names::kChildJobs)
-    return engine::Report{order.stream, EventType::kEffectDone, {{"effect", effect.key()}}};
+  if (effect.kind == names::kChildJobs) return engine::Report{order.stream, EffectDone{effect.key()}};
   if (effect.action == Action::kCreate) {
     if (present == nullptr) on_create_(effect.body);
     if (present == nullptr || owner_of(*present) == order.stream)
       return observation_of(present == nullptr ? cluster_.create(effect.body) : *present);
     return engine::Report{order.stream,
-                          EventType::kEffectFailed,
-                          {{"effect", effect.key()},
-                           {"code", 409},
-                           {"message", "one of that name exists, and belongs to something else"},
-                           {"permanent", false}}};
+                          EffectFailed{{effect.key(), 409, "one of that name exists, and belongs to something else"}}};
   }
   if (present == nullptr || (!effect.uid.empty() && uid_of(*present) != effect.uid)) return std::nullopt;
   if (effect.version != 0 && field(*present, "metadata", "resourceVersion") != std::to_string(effect.version))

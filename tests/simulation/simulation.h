@@ -1,6 +1,6 @@
 #pragma once
 
-#include "storage/memory_store.h"
+#include "storage/sqlite/memory_store.h"
 #include "tests/simulation/replica.h"
 
 namespace trainledger::simulation {

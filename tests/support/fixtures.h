@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/model/observation.h"
+#include "services/codec/observations.h"
 #include "services/system/files.h"
 
 // Small inputs that tests and benchmarks share.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/events.h"
+#include "services/codec/observations.h"
 #include "services/engine/history.h"
 #include "services/local/job_set_controller.h"
 #include "services/render/render.h"
@@ -49,9 +51,9 @@ void World::change_pods(int64_t rank, const std::function<void(Pod&)>& change) {
 
 void World::start_pods(int64_t rank) {
   change_pods(rank, [&](Pod& pod) {
-    if (pod.phase == "Running") return;
+    if (pod.phase == PodPhase::kRunning) return;
     pod.node = fmt::format("gpu-{}", pod.index);
-    pod.phase = "Running";
+    pod.phase = PodPhase::kRunning;
     pod.unscheduled = {};
     pod.scheduled_at = pod.containers.back().running_since = clock.now();
   });
@@ -60,13 +62,13 @@ void World::start_pods(int64_t rank) {
 void World::end_pods(int64_t exit_code, int64_t rank, const std::string& reason) {
   change_pods(rank, [&](Pod& pod) {
     Container& container = pod.containers.back();
-    pod.phase = exit_code == 0 ? "Succeeded" : "Failed";
+    pod.phase = exit_code == 0 ? PodPhase::kSucceeded : PodPhase::kFailed;
     container.exit = {exit_code, exit_code == 0 ? "Completed" : reason, "", std::exchange(container.running_since, 0),
                       clock.now()};
   });
 }
 
-reduce::Job World::job(const std::string& uid) const { return engine::load_job(store, uid).job; }
+reduce::Job World::job(const std::string& uid) const { return engine::load_job(store, uid); }
 
 Json World::view(const std::string& uid) const { return Json::parse(store.jobs({.uid = uid}).at(0).view); }
 
@@ -77,7 +79,7 @@ std::string World::state(const std::string& uid) const {
 
 std::string World::exported() const {
   std::string lines;
-  for (const Event& event : store.events(0, SIZE_MAX)) lines += dump(event_json(event)) + "\n";
+  for (const LogRecord& event : store.events(0, SIZE_MAX)) lines += codec::export_line(event) + "\n";
   return lines;
 }
 
@@ -100,7 +102,7 @@ void World::execute(const reduce::Job& target, const Effect& effect, engine::Inp
     return;
   }
   if (!is_job_kind(effect.kind) && effect.kind != names::kJobSet) {
-    inputs.emplace_back(engine::Report{target.uid, EventType::kEffectDone, {{"effect", effect.key()}}});
+    inputs.emplace_back(engine::Report{target.uid, EffectDone{effect.key()}});
     return;
   }
   Json object = is_job_kind(effect.kind) ? target.object : target.job_set;
@@ -122,7 +124,7 @@ void World::control(const reduce::Job& target, engine::Inputs& inputs) {
   for (const reduce::PodRecord* record : step.stop) {
     Pod pod = record->pod;
     pod.deleting_at = clock.now();
-    pod.phase = "Failed";
+    pod.phase = PodPhase::kFailed;
     Container& container = pod.containers.back();
     container.exit = {143, "Error", "", std::exchange(container.running_since, 0), clock.now()};
     inputs.emplace_back(observation_of(pod, target.ns(), /*deleted=*/true));

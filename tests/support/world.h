@@ -2,7 +2,7 @@
 
 #include "services/engine/engine.h"
 #include "services/model/error.h"
-#include "storage/memory_store.h"
+#include "storage/sqlite/memory_store.h"
 #include "tests/support/fixtures.h"
 
 namespace trainledger::test {

@@ -4,7 +4,7 @@
 #include "services/kubernetes/credentials.h"
 #include "services/local/local_platform.h"
 #include "services/system/keys.h"
-#include "storage/memory_store.h"
+#include "storage/sqlite/memory_store.h"
 #include "tests/support/fixtures.h"
 
 namespace trainledger::test {

@@ -4,11 +4,12 @@
 
 #include <cmath>
 
+#include "services/codec/codec.h"
 #include "services/model/strings.h"
 #include "services/reduce/reduce.h"
 #include "services/reduce/study_decide.h"
 #include "services/reduce/study_reduce.h"
-#include "services/reduce/study_view.h"
+#include "services/reduce/study_summary.h"
 #include "services/render/trial.h"
 #include "services/render/validate.h"
 #include "tests/support/fixtures.h"
@@ -48,36 +49,36 @@ spec:
     object["spec"]["objective"]["type"] = maximize ? "maximize" : "minimize";
     object["spec"]["maxTrialCount"] = trials;
     object["metadata"]["annotations"]["trainledger/strategy"] = strategy;
-    tell_study(EventType::kStudyObserved, {{"object", render::admitted(object)}});
-    tell_study(EventType::kStudyPinned, {{"managed", true}});
+    tell_study(StudyObserved{{.state = render::admitted(object)}});
+    tell_study(StudyPinned{.managed = true});
   }
 
   // Returns the trial's view.
   Json run(const TrialPlan& plan) {
-    const reduce::Trial drawn{.name = fmt::format("t{}", study_.total + 1), .parameters = {{"x", "1"}}};
-    tell_study(EventType::kTrialDrawn, drawn);
+    const Trial drawn{.name = fmt::format("t{}", study_.total + 1), .parameters = {{"x", "1"}}};
+    tell_study(TrialDrawn{drawn});
     const reduce::Job job = run_job(drawn, plan);
-    if (plan.fate == Fate::kPruned) tell_study(EventType::kTrialJudged, {{"name", drawn.name}, {"prune", "worse"}});
+    if (plan.fate == Fate::kPruned) tell_study(TrialJudged{.name = drawn.name, .prune = "worse"});
     const auto update =
         reduce::trial_update(study_, study_.trials.at(drawn.name), &job, kStart, /*informed=*/true).value();
-    return reduce::trial_view(tell_study(update.type, update.body).trials.back(), study_.spec);
+    return codec::to_tree(reduce::summary_of(tell_study(update).trials.back(), study_.spec));
   }
 
   Json end() {
     const auto verdict = reduce::verdict_for(study_, /*informed=*/true).value();
-    tell_study(verdict.type, verdict.body);
-    return reduce::study_view(study_);
+    tell_study(verdict);
+    return codec::to_tree(reduce::summary_of(study_));
   }
 
  private:
-  reduce::StudyHistory tell_study(EventType type, Json body) {
-    return reduce::reduce(study_, {++position_, kStart, "study-1", type, 1, "", std::move(body)});
+  reduce::StudyHistory tell_study(StudyEvent body) {
+    return reduce::reduce(study_, {++position_, kStart, "study-1", "", std::move(body)});
   }
 
-  reduce::Job run_job(const reduce::Trial& trial, const TrialPlan& plan) {
+  reduce::Job run_job(const Trial& trial, const TrialPlan& plan) {
     reduce::Job job;
-    const auto tell = [&](EventType type, Json body) {
-      reduce::reduce(job, {++position_, kStart, trial.name, type, 1, "", std::move(body)});
+    const auto tell = [&](JobEvent body) {
+      reduce::reduce(job, {++position_, kStart, trial.name, "", std::move(body)});
     };
     Json object = render::trial_job(study_.defaulted, study_.spec, trial.name, trial.parameters);
     object["metadata"]["uid"] = trial.name;
@@ -87,23 +88,23 @@ spec:
     } else {
       object = object.patch(render::stop_patch(names::kBatchJob, plan.fate == Fate::kPruned ? "Pruned" : "Stopped"));
     }
-    tell(EventType::kObjectObserved, {{"kind", names::kTrialJob}, {"object", object}});
+    tell(ObjectObserved{{.kind = names::kTrialJob, .state = object}});
     const Pod pod{.uid = "pod",
                   .job_set = trial.name,
                   .replicated_job = "node",
                   .node = "gpu-0",
-                  .phase = crashes ? "Failed" : "Succeeded",
+                  .phase = crashes ? PodPhase::kFailed : PodPhase::kSucceeded,
                   .containers = {{.name = "node", .exit = Exit{crashes ? 1 : 0, "", "", kStart, kStart}}}};
-    tell(EventType::kObjectObserved, {{"kind", names::kTrialPod}, {"object", pod}});
+    tell(ObjectObserved{{.kind = names::kTrialPod, .state = pod}});
     for (const auto& value : plan.reported) {
       Json status = {{"lastUpdatedTime", format_time(kStart)}};
       status["metrics"].push_back({{"name", "loss"}, {"value", value}});
-      tell(EventType::kProgressReported, {{"trainerStatus", status}});
+      tell(ProgressReported{.trainer_status = status});
     }
-    tell(EventType::kSamplesRecorded,
-         {{"pod", "pod"}, {"container", "node"}, {"samples", OutputReader(job.rule).read(plan.output)}, {"end", true}});
-    tell(EventType::kOutputSaved, {{"pod", "pod"}, {"container", "node"}, {"text", ""}});
-    if (const auto outcome = reduce::outcome_for(job)) tell(EventType::kJobFinished, *outcome);
+    tell(SamplesRecorded{
+        .pod = "pod", .container = "node", .samples = OutputReader(job.rule).read(plan.output), .end = true});
+    tell(OutputSaved{{"pod", "node", ""}});
+    if (const auto outcome = reduce::outcome_for(job)) tell(*outcome);
     return job;
   }
 

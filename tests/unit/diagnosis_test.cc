@@ -22,13 +22,12 @@ class Diagnosis : public testing::Test {
             const Note& disruption = {}) {
     for (auto [uid, record] : world_.job().pods) {
       if (record.pod.index != rank) continue;
-      record.pod.phase = "Failed";
+      record.pod.phase = PodPhase::kFailed;
       record.pod.disruption = disruption;
       Container& container = record.pod.containers[0];
       container.exit = {code, reason, "", std::exchange(container.running_since, 0), world_.clock.now() - ago};
       world_.engine->submit(observation_of(record.pod, std::string("default")));
-      world_.engine->submit(
-          engine::Report{"job-1", EventType::kOutputSaved, patterns_.saved_output(uid, "node", output)});
+      world_.engine->submit(engine::Report{"job-1", patterns_.saved_output(uid, "node", output)});
     }
   }
 

@@ -3,11 +3,13 @@
 
 #include <sstream>
 
+#include "services/codec/codec.h"
 #include "services/engine/history.h"
 #include "services/maintenance/import.h"
 #include "services/maintenance/replay.h"
 #include "services/maintenance/verify.h"
-#include "services/reduce/view.h"
+#include "services/projections/snapshots.h"
+#include "services/reduce/summary.h"
 #include "tests/support/world.h"
 
 namespace trainledger::test {
@@ -21,9 +23,7 @@ using testing::IsEmpty;
 constexpr const char* kCreate = "create JobSet/train";
 
 engine::Report report(int percentage, Millis time) {
-  return {"job-1",
-          EventType::kProgressReported,
-          {{"trainerStatus", {{"progressPercentage", percentage}, {"lastUpdatedTime", format_time(time)}}}}};
+  return {"job-1", ProgressReported{{{"progressPercentage", percentage}, {"lastUpdatedTime", format_time(time)}}}};
 }
 
 TEST(Engine, AFinishedJobNeverRunsAgainAfterItsJobSetExpires) {
@@ -46,9 +46,10 @@ TEST(Engine, AJobSetThatWouldExpireStartsOnlyOnceItIsLogged) {
   world.observe(runtime("jax-distributed", "ttlSecondsAfterFinished: 2"));
   world.observe(train_job());
   const auto events = world.store.stream_events("job-1", 0, SIZE_MAX);
-  const auto first = std::ranges::find(events, names::kJobSet, [](const Event& event) { return kind_of(event.body); });
+  const auto first = std::ranges::find(
+      events, names::kJobSet, [](const LogRecord& event) -> std::string { return kind_of(Json::parse(event.body)); });
   ASSERT_NE(first, events.end());
-  EXPECT_EQ(field(first->body, "object", "spec", "suspend"), true);
+  EXPECT_EQ(field(Json::parse(first->body), "object", "spec", "suspend"), true);
   world.start_pods();
   EXPECT_EQ(world.state(), "Running/Running");
   EXPECT_EQ(world.view()["attempts"].size(), 1);
@@ -58,11 +59,10 @@ TEST(Engine, AJobThatCannotBeDecidedIsParkedAndHoldsUpNoOther) {
   World world;
   world.executes = false;
   world.observe(train_job());
-  const auto events = world.store.stream_events("job-1", 0, SIZE_MAX);
-  Json pin = std::ranges::find(events, EventType::kJobPinned, &Event::type)->body;
-  pin["objects"] = {"not an object"};
+  Pin pin = world.job().pin.value();
+  pin.objects = {"not an object"};
   world.executes = true;
-  world.engine->submit(engine::Report{"job-1", EventType::kJobPinned, pin});
+  world.engine->submit(engine::Report{"job-1", JobPinned{pin}});
   world.observe(train_job("{}", "job-2", "other"));
   EXPECT_EQ(world.view()["reason"], "Parked");
   EXPECT_TRUE(world.job("job-2").has_job_set());
@@ -225,8 +225,7 @@ TEST(Engine, AnErrorFromAWriteThatTookEffectHoldsNothingUp) {
   world.observe(train_job());
   world.start_pods();
   for (const char* effect : {kCreate, "update JobSet/train"}) {
-    world.submit(engine::Report{
-        "job-1", EventType::kEffectFailed, {{"effect", effect}, {"code", 504}, {"message", "timed out"}}});
+    world.submit(engine::Report{"job-1", EffectFailed{{effect, 504, "timed out"}}});
   }
   EXPECT_EQ(world.state(), "Running/Running");
 }
@@ -267,9 +266,9 @@ TEST(Engine, ReportsReachTheStatusCoalescedAndASnapshotEqualsTheFold) {
   world.pass(20 * kSecond);
   EXPECT_EQ(world.effects.size(), 3);
   EXPECT_EQ(world.job().object["status"]["trainerStatus"]["progressPercentage"], 99);
-  EXPECT_LT(engine::load_job(world.store, "job-1").folded, 100);
-  EXPECT_EQ(dump(reduce::job_view(world.job())), dump(world.view()));
-  EXPECT_EQ(engine::load_job(world.store, "job-1", {.time = kStart + 1000}).job.progress.samples, 10);
+  EXPECT_LT(engine::load<reduce::Job>(world.store, "job-1").folded, 100);
+  EXPECT_EQ(codec::encode(reduce::summary_of(world.job())), dump(world.view()));
+  EXPECT_EQ(engine::load_job(world.store, "job-1", {.time = kStart + 1000}).progress.samples, 10);
   EXPECT_THAT(maintenance::verify(world.store).problems, IsEmpty());
 }
 
@@ -290,10 +289,19 @@ TEST(Engine, AJobThatRestartsWithoutEndStaysSmall) {
   EXPECT_EQ(job["pods"].size(), 40);
 }
 
+LogRecord stored_after(const storage::Head& head, LogRecord record) {
+  record.position = head.position + 1;
+  record.time = head.time;
+  return record;
+}
+
 TEST(Engine, AnUnreadableEventParksOnlyItsJob) {
   World world;
   world.observe(train_job());
-  world.submit(engine::Report{"job-1", EventType::kObjectObserved, {{"kind", "Pod"}, {"object", {{"index", "zero"}}}}});
+  const LogRecord stored{
+      .stream = "job-1", .type = ObjectObserved::kType, .body = R"({"kind":"Pod","object":{"index":"zero"}})"};
+  world.store.append({.events = {stored_after(world.store.head(), stored)}});
+  world.restart();
   world.observe(train_job("{}", "job-2", "other"));
   EXPECT_EQ(world.state(), "Pending/Parked");
   EXPECT_EQ(world.state("job-2"), "Pending/Starting");
@@ -303,7 +311,7 @@ TEST(Verify, FindsAStoredStateThatIsNotTheLogs) {
   World world;
   world.observe(train_job());
   storage::JobRow row = world.store.jobs({}).at(0);
-  row.phase = "Succeeded";
+  row.phase = Phase::kSucceeded;
   world.store.append({.jobs = {row}, .timeline = {{"job-1", 1, "[]"}}});
   EXPECT_THAT(maintenance::verify(world.store).problems,
               ElementsAre(HasSubstr("stored state"), HasSubstr("stored timeline")));
@@ -357,7 +365,9 @@ TEST(Engine, WhateverHappensItConvergesAndReplayEqualsLiveState) {
     world.pass(kHour);
     RC_ASSERT(world.store.head().position == head);
     RC_ASSERT(maintenance::verify(world.store).problems.empty());
-    RC_ASSERT(reduce::restore(reduce::save(world.job())) == world.job());
+    reduce::Job restored;
+    projections::restore(projections::snapshot_of(world.job()), restored);
+    RC_ASSERT(restored == world.job());
     std::istringstream log(world.exported());
     RC_ASSERT(maintenance::replay(log, "log") == R"({"jobs":[)" + dump(world.view()) + R"(],"studies":[]})");
   }));

@@ -28,7 +28,7 @@ class LongJob : public testing::Test {
             .index = rank,
             .restart = restarts_,
             .node = "gpu-" + std::to_string(rank),
-            .phase = "Running",
+            .phase = PodPhase::kRunning,
             .created_at = now,
             .scheduled_at = now,
             .gpus = 1,
@@ -38,7 +38,7 @@ class LongJob : public testing::Test {
   }
 
   void end(Pod pod, int64_t code) {
-    pod.phase = code == 0 ? "Succeeded" : "Failed";
+    pod.phase = code == 0 ? PodPhase::kSucceeded : PodPhase::kFailed;
     Container& container = pod.containers.back();
     container.exit = {code, code == 0 ? "Completed" : "Error", "", std::exchange(container.running_since, 0),
                       world_.clock.now()};
@@ -100,7 +100,7 @@ TEST_F(LongJob, APodThatNeverGoesHoldsUpNothing) {
   tell(lost);
   restart_job_set();
   for (int i = 0; i < 105; ++i) fail_an_attempt();
-  lost.phase = "Unknown";
+  lost.phase = PodPhase::kUnknown;
   tell(lost);
   finish();
   EXPECT_EQ(world_.view()["attempts"].back()["number"], 107);
@@ -122,7 +122,7 @@ TEST_F(LongJob, TheRestartOfOneJobBeginsAnAttempt) {
   world_.pass(kSecond);
   Pod again = world_.job().pods.begin()->second.pod;
   again.uid = "pod-2000";
-  again.phase = "Pending";
+  again.phase = PodPhase::kPending;
   again.created_at = world_.clock.now();
   again.containers = {{.name = "node"}};
   again.job_restart = 1;

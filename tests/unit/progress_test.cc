@@ -66,7 +66,7 @@ TEST(SeenReports, KnowsEachNumberInAnyOrder) {
 }
 
 TEST(FailingRank, IsNotOneThatOnlyLostItsPeerWhateverTorchrunSays) {
-  const Json saved =
+  const OutputSaved saved =
       reduce::FailurePatterns().saved_output("pod", "node", R"([rank0]: Traceback (most recent call last):
 [rank0]: RuntimeError: gloo/transport/tcp/pair.cc: Connection closed by peer
 [rank1]: Traceback (most recent call last):
@@ -78,9 +78,9 @@ Root Cause (first observed failure):
   rank      : 0 (local_rank: 0)
   exitcode  : 1 (pid: 7)
 )");
-  EXPECT_EQ(field(saved, "rank"), 1);
-  EXPECT_FALSE(saved.contains("match"));
-  EXPECT_EQ(field(saved, "text"), "[rank1]: Traceback (most recent call last):\n[rank1]: KeyError: 'label'\n");
+  EXPECT_EQ(saved.rank, 1);
+  EXPECT_FALSE(saved.match);
+  EXPECT_EQ(saved.text, "[rank1]: Traceback (most recent call last):\n[rank1]: KeyError: 'label'\n");
 }
 
 }  // namespace

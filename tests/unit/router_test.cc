@@ -15,7 +15,7 @@ Json job_set(const std::string& ns = "default") {
               ", uid: set-1, ownerReferences: [{uid: job-1}]}, spec: {}}");
 }
 
-Observation pod(const std::string& phase) {
+Observation pod(PodPhase phase) {
   return observation_of(
       Pod{.uid = "pod-1", .name = "train-node-0-0-abcde", .job_set = "set-1", .phase = phase, .created_at = kStart},
       std::string("default"));
@@ -55,8 +55,8 @@ TEST(Router, ADeletedJobIsNotRevived) {
 TEST(Router, AChildWaitsForItsOwnerButNotForEver) {
   for (const Millis delay : {kMinute, 3 * kMinute}) {
     World world(/*manage=*/false);
-    world.submit(pod("Pending"));
-    world.submit(pod("Running"));
+    world.submit(pod(PodPhase::kPending));
+    world.submit(pod(PodPhase::kRunning));
     world.pass(delay);
     world.observe(job_set());
     world.observe(train_job());

@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "storage/memory_store.h"
 #include "storage/open.h"
 #include "storage/postgres/connection.h"
+#include "storage/sql/tables.h"
 #include "storage/sqlite/connection.h"
+#include "storage/sqlite/format.h"
+#include "storage/sqlite/memory_store.h"
 #include "tests/support/postgres.h"
 
 namespace trainledger::test {
@@ -14,14 +16,14 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-Event event(Position position, const std::string& stream = "a") {
+LogRecord event(Position position, const std::string& stream = "a") {
   return {position,
           kStart + position,
           stream,
-          EventType::kTimerFired,
+          TimerFired::kType,
           1,
           "someone",
-          {{"name", "'); DROP TABLE events; -- é"}}};
+          R"({"name":"'); DROP TABLE events; -- é"})"};
 }
 
 std::unique_ptr<storage::Store> replica_of(const PostgresServer& server, const std::string& address) {
@@ -94,16 +96,44 @@ TEST_P(EveryStore, PrunesAStreamButKeepsItsUsageAndItsOwnRoute) {
 }
 
 TEST_P(EveryStore, ErasesOnlyTheOutputThatCameBefore) {
-  std::vector<Event> saved = {event(1), event(2, "b"), event(3)};
-  for (Event& one : saved) {
-    one.type = EventType::kOutputSaved;
-    one.body["text"] = "secret";
+  std::vector<LogRecord> saved = {event(1), event(2, "b"), event(3)};
+  for (LogRecord& one : saved) {
+    one.type = OutputSaved::kType;
+    one.body = R"({"pod":"p","text":"secret"})";
   }
   store_->append({.events = saved, .snapshots = {{"a", 1, 1, "secret"}}});
   store_->append({.erased = {{"a", 3}}});
-  saved[0].body.erase("text");
+  saved[0].body = R"({"pod":"p"})";
   EXPECT_EQ(store_->events(0, 9), saved);
   EXPECT_FALSE(store_->snapshot("a"));
+}
+
+TEST(Tables, EveryOneThatTheMigrationsMakeIsDescribed) {
+  storage::sqlite::Connection connection(":memory:", /*writable=*/true);
+  storage::sqlite::migrate(connection);
+  const auto check = [&] { return storage::sql::check_tables(connection, storage::sqlite::kColumnListing); };
+  EXPECT_THAT(check(), ElementsAre("head"));
+  connection.run_script("ALTER TABLE trials ADD COLUMN colour TEXT");
+  EXPECT_THAT(refusal(check), HasSubstr("its table trials is missing or has other columns"));
+}
+
+TEST_P(EveryStore, GivesLongCurvesInPagesWithNoRowLostOrRepeated) {
+  storage::Commit commit;
+  for (const char* name : {"accuracy", "loss"}) {
+    for (const char* source : {"node-0-0", "report"}) {
+      for (Position position = 1; position <= 300; ++position)
+        commit.curves.push_back({"a", name, source, position, "[]"});
+    }
+  }
+  store_->append(commit);
+  const auto rows_of = [&](const std::string& name) {
+    std::vector<storage::CurveRow> rows;
+    storage::scan_curves(*store_, {"a", name}, [&](const storage::CurveRow& row) { rows.push_back(row); });
+    return rows;
+  };
+  EXPECT_LT(store_->curves({"a"}).size(), 600U);
+  EXPECT_EQ(rows_of(""), commit.curves);
+  EXPECT_EQ(rows_of("loss"), std::vector(commit.curves.begin() + 600, commit.curves.end()));
 }
 
 TEST(Postgres, TakesACommitThatIsLongerThanItsPipelineWholeOrNotAtAll) {
@@ -158,7 +188,7 @@ TEST_P(EveryStore, FiltersAndPagesJobs) {
                             "TrainJob",
                             "one",
                             "x",
-                            "Failed",
+                            Phase::kFailed,
                             "jax",
                             {{"team", "vision"}},
                             true,
@@ -166,10 +196,10 @@ TEST_P(EveryStore, FiltersAndPagesJobs) {
                             "{}",
                             {"gpu-1"},
                             {{"a", 1, "one", "x", 10, "gpu-1", "code", "Error", 15}}},
-                           {"b", 2, 20, "TrainJob", "one", "x", "Running", "jax", {}, false, true, "{}"},
-                           {"c", 3, 20, "TrainJob", "two", "y", "Running", "torch", {}, false, true, "{}"}}});
+                           {"b", 2, 20, "TrainJob", "one", "x", Phase::kRunning, "jax", {}, false, true, "{}"},
+                           {"c", 3, 20, "TrainJob", "two", "y", Phase::kRunning, "torch", {}, false, true, "{}"}}});
   EXPECT_THAT(streams({.ns = "one", .name = "x", .newest_first = true}), ElementsAre("b", "a"));
-  EXPECT_THAT(streams({.phase = "Running", .runtime = "torch"}), ElementsAre("c"));
+  EXPECT_THAT(streams({.phase = Phase::kRunning, .runtime = "torch"}), ElementsAre("c"));
   EXPECT_THAT(streams({.node = "gpu-1"}), ElementsAre("a"));
   EXPECT_THAT(streams({.selector = Selector("!team"), .limit = 1}), ElementsAre("b"));
   EXPECT_THAT(streams({.deleted = true}), ElementsAre("a"));
@@ -217,7 +247,7 @@ TEST_P(EveryStore, KeepsRoutesResourcesAndHistory) {
                   .routes = {{"p", {"a", "Pod", "one", 5, false}}, {"q", {"a", "Pod", "one", 6, true}}},
                   .resources = {{"kept", "1"}, {"dropped", "2"}}});
   store_->append({.events = {event(2)}, .resources = {{"dropped", ""}}});
-  EXPECT_THAT(store_->curves("a", "loss", 1), ElementsAre(first));
+  EXPECT_THAT(store_->curves({"a", "loss", 1}), ElementsAre(first));
   EXPECT_EQ(store_->timeline("a", 1).size(), 1);
   EXPECT_EQ(store_->snapshot("a")->state, "state");
   EXPECT_EQ(store_->route("q"), (storage::Route{"a", "Pod", "one", 6, true}));

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "services/model/json_path.h"
+#include "services/projections/snapshots.h"
 #include "services/reduce/study_status.h"
 #include "services/render/trial.h"
 #include "services/render/validate.h"
@@ -109,9 +110,13 @@ TEST(TrialNames, NeverRepeatAndFitTheirPods) {
 TEST(Study, ComesBackFromItsSnapshotWithItsSpec) {
   reduce::Study study;
   study.object = experiment("{name: main, command: ['${trialParameters.x}']}");
-  study.trials["one"] = {
-      .number = 1, .name = "one", .state = "Running", .objective = 0.0, .marks = {{1, 0.0, std::nullopt, 0.5}}};
-  const reduce::Study restored = reduce::restore_study(reduce::save(study));
+  study.trials["one"] = {.number = 1,
+                         .name = "one",
+                         .state = TrialState::kRunning,
+                         .objective = 0.0,
+                         .marks = {{1, 0.0, std::nullopt, 0.5}}};
+  reduce::Study restored;
+  projections::restore(projections::snapshot_of(study), restored);
   EXPECT_EQ(restored.trials, study.trials);
   EXPECT_THAT(restored.spec.space.at(0).choices, ElementsAre("a\"b"));
 }

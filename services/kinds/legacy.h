@@ -1,20 +1,43 @@
 #pragma once
 
-#include "services/model/objects.h"
+#include "services/kinds/kinds.h"
+#include "services/model/error.h"
 
-// Readers for PyTorchJob and JAXJob, the kinds of kubeflow.org/v1. They fill in the defaults, which are never stored.
+// Readers for the kinds of kubeflow.org/v1. They fill in the defaults, which are never stored.
 namespace trainledger::legacy {
 
+// Where a job's pods are found by name.
+struct Hosts {
+  std::string first;         // Rank 0.
+  std::string first_worker;  // Where an elastic job meets.
+};
+
+// What sets one of these kinds apart from the others.
 struct Framework {
   const char* replica_map;
   const char* container;
   const char* port_name;
   int64_t port;
   const char* restart_policy;
-  const char* controller;
+  const char* ml_policy;  // Of the runtime that it converts to.
+  // Adds what tells a container where its peers are. `rank` is the `valueFrom` that tells a pod its rank.
+  void (*add_environment)(const Json& job, const Hosts& hosts, const Json& rank, Json& env);
+  // What its schema cannot say, if there is any.
+  FieldErrors (*find_faults)(const Json& job) = nullptr;
 };
 
+// Throws for a job of another family.
 const Framework& framework_of(const Json& job);
+
+// How the stock operator labels the pods of this kind.
+std::string controller_of(std::string_view kind);
+
+// The number of the framework's port in this template.
+int64_t rendezvous_port(const Json& job, const Json& pod_template);
+
+inline void add_variable(Json& env, const char* name, const std::string& value) {
+  env.push_back({{"name", name}, {"value", value}});
+}
 
 // The Master, or the Workers. It points into its job.
 struct Replicas {

@@ -1,17 +1,25 @@
-#include "services/model/legacy.h"
+#include "services/kinds/legacy.h"
 
 #include <algorithm>
+#include "services/model/strings.h"
 
 namespace trainledger::legacy {
 
 const Framework& framework_of(const Json& job) {
-  static constexpr Framework kPyTorch{"pytorchReplicaSpecs",  "pytorch", "pytorchjob-port", 23456, "OnFailure",
-                                      "pytorchjob-controller"};
-  static constexpr Framework kJax{"jaxReplicaSpecs", "jax", "jaxjob-port", 6666, "Never", "jaxjob-controller"};
-  return kind_of(job) == names::kJaxJob ? kJax : kPyTorch;
+  if (!is_legacy_kind(kind_of(job))) throw Error(Code::kInvalid, "a " + shorten(kind_of(job), 64) + " has no replicas");
+  return *find_kind(kind_of(job))->framework;
+}
+
+std::string controller_of(std::string_view kind) { return lower(kind) + "-controller"; }
+
+int64_t rendezvous_port(const Json& job, const Json& pod_template) {
+  const Framework& framework = framework_of(job);
+  const Json& main = entry(field(pod_template, "spec", "containers"), framework.container);
+  return integer(field(entry(field(main, "ports"), framework.port_name), "containerPort"), framework.port);
 }
 
 std::vector<Replicas> replicas_of(const Json& job) {
+  if (!is_legacy_kind(kind_of(job))) return {};
   const Framework& framework = framework_of(job);
   std::vector<Replicas> all;
   int64_t rank = 0;
@@ -31,7 +39,9 @@ int64_t total_replicas(const Json& job) {
   return all.empty() ? 0 : all.back().first_rank + all.back().count;
 }
 
-bool has_master(const Json& job) { return field(job, "spec", framework_of(job).replica_map, "Master").is_object(); }
+bool has_master(const Json& job) {
+  return is_legacy_kind(kind_of(job)) && field(job, "spec", framework_of(job).replica_map, "Master").is_object();
+}
 
 int64_t rank_of(const Json& job, std::string_view type, int64_t index) {
   return std::clamp<int64_t>(index, 0, INT32_MAX) + (type == "worker" && has_master(job) ? 1 : 0);
@@ -39,7 +49,7 @@ int64_t rank_of(const Json& job, std::string_view type, int64_t index) {
 
 StringMap labels_of(const Json& job, std::string_view type) {
   return {{names::kLegacyJobLabel, name_of(job)},
-          {names::kOperatorLabel, framework_of(job).controller},
+          {names::kOperatorLabel, controller_of(kind_of(job))},
           {names::kReplicaTypeLabel, std::string(type)}};
 }
 

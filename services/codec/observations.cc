@@ -1,8 +1,9 @@
-#include "services/model/observation.h"
+#include "services/codec/observations.h"
 
 #include <algorithm>
 
-#include "services/model/objects.h"
+#include "services/codec/codec.h"
+#include "services/kinds/kinds.h"
 #include "services/model/strings.h"
 
 namespace trainledger {
@@ -24,9 +25,11 @@ std::optional<Exit> exit_of(const Json& state) {
 }
 
 const Json& legacy_owner(const Json& pod) {
-  const Json& owners = field(pod, "metadata", "ownerReferences");
-  const Json& torch = entry(owners, names::kPyTorchJob, "kind");
-  return torch.is_null() ? entry(owners, names::kJaxJob, "kind") : torch;
+  static const Json kNone;
+  for (const Json& owner : field(pod, "metadata", "ownerReferences")) {
+    if (is_legacy_kind(kind_of(owner))) return owner;
+  }
+  return kNone;
 }
 
 Pod project_pod(const Json& object) {
@@ -43,7 +46,7 @@ Pod project_pod(const Json& object) {
           .index = parse_integer(label(names::kCompletionIndex)).value_or(0),
           .restart = parse_integer(label(names::kRestartLabel)).value_or(0),
           .node = text(field(object, "spec", "nodeName")),
-          .phase = text_or(field(status, "phase"), "Pending"),
+          .phase = enum_named<PodPhase>(text_or(field(status, "phase"), "Pending")).value_or(PodPhase::kUnknown),
           .created_at = created_at(object)};
   if (const std::string& type = label_of(object, names::kReplicaTypeLabel);
       !type.empty() && !pod.replicated_job.empty()) {
@@ -58,7 +61,7 @@ Pod project_pod(const Json& object) {
   }
   describe_pod_spec(field(object, "spec"), pod);
   pod.job_restart = std::clamp<int64_t>(parse_integer(label(names::kJobRestartLabel)).value_or(0), 0, INT32_MAX);
-  pod.sandbox_ready = pod.phase == "Pending" && condition(object, "PodReadyToStartContainers").is_object();
+  pod.sandbox_ready = pod.phase == PodPhase::kPending && condition(object, "PodReadyToStartContainers").is_object();
 
   if (pod.node.empty()) {
     pod.unscheduled = note_of(condition(object, "PodScheduled", "False"));
@@ -72,7 +75,7 @@ Pod project_pod(const Json& object) {
     pod.deleting_at = deadline - grace * kSecond;
   }
   pod.disruption = note_of(condition(object, "DisruptionTarget"));
-  if (const Note ended = note_of(status); pod.phase == "Failed" && !ended.reason.empty()) {
+  if (const Note ended = note_of(status); pod.phase == PodPhase::kFailed && !ended.reason.empty()) {
     pod.disruption = {ended.reason, ended.message, pod.disruption.since};
   }
 
@@ -105,22 +108,18 @@ Json project_whole(const Json& object, std::initializer_list<std::string_view> p
   return kept;
 }
 
-Json project_warning(const Json& object) {
+Warning project_warning(const Json& object) {
   const Json& about = field(object, "involvedObject");
   Note note = note_of(object, "firstTimestamp");
   note.since = earliest(note.since, earliest(time_of(field(object, "eventTime")), created_at(object)));
   const Millis last = std::max(
       {note.since, time_of(field(object, "lastTimestamp")), time_of(field(object, "series", "lastObservedTime"))});
-  return {{"aboutKind", kind_of(about)},
-          {"aboutName", text(field(about, "name"))},
-          {"aboutUid", text(field(about, "uid"))},
-          {"note", note},
-          {"lastAt", last}};
+  return {kind_of(about), text(field(about, "name")), text(field(about, "uid")), note, last};
 }
 
-// A node's worst condition, or null if it is healthy. Apart from Ready, a condition that is true is a problem.
-Json project_node(const Json& object) {
-  Json problem;
+// A node's worst condition, or nothing if it is healthy. Apart from Ready, a condition that is true is a problem.
+std::optional<Note> project_node(const Json& object) {
+  std::optional<Note> problem;
   for (const Json& state : field(object, "status", "conditions")) {
     const std::string& type = text(field(state, "type"));
     const bool is_true = field(state, "status") == "True";
@@ -129,23 +128,20 @@ Json project_node(const Json& object) {
     const bool names_a_fault = type.ends_with("Pressure") || type.ends_with("Unavailable") ||
                                type.ends_with("Problem") || type.ends_with("Unhealthy") || type == "KernelDeadlock" ||
                                type == "ReadonlyFilesystem";
-    if (names_a_fault && is_true && problem.is_null()) problem = Note{type, note.message, note.since};
+    if (names_a_fault && is_true && !problem) problem = Note{type, note.message, note.since};
   }
   return problem;
 }
 
-Json project_workload(const Json& object) {
+Workload project_workload(const Json& object) {
   Note waiting = note_of(condition(object, "QuotaReserved", "False"));
   for (const Json& check : field(object, "status", "admissionChecks")) {
     if (waiting.message.empty() && field(check, "state") != "Ready") {
       waiting.message = "admission check " + text(field(check, "name")) + ": " + note_of(check).message;
     }
   }
-  return {{"queue", text(field(object, "spec", "queueName"))},
-          {"active", flag(field(object, "spec", "active"), true)},
-          {"admitted", condition(object, "Admitted").is_object()},
-          {"waiting", waiting},
-          {"evicted", note_of(condition(object, "Evicted"))}};
+  return {text(field(object, "spec", "queueName")), flag(field(object, "spec", "active"), true),
+          condition(object, "Admitted").is_object(), waiting, note_of(condition(object, "Evicted"))};
 }
 
 // Without the lists of trials' names, which the trials' own events tell.
@@ -177,57 +173,58 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
     seen.owners.push_back(text(field(owner, "uid")));
 
   if (is_training_kind(seen.kind) || seen.kind == names::kJobSet) {
-    seen.object = project_whole(object, {"spec", "status"});
-    if (field(seen.object, "status").is_object()) seen.object["status"].erase("lastReconcileTime");
+    Json& kept = seen.state.emplace<Json>(project_whole(object, {"spec", "status"}));
+    if (field(kept, "status").is_object()) kept["status"].erase("lastReconcileTime");
   } else if (seen.kind == names::kRuntime || seen.kind == names::kClusterRuntime) {
-    seen.object = project_whole(object, {"spec"});
+    seen.state = project_whole(object, {"spec"});
   } else if (seen.kind == names::kPod) {
-    const Pod pod = project_pod(object);
+    Pod pod = project_pod(object);
     if (pod.replicated_job.empty()) return std::nullopt;
     if (!pod.job_set.empty()) seen.owners.push_back(pod.job_set);
     if (label_of(object, names::kReplicatedJobLabel).empty()) {
       if (!label_of(object, names::kTrialLabel).empty()) seen.kind = names::kTrialPod;
       if (!legacy_owner(object).is_null()) seen.kind = names::kReplicaPod;
     }
-    seen.object = pod;
+    seen.state = std::move(pod);
   } else if (is_study_kind(seen.kind)) {
-    seen.object = project_study(object);
+    seen.state = project_study(object);
   } else if (seen.kind == names::kTrial) {
-    seen.object = project_trial(object);
+    seen.state = project_trial(object);
   } else if (seen.kind == names::kBatchJob && !label_of(object, names::kTrialLabel).empty() &&
              label_of(object, names::kJobSetNameLabel).empty()) {
     seen.kind = names::kTrialJob;
-    seen.object = project_whole(object, {"spec"});
-    seen.object["status"] =
+    seen.state.emplace<Json>(project_whole(object, {"spec"}))["status"] =
         pick(field(object, "status"), {"conditions", "active", "succeeded", "failed", "startTime", "completionTime"});
   } else if (seen.kind == names::kBatchJob) {
-    seen.object = Json::object();  // Kept only so that Events about it, and its pods, find their job.
+    seen.state = Json::object();  // Kept only so that Events about it, and its pods, find their job.
   } else if (seen.kind == names::kEvent) {
     if (field(object, "type") != "Warning" || deleted || field(object, "source", "component") == names::kOurComponent)
       return std::nullopt;
-    seen.object = project_warning(object);
-    seen.owners = {text(seen.object["aboutUid"])};
+    seen.owners = {seen.state.emplace<Warning>(project_warning(object)).about_uid};
   } else if (seen.kind == names::kService) {
-    seen.object = pick(field(object, "spec"), {"clusterIP", "selector", "publishNotReadyAddresses"});
+    seen.state = pick(field(object, "spec"), {"clusterIP", "selector", "publishNotReadyAddresses"});
   } else if (seen.kind == names::kNode) {
-    seen.object = project_node(object);
-    seen.deleted = deleted || seen.object.is_null();  // Only a node with a problem is of interest.
+    const auto problem = project_node(object);
+    if (problem) seen.state = *problem;
+    seen.deleted = deleted || !problem;  // Only a node with a problem is of interest.
   } else if (seen.kind == names::kWorkload) {
-    seen.object = project_workload(object);
+    seen.state = project_workload(object);
   } else {
     return std::nullopt;
   }
   return seen;
 }
 
-Observation observation_of(const Pod& pod, const std::string& ns, bool deleted) {
-  return {.kind = names::kPod,
-          .ns = ns,
-          .name = pod.name,
-          .uid = pod.uid,
-          .owners = {pod.job_set},
-          .object = pod,
-          .deleted = deleted};
+std::optional<MeasureRule> measure_rule_of(const Json& job) {
+  const std::string& written = annotation_of(job, names::kMeasureAnnotation);
+  if (written.empty()) return std::nullopt;
+  try {
+    auto rule = codec::decode<MeasureRule>(written);
+    const bool sound = !rule.objective.empty() && rule.filters.size() <= kMaxFilters && rule.first_mark <= INT32_MAX;
+    return sound ? std::optional(std::move(rule)) : std::nullopt;
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace trainledger

@@ -1,0 +1,1 @@
+trainledger_library(kinds USES model)

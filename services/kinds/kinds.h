@@ -1,0 +1,72 @@
+#pragma once
+
+#include "services/model/objects.h"
+
+namespace trainledger {
+
+namespace legacy {
+struct Framework;
+}
+
+// How a kind becomes the one job, or the one study.
+enum class Family {
+  kTrainJob,   // Its runtime gives its JobSet.
+  kBatchJob,   // Only as a trial. It runs its pods itself.
+  kLegacyJob,  // Of kubeflow.org/v1. Its replicas give its JobSet.
+  kStudy,
+};
+
+// A kind of job or study. Each has a file of its own, and a row in kinds.cc.
+struct Kind {
+  const char* name;
+  const char* api_version;
+  Family family;
+  const Kind* read_as = nullptr;                 // Whose right lets a caller see it, if not its own.
+  const legacy::Framework* framework = nullptr;  // Of a legacy job.
+
+  std::string group() const;
+  std::string plural() const;
+};
+
+const std::vector<const Kind*>& all_kinds();
+// nullptr for anything that is neither a job nor a study.
+const Kind* find_kind(std::string_view name);
+// The names of those that pass a test, such as `is_job_kind`.
+std::vector<std::string> kinds_where(bool (*test)(std::string_view));
+
+bool is_of_family(std::string_view kind, Family family);
+inline bool is_study_kind(std::string_view kind) { return is_of_family(kind, Family::kStudy); }
+inline bool is_legacy_kind(std::string_view kind) { return is_of_family(kind, Family::kLegacyJob); }
+// The jobs that users apply.
+inline bool is_training_kind(std::string_view kind) {
+  return is_of_family(kind, Family::kTrainJob) || is_legacy_kind(kind);
+}
+inline bool is_job_kind(std::string_view kind) {
+  return is_training_kind(kind) || is_of_family(kind, Family::kBatchJob);
+}
+// Those that we can be the controller of.
+inline bool is_manageable_kind(std::string_view kind) { return is_training_kind(kind) || is_study_kind(kind); }
+// Those of them that `Settings::other_kinds` may name.
+inline bool is_other_kind(std::string_view kind) { return is_legacy_kind(kind) || is_study_kind(kind); }
+
+// That of a kind that users apply, or that a study makes.
+const char* api_version_of(std::string_view kind);
+
+// The map that holds an object's `suspend`, and a job's `managedBy` and `activeDeadlineSeconds`.
+inline const Json& run_policy(const Json& object) {
+  return is_legacy_kind(kind_of(object)) ? field(object, "spec", "runPolicy") : field(object, "spec");
+}
+inline Json::json_pointer run_policy_path(std::string_view kind) {
+  return Json::json_pointer(is_legacy_kind(kind) ? "/spec/runPolicy" : "/spec");
+}
+inline bool is_suspended(const Json& object) { return flag(field(run_policy(object), "suspend")); }
+inline bool is_run_elsewhere(const Json& job) {
+  return text(field(run_policy(job), "managedBy")) == names::kMultiKueue;
+}
+// The type of the condition by which a job of this kind says that it succeeded.
+inline const char* success_type(std::string_view kind) { return is_legacy_kind(kind) ? "Succeeded" : "Complete"; }
+
+// A batch Job as the JobSet that would behave like it, so that one model serves both.
+Json as_job_set(const Json& batch_job);
+
+}  // namespace trainledger

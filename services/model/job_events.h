@@ -1,0 +1,152 @@
+#pragma once
+
+#include "services/model/event_parts.h"
+#include "services/model/sample.h"
+#include "services/model/settings.h"
+
+// The events of a job's stream. docs/log.md describes them.
+namespace trainledger {
+
+// What a job was rendered from and to. Later changes to the runtime or the renderer leave it alone.
+struct Pin {
+  Settings settings;
+  Json runtime;
+  Json patches;  // Or the placement of a PyTorchJob's or JAXJob's pods.
+  Json objects;
+  Note error;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("error", self.error);
+    visit("objects", self.objects);
+    visit("patches", self.patches);
+    visit("runtime", self.runtime);
+    visit("settings", self.settings);
+  }
+  bool operator==(const Pin&) const = default;
+};
+
+struct PatternMatch {
+  std::string name;
+  FailureClass failure_class = FailureClass::kUnknown;
+  bool secondary = false;  // The pod only lost its peer.
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("class", self.failure_class, Spelling::kAlways);
+    visit("name", self.name, Spelling::kAlways);
+    visit("secondary", self.secondary);
+  }
+  bool operator==(const PatternMatch&) const = default;
+};
+
+// The last output of a container that failed.
+struct SavedOutput {
+  std::string pod;  // Its UID.
+  std::string container;
+  std::optional<std::string> text;  // Gone once it is erased.
+  std::optional<int64_t> rank;      // The one that failed.
+  std::optional<PatternMatch> match;
+  std::string occasion;  // Tells one reading of the output from another.
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container, Spelling::kAlways);
+    visit("match", self.match);
+    visit("occasion", self.occasion);
+    visit("pod", self.pod, Spelling::kAlways);
+    visit("rank", self.rank);
+    visit("text", self.text);
+  }
+  bool operator==(const SavedOutput&) const = default;
+};
+
+struct ObjectObserved : ObjectUpdate {
+  static constexpr const char* kType = "object.observed";
+};
+struct ObjectDeleted : ObjectUpdate {
+  static constexpr const char* kType = "object.deleted";
+};
+struct JobPinned : Pin {
+  static constexpr const char* kType = "job.pinned";
+};
+struct JobFinished : Outcome {
+  static constexpr const char* kType = "job.finished";
+};
+struct OutputSaved : SavedOutput {
+  static constexpr const char* kType = "output.saved";
+};
+struct OutputErased : NoFields {
+  static constexpr const char* kType = "output.erased";
+};
+struct PodsListed : NoFields {
+  static constexpr const char* kType = "pods.listed";
+};
+struct TimerFired : Timer {
+  static constexpr const char* kType = "timer.fired";
+};
+struct EffectFailed : Refusal {
+  static constexpr const char* kType = "effect.failed";
+};
+
+struct EffectDone {
+  static constexpr const char* kType = "effect.done";
+
+  std::string effect;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) { visit("effect", self.effect); }
+};
+
+struct ObservationMissed {
+  static constexpr const char* kType = "observation.missed";
+
+  Millis from = 0;
+  Millis to = 0;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("from", self.from, Spelling::kAlways);
+    visit("to", self.to, Spelling::kAlways);
+  }
+};
+
+struct ProgressReported {
+  static constexpr const char* kType = "progress.reported";
+
+  Json trainer_status;
+  std::string report_id;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("reportId", self.report_id);
+    visit("trainerStatus", self.trainer_status);
+  }
+};
+
+struct SamplesRecorded {
+  static constexpr const char* kType = "samples.recorded";
+
+  std::string pod;
+  std::string container;
+  std::string cursor;
+  std::vector<Sample> samples;
+  bool end = false;  // The output has been read to its end.
+  std::string error;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container, Spelling::kAlways);
+    visit("cursor", self.cursor, Spelling::kAlways);
+    visit("end", self.end);
+    visit("error", self.error);
+    visit("pod", self.pod, Spelling::kAlways);
+    visit("samples", self.samples);
+  }
+};
+
+using JobEvent = std::variant<ObjectObserved, ObjectDeleted, ObservationMissed, JobPinned, JobFinished,
+                              ProgressReported, SamplesRecorded, OutputSaved, OutputErased, PodsListed, TimerFired,
+                              EffectDone, EffectFailed, Unreadable>;
+
+}  // namespace trainledger
