@@ -101,6 +101,7 @@ storage::JobRow Call::find_job(engine::Permission permission) const {
                           .kind = kind(is_about_studies(permission)),
                           .newest_first = true,
                           .limit = 1};
+  catch_up();
   const engine::Moment until = moment();
   const bool study = is_about_studies(permission);
   const auto select = [&] { return study ? backing.store.studies(query) : backing.store.jobs(query); };

@@ -44,6 +44,10 @@ struct Call {
   void require_watched(const std::string& ns) const;
   bool may_read_output(const storage::JobRow& job) const;
 
+  // Before jobs' rows are read, so that a caller sees its own reports.
+  void catch_up() const {
+    if (backing.loop != nullptr) backing.loop->catch_up();
+  }
   // The job that the path, `uid` and `at` name; NotFound if there is none for this caller.
   storage::JobRow find_job(engine::Permission permission = engine::Permission::kReadJob) const;
   storage::StudyRow find_study() const;

@@ -37,6 +37,7 @@ std::string visible_view(const Call& call, const storage::JobRow& job, const std
 Response list_jobs(const Call& call) {
   constexpr auto kPhases = names_of(Phase{});
   const auto query = call.list_query(Permission::kListJobs, {kPhases.begin(), kPhases.end()});
+  call.catch_up();
   return page_response(query, call.backing.store.jobs(query),
                        [&](const storage::JobRow& row) { return visible_view(call, row, row.view); });
 }

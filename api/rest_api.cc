@@ -143,7 +143,8 @@ bool RestApi::is_instant(const Request& request) const {
   if (!backing_.needs_no_network || contains(request.target, "?")) return false;
   if (request.method == "POST") return request.takes_later_answer && request.target.starts_with("/apis/");
   const auto segments = split(request.target, '/');
-  return request.method == "GET" && segments.size() == 7 && segments[5] == "jobs";
+  return request.method == "GET" && segments.size() == 7 && segments[5] == "jobs" &&
+         (backing_.loop == nullptr || !backing_.loop->lags_behind_reports());
 }
 
 Response RestApi::handle(const Request& request) {

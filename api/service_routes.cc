@@ -66,6 +66,7 @@ Response get_readiness(const Call& call) {
 }
 
 Response get_metrics(const Call& call) {
+  call.catch_up();
   const Backing& backing = call.backing;
   return {.body = telemetry::scrape({backing.store, call.scope(engine::Permission::kListJobs),
                                      call.scope(engine::Permission::kListStudies),

@@ -35,6 +35,7 @@ add_executable(simulate ${simulation})
 target_link_libraries(simulate PRIVATE test_support)
 add_test(NAME Simulation.KeepsThePromiseAndMatchesTheOracle
          COMMAND simulate oracle ${CMAKE_CURRENT_SOURCE_DIR}/simulation/oracle.txt 500)
+add_test(NAME Simulation.KeepsThePromiseWithPacedReports COMMAND simulate seeds 3001 200)
 # Seeds that once failed.
 foreach(seed 720 50820 68491 57289 79778 65944)
   add_test(NAME Simulation.KeepsThePromiseInSeed${seed} COMMAND simulate seeds ${seed} 1)

@@ -50,7 +50,7 @@ void Engine::reload() {
   agenda_ = {};
   changed_.clear();
   settled_.clear();
-  large_jobs_.clear();
+  paced_jobs_.clear();
   informed_ = false;
   runtimes_revision_ = -1;
   if (position() == 0) recorder_.append(kStoreStream, StoreCreated{options_.origin});
@@ -112,25 +112,31 @@ bool Engine::may_load_backlog() const {
          (backend_ == nullptr || backend_->has_room() || std::abs(now() - backlog_loaded_at_) >= kSecond);
 }
 
-void Engine::pace_large_jobs() {
+void Engine::pace_jobs() {
   const auto is_due = [&](const Pace& pace) { return pace.next <= now() || pace.next > now() + kLongestPause; };
-  std::erase_if(large_jobs_, [&](const auto& item) {
+  std::erase_if(paced_jobs_, [&](const auto& item) {
     if (!is_due(item.second)) return false;
     if (item.second.postponed) ledger_->touch(item.first);
     return true;
   });
   for (const auto& stream : std::vector(ledger_->touched().begin(), ledger_->touched().end())) {
     const reduce::Job& touched = jobs().at(stream);
-    if (const auto pace = large_jobs_.find(stream); pace != large_jobs_.end() && ledger_->may_postpone(stream)) {
+    if (const auto pace = paced_jobs_.find(stream); pace != paced_jobs_.end() && ledger_->may_postpone(stream)) {
       pace->second.postponed = true;
       ledger_->postpone(stream);
     } else if (ledger_->is_large(touched)) {
-      large_jobs_[stream] = {
+      paced_jobs_[stream] = {
           now() + std::clamp<Millis>(std::ssize(touched.pods) / kPodsPerMillisecondOfPause, 1, kLongestPause)};
+    } else if (ledger_->reported().contains(stream)) {
+      paced_jobs_[stream] = {now() + options_.limits.report_pause};
     } else {
-      large_jobs_.erase(stream);
+      paced_jobs_.erase(stream);
     }
   }
+}
+
+void Engine::catch_up_with_reports() {
+  for (const auto& stream : ledger_->reported()) ledger_->touch(stream);
 }
 
 // What was decided on one version of a status or a JobSet must not overwrite another's later change.
@@ -150,7 +156,7 @@ void Engine::commit() {
     ledger_->load_touched(kEvictedJobsPerCommit);
     backlog_loaded_at_ = now();
   }
-  pace_large_jobs();
+  pace_jobs();
   for (const auto& stream : ledger_->touched())
     ledger_->guard(stream, [this](const reduce::Job& touched) { record_decisions(touched); });
   // A study may load a job from the backlog, too late for this commit's decisions.
@@ -235,7 +241,7 @@ bool Engine::has_work() const {
 Millis Engine::next_due() const {
   if (backend_ == nullptr || !store_.may_act()) return 0;
   Millis due = earliest(may_act() ? agenda_.next_due() : 0, backend_->next_round());
-  for (const auto& [stream, pace] : large_jobs_) due = earliest(due, pace.postponed ? pace.next : 0);
+  for (const auto& [stream, pace] : paced_jobs_) due = earliest(due, pace.postponed ? pace.next : 0);
   return due;
 }
 

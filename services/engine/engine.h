@@ -45,6 +45,11 @@ class Engine {
   // Forgets what was staged, and reads the store again.
   void reload();
 
+  // After a commit: whether some job's row lacks a report that is durable.
+  bool lags_behind_reports() const { return !ledger_->reported().empty(); }
+  // Has the next commit write those rows.
+  void catch_up_with_reports();
+
   bool has_work() const;
   // When `act` next has something to do; 0 for never.
   Millis next_due() const;
@@ -81,7 +86,7 @@ class Engine {
  private:
   bool may_act() const { return backend_ != nullptr && informed_ && backend_->current() && store_.may_act(); }
   bool may_load_backlog() const;
-  void pace_large_jobs();
+  void pace_jobs();
   void require_version(Effect& effect) const;
   void record_decisions(const reduce::Job& job);
   void touch_everything();
@@ -105,7 +110,7 @@ class Engine {
     Millis next = 0;  // When the job may be decided on again.
     bool postponed = false;
   };
-  std::map<std::string, Pace> large_jobs_;
+  std::map<std::string, Pace> paced_jobs_;
   int catch_up_rounds_ = 0;
   bool informed_ = false;  // As of the last commit: whether the backend was current.
   std::map<std::string, Json> runtimes_;

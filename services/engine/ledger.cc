@@ -105,9 +105,13 @@ void Ledger::stage_job_event(const Event& event) {
     if (const auto other = jobs().find(holder); other == jobs().end() || other->second.deleted_at != 0)
       holder = event.stream;
   }
-  if (pod_in(event) == nullptr || !history.archived_usage.empty() || state.outcome || state.suspended() ||
-      !state.parked.empty())
-    urgent_.insert(event.stream);
+  // A trial's pruner waits for its reports.
+  const bool only_reports = limits_.report_pause != 0 && body_as<ProgressReported>(event.body) != nullptr &&
+                            history.timeline.empty() && !history.usage_changed && !state.rule;
+  const bool only_moves_a_pod =
+      pod_in(event) != nullptr && is_large(state) && history.archived_usage.empty() && !state.suspended();
+  if (only_reports) reported_.insert(event.stream);
+  if ((!only_reports && !only_moves_a_pod) || state.outcome || !state.parked.empty()) urgent_.insert(event.stream);
 }
 
 void Ledger::stage_resource(const std::string& key, Json object) {
@@ -121,6 +125,7 @@ void Ledger::stage_resource(const std::string& key, Json object) {
 }
 
 void Ledger::stage_job_rows(reduce::Job& job, bool live) {
+  reported_.erase(job.uid);
   if (usage_changed_.erase(job.uid) > 0)
     run_or_park(job.parked, [&] { projections::add_usage_rows(job, reduce::usage_of(job), staged_); });
   const auto summary = summary_or_park(job);
@@ -177,7 +182,7 @@ const reduce::Job* Ledger::job(const std::string& stream) {
     }
   }
   // The last run may have stopped while its rows were postponed.
-  if (is_large(*loaded)) {
+  if (is_large(*loaded) || (limits_.report_pause != 0 && loaded->progress.samples > 0 && !loaded->outcome)) {
     jobs_.mark_changed(stream);
     usage_changed_.insert(stream);
   }
@@ -225,7 +230,7 @@ void Ledger::evict(const std::string& stream) {
   if (jobs().size() <= limits_.jobs_before_eviction || found == jobs().end() || touched().contains(stream)) return;
   const reduce::Job& waiting = found->second;
   // A study would only load its trial again.
-  if (!waiting.pods.empty() || jobs_.work_since_snapshot(stream) > kMostEventsToEvict ||
+  if (!waiting.pods.empty() || reported_.contains(stream) || jobs_.work_since_snapshot(stream) > kMostEventsToEvict ||
       !studies_.owner_of_trial(waiting.ns(), waiting.name()).empty())
     return;
   evicted_.insert(stream);

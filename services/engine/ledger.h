@@ -15,12 +15,16 @@ inline constexpr const char* kOriginKey = "Store//";
 // On a cluster, a job with this many pods is large; see `Limits`.
 inline constexpr size_t kLargeJobPods = 128;
 
+inline constexpr Millis kReportPause = 100;
+
 // How the cost of many jobs, and of large ones, is bounded. By default it is not.
 struct Limits {
   // With more jobs than this in memory, those that only wait are evicted: left in the store until they are needed.
   size_t jobs_before_eviction = SIZE_MAX;
   // A job with this many pods is decided on, and its row written, at intervals and not at each pod's change.
   size_t large_job_pods = SIZE_MAX;
+  // So is a job that keeps reporting, at this interval. Readers then need `Loop::catch_up`, which only the leader has.
+  Millis report_pause = 0;
 };
 
 // The fold of the log: the live jobs and studies and the resources, with the events that are staged but not yet
@@ -65,10 +69,10 @@ class Ledger {
   // With `ns`, only those of that namespace.
   void for_each_job(const std::function<void(const reduce::Job&)>& visit, const std::string& ns = "");
 
-  // Whether the job is large, and only its pods have changed.
-  bool may_postpone(const std::string& stream) const {
-    return is_large(jobs().at(stream)) && !urgent_.contains(stream);
-  }
+  // Whether the job has only reported, or is large and has had changes of its pods.
+  bool may_postpone(const std::string& stream) const { return !urgent_.contains(stream); }
+  // The jobs whose rows lack a report.
+  const std::set<std::string>& reported() const { return reported_; }
   // Its events are committed, but its decision and its rows wait until it is touched again.
   void postpone(const std::string& stream) { jobs_.postpone(stream); }
   bool is_large(const reduce::Job& job) const { return job.pods.size() >= limits_.large_job_pods; }
@@ -107,7 +111,8 @@ class Ledger {
   std::map<std::string, std::vector<AttemptSummary>> newly_archived_;  // Until the job's row is written.
   Streams<reduce::Job> jobs_;
   StringMap streams_by_name_;     // Of the jobs in memory: the newest of each name.
-  std::set<std::string> urgent_;  // Touched for more than a pod's change.
+  std::set<std::string> urgent_;  // Touched for what may not be postponed.
+  std::set<std::string> reported_;
   std::set<std::string> evicted_;
   std::set<std::string> touched_evicted_;
   std::set<std::string> staged_evicted_;  // Evicted with events that are not in the store yet.

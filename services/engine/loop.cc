@@ -45,7 +45,17 @@ Position Loop::submit(Inputs inputs, Urgency urgency) {
       urgency);
 }
 
+void Loop::catch_up() {
+  try {
+    if (lags_behind_reports_) call(&Engine::catch_up_with_reports);
+  } catch (const Error& error) {
+    // What the store has can still be read.
+    if (error.code() != Code::kUnavailable && error.code() != Code::kTooManyRequests) throw;
+  }
+}
+
 void Loop::stop() {
+  catch_up();
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -93,6 +103,7 @@ void Loop::turn(std::vector<Task>& tasks) {
   const bool writes = engine_.has_work();
   const auto start = std::chrono::steady_clock::now();
   engine_.commit();
+  lags_behind_reports_ = engine_.lags_behind_reports();
   if (writes) {
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     ++vitals_.commits.at(std::ranges::lower_bound(Vitals::kCommitBuckets, seconds) - Vitals::kCommitBuckets.begin());

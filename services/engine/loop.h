@@ -48,6 +48,10 @@ class Loop {
   // As `call`, without waiting.
   void post(std::function<void(Engine&)> task, Done done, Urgency urgency = Urgency::kUrgent);
 
+  // Returns once the jobs' rows hold every report that was acknowledged before the call, or the store has failed.
+  void catch_up();
+  bool lags_behind_reports() const { return lags_behind_reports_; }
+
   void stop();
   const Vitals& vitals() const { return vitals_; }
 
@@ -65,6 +69,7 @@ class Loop {
   Engine& engine_;
   std::function<void(const std::string&)> on_fatal_;
   Vitals vitals_;
+  std::atomic<bool> lags_behind_reports_ = false;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<Task> queue_;

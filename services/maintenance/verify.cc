@@ -35,14 +35,18 @@ uint64_t digest_of(const storage::CurveRow& row) {
   return stable_hash(fmt::format("{}\n{}\n{}\n{}", row.name, row.source, row.position, row.points));
 }
 
-// The row of a large job follows its pods' changes a little later.
-bool only_pods_changed(const storage::Store& store, const std::string& stream, Position after, Position until) {
-  bool only_pods = true;
+// A live job's row follows its reports a little later, and a large one's also its pods' changes.
+bool may_lag(const storage::Store& store, const std::string& stream, Position after, Position until,
+             size_t large_job_pods) {
+  bool pods_changed = false, more_changed = false;
   storage::scan(store, stream, after, [&](const Event& event) {
-    only_pods = event.position > until || pod_in(event) != nullptr;
-    return only_pods && event.position < until;
+    if (event.position > until) return false;
+    pods_changed = pods_changed || pod_in(event) != nullptr;
+    more_changed = pod_in(event) == nullptr && body_as<ProgressReported>(event.body) == nullptr;
+    return !more_changed;
   });
-  return only_pods;
+  return !more_changed &&
+         (!pods_changed || engine::load_job(store, stream, {.position = until}).pods.size() >= large_job_pods);
 }
 
 // The parts of a job's or study's stored state that differ from a fold of its stream.
@@ -55,8 +59,7 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
   const Position stored =
       rows.empty() ? 0 : readable(rows.front(), is_study ? study_position : job_position).value_or(0);
   Position until = std::max(known_position, stored);
-  if (stored != 0 && stored < until && rows.front().live && only_pods_changed(store, stream, stored, until) &&
-      engine::load_job(store, stream, {.position = until}).pods.size() >= large_job_pods)
+  if (stored != 0 && stored < until && rows.front().live && may_lag(store, stream, stored, until, large_job_pods))
     until = stored;
   uint64_t expected_curves = 0;
   const auto take_curves = [&](const std::vector<storage::CurveRow>& curves) {

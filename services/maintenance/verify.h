@@ -13,7 +13,7 @@ struct Verification {
 };
 
 // Compares every job's and study's stored state, snapshot and history with a fresh fold of its stream. A writer may be
-// at work. The row of a live job with `large_job_pods` may be behind its pods (see `Limits`).
+// at work. The row of a live job may be behind its reports, and with `large_job_pods` behind its pods (see `Limits`).
 Verification verify(const storage::Store& store, size_t large_job_pods = engine::kLargeJobPods);
 
 }  // namespace trainledger::maintenance

@@ -76,6 +76,7 @@ void Role::stop(bool hand_back) {
 
 void Role::start_engine(engine::Backend& backend, engine::Options options) {
   options.metric_labels = context_.configuration.metric_labels;
+  if (context_.store.leadership() == nullptr) options.limits.report_pause = engine::kReportPause;
   options.offload = [this](const std::string& key, std::function<engine::Inputs()> work) {
     advice_.add(key, [this, work = std::move(work)](const std::stop_token&) { loop_->submit(work()); });
   };

@@ -68,5 +68,50 @@ TEST(Loop, AnswersEveryPostedTaskOnceAlsoWhenItStops) {
   EXPECT_THAT(answers, testing::ElementsAre("refused", "durable", "the service is stopping"));
 }
 
+class PacedReports : public testing::Test {
+ protected:
+  PacedReports() {
+    world_.limits.report_pause = engine::kReportPause;
+    world_.restart();
+    world_.observe(train_job());
+    world_.start_pods();
+    for (const int percentage : {10, 20, 30}) report(percentage);
+  }
+
+  void report(int percentage) {
+    const Json status = {{"progressPercentage", percentage}, {"lastUpdatedTime", format_time(world_.clock.now())}};
+    world_.submit(engine::Report{"job-1", ProgressReported{status}});
+  }
+  Json shown() const { return world_.view()["progress"]["percentage"]; }
+
+  World world_;
+};
+
+TEST_F(PacedReports, AreDurableAtOnceAndReachTheRowAfterThePause) {
+  EXPECT_EQ(world_.job().progress.latest.percentage, 30);
+  EXPECT_EQ(shown(), 10);
+  EXPECT_TRUE(maintenance::verify(world_.store).problems.empty());
+  world_.pass(engine::kReportPause);
+  EXPECT_EQ(shown(), 30);
+  EXPECT_FALSE(world_.engine->lags_behind_reports());
+}
+
+TEST_F(PacedReports, ReachTheRowWhenAReaderAsks) {
+  ASSERT_TRUE(world_.engine->lags_behind_reports());
+  world_.engine->catch_up_with_reports();
+  world_.engine->commit();
+  EXPECT_EQ(shown(), 30);
+}
+
+TEST_F(PacedReports, ReachTheRowAfterACrash) {
+  world_.restart();
+  EXPECT_EQ(shown(), 30);
+}
+
+TEST_F(PacedReports, ReachTheRowWithAnyOtherChange) {
+  world_.end_pods(0, 0);
+  EXPECT_EQ(shown(), 30);
+}
+
 }  // namespace
 }  // namespace trainledger::test
