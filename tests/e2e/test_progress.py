@@ -47,6 +47,23 @@ def test_a_report_is_echoed_and_can_be_read_at_once(api: Client, pod_token: str)
     assert api.job("train")["progress"] == progress
 
 
+def test_each_of_many_quick_reports_is_seen_by_the_next_read(service: Service, pod_token: str) -> None:
+    api = service.api
+    readers: list[Callable[[], Any]] = [
+        lambda: api.job("train")["progress"]["percentage"],
+        lambda: api.jobs()[0]["progress"]["percentage"],
+    ]
+    for percentage in range(1, 41):
+        api.request("POST", api.report_path("train"), token=pod_token, json=report(progressPercentage=percentage))
+        assert readers[percentage % 2]() == percentage
+    for percentage in (50, 60, 70):
+        api.request("POST", api.report_path("train"), token=pod_token, json=report(progressPercentage=percentage))
+    service.kill()
+    service.verify()
+    service.start()
+    assert api.job("train")["progress"]["percentage"] == 70
+
+
 def test_what_kubeflows_reporter_really_sends(api: Client, pod_token: str) -> None:
     values = ["nan", "inf", "-inf", "0.5", "0.5"]
     for value in values:
