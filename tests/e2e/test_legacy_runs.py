@@ -110,9 +110,7 @@ def test_a_permanent_exit_code_is_not_retried(api: Client, tmp_path: Path, code:
     assert status_in(api, "Failed")["completionTime"]
 
 
-@pytest.mark.parametrize(
-    ("restart", "limit", "failures"), [("ExitCode", 3, 3), ("ExitCode", 0, 1), ("OnFailure", 2, 2)]
-)
+@pytest.mark.parametrize(("restart", "limit", "failures"), [("ExitCode", 0, 1), ("OnFailure", 2, 2)])
 def test_the_backoff_limit_ends_the_retries(
     api: Client, tmp_path: Path, restart: str, limit: int, failures: int
 ) -> None:

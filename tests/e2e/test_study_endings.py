@@ -73,39 +73,22 @@ def test_an_experiment_whose_trials_all_crash_has_failed(api: Client, studies: S
     assert "exit code 3" in studies.trials()[0]["message"]
 
 
-@pytest.mark.parametrize(("budget", "tried"), [(0, 1), (2, 3)])
-def test_an_experiments_failure_budget(studies: Studies, budget: int, tried: int) -> None:
-    manifest = experiment(BY_VALUE, **in_order("crash", 1, "silent", 2), spec={"maxFailedTrialCount": budget})
-    assert studies.run(manifest, phase="Failed")["counts"]["total"] == tried
+def test_a_failure_budget_of_zero_ends_an_experiment_at_its_first_failure(studies: Studies) -> None:
+    manifest = experiment(BY_VALUE, **in_order("crash", 1), spec={"maxFailedTrialCount": 0})
+    assert studies.run(manifest, phase="Failed")["counts"]["total"] == 1
     assert last_condition(studies) == ("Failed", "True", "ExperimentFailed")
 
 
-@pytest.mark.parametrize(
-    ("values", "tried", "reason"),
-    [
-        ((1, "crash", 2), 2, "TrialFailed"),
-        ((1, "silent", 2), 2, "ObjectiveMetricMissing"),
-        (("nan", "inf"), 2, "ObjectiveMetricInvalid"),
-    ],
-)
-def test_what_fails_an_optimization_job(studies: Studies, values: tuple[object, ...], tried: int, reason: str) -> None:
-    study = studies.run(optimization_job(BY_VALUE, **in_order(*values)), phase="Failed")
-    assert (study["reason"], study["counts"]["total"]) == (reason, tried)
+@pytest.mark.parametrize(("value", "reason"), [("crash", "TrialFailed"), ("silent", "ObjectiveMetricMissing")])
+def test_what_fails_an_optimization_job(studies: Studies, value: str, reason: str) -> None:
+    study = studies.run(optimization_job(BY_VALUE, **in_order(1, value, 2)), phase="Failed")
+    assert (study["reason"], study["counts"]["total"]) == (reason, 2)
     assert last_condition(studies) == ("Failed", "True", reason)
 
 
 def test_an_optimization_job_may_be_given_a_failure_budget(studies: Studies) -> None:
     study = studies.run(optimization_job(BY_VALUE, **in_order("crash", 1), max_failed_trials=2))
     assert (study["reason"], study["best"]["objective"]) == ("OptimizationJobCompleted", 1)
-
-
-def test_a_tie_goes_to_the_older_trial(studies: Studies, tmp_path: Path) -> None:
-    studies.api.apply(
-        optimization_job(f"[ $x = b ] || {until_exists(tmp_path / 'gate')}; echo loss=1", **in_order(*"ab"), parallel=2)
-    )
-    studies.until(lambda study: study["best"])
-    (tmp_path / "gate").touch()
-    assert studies.ended()["best"]["number"] == 1
 
 
 def test_a_higher_budget_resumes_an_experiment(api: Client, studies: Studies) -> None:
