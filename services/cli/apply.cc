@@ -10,7 +10,7 @@ struct ApplyFlags : ClientFlags {
   std::string output;
 
   void add_to(CLI::App& app) {
-    ClientFlags::add_to(app);
+    add_client(app);
     add_files(app, files)->required();
     app.add_flag("--dry-run", dry_run, "Only check");
     add_output(app, output);

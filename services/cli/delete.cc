@@ -11,7 +11,7 @@ struct DeleteFlags : ChoiceFlags {
   bool ignore_not_found = false;
 
   void add_to(CLI::App& app) {
-    ChoiceFlags::add_to(app);
+    add_choice(app);
     add_files(app, files);
     app.add_flag("--ignore-not-found", ignore_not_found, "An object that is not there is no error");
   }

@@ -15,7 +15,7 @@ namespace {
 
 struct DescribeFlags : ChoiceFlags {
   void add_to(CLI::App& app) {
-    ChoiceFlags::add_to(app);
+    add_choice(app);
     add_history(app);
   }
 };

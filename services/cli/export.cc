@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/cli/terminal.h"

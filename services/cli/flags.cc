@@ -10,22 +10,22 @@ CLI::Option* add_kubeconfig(CLI::App& app, std::string& kubeconfig, std::string&
 
 }  // namespace
 
-void NamespaceFlag::add_to(CLI::App& app) {
+void NamespaceFlag::add_namespace(CLI::App& app) {
   app.add_option("-n,--namespace", ns, "The namespace; default \"default\"");
 }
 
-void ClientFlags::add_to(CLI::App& app) {
+void ClientFlags::add_client(CLI::App& app) {
   app.add_option("--server", server, "The service's URL; default $TRAINLEDGER_SERVER, else http://127.0.0.1:8080");
   app.add_option("--token", token,
                  "A bearer token; default $TRAINLEDGER_TOKEN, else a local service's or the kubeconfig's");
   app.add_option("--certificate-authority", certificate_authority,
                  "Trust this PEM file, and nothing else, for an https server");
   add_kubeconfig(app, kubeconfig, context);
-  NamespaceFlag::add_to(app);
+  add_namespace(app);
 }
 
-void ChoiceFlags::add_to(CLI::App& app) {
-  ClientFlags::add_to(app);
+void ChoiceFlags::add_choice(CLI::App& app) {
+  add_client(app);
   add_names(app);
   add_selector(app);
 }
@@ -46,7 +46,7 @@ void ChoiceFlags::add_history(CLI::App& app) {
 
 void ManifestFlags::add_to(CLI::App& app) {
   add_files(app, files)->required();
-  NamespaceFlag::add_to(app);
+  add_namespace(app);
   add_output(app, output);
 }
 

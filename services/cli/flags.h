@@ -9,7 +9,7 @@ namespace trainledger::cli {
 struct NamespaceFlag {
   std::string ns;
 
-  void add_to(CLI::App& app);
+  void add_namespace(CLI::App& app);
   std::string namespace_or_default() const { return ns.empty() ? "default" : ns; }
 };
 
@@ -21,7 +21,7 @@ struct ClientFlags : NamespaceFlag {
   std::string kubeconfig;
   std::string context;
 
-  void add_to(CLI::App& app);
+  void add_client(CLI::App& app);
 };
 
 // Which jobs or studies are meant. A command declares those of the filters that it takes.
@@ -33,7 +33,7 @@ struct ChoiceFlags : ClientFlags {
   std::string at;
 
   // Names or a selector.
-  void add_to(CLI::App& app);
+  void add_choice(CLI::App& app);
   CLI::Option* add_names(CLI::App& app);
   void add_selector(CLI::App& app);
   void add_history(CLI::App& app);

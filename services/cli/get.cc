@@ -17,7 +17,7 @@ struct GetFlags : ChoiceFlags {
   bool deleted = false;
 
   void add_to(CLI::App& app) {
-    ClientFlags::add_to(app);
+    add_client(app);
     add_names(app)->type_name("{jobs,studies,runtimes,nodes}");
     add_selector(app);
     add_output(app, output);

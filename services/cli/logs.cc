@@ -15,7 +15,7 @@ struct LogsFlags : ChoiceFlags {
   bool erase = false;
 
   void add_to(CLI::App& app) {
-    ClientFlags::add_to(app);
+    add_client(app);
     add_names(app)->required();
     add_history(app);
     app.add_option("--pod", pod, "Only this pod");

@@ -1,5 +1,4 @@
 #include "services/maintenance/replay.h"
-#include <fmt/core.h>
 #include "services/cli/flags.h"
 #include "services/cli/inputs.h"
 #include "services/cli/terminal.h"

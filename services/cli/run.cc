@@ -23,7 +23,7 @@ struct RunFlags : NamespaceFlag {
     add_files(app, files)->required();
     app.add_option("--store", options.storage.store,
                    "A SQLite file or a postgresql:// URL; default: a new one under $XDG_STATE_HOME/trainledger/runs");
-    NamespaceFlag::add_to(app);
+    add_namespace(app);
     add_running(app, options);
   }
 };

@@ -4,7 +4,11 @@
 namespace trainledger::cli {
 namespace {
 
-int post_to_jobs(const ChoiceFlags& flags, const char* verb, const char* done) {
+struct SuspendFlags : ChoiceFlags {
+  void add_to(CLI::App& app) { add_choice(app); }
+};
+
+int post_to_jobs(const SuspendFlags& flags, const char* verb, const char* done) {
   const Client client(flags);
   for (const JobName& job : client.chosen_jobs(flags)) {
     client.call("POST", job.path(verb));
@@ -13,9 +17,9 @@ int post_to_jobs(const ChoiceFlags& flags, const char* verb, const char* done) {
   return kDone;
 }
 
-int suspend(const ChoiceFlags& flags) { return post_to_jobs(flags, "/suspend", "suspended"); }
+int suspend(const SuspendFlags& flags) { return post_to_jobs(flags, "/suspend", "suspended"); }
 
-int resume(const ChoiceFlags& flags) { return post_to_jobs(flags, "/resume", "resumed"); }
+int resume(const SuspendFlags& flags) { return post_to_jobs(flags, "/resume", "resumed"); }
 
 }  // namespace
 

@@ -18,7 +18,7 @@ struct TrialsFlags : ChoiceFlags {
   std::string stop_trial;
 
   void add_to(CLI::App& app) {
-    ClientFlags::add_to(app);
+    add_client(app);
     add_names(app)->required();
     add_table_output(app, output, limit);
     app.add_option("--uid", uid, "An earlier study of the same name");

@@ -19,7 +19,7 @@ struct UsageFlags : ChoiceFlags {
   std::string resource = "gpu";
 
   void add_to(CLI::App& app) {
-    ClientFlags::add_to(app);
+    add_client(app);
     add_table_output(app, output, limit);
     app.add_option("--since", window_since,
                    "A time, a date (UTC), or a duration ago such as 30d; default: the beginning");

@@ -20,7 +20,7 @@ struct WaitFlags : ChoiceFlags {
   bool progress = false;
 
   void add_to(CLI::App& app) {
-    ChoiceFlags::add_to(app);
+    add_choice(app);
     app.add_option("--for", wait_for, "The phase")
         ->type_name("{Pending,Running,Suspended,Succeeded,Failed,Finished}")
         ->capture_default_str();

@@ -1,11 +1,20 @@
 #include "services/codec/reader.h"
 
 #include <fmt/core.h>
+#include <cmath>
 
 namespace trainledger::codec {
 
 void refuse_value(std::string_view key, const char* wanted) {
   throw Error(Code::kBadRequest, fmt::format("{} must be {}", key, wanted));
+}
+
+int64_t whole_number(Element given, std::string_view key) {
+  if (given.is_int64()) return int64_t(given);
+  constexpr double kLargestExact = 0x1p53;
+  const auto number = value_of<double>(given, key, "a whole number");
+  if (number != std::trunc(number) || std::abs(number) > kLargestExact) refuse_value(key, "a whole number");
+  return static_cast<int64_t>(number);
 }
 
 void read_state(Element given, std::string_view kind, ObjectState& state) {

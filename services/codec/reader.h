@@ -21,6 +21,9 @@ T value_of(Element given, std::string_view key, const char* wanted) {
   return value;
 }
 
+// Also where it is spelt with a point, as 3.0 is.
+int64_t whole_number(Element given, std::string_view key);
+
 // Null leaves a value as it is.
 template <class T>
 void read(Element given, std::string_view key, T& value);
@@ -42,7 +45,7 @@ struct FieldReader {
       read_state(given, kind, value);
     } else if constexpr (std::is_same_v<T, Millis>) {
       value = spelling == Spelling::kTime ? parse_time(value_of<std::string_view>(given, key, "a time")).value_or(0)
-                                          : value_of<int64_t>(given, key, "a whole number");
+                                          : whole_number(given, key);
     } else {
       read(given, key, value);
     }
@@ -52,6 +55,7 @@ struct FieldReader {
 template <NamedEnum E>
 E read_enum(std::string_view name, std::string_view key) {
   const auto value = enum_named<E>(name);
+  if constexpr (requires { E::kUnknown; }) return value.value_or(E::kUnknown);
   if (!value) refuse_value(key, "one of the words that this release knows");
   return *value;
 }
@@ -75,6 +79,8 @@ void read(Element given, std::string_view key, T& value) {
   if (given.is_null()) return;
   if constexpr (std::is_same_v<T, std::string>) {
     value = value_of<std::string_view>(given, key, "text");
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    value = whole_number(given, key);
   } else if constexpr (std::is_arithmetic_v<T>) {
     value = value_of<T>(given, key, std::is_same_v<T, bool> ? "true or false" : "a number");
   } else if constexpr (std::is_same_v<T, Json>) {

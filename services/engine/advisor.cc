@@ -1,7 +1,5 @@
 #include "services/engine/advisor.h"
 
-#include <fmt/core.h>
-
 #include "services/model/strings.h"
 #include "services/projections/trials.h"
 

@@ -2,6 +2,7 @@
 
 #include <set>
 #include "services/codec/events.h"
+#include "services/model/error.h"
 #include "services/projections/snapshots.h"
 #include "services/projections/studies.h"
 
@@ -15,7 +16,11 @@ Loaded<State> load(const storage::Store& store, const std::string& stream, Momen
   // A stream of the other kind has a snapshot of the other kind.
   if (snapshot && snapshot->reducer_version == reduce::kReducerVersion && snapshot->position <= moment.position &&
       codec::stream_kind_of(store.stream_events(stream, 0, 1).at(0).type) == kKind) {
-    projections::restore(snapshot->state, loaded.state);
+    try {
+      projections::restore(snapshot->state, loaded.state);
+    } catch (const Error&) {
+      loaded.state = {};  // A snapshot only saves time.
+    }
     if (loaded.state.time > moment.time) loaded.state = {};
   }
   storage::scan_records(store, stream, loaded.state.position, [&](const LogRecord& record) {

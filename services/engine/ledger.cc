@@ -4,11 +4,9 @@
 #include "services/codec/events.h"
 #include "services/engine/history.h"
 #include "services/engine/parking.h"
-#include "services/projections/history.h"
 #include "services/projections/jobs.h"
 #include "services/projections/marks.h"
 #include "services/projections/pruning.h"
-#include "services/projections/snapshots.h"
 #include "services/projections/usage.h"
 #include "services/reduce/summary.h"
 
@@ -93,6 +91,7 @@ void Ledger::stage_store_event(const Event& event, const StoreEvent& body) {
 void Ledger::stage_job_event(const Event& event) {
   job(event.stream);
   const bool first = !jobs().contains(event.stream) || jobs().at(event.stream).object.is_null();
+  const Millis heard_at = first ? 0 : jobs().at(event.stream).progress.heard_at;
   reduce::History history = jobs_.fold(event, staged_);
   const reduce::Job& state = jobs().at(event.stream);
   for (AttemptSummary& attempt : history.archived_attempts) newly_archived_[event.stream].push_back(std::move(attempt));
@@ -105,9 +104,11 @@ void Ledger::stage_job_event(const Event& event) {
     if (const auto other = jobs().find(holder); other == jobs().end() || other->second.deleted_at != 0)
       holder = event.stream;
   }
-  // A trial's pruner waits for its reports.
+  // A trial's pruner waits for its reports, and a report after a silence must stop the stall timer at once.
+  const Millis stall_after = state.pin ? state.pin->settings.stall_after : 0;
+  const bool averts_stall = stall_after != 0 && event.time - heard_at >= stall_after / 2;
   const bool only_reports = limits_.report_pause != 0 && body_as<ProgressReported>(event.body) != nullptr &&
-                            history.timeline.empty() && !history.usage_changed && !state.rule;
+                            history.timeline.empty() && !history.usage_changed && !state.rule && !averts_stall;
   const bool only_moves_a_pod =
       pod_in(event) != nullptr && is_large(state) && history.archived_usage.empty() && !state.suspended();
   if (only_reports) reported_.insert(event.stream);

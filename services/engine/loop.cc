@@ -46,16 +46,18 @@ Position Loop::submit(Inputs inputs, Urgency urgency) {
 }
 
 void Loop::catch_up() {
-  try {
-    if (lags_behind_reports_) call(&Engine::catch_up_with_reports);
-  } catch (const Error& error) {
-    // What the store has can still be read.
-    if (error.code() != Code::kUnavailable && error.code() != Code::kTooManyRequests) throw;
-  }
+  if (!lags_behind_reports_ || !vitals_.writable) return;
+  const Millis busy_since = vitals_.busy_since;
+  const Millis patience = kLongestCatchUp - (busy_since == 0 ? 0 : std::max<Millis>(wall_time() - busy_since, 0));
+  if (patience <= 0) return;
+  const auto done = std::make_shared<std::promise<void>>();
+  const std::future<void> written = done->get_future();
+  post(&Engine::catch_up_with_reports, [done](Position, const std::exception_ptr&) { done->set_value(); });
+  written.wait_for(std::chrono::milliseconds(patience));
 }
 
 void Loop::stop() {
-  catch_up();
+  if (lags_behind_reports_) post(&Engine::catch_up_with_reports, [](Position, const std::exception_ptr&) {});
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;

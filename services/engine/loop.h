@@ -12,6 +12,7 @@ namespace trainledger::engine {
 
 inline constexpr size_t kMaxQueuedTasks = 10'000;
 inline constexpr std::chrono::milliseconds kPatience{50};
+inline constexpr Millis kLongestCatchUp = kSecond;
 
 // The loop's health, which any thread may read.
 struct Vitals {
@@ -48,7 +49,8 @@ class Loop {
   // As `call`, without waiting.
   void post(std::function<void(Engine&)> task, Done done, Urgency urgency = Urgency::kUrgent);
 
-  // Returns once the jobs' rows hold every report that was acknowledged before the call, or the store has failed.
+  // Returns once the jobs' rows hold every report that was acknowledged before the call. A store that fails, or a turn
+  // that has lasted kLongestCatchUp, holds up no reader.
   void catch_up();
   bool lags_behind_reports() const { return lags_behind_reports_; }
 

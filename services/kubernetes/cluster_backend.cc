@@ -251,7 +251,7 @@ engine::Platform::Health ClusterBackend::health() const {
        static_cast<double>(client_.errors())}};
   for (const auto& [kind, time] : heard) {
     health.measures.push_back({"watch_age_seconds",
-                               "Since a watch last brought update or a bookmark, which comes about once a minute.",
+                               "Since a watch last brought an update or a bookmark, which comes about once a minute.",
                                static_cast<double>(engine::wall_time() - time) / kSecond,
                                {{"kind", kind}}});
   }

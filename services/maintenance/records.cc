@@ -13,7 +13,8 @@ void for_each_record(std::istream& input, const std::string& name,
   int64_t line = 1, first_line = 1, depth = 0;
   bool quoted = false, escaped = false;
   simdjson::dom::parser parser;
-  if (parser.allocate(kBlockBytes, kDepthLimit) != simdjson::SUCCESS) throw std::bad_alloc();
+  // simdjson refuses the very depth that it is given.
+  if (parser.allocate(kBlockBytes, kDepthLimit + 1) != simdjson::SUCCESS) throw std::bad_alloc();
   const auto take = [&](char c) {
     if (depth == 0) {
       if (contains(" \t\r\n\xEF\xBB\xBF", {&c, 1})) return;

@@ -49,7 +49,8 @@ void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) 
   const Json& seen = update.object();
   Job& job = fold.job;
   const std::string by = fold.event.actor.empty() ? "" : " by " + fold.event.actor;
-  const Json before = std::exchange(job.object, with_spec(seen, job.object));
+  const bool was_suspended = job.suspended();
+  const Json before = replace_object(job.object, seen);
   if (before.is_null()) {
     job.created_at = created_at(seen) != 0 ? created_at(seen) : fold.event.time;
     job.submitter = fold.event.actor;
@@ -59,7 +60,6 @@ void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) 
   if (!job.rule) job.rule = measure_rule_of(seen);
 
   const std::vector<Suspension> suspensions = job.suspensions;
-  const bool was_suspended = is_suspended(before);
   if (job.suspended() && !was_suspended) {
     job.suspensions.push_back({.from = before.is_null() ? job.created_at : fold.event.time,
                                .preempted = job.workload && job.workload->evicted.reason == reasons::kPreempted});
@@ -102,7 +102,7 @@ void fold_job_set(const Fold& fold, const ObjectUpdate& update, bool deleted) {
     job.placement_shrank = true;
     job.effect_results.erase(fmt::format("delete {}/{}", names::kChildJobs, name_of(seen)));
   }
-  job.job_set = with_spec(seen, job.job_set);
+  replace_object(job.job_set, seen);
   job.placement_shrank = job.placement_shrank && !deleted && is_suspended(job.job_set);
   // What the pods need is made sure of again before they next start.
   if (deleted || (!suspended.is_null() && suspended != field(job.job_set, "spec", "suspend")))

@@ -32,7 +32,9 @@ void fold_report(const Fold& fold, const Json& trainer_status, const std::string
 
 // An event leaves out a spec that has not changed. `trim_known_spec` is false if nothing else is new either.
 bool trim_known_spec(Json& object, const Json& known, bool deleted);
-Json with_spec(Json object, const Json& earlier);
+// Makes `seen` the known object, with the known spec if it has none. Returns the earlier one, perhaps without that
+// spec.
+Json replace_object(Json& known, Json seen);
 ObjectUpdate update_of(const Observation& seen, ObjectState state);
 
 void end_stall(const Fold& fold, Millis time);

@@ -107,7 +107,7 @@ class StudyFold {
  private:
   void fold_study(const Json& object, bool deleted) {
     const std::string by = event_.actor.empty() ? "" : " by " + event_.actor;
-    const Json before = std::exchange(study_.object, with_spec(object, study_.object));
+    const Json before = replace_object(study_.object, object);
     if (before.is_null()) {
       study_.created_at = created_at(study_.object) != 0 ? created_at(study_.object) : event_.time;
       study_.submitter = event_.actor;

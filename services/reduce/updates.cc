@@ -62,9 +62,10 @@ bool trim_known_spec(Json& object, const Json& known, bool deleted) {
   return changed || deleted;
 }
 
-Json with_spec(Json object, const Json& earlier) {
-  if (!object.contains("spec") && uid_of(object) == uid_of(earlier)) object["spec"] = field(earlier, "spec");
-  return object;
+Json replace_object(Json& known, Json seen) {
+  if (!seen.contains("spec") && uid_of(seen) == uid_of(known))
+    seen["spec"] = known.contains("spec") ? std::move(known["spec"]) : Json();
+  return std::exchange(known, std::move(seen));
 }
 
 ObjectUpdate update_of(const Observation& seen, ObjectState state) {

@@ -26,7 +26,8 @@ struct Trial {
 };
 
 // One study's sampler and pruner. An answer depends only on the seed and on each trial's latest update, not on the
-// order in which update came or on earlier questions, so a search that is rebuilt from the log goes on in the same way.
+// order in which updates came or on earlier questions, so a search that is rebuilt from the log goes on in the same
+// way.
 class Search {
  public:
   // A pruner without a name prunes nothing.

@@ -1,6 +1,5 @@
 #include "services/server/service.h"
 
-#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 

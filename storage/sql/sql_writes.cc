@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "services/model/error.h"
 #include "storage/sql/log_rows.h"
 #include "storage/sql/sql_store.h"
 #include "storage/sql/tables.h"

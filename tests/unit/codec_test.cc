@@ -39,6 +39,22 @@ TEST(Codec, ATrialsChangeHoldsOnlyWhatChangedAndNullForWhatWent) {
   EXPECT_EQ(changed, after);
 }
 
+TEST(Codec, ReadsWhatEarlierReleasesLetThrough) {
+  const Event event =
+      codec::decode_event(stored(ObjectObserved::kType, R"({"kind":"Pod","object":{"index":3.0,"phase":"Odd"}})"));
+  ASSERT_NE(pod_in(event), nullptr);
+  EXPECT_EQ(pod_in(event)->index, 3);
+  EXPECT_EQ(pod_in(event)->phase, PodPhase::kUnknown);
+}
+
+TEST(Codec, ASnapshotThatDoesNotFitIsPassedOver) {
+  World world;
+  world.observe(train_job());
+  const reduce::Job whole = world.job();
+  world.store.append({.snapshots = {{"job-1", whole.position, reduce::kReducerVersion, R"({"pods":[]})"}}});
+  EXPECT_EQ(world.job(), whole);
+}
+
 TEST(Codec, ABodyThatDoesNotFitNamesItsField) {
   const Event event = codec::decode_event(stored(TimerFired::kType, R"({"at":"noon"})"));
   ASSERT_NE(body_as<Unreadable>(event.body), nullptr);

@@ -75,7 +75,7 @@ class PacedReports : public testing::Test {
     world_.restart();
     world_.observe(train_job());
     world_.start_pods();
-    for (const int percentage : {10, 20, 30}) report(percentage);
+    for (const int percentage : {5, 10, 20, 30}) report(percentage);
   }
 
   void report(int percentage) {
