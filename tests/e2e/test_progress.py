@@ -1,7 +1,10 @@
 """Kubeflow's progress protocol, and samples in a pod's output."""
 
 import json
+import sqlite3
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -21,9 +24,8 @@ def metrics(**values: object) -> list[dict[str, object]]:
     return [{"name": name, "value": value} for name, value in values.items()]
 
 
-@pytest.fixture
-def pod_token(api: Client, tmp_path: Path) -> str:
-    """That of a running job named train."""
+def start_job(api: Client, tmp_path: Path) -> str:
+    """Runs a job named train, and gives its pod's token."""
     given = tmp_path / "given"
     api.apply(
         job("train", f"echo $KUBEFLOW_TRAINER_SERVER_URL `cat $KUBEFLOW_TRAINER_SERVER_TOKEN` >{given}; {FOREVER}")
@@ -31,6 +33,11 @@ def pod_token(api: Client, tmp_path: Path) -> str:
     url, token = eventually(lambda: lines_of(given))[0].split()
     assert url == api.service.url + api.report_path("train")
     return token
+
+
+@pytest.fixture
+def pod_token(api: Client, tmp_path: Path) -> str:
+    return start_job(api, tmp_path)
 
 
 def test_a_report_is_echoed_and_can_be_read_at_once(api: Client, pod_token: str) -> None:
@@ -47,8 +54,9 @@ def test_a_report_is_echoed_and_can_be_read_at_once(api: Client, pod_token: str)
     assert api.job("train")["progress"] == progress
 
 
-def test_each_of_many_quick_reports_is_seen_by_the_next_read(service: Service, pod_token: str) -> None:
+def test_each_of_many_quick_reports_is_seen_by_the_next_read(service: Service, tmp_path: Path) -> None:
     api = service.api
+    pod_token = start_job(api, tmp_path)
     readers: list[Callable[[], Any]] = [
         lambda: api.job("train")["progress"]["percentage"],
         lambda: api.jobs()[0]["progress"]["percentage"],
@@ -62,6 +70,28 @@ def test_each_of_many_quick_reports_is_seen_by_the_next_read(service: Service, p
     service.verify()
     service.start()
     assert api.job("train")["progress"]["percentage"] == 70
+
+
+def test_a_store_that_cannot_be_written_holds_up_no_reader(service: Service, tmp_path: Path) -> None:
+    api = service.api
+    pod_token = start_job(api, tmp_path)
+
+    def post(percentage: int, **options: Any) -> None:
+        body = report(progressPercentage=percentage)
+        api.request("POST", api.report_path("train"), token=pod_token, json=body, **options)
+
+    with closing(sqlite3.connect(service.store)) as other, ThreadPoolExecutor() as pool:
+        for percentage in (10, 20, 30):
+            post(percentage)
+        other.execute("BEGIN IMMEDIATE")
+        blocked = pool.submit(post, 40, status=503)
+        # SQLite waits 5 s for the lock, and reads are answered meanwhile.
+        for _ in range(3):
+            assert api.job("train")["progress"]["percentage"] in (10, 20, 30)
+            api.request("GET", "/metrics")
+        assert not blocked.done()
+        blocked.result()
+    eventually(lambda: api.job("train")["progress"]["percentage"] == 30)
 
 
 def test_what_kubeflows_reporter_really_sends(api: Client, pod_token: str) -> None:
