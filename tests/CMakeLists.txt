@@ -37,7 +37,7 @@ add_test(NAME Simulation.KeepsThePromiseAndMatchesTheOracle
          COMMAND simulate oracle ${CMAKE_CURRENT_SOURCE_DIR}/simulation/oracle.txt 500)
 add_test(NAME Simulation.KeepsThePromiseWithPacedReports COMMAND simulate seeds 3001 200)
 # Seeds that once failed.
-foreach(seed 720 50820 68491 57289 79778 65944)
+foreach(seed 720 91096 50820 68491 57289 79778 65944)
   add_test(NAME Simulation.KeepsThePromiseInSeed${seed} COMMAND simulate seeds ${seed} 1)
 endforeach()
 add_test(NAME Simulation.NothingGrowsWithALongStudy COMMAND simulate study 1200)

@@ -3,6 +3,16 @@
 #include "services/reduce/reduce.h"
 
 namespace trainledger::engine {
+namespace {
+
+// The fold tells an earlier JobSet that is seen late by its creation time. Within one second only the versions can.
+bool was_replaced_within_a_second(const Ledger& ledger, const reduce::Job& job, const Observation& seen) {
+  if (seen.version == 0 || seen.rewound || created_at(seen.object()) != created_at(job.job_set)) return false;
+  const bool ends_job = job.managed() && !job.outcome && has_ended(seen.object());
+  return !ends_job && seen.version < ledger.route(uid_of(job.job_set)).value_or(storage::Route{}).version;
+}
+
+}  // namespace
 
 void Recorder::append(const std::string& stream, EventBody body, const std::string& actor) {
   ledger_->stage({ledger_->head().position + 1, event_time(), stream, actor, std::move(body)});
@@ -11,9 +21,11 @@ void Recorder::append(const std::string& stream, EventBody body, const std::stri
 void Recorder::record(const std::string& stream, const Observation& seen) {
   static const reduce::Job kNewJob;
   const reduce::Job* job = ledger_->job(stream);
-  // Outcomes are recorded at the commit, when this JobSet would have hidden the ending of the one before.
-  if (job != nullptr && seen.kind == names::kJobSet && seen.uid != uid_of(job->job_set) && has_ended(job->job_set)) {
-    if (auto outcome = reduce::outcome_for(*job, /*informed=*/true)) append(stream, std::move(*outcome));
+  if (job != nullptr && seen.kind == names::kJobSet && seen.uid != uid_of(job->job_set)) {
+    if (!job->has_stand_in() && was_replaced_within_a_second(*ledger_, *job, seen)) return;
+    // Outcomes are recorded at the commit, when this JobSet would have hidden the ending of the one before.
+    if (auto outcome = has_ended(job->job_set) ? reduce::outcome_for(*job, /*informed=*/true) : std::nullopt)
+      append(stream, std::move(*outcome));
   }
   if (auto update = reduce::update_from(job != nullptr ? *job : kNewJob, seen))
     append(stream, seen.deleted ? JobEvent(ObjectDeleted{std::move(*update)}) : ObjectObserved{std::move(*update)},

@@ -25,7 +25,7 @@ Simulation::Simulation(uint64_t seed) : has_long_job_(seed % 1000 == 300), dice_
   if (dice_.percent(50)) limits_.jobs_before_eviction = 0;
   if (dice_.percent(50)) limits_.large_job_pods = 1;
   // The first seeds are the oracle's, in which every report is decided on at once.
-  if (seed > 3000 && dice_.percent(50)) limits_.report_pause = 2 * kSecond;
+  if (seed > 3000 && seed % 2 == 1) limits_.report_pause = 2 * kSecond;
   install_runtimes(cluster_);
   start_replica();
   leader_->commit();

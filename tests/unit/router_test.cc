@@ -93,5 +93,24 @@ TEST(Router, ANewHolderOfANameEndsTheOldOne) {
   EXPECT_THAT(world.effects, testing::IsEmpty());
 }
 
+TEST(Router, AnEarlierJobSetOfTheSameSecondThatIsSeenLateDoesNotReplaceThePresentOne) {
+  World world(/*manage=*/false);
+  const Json job = train_job();
+  world.observe(job);
+  const auto job_set_at = [&](const char* uid, int version) {
+    const Json metadata = {{"name", "train"},
+                           {"namespace", "default"},
+                           {"uid", uid},
+                           {"creationTimestamp", format_time(kStart)},
+                           {"ownerReferences", Json::array({owner_reference(job)})}};
+    return at_version({{"kind", names::kJobSet}, {"metadata", metadata}}, version);
+  };
+  world.observe(job_set_at("later", 7));
+  world.observe(job_set_at("earlier", 5));
+  world.observe(job_set_at("earlier", 6), /*deleted=*/true);
+  EXPECT_TRUE(world.job().has_job_set());
+  EXPECT_EQ(uid_of(world.job().job_set), "later");
+}
+
 }  // namespace
 }  // namespace trainledger::test
