@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -74,12 +75,17 @@ def short_jobs_beside(suspended: int) -> Cost:
 
 
 def cost_of_verify(service: Service) -> Cost:
+    """The peak that `wait4` gives would count this process's memory, from before the command replaced it."""
     process = service.cli.start("verify", "--store", service.store)
+    peak_kib = 0
+    while found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+        peak_kib = int(found[1])
+        time.sleep(0.005)
     _, status, usage = os.wait4(process.pid, 0)
     process.communicate()
     if status != 0:
         raise SystemExit("verify failed")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, peak_kib / 1024)
 
 
 def reads_of_a_long_job(samples: int) -> dict[str, Cost]:
