@@ -24,6 +24,7 @@ using Receiver = std::function<bool(std::string_view)>;
 using SteadyClock = std::chrono::steady_clock;
 
 constexpr size_t kBlockBytes = size_t{16} << 10U;
+constexpr size_t kMostGatheredBytes = size_t{256} << 10U;
 constexpr size_t kMaxHeaderBytes = size_t{256} << 10U;
 constexpr size_t kMaxIdleConnections = 16;
 // Less than any server or balancer keeps an idle connection, so that none closes it as a request sets out.
@@ -64,10 +65,18 @@ class Reading {
             .position = header("Trainledger-Position")};
   }
 
-  // Empty at the end.
+  // All that has arrived, within a limit; empty at the end. A read gives one TLS record, which is one event of a watch,
+  // and a receiver that waits for a commit after each would fall ever further behind.
   std::string next_block() {
-    while (parser_.get().body().empty() && !parser_.is_done()) read_more();
-    return std::exchange(parser_.get().body(), {});
+    std::string& body = parser_.get().body();
+    if (failure_) std::rethrow_exception(failure_);
+    while (body.empty() && !parser_.is_done()) read_more();
+    try {
+      while (body.size() < kMostGatheredBytes && !parser_.is_done() && !connection_.is_idle()) read_more();
+    } catch (const std::runtime_error&) {
+      failure_ = std::current_exception();  // What came before it is given first.
+    }
+    return std::exchange(body, {});
   }
 
   bool leaves_connection_usable() const { return parser_.is_done() && parser_.keep_alive() && unparsed_.empty(); }
@@ -92,6 +101,7 @@ class Reading {
   Connection& connection_;
   http::response_parser<http::string_body> parser_;
   std::string unparsed_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 """What the observer asks of the API server, and how it takes no for an answer."""
 
 import itertools
+import re
+import signal
 import time
 
 from . import accounts, definitions
@@ -52,6 +54,29 @@ def test_long_lists_are_paged(serve, gateway, observer, kube, namespace, tmp_pat
     assert any(page.query.get("continue") for page in pages)
     # Version 0 may be answered from a stale cache.
     assert all(page.query.get("resourceVersion") != "0" for page in pages)
+
+
+def commits(service):
+    text = service.get("/metrics").text
+    return float(re.search(r"^trainledger_append_duration_seconds_count (\S+)$", text, re.MULTILINE)[1])
+
+
+def test_a_backlog_on_a_watch_shares_commits(serve, kube, namespace):
+    backlog = 200
+    service = serve("--namespace", namespace)
+    kube.create(train_job(namespace, "first"))
+    eventually(lambda: names(service))
+    before = commits(service)
+
+    service.process.send_signal(signal.SIGSTOP)
+    try:
+        for i in range(backlog):
+            kube.create(train_job(namespace, f"job-{i}"))
+    finally:
+        service.process.send_signal(signal.SIGCONT)
+
+    eventually(lambda: len(names(service)) == backlog + 1)
+    assert commits(service) - before < backlog / 4
 
 
 def test_many_large_lists_and_watches_at_once(serve, kube):
