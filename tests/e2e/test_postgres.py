@@ -113,8 +113,11 @@ def test_of_two_hosts_the_primary_is_taken_also_after_a_failover(tmp_path: Path)
             primary.stop()
             service.api.apply(marked("refused"), status=503)
             sql(standby.url, "SELECT pg_promote()")
+            promoted_at = sql(standby.url, "SELECT clock_timestamp()")
             insist(service, marked("after"))
             assert list(dict(marks_in(service.api.events()))) == ["before", "after"]
+            # A failover can fit between two renewals, and until the next the service is ready on the old lease.
+            eventually(lambda: sql(standby.url, f"SELECT renewed > '{promoted_at}' FROM leader") == "t")
             await_readiness(service)
             service.verify()
 
