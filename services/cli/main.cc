@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <malloc.h>
+#include <openssl/crypto.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -98,6 +99,8 @@ int main(int argc, char** argv) {
   if (argc > 0 && std::string_view(argv[0]) == trainledger::local::kSupervisorName)
     return trainledger::local::supervise();
   ::mallopt(M_ARENA_MAX, 2);  // Else each of the many idle threads keeps freed memory to itself.
+  // Else OpenSSL frees its locks at exit, while the HTTP client's threads may still be closing a connection.
+  ::OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   spdlog::set_default_logger(spdlog::stderr_logger_mt("trainledger"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
   return trainledger::cli::main(argc, argv);
