@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import re
 from pathlib import Path
 
 from . import accounts, processes
@@ -76,7 +75,7 @@ class Manager(Service):
         return [base64.b64decode(hook["clientConfig"].get("caBundle", "")).decode() for hook in hooks]
 
     def managing(self) -> bool:
-        return float(re.search(r"^trainledger_managing (\S+)$", self.get("/metrics").text, re.MULTILINE)[1]) == 1
+        return self.metric("managing") == 1
 
     def writes(self, *resources: str) -> list[tuple[str, str, str, int]]:
         """Verb, resource, name and status code of each attempt to change the cluster; to its Lease only if asked."""

@@ -95,6 +95,10 @@ class Service:
         assert response.ok, f"GET {path}: {response.status_code} {response.text[:2000]}"
         return response
 
+    def metric(self, name: str) -> float:
+        """Of a series without labels."""
+        return float(re.search(rf"^trainledger_{name} (\S+)$", self.get("/metrics").text, re.MULTILINE)[1])
+
     def jobs(self, token: str | None = None, **query: Any) -> list[Object]:
         return self.get("/api/v1/jobs", token, **{"limit": 500, **query}).json()["items"]
 

@@ -1,7 +1,5 @@
 """More waiting jobs than are kept in memory."""
 
-import re
-
 import yaml
 
 from . import workload
@@ -32,10 +30,7 @@ def test_shelved_jobs_are_started_finished_and_handed_back(kube, namespace, mana
     others = sorted(request for request in requests if request[1] != f"{jobs[-1].name}-runtime-snapshot")
     assert others == sorted(("get", f"{job.name}-runtime-snapshot") for job in jobs[:-1])
 
-    def in_memory():
-        return float(re.search(r"^trainledger_jobs_in_memory (\S+)$", manager.get("/metrics").text, re.MULTILINE)[1])
-
-    eventually(lambda: in_memory() <= KEPT_IN_MEMORY)
+    eventually(lambda: manager.metric("jobs_in_memory") <= KEPT_IN_MEMORY)
     finished = jobs[::10]
     for job in finished:
         job.wait_condition("Complete", job.finish()["reason"])

@@ -51,12 +51,8 @@ def replicas(plane, namespace, database, tmp_path) -> Iterator[tuple[Service, Ma
         second.close()
 
 
-def metric(service: Service, name: str) -> float:
-    return float(re.search(rf"^trainledger_{name} (\S+)$", service.get("/metrics").text, re.MULTILINE)[1])
-
-
 def leads(service: Service) -> bool:
-    return metric(service, "leader") == 1
+    return service.metric("leader") == 1
 
 
 def quick_job(kube: Kube, namespace: str, name: str) -> Job:
@@ -75,13 +71,13 @@ def leader_row_locked(database: str) -> Iterator[None]:
 
 def take_over(kube: Kube, namespace: str, leader: Service, heir: Service, fault: signal.Signals) -> Job:
     """Prints how long it took until the heir led, and until a job that came just after the fault had its JobSet."""
-    epoch, began = metric(leader, "leader_epoch"), time.time()
+    epoch, began = leader.metric("leader_epoch"), time.time()
     leader.process.send_signal(fault)
     job = quick_job(kube, namespace, f"after-{fault.name.lower()}")
     job.job_set()
     acting = time.time() - began
     eventually(lambda: leads(heir))
-    assert metric(heir, "leader_epoch") > epoch
+    assert heir.metric("leader_epoch") > epoch
     leading = datetime.fromisoformat(re.findall(r"(\S+) info: leading", heir.log())[-1]).timestamp() - began
     print(f"takeover after {fault.name}: leader in {leading:.2f} s, new JobSet in {acting:.2f} s")
     return job

@@ -1,7 +1,6 @@
 """What the observer asks of the API server, and how it takes no for an answer."""
 
 import itertools
-import re
 import signal
 import time
 
@@ -56,17 +55,12 @@ def test_long_lists_are_paged(serve, gateway, observer, kube, namespace, tmp_pat
     assert all(page.query.get("resourceVersion") != "0" for page in pages)
 
 
-def commits(service):
-    text = service.get("/metrics").text
-    return float(re.search(r"^trainledger_append_duration_seconds_count (\S+)$", text, re.MULTILINE)[1])
-
-
 def test_a_backlog_on_a_watch_shares_commits(serve, kube, namespace):
     backlog = 200
     service = serve("--namespace", namespace)
     kube.create(train_job(namespace, "first"))
     eventually(lambda: names(service))
-    before = commits(service)
+    before = service.metric("append_duration_seconds_count")
 
     service.process.send_signal(signal.SIGSTOP)
     try:
@@ -76,7 +70,7 @@ def test_a_backlog_on_a_watch_shares_commits(serve, kube, namespace):
         service.process.send_signal(signal.SIGCONT)
 
     eventually(lambda: len(names(service)) == backlog + 1)
-    assert commits(service) - before < backlog / 4
+    assert service.metric("append_duration_seconds_count") - before < backlog / 4
 
 
 def test_many_large_lists_and_watches_at_once(serve, kube):
