@@ -30,9 +30,9 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
-foreach(folder services/model services/kinds services/codec services/render services/reduce services/search storage services/projections
-               services/engine services/maintenance services/system services/preload services/local services/kubernetes
-               services/telemetry api services/server services/cli)
+foreach(folder services/model services/json services/kinds services/codec services/render services/reduce services/output
+               services/search storage services/projections services/engine services/maintenance services/system
+               services/preload services/local services/kubernetes services/telemetry api services/server services/cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 
 namespace trainledger::api {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/http_server.h"
-#include "services/model/json.h"
+#include "services/json/json.h"
 
 namespace trainledger::api {
 

@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "services/codec/writer.h"
-#include "services/model/json_elements.h"
+#include "services/json/elements.h"
 #include "services/model/strings.h"
 
 namespace trainledger::api {
@@ -82,7 +82,7 @@ class Thinner {
   static void write(const Point& point, std::string& out) {
     out += fmt::format(R"({}{{"attempt":{},"step":{},"time":"{}","value":)", point.index == 0 ? "" : ",", point.attempt,
                        point.step ? std::to_string(*point.step) : "null", format_time(point.time));
-    codec::write_text(out, point.value);
+    spell_text(out, point.value);
     out += '}';
   }
 

@@ -2,6 +2,7 @@
 
 #include "api/routes.h"
 #include "services/codec/events.h"
+#include "services/json/mask.h"
 #include "services/model/mask.h"
 #include "services/model/strings.h"
 

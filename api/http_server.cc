@@ -17,6 +17,7 @@
 #include <list>
 #include <thread>
 
+#include "services/json/error_status.h"
 #include "services/model/strings.h"
 
 namespace trainledger::api {
@@ -374,7 +375,7 @@ struct HttpServer::Implementation {
 };
 
 Response error_response(const Error& error) {
-  Response response{static_cast<int>(error.code()), error.status()};
+  Response response{static_cast<int>(error.code()), dump(status_of(error))};
 
   if (error.code() == Code::kTooManyRequests || error.code() == Code::kUnavailable)
     response.headers["Retry-After"] = "1";

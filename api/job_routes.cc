@@ -3,9 +3,10 @@
 #include "api/curves.h"
 #include "api/routes.h"
 #include "services/codec/codec.h"
+#include "services/json/mask.h"
 #include "services/model/mask.h"
 #include "services/model/strings.h"
-#include "services/reduce/desired_view.h"
+#include "services/projections/desired_view.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/summary.h"
 
@@ -52,7 +53,7 @@ Response get_timeline(const Call& call) {
   return timeline_response(call.backing.store, job.stream, call.last_position(job));
 }
 
-Response get_desired(const Call& call) { return json_response(reduce::desired_view(call.load(call.find_job()))); }
+Response get_desired(const Call& call) { return json_response(projections::desired_view(call.load(call.find_job()))); }
 
 Response get_curves(const Call& call) {
   const storage::JobRow job = call.find_job();

@@ -6,6 +6,7 @@
 #include <deque>
 #include "api/routes.h"
 #include "services/engine/history.h"
+#include "services/json/utf8.h"
 #include "services/model/mask.h"
 #include "services/model/ranks.h"
 #include "services/model/strings.h"
@@ -49,7 +50,7 @@ class LogReader {
     // Decided when there is a pod to read, since a new job has no JobSet to tell how many it will have.
     if (!job_.pods.empty() && std::exchange(expects_any_pod_, false)) {
       int64_t expected = 0;
-      for (const Json& replicated : replicated_jobs(job_.job_set)) expected += pod_count(replicated);
+      for (const ReplicatedJob& replicated : job_.job_set.spec->replicated_jobs) expected += replicated.pod_count();
       prefixed_ = sources().size() > 1 || expected != 1;
     }
     if (std::string piece = merge(sources()); !piece.empty()) return piece;

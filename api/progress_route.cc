@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include "api/rest_api.h"
 #include "api/routes.h"
+#include "services/codec/objects.h"
 #include "services/model/report_id.h"
 
 namespace trainledger::api {
@@ -57,9 +58,11 @@ Response report_progress(const Call& call) {
   const Json& status = field(body, "trainerStatus");
   ProgressReported report;
   if (!status.is_null()) {
-    sample_from_report(status);
     report.trainer_status =
-        pick(status, {"progressPercentage", "estimatedRemainingSeconds", "metrics", "lastUpdatedTime"});
+        text_of(status.is_object()
+                    ? pick(status, {"progressPercentage", "estimatedRemainingSeconds", "metrics", "lastUpdatedTime"})
+                    : status);
+    codec::sample_from_report(report.trainer_status);
     if (const Json& id = field(body, "reportId"); !id.is_null()) {
       if (!parse_report_id(text(id)))
         throw Error(FieldErrors{{"reportId", "must be up to 32 letters and digits, a slash and a number from 1"}});

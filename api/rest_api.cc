@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "api/routes.h"
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/system/http_client.h"
 

@@ -3,6 +3,8 @@
 #include "api/curves.h"
 #include "api/routes.h"
 #include "services/codec/codec.h"
+#include "services/codec/trees.h"
+#include "services/json/mask.h"
 #include "services/model/mask.h"
 #include "services/model/strings.h"
 #include "services/projections/studies.h"
@@ -45,7 +47,8 @@ Response get_study_timeline(const Call& call) {
 
 Response get_study_desired(const Call& call) {
   const reduce::Study study = load(call, call.find_study());
-  return json_response(masked({{"study", study.object}, {"desiredStatus", reduce::desired_status(study)}}));
+  return json_response(
+      masked({{"study", tree_of(study.object)}, {"desiredStatus", codec::to_tree(reduce::desired_status(study))}}));
 }
 
 Response get_importance(const Call& call) {

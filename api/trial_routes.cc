@@ -3,6 +3,8 @@
 #include "api/csv.h"
 #include "api/routes.h"
 #include "services/codec/codec.h"
+#include "services/codec/trees.h"
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/projections/jobs.h"
 #include "services/reduce/study_summary.h"

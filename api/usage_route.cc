@@ -2,6 +2,7 @@
 
 #include "api/csv.h"
 #include "api/routes.h"
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/projections/usage.h"
 

@@ -22,3 +22,12 @@ function(trainledger_embed target function pattern)
   target_sources(${target} PRIVATE ${output})
   set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
+
+# trainledger_forbid_json(TARGET): its sources fail to compile if they include a JSON library, however indirectly.
+function(trainledger_forbid_json target)
+  set(stand_ins ${PROJECT_BINARY_DIR}/no-json)
+  foreach(header nlohmann/json.hpp nlohmann/json_fwd.hpp simdjson.h)
+    file(CONFIGURE OUTPUT ${stand_ins}/${header} CONTENT "#error \"model/ and reduce/ include no JSON library\"\n")
+  endforeach()
+  target_include_directories(${target} BEFORE PRIVATE ${stand_ins})
+endfunction()

@@ -15,9 +15,9 @@ include(GoogleTest)
 gtest_discover_tests(unit_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} DISCOVERY_MODE PRE_TEST)
 
 add_test(NAME Core.UsesNoClockRandomnessOrIo
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-purity $<TARGET_FILE:model> $<TARGET_FILE:kinds>
-                 $<TARGET_FILE:codec> $<TARGET_FILE:render> $<TARGET_FILE:reduce>
-                 $<TARGET_FILE:search>)
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-purity $<TARGET_FILE:model> $<TARGET_FILE:json>
+                 $<TARGET_FILE:kinds> $<TARGET_FILE:codec> $<TARGET_FILE:render> $<TARGET_FILE:reduce>
+                 $<TARGET_FILE:output> $<TARGET_FILE:search>)
 add_test(NAME Core.PurityCheckFindsIo COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-purity $<TARGET_FILE:system>)
 set_tests_properties(Core.PurityCheckFindsIo PROPERTIES PASS_REGULAR_EXPRESSION "is not pure")
 
@@ -28,7 +28,7 @@ add_dependencies(benchmarks trainledger)
 
 file(GLOB search_driver CONFIGURE_DEPENDS bench/search/*.cc)
 add_executable(search_driver ${search_driver})
-target_link_libraries(search_driver PRIVATE search)
+target_link_libraries(search_driver PRIVATE search json)
 
 file(GLOB simulation CONFIGURE_DEPENDS simulation/*.cc)
 add_executable(simulate ${simulation})
@@ -44,7 +44,7 @@ add_test(NAME Simulation.NothingGrowsWithALongStudy COMMAND simulate study 1200)
 
 if(TRAINLEDGER_FUZZ)
   add_executable(fuzz fuzz/fuzz.cc)
-  target_link_libraries(fuzz PRIVATE maintenance)
+  target_link_libraries(fuzz PRIVATE maintenance output)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()
   # Only compiled, so that it keeps up with the code that it calls.

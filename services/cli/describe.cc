@@ -7,6 +7,7 @@
 #include "services/cli/progress.h"
 #include "services/cli/study_text.h"
 #include "services/engine/clock.h"
+#include "services/json/utf8.h"
 #include "services/kinds/kinds.h"
 #include "services/model/strings.h"
 

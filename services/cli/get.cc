@@ -5,7 +5,7 @@
 #include "services/cli/inputs.h"
 #include "services/cli/study_text.h"
 #include "services/engine/clock.h"
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 
 namespace trainledger::cli {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "services/cli/flags.h"
 #include "services/cli/terminal.h"
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/server/service.h"
 

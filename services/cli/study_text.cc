@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/cli/progress.h"
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 
 namespace trainledger::cli {

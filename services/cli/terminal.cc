@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/render/yaml.h"
 

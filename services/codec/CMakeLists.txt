@@ -1,1 +1,1 @@
-trainledger_library(codec USES kinds simdjson::simdjson)
+trainledger_library(codec USES kinds)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/model/json.h"
+#include <string>
 #include "services/model/record.h"
 
 // Records as JSON text, and back.
@@ -14,10 +14,5 @@ std::string encode(const T& record);
 // default.
 template <Record T>
 T decode(std::string_view input, std::string_view skipped = "");
-
-template <Record T>
-Json to_tree(const T& record) {
-  return parse_json(encode(record), "a record");
-}
 
 }  // namespace trainledger::codec

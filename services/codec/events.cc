@@ -4,6 +4,7 @@
 #include "services/codec/export_lines.h"
 #include "services/codec/reader.h"
 #include "services/codec/writer.h"
+#include "services/json/utf8.h"
 
 namespace trainledger::codec {
 namespace {
@@ -138,7 +139,7 @@ std::string export_line(const LogRecord& record) {
 
 LogRecord record_in_line(Element line) {
   LogRecord record = envelope_of(line);
-  record.body = dump(tree_of(line["body"]));
+  spell(record.body, line["body"]);
   return record;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "services/codec/events.h"
-#include "services/model/json_elements.h"
+#include "services/json/elements.h"
 
 namespace trainledger::codec {
 

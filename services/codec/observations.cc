@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "services/codec/codec.h"
-#include "services/kinds/kinds.h"
+#include "services/codec/objects.h"
+#include "services/json/utf8.h"
+#include "services/kinds/manifests.h"
 #include "services/model/strings.h"
 
 namespace trainledger {
@@ -172,11 +173,13 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
   for (const Json& owner : field(object, "metadata", "ownerReferences"))
     seen.owners.push_back(text(field(owner, "uid")));
 
+  const auto keep = [&](const Json& kept) { seen.state = codec::state_in(dump(kept), seen.kind); };
   if (is_training_kind(seen.kind) || seen.kind == names::kJobSet) {
-    Json& kept = seen.state.emplace<Json>(project_whole(object, {"spec", "status"}));
+    Json kept = project_whole(object, {"spec", "status"});
     if (field(kept, "status").is_object()) kept["status"].erase("lastReconcileTime");
+    keep(kept);
   } else if (seen.kind == names::kRuntime || seen.kind == names::kClusterRuntime) {
-    seen.state = project_whole(object, {"spec"});
+    keep(project_whole(object, {"spec"}));
   } else if (seen.kind == names::kPod) {
     Pod pod = project_pod(object);
     if (pod.replicated_job.empty()) return std::nullopt;
@@ -187,22 +190,24 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
     }
     seen.state = std::move(pod);
   } else if (is_study_kind(seen.kind)) {
-    seen.state = project_study(object);
+    keep(project_study(object));
   } else if (seen.kind == names::kTrial) {
-    seen.state = project_trial(object);
+    keep(project_trial(object));
   } else if (seen.kind == names::kBatchJob && !label_of(object, names::kTrialLabel).empty() &&
              label_of(object, names::kJobSetNameLabel).empty()) {
     seen.kind = names::kTrialJob;
-    seen.state.emplace<Json>(project_whole(object, {"spec"}))["status"] =
+    Json kept = project_whole(object, {"spec"});
+    kept["status"] =
         pick(field(object, "status"), {"conditions", "active", "succeeded", "failed", "startTime", "completionTime"});
+    keep(kept);
   } else if (seen.kind == names::kBatchJob) {
-    seen.state = Json::object();  // Kept only so that Events about it, and its pods, find their job.
+    keep(Json::object());  // Kept only so that Events about it, and its pods, find their job.
   } else if (seen.kind == names::kEvent) {
     if (field(object, "type") != "Warning" || deleted || field(object, "source", "component") == names::kOurComponent)
       return std::nullopt;
     seen.owners = {seen.state.emplace<Warning>(project_warning(object)).about_uid};
   } else if (seen.kind == names::kService) {
-    seen.state = pick(field(object, "spec"), {"clusterIP", "selector", "publishNotReadyAddresses"});
+    keep(field(object, "spec"));
   } else if (seen.kind == names::kNode) {
     const auto problem = project_node(object);
     if (problem) seen.state = *problem;
@@ -213,18 +218,6 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
     return std::nullopt;
   }
   return seen;
-}
-
-std::optional<MeasureRule> measure_rule_of(const Json& job) {
-  const std::string& written = annotation_of(job, names::kMeasureAnnotation);
-  if (written.empty()) return std::nullopt;
-  try {
-    auto rule = codec::decode<MeasureRule>(written);
-    const bool sound = !rule.objective.empty() && rule.filters.size() <= kMaxFilters && rule.first_mark <= INT32_MAX;
-    return sound ? std::optional(std::move(rule)) : std::nullopt;
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
 }
 
 }  // namespace trainledger

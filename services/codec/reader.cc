@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <cmath>
+#include "services/kinds/legacy.h"
 
 namespace trainledger::codec {
 
@@ -22,7 +23,28 @@ void read_state(Element given, std::string_view kind, ObjectState& state) {
   if (kind == names::kEvent) return read(given, "object", state.emplace<Warning>());
   if (kind == names::kWorkload) return read(given, "object", state.emplace<Workload>());
   if (kind == names::kNode) return read(given, "object", state.emplace<Note>());
-  state = tree_of(given);
+  if (kind == names::kService) return read_loosely(given, state.emplace<ServiceSpec>());
+  if (kind == names::kJobSet) return read_object(given, state.emplace<JobSet>());
+  if (is_training_kind(kind) || kind == names::kTrialJob) return read_object(given, state.emplace<JobObject>());
+  if (is_study_kind(kind)) return read_object(given, state.emplace<StudyObject>());
+  if (kind == names::kTrial) return read_object(given, state.emplace<TrialObject>());
+  state = JsonText(spelt(given));
+}
+
+Parsed<JobSpec> read_job_spec(Element job, Element spec, std::string_view kind) {
+  JobSpec reading;
+  read_loosely(spec, reading);
+  if (!is_legacy_kind(kind)) {
+    read_loosely(spec, reading.policy);
+  } else {
+    Element policy;
+    reading.lacks_run_policy = spec["runPolicy"].get(policy) != simdjson::SUCCESS || policy.is_null();
+    if (!reading.lacks_run_policy) read_loosely(policy, reading.policy);
+    const Json tree = tree_of(job);
+    for (const Replicas& replicas : legacy::replicas_of(tree)) reading.replicas.push_back(replicas);
+    reading.main_container = legacy::framework_of(tree).container;
+  }
+  return Parsed<JobSpec>(spelt(spec), std::move(reading));
 }
 
 }  // namespace trainledger::codec

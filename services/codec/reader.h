@@ -1,15 +1,14 @@
 #pragma once
 
 #include "services/codec/codec.h"
+#include "services/codec/object_reader.h"
+#include "services/json/elements.h"
 #include "services/model/error.h"
-#include "services/model/json_elements.h"
 #include "services/model/observation.h"
 #include "services/model/strings.h"
 
 // JSON text to values, with no tree in between.
 namespace trainledger::codec {
-
-using Element = simdjson::dom::element;
 
 [[noreturn]] void refuse_value(std::string_view key, const char* wanted);
 
@@ -83,8 +82,10 @@ void read(Element given, std::string_view key, T& value) {
     value = whole_number(given, key);
   } else if constexpr (std::is_arithmetic_v<T>) {
     value = value_of<T>(given, key, std::is_same_v<T, bool> ? "true or false" : "a number");
-  } else if constexpr (std::is_same_v<T, Json>) {
-    value = tree_of(given);
+  } else if constexpr (requires { value.head; }) {
+    read_object(given, value);
+  } else if constexpr (requires { typename T::Reading; }) {
+    read_loosely(given, value);
   } else if constexpr (NamedEnum<T>) {
     value = read_enum<T>(value_of<std::string_view>(given, key, "text"), key);
   } else if constexpr (Record<T>) {

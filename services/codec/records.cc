@@ -2,6 +2,7 @@
 #include "services/codec/writer.h"
 #include "services/model/job_summary.h"
 #include "services/model/measure.h"
+#include "services/model/question.h"
 #include "services/model/settings.h"
 #include "services/model/study_summary.h"
 
@@ -22,6 +23,13 @@ template std::string encode(const StudySummary&);
 template StudySummary decode(std::string_view, std::string_view);
 template std::string encode(const TrialSummary&);
 template TrialSummary decode(std::string_view, std::string_view);
+template std::string encode(const Question&);
+template Question decode(std::string_view, std::string_view);
 template std::string encode(const ProgressSummary&);
+template std::string encode(const JobStatus&);
+template std::string encode(const TrainerStatus&);
+template std::string encode(const ServiceSpec&);
+template std::string encode(const StudyStatus&);
+template std::string encode(const TrialStatus&);
 
 }  // namespace trainledger::codec

@@ -2,14 +2,12 @@
 
 #include <charconv>
 #include "services/codec/codec.h"
+#include "services/json/elements.h"
 #include "services/model/observation.h"
 #include "services/model/time.h"
 
 // Values to JSON text, with no tree in between. The bytes are those that `dump` would give.
 namespace trainledger::codec {
-
-void write_text(std::string& out, std::string_view value);
-void write_tree(std::string& out, const Json& value);
 
 template <class T>
 void write(std::string& out, const T& value);
@@ -20,12 +18,16 @@ struct FieldWriter {
 
   template <class T>
   void operator()(const char* key, const T& value, Spelling spelling = Spelling::kOmitZero) const {
+    if constexpr (std::is_same_v<T, std::optional<Millis>>) {
+      if (spelling == Spelling::kAnyTime) return value ? (*this)(key, *value, spelling) : void();
+    }
     if (spelling == Spelling::kOmitZero && is_zero(value)) return;
     out.append(out.back() == '{' ? "\"" : ",\"").append(key).append("\":");
-    if (spelling != Spelling::kAlways && is_zero(value)) {
+    if (spelling != Spelling::kAlways && spelling != Spelling::kAnyTime && is_zero(value)) {
       out += "null";
     } else if constexpr (std::is_same_v<T, Millis>) {
-      spelling == Spelling::kTime ? write_text(out, format_time(value)) : write(out, value);
+      spelling == Spelling::kTime || spelling == Spelling::kAnyTime ? spell_text(out, format_time(value))
+                                                                    : write(out, value);
     } else {
       write(out, value);
     }
@@ -33,7 +35,7 @@ struct FieldWriter {
 
   template <class T>
   static bool is_zero(const T& value) {
-    if constexpr (std::is_same_v<T, Json>) {
+    if constexpr (requires { value.is_null(); }) {
       return value.is_null();
     } else if constexpr (requires { value.empty(); }) {
       return value.empty();
@@ -51,7 +53,7 @@ void write_map(std::string& out, const Map& map) {
   for (const auto& [key, value] : map) {
     if (out.back() != '{') out += ',';
     if constexpr (std::is_integral_v<typename Map::key_type>) {
-      write_text(out, std::to_string(key));
+      spell_text(out, std::to_string(key));
     } else {
       write(out, key);
     }
@@ -64,18 +66,20 @@ void write_map(std::string& out, const Map& map) {
 template <class T>
 void write(std::string& out, const T& value) {
   if constexpr (std::is_same_v<T, std::string>) {
-    write_text(out, value);
+    spell_text(out, value);
   } else if constexpr (std::is_same_v<T, bool>) {
     out += value ? "true" : "false";
   } else if constexpr (std::is_same_v<T, int64_t>) {
     std::array<char, 20> digits{};
     out.append(digits.begin(), std::to_chars(digits.begin(), digits.end(), value).ptr);
-  } else if constexpr (std::is_same_v<T, double> || std::is_same_v<T, Json>) {
-    write_tree(out, value);
+  } else if constexpr (std::is_same_v<T, double>) {
+    out += dump(value);
+  } else if constexpr (requires { value.text(); }) {
+    out += value.text();
   } else if constexpr (std::is_same_v<T, ObjectState>) {
     std::visit([&](const auto& state) { write(out, state); }, value);
   } else if constexpr (NamedEnum<T>) {
-    write_text(out, name_of(value));
+    spell_text(out, name_of(value));
   } else if constexpr (Record<T>) {
     out += '{';
     T::fields(value, FieldWriter{out});

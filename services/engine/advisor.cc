@@ -1,5 +1,8 @@
 #include "services/engine/advisor.h"
 
+#include "services/codec/codec.h"
+#include "services/json/utf8.h"
+#include "services/model/question.h"
 #include "services/model/strings.h"
 #include "services/projections/trials.h"
 
@@ -7,7 +10,7 @@ namespace trainledger::engine {
 
 struct Advisor::Memory {
   search::Search search;
-  render::StudySpec spec;
+  StudySpec spec;
   Position known_until = 0;
   int64_t trials = 0;
   std::set<Assignment> first_trials_made;
@@ -40,18 +43,18 @@ Advisor::Advisor(const storage::Store& store, TemplateReader read_template)
   };
 }
 
-std::shared_ptr<Advisor::Memory> Advisor::recall(const Question& question) {
-  const std::string& stream = uid_of(question.study);
-  const render::StudySpec& spec = question.spec;
+std::shared_ptr<Advisor::Memory> Advisor::recall(const Request& request) {
+  const std::string& stream = request.stream;
+  const StudySpec& spec = request.spec;
   std::shared_ptr<Memory> memory;
   if (const std::lock_guard lock(mutex_); memories_.contains(stream)) memory = memories_[stream];
-  const auto summary = [](const render::StudySpec& of) {
+  const auto summary = [](const StudySpec& of) {
     return std::tie(of.space, of.sampler, of.pruner, of.seed, of.measure.maximize);
   };
   if (!memory || summary(memory->spec) != summary(spec)) {
     memory = std::make_shared<Memory>(Memory{{spec.space, spec.sampler, spec.pruner, spec.seed}, spec});
     for (const auto& row :
-         question.warm_start.empty() ? std::vector<storage::TrialRow>() : store_.trials({question.warm_start})) {
+         request.warm_start.empty() ? std::vector<storage::TrialRow>() : store_.trials({request.warm_start})) {
       search::Trial trial = search_trial(projections::trial_in(row), spec.measure.maximize);
       if (trial.state != search::Trial::State::kRunning) memory->search.tell_earlier(std::move(trial));
     }
@@ -70,45 +73,44 @@ std::shared_ptr<Advisor::Memory> Advisor::recall(const Question& question) {
   return memory;
 }
 
-Report Advisor::draw(const Question& question, Memory& memory) const {
-  const std::string& stream = uid_of(question.study);
+Report Advisor::draw(const Request& request, int64_t finished, Memory& memory) const {
+  const std::string& stream = request.stream;
   const int64_t number = memory.trials + 1;
-  const auto& first_trials = question.spec.first_trials;
+  const auto& first_trials = request.spec.first_trials;
   const auto first = std::ranges::find_if(
       first_trials, [&](const Assignment& one) { return !memory.first_trials_made.contains(one); });
   const auto assignment = first != first_trials.end() ? *first : memory.search.draw(number);
-  if (!assignment) return {stream, StudyExhausted{number, integer(field(question.effect.body, "finished"))}};
+  if (!assignment) return {stream, StudyExhausted{number, finished}};
 
-  Trial trial{number, render::trial_name(question.study, number), *assignment,
+  const Json study = tree_of(request.study);
+  Trial trial{number, render::trial_name(study, number), *assignment,
               first != first_trials.end() ? TrialOrigin::kFirst : TrialOrigin::kSampler};
-  const auto source = render::template_source(question.study);
+  const auto source = render::template_source(study);
   try {
     if (source) trial.template_text = read_template_(*source);
-    render::trial_job(question.study, question.spec, trial.name, trial.parameters, trial.template_text);
+    render::trial_job(study, request.spec, trial.name, trial.parameters, trial.template_text);
   } catch (const Error& error) {
     // A ConfigMap can be made or mended; an inline template cannot.
     return {
         stream,
-        EffectFailed{{.effect = question.effect.key(), .message = shorten(error.what(), 2048), .permanent = !source}}};
+        EffectFailed{{.effect = request.effect.key(), .message = shorten(error.what(), 2048), .permanent = !source}}};
   }
   return {stream, TrialDrawn{std::move(trial)}};
 }
 
-Inputs Advisor::answer(const Question& question) {
-  const auto memory = recall(question);
+Inputs Advisor::answer(const Request& request) {
+  const auto memory = recall(request);
   Inputs answers;
-  for (const auto& item : field(question.effect.body, "judge").items()) {
-    const int64_t number = integer(field(item.value(), "number"));
-    const auto count = static_cast<size_t>(integer(field(item.value(), "to")));
-    if (!memory->marks.contains(number) || memory->marks.at(number) < count) continue;  // It has moved on.
-    TrialJudged verdict{item.key(), static_cast<int64_t>(count), integer(field(item.value(), "reruns"))};
-    for (auto mark = static_cast<size_t>(integer(field(item.value(), "from"))); mark < count && !verdict.prune;
-         ++mark) {
-      verdict.prune = memory->search.judge(number, mark);
-    }
-    answers.emplace_back(Report{uid_of(question.study), std::move(verdict)});
+  const auto question = codec::decode<Question>(request.effect.body.text());
+  for (const auto& [name, marks] : question.judge) {
+    const auto count = static_cast<size_t>(marks.to);
+    if (!memory->marks.contains(marks.number) || memory->marks.at(marks.number) < count) continue;  // It has moved on.
+    TrialJudged verdict{name, marks.to, marks.reruns};
+    for (auto mark = static_cast<size_t>(marks.from); mark < count && !verdict.prune; ++mark)
+      verdict.prune = memory->search.judge(marks.number, mark);
+    answers.emplace_back(Report{request.stream, std::move(verdict)});
   }
-  if (field(question.effect.body, "draw") == memory->trials + 1) answers.emplace_back(draw(question, *memory));
+  if (question.draw == memory->trials + 1) answers.emplace_back(draw(request, question.finished.value_or(0), *memory));
   return answers;
 }
 

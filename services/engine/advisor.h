@@ -23,21 +23,22 @@ class Advisor {
   // Without a reader, templates come from the ConfigMaps in the store.
   Advisor(const storage::Store& store, TemplateReader read_template);
 
-  struct Question {
-    Json study;
-    render::StudySpec spec;
+  struct Request {
+    JsonText study;  // With its defaults.
+    std::string stream;
+    StudySpec spec;
     std::string warm_start;
     Effect effect;
   };
 
-  Inputs answer(const Question& question);
+  Inputs answer(const Request& request);
   void forget(const std::string& stream);
 
  private:
   struct Memory;
 
-  std::shared_ptr<Memory> recall(const Question& question);
-  Report draw(const Question& question, Memory& memory) const;
+  std::shared_ptr<Memory> recall(const Request& request);
+  Report draw(const Request& request, int64_t finished, Memory& memory) const;
 
   const storage::Store& store_;
   TemplateReader read_template_;

@@ -4,6 +4,7 @@
 #include <set>
 #include <variant>
 
+#include "services/json/json.h"
 #include "services/model/effect.h"
 #include "services/model/observation.h"
 #include "services/reduce/study.h"

@@ -1,7 +1,10 @@
 #include "services/engine/engine.h"
 #include "services/codec/codec.h"
 #include "services/codec/events.h"
+#include "services/codec/objects.h"
+#include "services/codec/trees.h"
 #include "services/projections/studies.h"
+#include "services/render/render.h"
 
 namespace trainledger::engine {
 namespace {
@@ -98,8 +101,11 @@ const std::map<std::string, Json>& Engine::runtimes() {
 }
 
 void Engine::record_decisions(const reduce::Job& job) {
+  const auto find_runtime = [this](const JobObject& of) {
+    return codec::object_in<Manifest>(dump(render::runtime_for(tree_of(of), runtimes())));
+  };
   // A pin lasts, so it waits until the runtimes are known; but not for a job that is about to leave memory.
-  if (auto pin = informed_ || job.concluded() ? reduce::pin_for(job, options_.settings, runtimes()) : std::nullopt) {
+  if (auto pin = informed_ || job.concluded() ? reduce::pin_for(job, options_.settings, find_runtime) : std::nullopt) {
     recorder_.append(job.uid, std::move(*pin));
   }
   context_.show(job);
@@ -188,8 +194,8 @@ void Engine::hand_out_effects(Round& round, Inputs& inputs) {
       round.study_effects.emplace_back(&study->second, std::move(effect));
     } else {
       const reduce::Study& asking = study->second;
-      auto work = [this, question = Advisor::Question{asking.defaulted, asking.spec, asking.warm_start,
-                                                      std::move(effect)}] { return advisor_.answer(question); };
+      auto work = [this, request = Advisor::Request{asking.defaults.object, asking.uid, asking.spec, asking.warm_start,
+                                                    std::move(effect)}] { return advisor_.answer(request); };
       if (options_.offload) {
         options_.offload(stream, std::move(work));
       } else {

@@ -61,10 +61,9 @@ std::vector<std::string> pod_uids_of(const storage::Store& store, const std::str
   return {uids.begin(), uids.end()};
 }
 
-std::string warm_start_of(const storage::Store& store, const Json& study, const render::StudySpec& spec) {
-  for (const auto& row :
-       store.studies({.ns = namespace_of(study), .name = spec.warm_start, .newest_first = true, .limit = 2})) {
-    if (row.stream == uid_of(study)) continue;
+std::string warm_start_of(const storage::Store& store, const Metadata& study, const StudySpec& spec) {
+  for (const auto& row : store.studies({.ns = study.ns, .name = spec.warm_start, .newest_first = true, .limit = 2})) {
+    if (row.stream == study.uid) continue;
     return projections::study_in(row).objective.metric == spec.measure.objective ? row.stream : "";
   }
   return "";

@@ -40,6 +40,6 @@ reduce::Job load_job_with_pod(const storage::Store& store, const std::string& st
 std::vector<std::string> pod_uids_of(const storage::Store& store, const std::string& stream);
 
 // The UID of the study that this one takes up: the newest other of that name, if it had the same objective.
-std::string warm_start_of(const storage::Store& store, const Json& study, const render::StudySpec& spec);
+std::string warm_start_of(const storage::Store& store, const Metadata& study, const StudySpec& spec);
 
 }  // namespace trainledger::engine

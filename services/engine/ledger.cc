@@ -2,8 +2,10 @@
 
 #include "services/codec/codec.h"
 #include "services/codec/events.h"
+#include "services/codec/trees.h"
 #include "services/engine/history.h"
 #include "services/engine/parking.h"
+#include "services/json/objects.h"
 #include "services/projections/jobs.h"
 #include "services/projections/marks.h"
 #include "services/projections/pruning.h"
@@ -64,23 +66,19 @@ void Ledger::stage(const Event& event, LogRecord record) {
 }
 
 void Ledger::stage_store_event(const Event& event, const StoreEvent& body) {
-  const auto route = [&](const ResourceUpdate& update, bool gone) {
-    stage_route(update.uid, {event.stream, update.kind, namespace_of(update.object), update.resource_version, gone});
+  const auto change = [&](const ResourceUpdate& update, bool gone) {
+    const Json object = tree_of(update.object);
+    const auto present = resources_.find(object_key(object));
+    if (!gone || (present != resources_.end() && uid_of(present->second) == event.stream))
+      stage_resource(object_key(object), gone ? Json() : object);
+    stage_route(update.uid, {event.stream, update.kind, namespace_of(object), update.resource_version, gone});
   };
   std::visit(Overloaded{[&](const StoreCreated& created) { stage_resource(kOriginKey, {{"origin", created.origin}}); },
                         [&](const SettingsChanged& settings) {
                           stage_resource(kSettingsKey, codec::to_tree<Settings>(settings));
                         },
-                        [&](const ResourceObserved& update) {
-                          stage_resource(object_key(update.object), update.object);
-                          route(update, /*gone=*/false);
-                        },
-                        [&](const ResourceDeleted& update) {
-                          const auto present = resources_.find(object_key(update.object));
-                          if (present != resources_.end() && uid_of(present->second) == event.stream)
-                            stage_resource(object_key(update.object), nullptr);
-                          route(update, /*gone=*/true);
-                        },
+                        [&](const ResourceObserved& update) { change(update, /*gone=*/false); },
+                        [&](const ResourceDeleted& update) { change(update, /*gone=*/true); },
                         [&](const LogPruned& pruned) {
                           projections::add_pruning_rows(pruned, storage::horizon_of(store_), staged_);
                           for (const auto& stream : staged_.pruned) studies_.mark_pruned(stream);
@@ -100,7 +98,7 @@ void Ledger::stage_job_event(const Event& event) {
   if (event.position == state.first_position) tallied_.try_emplace(event.stream);
   if (first) {
     // An earlier holder of the name may be seen late, and must not hide the one that has it now.
-    std::string& holder = streams_by_name_[object_key(state.object)];
+    std::string& holder = streams_by_name_[state.object.key()];
     if (const auto other = jobs().find(holder); other == jobs().end() || other->second.deleted_at != 0)
       holder = event.stream;
   }
@@ -187,7 +185,7 @@ const reduce::Job* Ledger::job(const std::string& stream) {
     jobs_.mark_changed(stream);
     usage_changed_.insert(stream);
   }
-  if (loaded->deleted_at == 0) streams_by_name_.emplace(object_key(loaded->object), stream);
+  if (loaded->deleted_at == 0) streams_by_name_.emplace(loaded->object.key(), stream);
   urgent_.insert(stream);
   return loaded;
 }
@@ -214,7 +212,7 @@ void Ledger::touch(const std::string& stream) {
 }
 
 void Ledger::drop(const std::string& stream) {
-  const auto named = streams_by_name_.find(object_key(jobs().at(stream).object));
+  const auto named = streams_by_name_.find(jobs().at(stream).object.key());
   if (named != streams_by_name_.end() && named->second == stream) streams_by_name_.erase(named);
   if (!staged_evicted_.contains(stream)) tallied_.erase(stream);
   urgent_.erase(stream);

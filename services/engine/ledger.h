@@ -4,6 +4,7 @@
 
 #include "services/codec/events.h"
 #include "services/engine/studies.h"
+#include "services/json/json.h"
 #include "services/projections/tallies.h"
 
 namespace trainledger::engine {

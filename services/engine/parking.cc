@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "services/json/utf8.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
 #include "services/reduce/study_decide.h"
@@ -26,7 +27,7 @@ auto guarded_summary(State& state) {
   return reduce::summary_of(State{.uid = state.uid,
                                   .position = state.position,
                                   .time = state.time,
-                                  .object = pick(state.object, {"kind", "metadata"}),
+                                  .object = {.head = state.object.head},
                                   .created_at = state.created_at,
                                   .deleted_at = state.deleted_at,
                                   .parked = state.parked});

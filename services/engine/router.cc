@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "services/json/objects.h"
 #include "services/model/strings.h"
 #include "services/reduce/reduce.h"
 
@@ -18,6 +19,11 @@ bool starts_job(const std::string& kind) { return is_training_kind(kind) || kind
 bool is_resource(const std::string& kind) {
   return kind == names::kRuntime || kind == names::kClusterRuntime || kind == names::kConfigMap ||
          kind == names::kSecret;
+}
+
+// That of a job or study; null for anything else.
+const Manifest& head_of(const Observation& seen) {
+  return is_study_kind(seen.kind) ? state_as<StudyObject>(seen.state).head : state_as<JobObject>(seen.state).head;
 }
 
 bool is_stale(const Observation& seen, const storage::Route& route) {
@@ -79,7 +85,7 @@ void Router::take(Observation seen) {
   if (route) return;
   if (const reduce::Job* job = seen.kind == names::kTrainJob ? ledger().job(stream) : nullptr)
     studies_.adopt_as_trial(*job);
-  if (const Millis created = created_at(seen.object());
+  if (const Millis created = head_of(seen)->metadata.created_at;
       starts_job(seen.kind) && seen.listed && recorder_.now() - created > kShortestGap) {
     recorder_.append(stream, ObservationMissed{created, recorder_.now()});
   }
@@ -119,7 +125,7 @@ std::string Router::find_stream(const Observation& seen) {
     const auto is_older = [&] {
       const int64_t version = ledger().route(earlier->uid).value_or(storage::Route{}).version;
       return std::pair(earlier->created_at, seen.rewound || seen.version == 0 ? 0 : version) <=
-             std::pair(created_at(seen.object()), seen.version);
+             std::pair(head_of(seen)->metadata.created_at, seen.version);
     };
     if (earlier != nullptr && is_older()) {
       take(Observation{
@@ -127,7 +133,7 @@ std::string Router::find_stream(const Observation& seen) {
     }
     return seen.uid;
   };
-  if (starts_job(seen.kind)) return succeed(ledger().job_named(seen.ns, seen.name, kind_of(seen.object())));
+  if (starts_job(seen.kind)) return succeed(ledger().job_named(seen.ns, seen.name, head_of(seen)->kind));
   if (is_study_kind(seen.kind)) return succeed(ledger().studies().named(seen.kind, seen.ns, seen.name));
   if (is_resource(seen.kind)) return seen.uid;
   for (const auto& owner : seen.owners) {
@@ -144,10 +150,11 @@ std::string Router::find_stream(const Observation& seen) {
 void Router::record_resource(const Observation& seen) {
   const auto& resources = ledger().resources();
   const auto present = std::ranges::find(resources, seen.uid, [](const auto& item) { return uid_of(item.second); });
+  const auto& object = state_as<JsonText>(seen.state);
   const bool has_it = present != resources.end();
-  if (seen.deleted ? !has_it : has_it && present->second == seen.object()) return;
+  if (seen.deleted ? !has_it : has_it && present->second == tree_of(object)) return;
   ResourceUpdate update{seen.kind, seen.uid,
-                        seen.deleted ? pick(present->second, {"apiVersion", "kind", "metadata"}) : seen.object(),
+                        seen.deleted ? text_of(pick(present->second, {"apiVersion", "kind", "metadata"})) : object,
                         seen.version};
   recorder_.append(seen.uid,
                    seen.deleted ? StoreEvent(ResourceDeleted{std::move(update)}) : ResourceObserved{std::move(update)},

@@ -39,8 +39,7 @@ const reduce::Study* Studies::find(const std::string& stream) {
 
 const reduce::Study* Studies::named(const std::string& kind, const std::string& ns, const std::string& name) {
   for (const auto& [stream, study] : all()) {
-    if (study.deleted_at == 0 && study.name() == name && study.ns() == ns && kind_of(study.object) == kind)
-      return &study;
+    if (study.deleted_at == 0 && study.name() == name && study.ns() == ns && study.object.kind() == kind) return &study;
   }
   if (ns.empty() || name.empty()) return nullptr;
   for (const auto& row :

@@ -7,14 +7,16 @@ namespace {
 
 // Whoever may make a Trial must not thereby get hold of another job of that name.
 bool belongs_to(const reduce::Job& job, const reduce::Study& study, const std::string& trial_object = "") {
-  const Json& owners = field(job.object, "metadata", "ownerReferences");
-  return label_of(job.object, names::kStudyLabel) == study.uid || !entry(owners, study.uid, "uid").is_null() ||
-         (!trial_object.empty() && !entry(owners, trial_object, "uid").is_null());
+  const auto is_owned_by = [&](const std::string& uid) {
+    return std::ranges::count(job.object.head->metadata.owners, uid, &Owner::uid) > 0;
+  };
+  return job.object.label(names::kStudyLabel) == study.uid || is_owned_by(study.uid) ||
+         (!trial_object.empty() && is_owned_by(trial_object));
 }
 
 bool may_have_trials_of(const reduce::Study& study, std::string_view kind) {
   if (!study.is_experiment()) return kind == names::kTrainJob;
-  const std::string& given = kind_of(field(study.object, "spec", "trialTemplate", "trialSpec"));
+  const std::string& given = study.object.spec->trial_kind;
   return given.empty() || given == kind;
 }
 
@@ -75,7 +77,7 @@ void StudyRouter::take(const reduce::Study& study, Report report) {
 
 // An OptimizationJob has no Trial objects, so trials that we did not draw are known by their jobs.
 void StudyRouter::adopt_as_trial(const reduce::Job& job) {
-  const std::string& name = label_of(job.object, names::kOptimizationJobLabel);
+  const std::string& name = job.object.label(names::kOptimizationJobLabel);
   const reduce::Study* study =
       name.empty() ? nullptr : ledger().studies().named(names::kOptimizationJob, job.ns(), name);
   if (study == nullptr || job.deleted_at != 0 || job.created_at < study->created_at ||
@@ -90,7 +92,7 @@ void StudyRouter::pin(const reduce::Study& study, const Settings& settings) {
   if (managed == study.managed || !study.parked.empty()) return;
   StudyPinned pinned{managed};
   if (managed && study.warm_start.empty() && !study.spec.warm_start.empty())
-    pinned.warm_start = warm_start_of(ledger().store(), study.object, study.spec);
+    pinned.warm_start = warm_start_of(ledger().store(), study.object.head->metadata, study.spec);
   recorder_.append(study.uid, std::move(pinned));
 }
 

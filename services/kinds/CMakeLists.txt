@@ -1,1 +1,1 @@
-trainledger_library(kinds USES model)
+trainledger_library(kinds USES json)

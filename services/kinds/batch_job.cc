@@ -1,4 +1,4 @@
-#include "services/kinds/kinds.h"
+#include "services/kinds/manifests.h"
 
 namespace trainledger {
 

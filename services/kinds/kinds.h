@@ -1,6 +1,8 @@
 #pragma once
 
-#include "services/model/objects.h"
+#include <string>
+#include <vector>
+#include "services/model/names.h"
 
 namespace trainledger {
 
@@ -52,21 +54,7 @@ inline bool is_other_kind(std::string_view kind) { return is_legacy_kind(kind) |
 // That of a kind that users apply, or that a study makes.
 const char* api_version_of(std::string_view kind);
 
-// The map that holds an object's `suspend`, and a job's `managedBy` and `activeDeadlineSeconds`.
-inline const Json& run_policy(const Json& object) {
-  return is_legacy_kind(kind_of(object)) ? field(object, "spec", "runPolicy") : field(object, "spec");
-}
-inline Json::json_pointer run_policy_path(std::string_view kind) {
-  return Json::json_pointer(is_legacy_kind(kind) ? "/spec/runPolicy" : "/spec");
-}
-inline bool is_suspended(const Json& object) { return flag(field(run_policy(object), "suspend")); }
-inline bool is_run_elsewhere(const Json& job) {
-  return text(field(run_policy(job), "managedBy")) == names::kMultiKueue;
-}
 // The type of the condition by which a job of this kind says that it succeeded.
 inline const char* success_type(std::string_view kind) { return is_legacy_kind(kind) ? "Succeeded" : "Complete"; }
-
-// A batch Job as the JobSet that would behave like it, so that one model serves both.
-Json as_job_set(const Json& batch_job);
 
 }  // namespace trainledger

@@ -1,6 +1,7 @@
 #include "services/kinds/legacy.h"
 
 #include <algorithm>
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 
 namespace trainledger::legacy {
@@ -9,8 +10,6 @@ const Framework& framework_of(const Json& job) {
   if (!is_legacy_kind(kind_of(job))) throw Error(Code::kInvalid, "a " + shorten(kind_of(job), 64) + " has no replicas");
   return *find_kind(kind_of(job))->framework;
 }
-
-std::string controller_of(std::string_view kind) { return lower(kind) + "-controller"; }
 
 int64_t rendezvous_port(const Json& job, const Json& pod_template) {
   const Framework& framework = framework_of(job);
@@ -27,7 +26,7 @@ std::vector<Replicas> replicas_of(const Json& job) {
     const Json& given = field(job, "spec", framework.replica_map, key);
     if (!given.is_object()) continue;
     const int64_t count = std::clamp<int64_t>(integer(field(given, "replicas"), 1), 0, INT32_MAX);
-    all.push_back({key, type, count, rank, text_or(field(given, "restartPolicy"), framework.restart_policy),
+    all.push_back({{key, type, count, rank, text_or(field(given, "restartPolicy"), framework.restart_policy)},
                    &field(given, "template")});
     rank += count;
   }
@@ -41,16 +40,6 @@ int64_t total_replicas(const Json& job) {
 
 bool has_master(const Json& job) {
   return is_legacy_kind(kind_of(job)) && field(job, "spec", framework_of(job).replica_map, "Master").is_object();
-}
-
-int64_t rank_of(const Json& job, std::string_view type, int64_t index) {
-  return std::clamp<int64_t>(index, 0, INT32_MAX) + (type == "worker" && has_master(job) ? 1 : 0);
-}
-
-StringMap labels_of(const Json& job, std::string_view type) {
-  return {{names::kLegacyJobLabel, name_of(job)},
-          {names::kOperatorLabel, controller_of(kind_of(job))},
-          {names::kReplicaTypeLabel, std::string(type)}};
 }
 
 Json placement_of(const Json& job) {

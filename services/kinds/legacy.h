@@ -1,7 +1,9 @@
 #pragma once
 
-#include "services/kinds/kinds.h"
+#include "services/kinds/manifests.h"
+#include "services/kinds/replicas.h"
 #include "services/model/error.h"
+#include "services/model/job_object.h"
 
 // Readers for the kinds of kubeflow.org/v1. They fill in the defaults, which are never stored.
 namespace trainledger::legacy {
@@ -29,9 +31,6 @@ struct Framework {
 // Throws for a job of another family.
 const Framework& framework_of(const Json& job);
 
-// How the stock operator labels the pods of this kind.
-std::string controller_of(std::string_view kind);
-
 // The number of the framework's port in this template.
 int64_t rendezvous_port(const Json& job, const Json& pod_template);
 
@@ -39,13 +38,8 @@ inline void add_variable(Json& env, const char* name, const std::string& value) 
   env.push_back({{"name", name}, {"value", value}});
 }
 
-// The Master, or the Workers. It points into its job.
-struct Replicas {
-  const char* key;   // In the replica map.
-  const char* type;  // In labels and host names, and the name of its replicated job.
-  int64_t count;
-  int64_t first_rank;
-  std::string restart_policy;
+// It points into its job.
+struct Replicas : trainledger::Replicas {
   const Json* pod_template;
 };
 
@@ -54,12 +48,6 @@ std::vector<Replicas> replicas_of(const Json& job);
 int64_t total_replicas(const Json& job);
 bool has_master(const Json& job);
 inline bool is_elastic(const Json& job) { return field(job, "spec", "elasticPolicy").is_object(); }
-
-// Among all of the job's pods.
-int64_t rank_of(const Json& job, std::string_view type, int64_t index);
-
-// What all pods of one type have, and clients find them by.
-StringMap labels_of(const Json& job, std::string_view type);
 
 // The parts of the pod templates that a queue may change while the job is suspended.
 Json placement_of(const Json& job);

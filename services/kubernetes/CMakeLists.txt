@@ -1,1 +1,1 @@
-trainledger_library(kubernetes USES engine system)
+trainledger_library(kubernetes USES engine output system)

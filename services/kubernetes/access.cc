@@ -1,6 +1,7 @@
 #include "services/kubernetes/access.h"
 
 #include "services/engine/clock.h"
+#include "services/json/objects.h"
 #include "services/system/crypto.h"
 
 namespace trainledger::kubernetes {

@@ -4,6 +4,7 @@
 
 #include "services/engine/engine.h"
 #include "services/engine/history.h"
+#include "services/json/error_status.h"
 #include "services/kubernetes/templates.h"
 #include "services/render/legacy.h"
 #include "services/render/validate.h"
@@ -52,7 +53,7 @@ std::vector<std::string> check_job(const Json& object, const Json& old_object, b
                                       }));
   }
   if (!for_api_server) return {};
-  if (!old_object.is_null()) runtime = engine::load_job(store, uid_of(object)).pin.value_or(Pin{}).runtime;
+  if (!old_object.is_null()) runtime = tree_of(engine::load_job(store, uid_of(object)).pin.value_or(Pin{}).runtime);
   if (runtime.is_null()) runtime = live_runtime(job, client, store);
   check_priority_class(render::render_checked(job, runtime), client);
   return render::train_job_warnings(job, runtime);
@@ -113,7 +114,7 @@ Json validate(const Json& request, bool for_api_server, Client& client, Access& 
     }
   } catch (const Error& error) {
     if (error.code() != Code::kInvalid) throw;
-    Json status = Json::parse(error.status());
+    Json status = status_of(error);
     status.erase("details");  // With causes, kubectl prints them and not the message.
     return {{"allowed", false}, {"status", std::move(status)}};
   }

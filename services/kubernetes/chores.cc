@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "services/json/objects.h"
 #include "services/model/error.h"
-#include "services/model/objects.h"
 #include "services/projections/jobs.h"
 #include "services/system/crypto.h"
 

@@ -4,9 +4,9 @@
 
 #include <condition_variable>
 
+#include "services/json/objects.h"
+#include "services/json/reading.h"
 #include "services/model/error.h"
-#include "services/model/json_reading.h"
-#include "services/model/objects.h"
 #include "services/model/strings.h"
 
 namespace trainledger::kubernetes {

@@ -39,7 +39,7 @@ std::string cluster_origin(Client& client) {
   }
 }
 
-ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, const reduce::FailurePatterns& patterns,
+ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, const output::FailurePatterns& patterns,
                                ClusterOptions options)
     : client_(client),
       store_(store),

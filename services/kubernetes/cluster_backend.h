@@ -23,7 +23,7 @@ std::string cluster_origin(Client& client);
 // Feeds the engine from a cluster's watches and, when managing, carries its effects to the API server.
 class ClusterBackend final : public engine::Backend {
  public:
-  ClusterBackend(Client& client, const storage::Store& store, const reduce::FailurePatterns& patterns,
+  ClusterBackend(Client& client, const storage::Store& store, const output::FailurePatterns& patterns,
                  ClusterOptions options);
   ~ClusterBackend() override { stop(); }
 

@@ -5,7 +5,7 @@
 #include <re2/re2.h>
 
 #include "services/engine/clock.h"
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/model/strings.h"
 #include "services/render/yaml.h"
 #include "services/system/command.h"

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "services/model/json.h"
+#include "services/json/json.h"
 #include "services/system/files.h"
 #include "services/system/http_client.h"
 

@@ -4,6 +4,8 @@
 
 #include "services/codec/observations.h"
 #include "services/engine/clock.h"
+#include "services/json/objects.h"
+#include "services/json/utf8.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
 #include "services/system/crypto.h"
@@ -42,9 +44,9 @@ void Executor::carry_out(const engine::Round& round, bool train_jobs, const std:
     for (const auto& uid : *changed)
       queue_.cancel(uid + " ", [&](const std::string& key) { return round.wants(uid, key); });
   }
-  const auto enqueue_if_ours = [&](const Effect& effect, const Json& owner, bool is_fresh = false) {
-    if (kind_of(owner) == names::kTrainJob ? train_jobs : std::ranges::count(other_kinds, kind_of(owner)) > 0)
-      enqueue(effect, owner, is_fresh);
+  const auto enqueue_if_ours = [&](const Effect& effect, const auto& owner, bool is_fresh = false) {
+    if (owner.kind() == names::kTrainJob ? train_jobs : std::ranges::count(other_kinds, owner.kind()) > 0)
+      enqueue({effect, owner.head, owner.status->conditions, is_fresh});
   };
   if (const std::lock_guard lock(mutex_); !may_have_secret_.empty()) {
     for (const auto& uid : round.changed) {
@@ -59,10 +61,9 @@ void Executor::carry_out(const engine::Round& round, bool train_jobs, const std:
   for (const auto& [study, effect] : round.study_effects) enqueue_if_ours(effect, study->object);
 }
 
-void Executor::enqueue(const Effect& effect, const Json& owner, bool is_fresh) {
-  Order order{effect, pick(owner, {"apiVersion", "kind", "metadata", "status"}), is_fresh};
-  queue_.add(uid_of(owner) + " " + effect.key(),
-             [this, order = std::move(order)](const std::stop_token& stop) { execute(order, stop); });
+void Executor::enqueue(Order order) {
+  const std::string key = order.owner->metadata.uid + " " + order.effect.key();
+  queue_.add(key, [this, order = std::move(order)](const std::stop_token& stop) { execute(order, stop); });
 }
 
 void Executor::execute(const Order& order, const std::stop_token& stop) {
@@ -84,33 +85,34 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
     if (error.code() == Code::kUnavailable || error.code() == Code::kTooManyRequests ||
         effect.action == Action::kUpdateStatus || is_study_kind(effect.kind))
       throw;
-    return sink_(
-        {engine::Report{uid_of(order.job), EffectFailed{{effect.key(), static_cast<int>(error.code()),
-                                                         shorten(error.what(), 2048), is_permanent(effect, error)}}}});
+    return sink_({engine::Report{order.owner->metadata.uid,
+                                 EffectFailed{{effect.key(), static_cast<int>(error.code()),
+                                               shorten(error.what(), 2048), is_permanent(effect, error)}}}});
   }
   // A kind that is watched tells of itself. Recording the answer now closes the gap in which it could be made twice.
   if (auto seen = observation_of(object)) {
     sink_({std::move(*seen)});
   } else if (effect.action == Action::kCreate ? effect.kind != names::kService : effect.kind == names::kChildJobs) {
-    sink_({engine::Report{uid_of(order.job), EffectDone{effect.key()}}});
+    sink_({engine::Report{order.owner->metadata.uid, EffectDone{effect.key()}}});
   }
-  if (effect.action == Action::kUpdateStatus && effect.uid == uid_of(order.job)) announce(order, stop);
+  if (effect.action == Action::kUpdateStatus && effect.uid == order.owner->metadata.uid) announce(order, stop);
 }
 
 Json Executor::create(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
-  const Json& object = effect.body;
+  const std::string& ns = order.owner->metadata.ns;
   try {
     return client_.call({.method = "POST",
-                         .target = path_of(effect.api_version, effect.kind, namespace_of(object)) + kAsOurs,
-                         .body = dump(object)},
+                         .target = path_of(effect.api_version, effect.kind, ns) + kAsOurs,
+                         .body = std::string(effect.body.text())},
                         stop);
   } catch (const Error& error) {
     if (error.code() != Code::kConflict) throw;
   }
   if (effect.kind == names::kService) return nullptr;  // We may not read it, and need not.
+  const Json object = tree_of(effect.body);
   Json existing = client_.call({.target = path_of(object)}, stop);
-  if (entry(field(existing, "metadata", "ownerReferences"), uid_of(order.job), "uid").is_null()) {
+  if (entry(field(existing, "metadata", "ownerReferences"), order.owner->metadata.uid, "uid").is_null()) {
     throw Error(Code::kConflict, "one of that name exists, and belongs to something else");
   }
   if (effect.kind == names::kPodGroup && field(existing, "spec", "queue") != field(object, "spec", "queue") &&
@@ -126,10 +128,10 @@ Json Executor::create(const Order& order, const std::stop_token& stop) {
 // We may not read Secrets, so whose one is has to be worked out. One that we cannot have made is that of an earlier job
 // of this name, and will soon be collected as garbage.
 void Executor::create_secret(const Order& order, const std::stop_token& stop) {
-  Json secret = order.effect.body;
+  Json secret = tree_of(order.effect.body);
   add_ssh_keys(secret);
   std::unique_lock lock(mutex_);
-  const bool is_first = may_have_secret_.insert(uid_of(order.job)).second;
+  const bool is_first = may_have_secret_.insert(order.owner->metadata.uid).second;
   lock.unlock();
   const HttpResponse response = client_.send(
       {.method = "POST", .target = path_of("v1", names::kSecret, namespace_of(secret)) + kAsOurs, .body = dump(secret)},
@@ -137,14 +139,14 @@ void Executor::create_secret(const Order& order, const std::stop_token& stop) {
   const bool may_be_ours = !is_first || !order.is_fresh;
   if (response.ok() || (response.status == 409 && may_be_ours)) return;
   lock.lock();
-  if (is_first && response.status < 500) may_have_secret_.erase(uid_of(order.job));
+  if (is_first && response.status < 500) may_have_secret_.erase(order.owner->metadata.uid);
   if (response.status == 409) throw Error(Code::kConflict, "one of that name exists, and belongs to something else");
   response.raise();
 }
 
 // Those that have ended stay, or they would run again.
 void Executor::delete_child_jobs(const Order& order, const std::stop_token& stop) {
-  const std::string& ns = namespace_of(order.job);
+  const std::string& ns = order.owner->metadata.ns;
   const std::string query =
       system::query_string({{"labelSelector", fmt::format("{}={}", names::kJobSetNameLabel, order.effect.name)}});
   client_.list(
@@ -165,24 +167,25 @@ void Executor::delete_child_jobs(const Order& order, const std::stop_token& stop
 
 Json Executor::change(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
-  const std::string path = path_of(effect.api_version, effect.kind, namespace_of(order.job), effect.name);
+  const std::string path = path_of(effect.api_version, effect.kind, order.owner->metadata.ns, effect.name);
   if (effect.action == Action::kDelete) {
     client_.call(deletion_of(path, effect.uid), stop);
     return nullptr;
   }
   const bool status = effect.action == Action::kUpdateStatus;
-  if (!status && effect.body.is_object()) {
+  const Json body = tree_of(effect.body);
+  if (!status && body.is_object()) {
     // One that was never seen is named by its owner.
     const Json object = client_.call({.target = path}, stop);
     if (effect.uid.empty() &&
-        entry(field(object, "metadata", "ownerReferences"), text(field(effect.body, "owner")), "uid").is_null())
+        entry(field(object, "metadata", "ownerReferences"), text(field(body, "owner")), "uid").is_null())
       return nullptr;
-    Json patch = field(effect.body, "merge");
+    Json patch = field(body, "merge");
     patch["metadata"]["uid"] = text_or(effect.uid, uid_of(object));
     return client_.call({.method = "PATCH", .target = path + kAsOurs, .body = dump(patch), .content_type = kMergePatch},
                         stop);
   }
-  Json patch = status ? Json::array({Json{{"op", "add"}, {"path", "/status"}, {"value", effect.body}}}) : effect.body;
+  Json patch = status ? Json::array({Json{{"op", "add"}, {"path", "/status"}, {"value", body}}}) : body;
   patch.insert(patch.begin(), Json{{"op", "test"}, {"path", "/metadata/uid"}, {"value", effect.uid}});
   // Unlike a failed test, this is refused as a conflict.
   if (effect.version != 0)
@@ -197,13 +200,16 @@ Json Executor::change(const Order& order, const std::stop_token& stop) {
 
 // A Kubernetes Event for each new condition that calls for attention. Its name makes a repeat harmless.
 void Executor::announce(const Order& order, const std::stop_token& stop) {
-  const Json& job = order.job;
-  for (const Json& now : field(order.effect.body, "conditions")) {
+  const Json status = tree_of(order.effect.body);
+  for (const Json& now : field(status, "conditions")) {
     const std::string& type = text(field(now, "type"));
     const bool calls_for_attention = type == "Failed" || type == "Suspended" || type == names::kStuckCondition;
-    if (field(now, "status") != "True" || !calls_for_attention ||
-        field(condition(job, type), "reason") == field(now, "reason"))
+    const auto is_known = [&](const Condition& known) {
+      return known.type == type && known.status == "True" && known.reason == text(field(now, "reason"));
+    };
+    if (field(now, "status") != "True" || !calls_for_attention || std::ranges::any_of(order.conditions, is_known))
       continue;
+    const Json job = tree_of(order.owner);
     const std::string digest = system::hmac_hex(uid_of(job), dump(pick(now, {"type", "reason", "lastTransitionTime"})));
     const std::string time = format_time(whole_seconds(engine::wall_time()));
     Json about = pick(field(job, "metadata"), {"name", "namespace", "uid"});

@@ -22,11 +22,12 @@ class Executor {
 
   struct Order {
     Effect effect;
-    Json job;               // The job's or study's identity and present status.
+    Manifest owner;         // The job or study.
+    Conditions conditions;  // Its present ones.
     bool is_fresh = false;  // No controller can have made anything for it before this run did.
   };
 
-  void enqueue(const Effect& effect, const Json& owner, bool is_fresh);
+  void enqueue(Order order);
   void execute(const Order& order, const std::stop_token& stop);
   Json create(const Order& order, const std::stop_token& stop);
   void create_secret(const Order& order, const std::stop_token& stop);

@@ -29,8 +29,8 @@ bool needs_controller(const reduce::Job& job) {
 }
 
 bool has_changed_runtime(const reduce::Job& job, const render::Runtimes& runtimes) {
-  const auto live = runtimes.find(render::runtime_key(job.object));
-  return live == runtimes.end() || field(live->second, "spec") != field(job.pin->runtime, "spec");
+  const auto live = runtimes.find(render::runtime_key(tree_of(job.object)));
+  return live == runtimes.end() || field(live->second, "spec") != field(tree_of(job.pin->runtime), "spec");
 }
 
 }  // namespace
@@ -44,12 +44,12 @@ void Handover::take_over(engine::Loop& loop, const std::stop_token& stop) {
     checked = engine.resources_revision();
     engine.for_each_job([&](const reduce::Job& job) {
       if (job.pin && !job.pin->runtime.is_null() && has_changed_runtime(job, engine.runtimes())) checked = -1;
-      if (job.outcome || job.managed() || kind_of(job.object) != names::kTrainJob || !settings.covers(job.ns())) return;
+      if (job.outcome || job.managed() || job.object.kind() != names::kTrainJob || !settings.covers(job.ns())) return;
       asked.push_back({.ns = job.ns(), .name = job.name(), .uid = job.uid});
     });
   });
   in_parallel(asked.size(), [&](size_t i) {
-    Json object;
+    JobObject object;
     loop.call([&](engine::Engine& engine) {
       if (const reduce::Job* job = engine.job(asked[i].uid)) object = job->object;
     });
@@ -60,7 +60,7 @@ void Handover::take_over(engine::Loop& loop, const std::stop_token& stop) {
 }
 
 void Handover::save_changed_runtimes(engine::Loop& loop, const std::stop_token& stop) {
-  std::vector<std::pair<Json, Json>> stale;
+  std::vector<std::pair<Manifest, Manifest>> stale;
   int64_t revision = 0;
   loop.call([&](engine::Engine& engine) {
     revision = engine.resources_revision();
@@ -70,12 +70,13 @@ void Handover::save_changed_runtimes(engine::Loop& loop, const std::stop_token& 
     std::erase_if(snapshots_written_, [&](const std::string& uid) { return !engine.is_live(uid); });
     engine.for_each_job([&](const reduce::Job& job) {
       if (needs_controller(job) && !snapshots_written_.contains(job.uid) && has_changed_runtime(job, engine.runtimes()))
-        stale.emplace_back(job.object, job.pin->runtime);
+        stale.emplace_back(job.object.head, job.pin->runtime);
     });
   });
   for (const auto& item : stale) {
-    const Json& job = item.first;
-    if (for_one_job(namespace_of(job), name_of(job), [&] { write_snapshot(client_, job, item.second, stop); })) {
+    const Json job = tree_of(item.first);
+    if (for_one_job(namespace_of(job), name_of(job),
+                    [&] { write_snapshot(client_, job, tree_of(item.second), stop); })) {
       snapshots_written_.insert(uid_of(job));
     } else {
       snapshot_refused_ = true;
@@ -86,24 +87,22 @@ void Handover::save_changed_runtimes(engine::Loop& loop, const std::stop_token& 
 
 void Handover::hand_back(engine::Loop& loop, const std::stop_token& deadline) {
   struct Leaving {
-    std::string job;  // Both as text, which is far smaller.
-    std::string runtime;
+    Manifest job;
+    Manifest runtime;
     std::optional<Json> conditions;
   };
   std::vector<Leaving> jobs;
   try {
     loop.call([&](engine::Engine& engine) {
       engine.for_each_job([&](const reduce::Job& job) {
-        if (needs_controller(job))
-          jobs.push_back({dump(pick(job.object, {"apiVersion", "kind", "metadata"})), dump(job.pin->runtime),
-                          conditions_for_hand_back(job)});
+        if (needs_controller(job)) jobs.push_back({job.object.head, job.pin->runtime, conditions_for_hand_back(job)});
       });
     });
     std::atomic<size_t> refused = 0;
     in_parallel(jobs.size(), [&](size_t i) {
-      const Json job = Json::parse(jobs[i].job);
+      const Json job = tree_of(jobs[i].job);
       bool ready = for_one_job(namespace_of(job), name_of(job),
-                               [&] { write_snapshot(client_, job, Json::parse(jobs[i].runtime), deadline); });
+                               [&] { write_snapshot(client_, job, tree_of(jobs[i].runtime), deadline); });
       if (jobs[i].conditions) {
         ready &= for_one_job(namespace_of(job), name_of(job),
                              [&] { write_conditions(client_, job, *jobs[i].conditions, deadline); });

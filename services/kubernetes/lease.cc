@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/engine/clock.h"
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/model/strings.h"
 
 namespace trainledger::kubernetes {

@@ -6,8 +6,10 @@
 
 #include "services/codec/observations.h"
 #include "services/engine/clock.h"
+#include "services/json/utf8.h"
 #include "services/model/observation.h"
 #include "services/model/strings.h"
+#include "services/output/reader.h"
 #include "services/reduce/attempts.h"
 
 namespace trainledger::kubernetes {
@@ -46,7 +48,7 @@ std::optional<std::string> read_to_last_line(Client& client, LogQuery query, con
     const auto page = read_pod_log(client, query, stop);
     if (!page) break;
     output = output.value_or("") + page->text();
-    output->erase(0, output->size() - std::min(output->size(), reduce::kExaminedOutputBytes));
+    output->erase(0, output->size() - std::min(output->size(), output::kExaminedOutputBytes));
     query.cursor = page->cursor;
     more = page->more;
   }
@@ -112,7 +114,7 @@ void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord&
   const LogQuery query{.ns = job.ns(),
                        .pod = record.pod.name,
                        .container = container.name,
-                       .tail = reduce::kExaminedOutputLines,
+                       .tail = output::kExaminedOutputLines,
                        .previous = !record.fault->container.empty() && !container.exit,
                        .finished = true};
   tails_.add("the last output of pod " + record.pod.uid,

@@ -2,7 +2,8 @@
 
 #include "services/kubernetes/pod_log.h"
 #include "services/kubernetes/watcher.h"
-#include "services/reduce/patterns.h"
+#include "services/output/patterns.h"
+#include "services/output/reader.h"
 #include "services/system/work_queue.h"
 
 namespace trainledger::kubernetes {
@@ -11,7 +12,7 @@ namespace trainledger::kubernetes {
 // and of a trial's primary pods.
 class OutputCollector {
  public:
-  OutputCollector(Client& client, const reduce::FailurePatterns& patterns, Sink sink, bool follow)
+  OutputCollector(Client& client, const output::FailurePatterns& patterns, Sink sink, bool follow)
       : client_(client), patterns_(patterns), sink_(std::move(sink)), follow_(follow) {}
 
   // Both on the engine's thread.
@@ -48,7 +49,7 @@ class OutputCollector {
   void read_samples(Followed& followed, bool previous, bool finished, const std::stop_token& stop);
 
   Client& client_;
-  const reduce::FailurePatterns& patterns_;
+  const output::FailurePatterns& patterns_;
   Sink sink_;
   bool follow_;
   std::map<std::string, std::set<std::string>> tails_asked_;   // By job.

@@ -7,9 +7,9 @@
 #include "services/kubernetes/stock_controller.h"
 #include "services/kubernetes/watcher.h"
 #include "services/model/error.h"
-#include "services/reduce/desired_view.h"
+#include "services/projections/desired_view.h"
 #include "services/reduce/summary.h"
-#include "services/render/render.h"
+#include "services/render/job_objects.h"
 #include "storage/sqlite/memory_store.h"
 
 namespace trainledger::kubernetes {
@@ -35,38 +35,42 @@ void list_cluster(Client& client, const std::vector<std::string>& namespaces, co
   }
 }
 
-Json disturbance(const Json& object, const std::string& problem) {
-  return {
-      {"kind", kind_of(object)}, {"namespace", namespace_of(object)}, {"name", name_of(object)}, {"problem", problem}};
+Json disturbance(const Manifest& object, const std::string& problem) {
+  return {{"kind", object->kind},
+          {"namespace", object->metadata.ns},
+          {"name", object->metadata.name},
+          {"problem", problem}};
 }
 
 void check_other_kinds(const engine::Engine& engine, Json& found) {
   for (const auto& [uid, job] : engine.jobs()) {
     if (job.is_legacy() && !job.outcome && job.pin && !job.pin->error.reason.empty())
-      found.push_back(disturbance(job.object, "we could not start it: " + job.pin->error.message));
+      found.push_back(disturbance(job.object.head, "we could not start it: " + job.pin->error.message));
   }
   for (const auto& [uid, study] : engine.studies()) {
     if (study.outcome) continue;
     if (!study.spec.errors.empty()) {
-      found.push_back(disturbance(study.object, std::string("it would fail: ") + Error(study.spec.errors).what()));
+      found.push_back(disturbance(study.object.head, std::string("it would fail: ") + Error(study.spec.errors).what()));
     }
   }
 }
 
 // Where reports go is a setting of whoever made the JobSet, and so no difference.
 reduce::Job with_its_progress_reporting(reduce::Job job) {
-  const Json& pod = pod_spec(replicated_job_with_role(job.job_set, names::kTrainerRole));
+  const Json job_set = tree_of(job.job_set);
+  const Json& pod = pod_spec(replicated_job_with_role(job_set, names::kTrainerRole));
   const Json& sources = field(entry(field(pod, "volumes"), names::kProgressVolume), "projected", "sources");
   if (sources.is_null() || !job.pin || !job.pin->error.reason.empty() || field(pod, "containers").empty()) return job;
   const std::string& url =
       text(field(entry(field(pod["containers"].front(), "env"), names::kProgressUrlVariable), "value"));
-  job.pin->objects = render::render_checked(job.object, job.pin->runtime,
-                                            {url.substr(0, url.rfind("/apis/")), sources.size() > 1 ? "any" : ""});
+  job.pin->objects = render::objects_of_train_job(
+      job.object, job.pin->runtime,
+      {.progress_url = url.substr(0, url.rfind("/apis/")), .progress_ca = sources.size() > 1 ? "any" : ""});
   return job;
 }
 
 Json job_report(const storage::JobRow& row, const reduce::Job& job) {
-  const Json desired = reduce::desired_view(with_its_progress_reporting(job));
+  const Json desired = projections::desired_view(with_its_progress_reporting(job));
   std::string problem;
   if (job.pin && !job.pin->error.reason.empty()) {
     problem = (job.has_job_set() ? "it goes on with its JobSet, which we could not make again: " : "it would fail: ") +
@@ -96,7 +100,7 @@ Json preflight(Client& client, const std::vector<std::string>& namespaces) {
   Json jobs = Json::array();
   for (const auto& row : store.jobs({.kind = names::kTrainJob, .deleted = false, .limit = SIZE_MAX})) {
     const reduce::Job& job = engine.jobs().at(row.stream);
-    if (job.outcome || field(job.object, "spec", "managedBy") == names::kMultiKueue) continue;
+    if (job.outcome || job.is_run_elsewhere()) continue;
     if (auto pin = pin_from_snapshot(client, job.object, {})) sink({engine::Report{job.uid, std::move(*pin)}});
     jobs.push_back(job_report(row, job));
     if (!jobs.back()["problem"].is_null() && !job.has_job_set()) {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "services/codec/objects.h"
+#include "services/codec/trees.h"
 #include "services/engine/clock.h"
 #include "services/reduce/decide.h"
 #include "services/render/render.h"
@@ -31,8 +33,9 @@ bool may_have_training_operator(Client& client, const std::stop_token& stop) {
   return may_have_webhooks(client, "ValidatingWebhookConfiguration", "validator.training-operator.kubeflow.org", stop);
 }
 
-std::optional<JobPinned> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
+std::optional<JobPinned> pin_from_snapshot(Client& client, const JobObject& job, Settings settings,
                                            const std::stop_token& stop) {
+  const Json train_job = tree_of(job.head);
   const Json snapshot =
       client.find(path_of("v1", names::kConfigMap, namespace_of(train_job), snapshot_name(train_job)), stop);
   if (entry(field(snapshot, "metadata", "ownerReferences"), uid_of(train_job), "uid").is_null()) return std::nullopt;
@@ -46,8 +49,8 @@ std::optional<JobPinned> pin_from_snapshot(Client& client, const Json& train_job
   if (field(runtime, "spec").is_null()) return std::nullopt;
   runtime["metadata"] = pick(field(runtime, "metadata"), {"name", "namespace", "uid", "labels"});
   settings.manage = false;
-  return reduce::pin_for({.time = engine::wall_time(), .object = train_job}, settings,
-                         {{render::runtime_key(train_job), runtime}});
+  return reduce::pin_for({.time = engine::wall_time(), .object = job}, settings,
+                         [&](const JobObject&) { return codec::object_in<Manifest>(dump(runtime)); });
 }
 
 void write_snapshot(Client& client, const Json& train_job, const Json& runtime, const std::stop_token& stop) {
@@ -66,13 +69,14 @@ void write_snapshot(Client& client, const Json& train_job, const Json& runtime, 
 // It never removes a condition that it does not know, and counts a deadline from the "resumed" one.
 std::optional<Json> conditions_for_hand_back(const reduce::Job& job) {
   // Without its ending it would run the job again, once the JobSet has expired.
-  if (job.outcome) return std::optional<Json>(std::in_place, reduce::desired_status(job)["conditions"]);
-  const Json& present = field(job.object, "status", "conditions");
+  if (job.outcome) return std::optional<Json>(std::in_place, codec::to_tree(reduce::desired_status(job))["conditions"]);
+  const Json object = tree_of(job.object);
+  const Json& present = field(object, "status", "conditions");
   Json conditions = Json::array();
   for (const Json& item : present) {
     if (field(item, "type") != names::kStuckCondition) conditions.push_back(item);
   }
-  const bool has_deadline = !field(job.object, "spec", "activeDeadlineSeconds").is_null();
+  const bool has_deadline = !field(object, "spec", "activeDeadlineSeconds").is_null();
   if (has_deadline && !job.suspended() && job.active_since() > job.created_at &&
       entry(conditions, "Suspended", "type").is_null()) {
     conditions.push_back(

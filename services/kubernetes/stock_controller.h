@@ -16,7 +16,7 @@ bool may_have_training_operator(Client& client, const std::stop_token& stop = {}
 inline constexpr const char* kTrainingOperatorLease = "1ca428e5.training-operator.kubeflow.org";
 
 // What pins the job to its J-runtime-snapshot; nothing if it has none.
-std::optional<JobPinned> pin_from_snapshot(Client& client, const Json& train_job, Settings settings,
+std::optional<JobPinned> pin_from_snapshot(Client& client, const JobObject& job, Settings settings,
                                            const std::stop_token& stop = {});
 
 // Writes that ConfigMap, unless it is there.

@@ -3,8 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include "services/engine/clock.h"
+#include "services/json/reading.h"
 #include "services/model/error.h"
-#include "services/model/json_reading.h"
 #include "services/model/strings.h"
 
 namespace trainledger::kubernetes {

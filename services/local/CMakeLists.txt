@@ -1,4 +1,4 @@
-trainledger_library(local USES engine system)
+trainledger_library(local USES engine output system)
 add_dependencies(local loopback)
 set(loopback ${PROJECT_BINARY_DIR}/services/preload/libloopback.so)
 set_source_files_properties(preload.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${loopback}

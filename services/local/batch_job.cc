@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "services/json/objects.h"
 #include "services/local/kubelet.h"
 
 namespace trainledger::local {
@@ -83,18 +84,18 @@ void evaluate(const reduce::Job& owner, const reduce::Pods& pods, Millis now, Ba
 
 }  // namespace
 
-std::vector<BatchJob> batch_jobs(const reduce::Job& job, Millis now) {
+std::vector<BatchJob> batch_jobs(const reduce::Job& job, const Json& job_set, Millis now) {
   std::map<std::pair<std::string, int64_t>, reduce::Pods> pods;
   for (const auto& [uid, record] : job.pods) {
     const Pod& pod = record.pod;
-    if (pod.job_set == uid_of(job.job_set) && pod.restart == job.job_set_restarts())
+    if (pod.job_set == job.job_set.uid() && pod.restart == job.job_set_restarts())
       pods[{pod.replicated_job, pod.job_index}].push_back(&record);
   }
   std::vector<BatchJob> jobs;
-  for (const Json& replicated : replicated_jobs(job.job_set)) {
+  for (const Json& replicated : replicated_jobs(job_set)) {
     const std::string& name = text(field(replicated, "name"));
     for (int64_t index = 0; index < replicas_of(replicated); ++index) {
-      jobs.push_back({&replicated, index, fmt::format("{}-{}-{}", name_of(job.job_set), name, index)});
+      jobs.push_back({&replicated, index, fmt::format("{}-{}-{}", job.job_set.name(), name, index)});
       evaluate(job, pods[{name, index}], now, jobs.back());
     }
   }

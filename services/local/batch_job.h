@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/json/json.h"
 #include "services/reduce/attempts.h"
 
 namespace trainledger::local {
@@ -20,7 +21,7 @@ struct BatchJob {
   Millis deadline = 0;
 };
 
-// The Jobs of the JobSet's current restart, in its order.
-std::vector<BatchJob> batch_jobs(const reduce::Job& job, Millis now);
+// The Jobs of the JobSet's current restart, in its order. They point into `job_set`, the tree of the job's.
+std::vector<BatchJob> batch_jobs(const reduce::Job& job, const Json& job_set, Millis now);
 
 }  // namespace trainledger::local

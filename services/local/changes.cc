@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/trees.h"
 #include "services/engine/history.h"
+#include "services/json/utf8.h"
 #include "services/local/admission.h"
 #include "services/model/strings.h"
 #include "services/reduce/study_status.h"
@@ -16,12 +18,12 @@ namespace trainledger::local {
 namespace {
 
 // Gives the object the identity of the one that it replaces, or a new one.
-Change replace(Json object, const Json* existing, Millis now) {
+Change replace(Json object, const Json& existing, Millis now) {
   Json& metadata = object["metadata"];
-  metadata["uid"] = existing != nullptr ? uid_of(*existing) : system::random_uuid();
-  metadata["creationTimestamp"] = format_time(existing != nullptr ? created_at(*existing) : now);
-  if (existing != nullptr && existing->contains("status")) object["status"] = (*existing)["status"];
-  const char* action = existing == nullptr ? "created" : *existing == object ? "unchanged" : "configured";
+  metadata["uid"] = !existing.is_null() ? uid_of(existing) : system::random_uuid();
+  metadata["creationTimestamp"] = format_time(!existing.is_null() ? created_at(existing) : now);
+  if (existing.contains("status")) object["status"] = existing["status"];
+  const char* action = existing.is_null() ? "created" : existing == object ? "unchanged" : "configured";
   return {std::move(object), action};
 }
 
@@ -39,7 +41,7 @@ Change admit_resource(engine::Engine& engine, const Directory& directory, Json o
   }
   const auto existing = engine.resources().find(object_key(object));
   Change change =
-      replace(std::move(object), existing == engine.resources().end() ? nullptr : &existing->second, engine.now());
+      replace(std::move(object), existing == engine.resources().end() ? Json() : existing->second, engine.now());
   if (secret &&
       (change.action == "created" || directory.secret(namespace_of(change.object), name_of(change.object)) != values)) {
     change.secret_values = values;
@@ -51,28 +53,30 @@ Change admit_resource(engine::Engine& engine, const Directory& directory, Json o
 Change admit_job(engine::Engine& engine, const std::map<std::string, Json>& runtimes, const Json& object,
                  std::vector<std::string>& warnings) {
   const reduce::Job* existing = engine.job_named(namespace_of(object), name_of(object), kind_of(object));
-  Change change = replace(object, existing != nullptr ? &existing->object : nullptr, engine.now());
+  const Json before = existing != nullptr ? tree_of(existing->object) : Json();
+  Change change = replace(object, before, engine.now());
   if (change.action == "unchanged") return change;
   const auto warn = [&](const std::vector<std::string>& found) {
     for (const auto& warning : found)
       warnings.push_back(fmt::format("{} {}: {}", kind_of(object), name_of(object), warning));
   };
   if (is_legacy_kind(kind_of(object))) {
-    if (existing != nullptr) render::validate_legacy_update(existing->object, object, !existing->has_live_pod());
+    if (existing != nullptr) render::validate_legacy_update(before, object, !existing->has_live_pod());
     warn(check_legacy_job(object));
     return change;
   }
-  if (existing != nullptr) render::validate_train_job_update(existing->object, object, !existing->has_live_pod());
+  if (existing != nullptr) render::validate_train_job_update(before, object, !existing->has_live_pod());
   const bool pinned = existing != nullptr && existing->pin && !existing->pin->runtime.is_null();
-  warn(check_train_job(object, pinned ? existing->pin->runtime : render::runtime_for(object, runtimes)));
+  warn(check_train_job(object, pinned ? tree_of(existing->pin->runtime) : render::runtime_for(object, runtimes)));
   return change;
 }
 
 // Tries a trial, so that what would fail every one of them is refused now.
 std::vector<std::string> check_study(engine::Engine& engine, const render::Runtimes& runtimes,
                                      const std::vector<render::Document>& applied, const Json& object) {
-  const render::StudySpec spec = render::read_study(object);
-  if (!spec.warm_start.empty() && engine::warm_start_of(engine.store(), object, spec).empty()) {
+  const StudySpec spec = render::read_study(object);
+  if (!spec.warm_start.empty() &&
+      engine::warm_start_of(engine.store(), {.ns = namespace_of(object), .uid = uid_of(object)}, spec).empty()) {
     throw Error(FieldErrors{{"metadata.annotations.trainledger/warm-start",
                              fmt::format("there is no earlier study \"{}\" in this namespace whose objective is {}",
                                          shorten(spec.warm_start, 64), spec.measure.objective)}});
@@ -101,14 +105,14 @@ Change admit_study(engine::Engine& engine, const render::Runtimes& runtimes,
                    std::vector<std::string>& warnings) {
   const reduce::Study* existing = engine.study_named(kind_of(object), namespace_of(object), name_of(object));
   if (existing != nullptr) {
-    Json current = existing->object;
-    current["status"] = reduce::desired_status(*existing);
+    Json current = tree_of(existing->object);
+    current["status"] = codec::to_tree(reduce::desired_status(*existing));
     render::validate_study_update(current, object);
   } else {
     for (const auto& warning : check_study(engine, runtimes, applied, object))
       warnings.push_back(fmt::format("{} {}: {}", kind_of(object), name_of(object), warning));
   }
-  return replace(object, existing != nullptr ? &existing->object : nullptr, engine.now());
+  return replace(object, existing != nullptr ? tree_of(existing->object) : Json(), engine.now());
 }
 
 }  // namespace

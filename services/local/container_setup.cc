@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <ranges>
+#include "services/json/objects.h"
+#include "services/json/quantity.h"
+#include "services/json/utf8.h"
 #include "services/local/rewriter.h"
 #include "services/model/error.h"
-#include "services/model/quantity.h"
 #include "services/model/strings.h"
 #include "services/reduce/attempts.h"
 
@@ -82,7 +84,7 @@ StringMap declared_environment(const ContainerContext& context, const Rewriter& 
   // Left alone, the coordinator listens on every interface.
   if (const auto coordinator = variables.find("JAX_COORDINATOR_ADDRESS"); coordinator != variables.end()) {
     variables.emplace("JAX_COORDINATOR_BIND_ADDRESS", coordinator->second);
-  } else if (kind_of(context.job.object) == names::kJaxJob && variables.contains("COORDINATOR_PORT")) {
+  } else if (context.job.object.kind() == names::kJaxJob && variables.contains("COORDINATOR_PORT")) {
     variables.emplace("JAX_COORDINATOR_BIND_ADDRESS", "127.0.0.1:" + variables["COORDINATOR_PORT"]);
   }
   return variables;
@@ -91,16 +93,16 @@ StringMap declared_environment(const ContainerContext& context, const Rewriter& 
 StringMap pod_labels(const ContainerContext& context, const char* part) {
   const Pod& pod = context.record.pod;
   StringMap labels = string_map(field(context.pod_template, "metadata", part));
-  labels[names::kJobSetNameLabel] = name_of(context.job.job_set);
+  labels[names::kJobSetNameLabel] = context.job.job_set.name();
   labels[names::kJobSetUidLabel] = pod.job_set;
   labels[names::kReplicatedJobLabel] = pod.replicated_job;
   labels[names::kJobIndexLabel] = std::to_string(pod.job_index);
   labels[names::kRestartLabel] = std::to_string(pod.restart);
   labels[names::kCompletionIndex] = std::to_string(context.job.index_in_job(pod));
   int64_t global_index = pod.job_index;
-  for (const Json& replicated : replicated_jobs(context.job.job_set)) {
-    if (field(replicated, "name") == pod.replicated_job) break;
-    global_index += replicas_of(replicated);
+  for (const ReplicatedJob& replicated : context.job.job_set.spec->replicated_jobs) {
+    if (replicated.name == pod.replicated_job) break;
+    global_index += replicated.replicas;
   }
   labels[names::kGlobalIndexLabel] = std::to_string(global_index);
   return labels;
@@ -174,9 +176,14 @@ std::string ContainerContext::downward_value(const Json& source) const {
                                            : "the fieldPath \"" + path + "\" is not supported");
 }
 
+Json pod_template_of(const reduce::Job& job, const Pod& pod) {
+  return field(job_spec(entry(replicated_jobs(tree_of(job.job_set)), pod.replicated_job)), "template");
+}
+
 Launch prepare_launch(const ContainerContext& context) {
   const Pod& pod = context.record.pod;
-  const Rewriter rewriter(context.job.job_set, ports_for(context), prepare_volumes(context));
+  const Json job_set = tree_of(context.job.job_set);
+  const Rewriter rewriter(job_set, ports_for(context), prepare_volumes(context));
   Launch launch{
       .environment = declared_environment(context, rewriter),
       .grace = integer(field(context.pod_template, "spec", "terminationGracePeriodSeconds"), kDefaultGraceSeconds) *
@@ -194,8 +201,8 @@ Launch prepare_launch(const ContainerContext& context) {
   if (!std::filesystem::is_directory(launch.working_directory)) launch.working_directory = directory_of_rank(context);
   StringMap& environment = launch.environment;
   environment["PWD"] = launch.working_directory = std::filesystem::absolute(launch.working_directory);
-  environment.emplace(
-      "HOSTNAME", pod_hostname(context.job.job_set, pod.replicated_job, pod.job_index, context.job.index_in_job(pod)));
+  environment.emplace("HOSTNAME",
+                      pod_hostname(job_set, pod.replicated_job, pod.job_index, context.job.index_in_job(pod)));
   environment.merge(inherited_environment(context.machine));
   launch.marks_ranks = environment.contains("PET_NPROC_PER_NODE") ? environment["PET_NPROC_PER_NODE"] != "1" : false;
   const std::string command = join(launch.command, " ");

@@ -33,6 +33,8 @@ struct ContainerContext {
   std::string downward_value(const Json& source) const;
 };
 
+Json pod_template_of(const reduce::Job& job, const Pod& pod);
+
 // Makes the directories of the container's volumes, and returns them by mount path.
 StringMap prepare_volumes(const ContainerContext& context);
 

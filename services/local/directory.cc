@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <re2/re2.h>
+#include "services/json/objects.h"
 #include "services/model/error.h"
-#include "services/model/objects.h"
 #include "services/model/strings.h"
 #include "services/system/crypto.h"
 #include "services/system/http_client.h"

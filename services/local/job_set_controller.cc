@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "services/json/objects.h"
 #include "services/local/batch_job.h"
 #include "services/local/kubelet.h"
 
@@ -38,14 +39,15 @@ std::string failure_action(const Json& policy, const BatchJob& failed) {
 
 class Controller {
  public:
-  Controller(const reduce::Job& job, Millis now) : job_(job), spec_(field(job.job_set, "spec")), now_(now) {}
+  Controller(const reduce::Job& job, Millis now)
+      : job_(job), job_set_(tree_of(job.job_set)), spec_(field(job_set_, "spec")), now_(now) {}
 
   JobSetStep run() {
-    const Json& ending = condition(job_.job_set, text(field(job_.job_set, "status", "terminalState")));
+    const Json& ending = condition(job_set_, text(field(job_set_, "status", "terminalState")));
     const bool over = !job_.has_job_set() || job_.deleted_at != 0 || !ending.is_null();
     const bool suspended = flag(field(spec_, "suspend"));
     for (const auto& [uid, record] : job_.pods) {
-      const bool outdated = record.pod.job_set != uid_of(job_.job_set) || record.pod.restart < job_.job_set_restarts();
+      const bool outdated = record.pod.job_set != job_.job_set.uid() || record.pod.restart < job_.job_set_restarts();
       if (!record.live() || (!over && !suspended && !outdated && record.pod.deleting_at == 0)) continue;
       stopping_ = true;
       if (record.pod.deleting_at == 0) step_.stop.push_back(&record);
@@ -57,11 +59,11 @@ class Controller {
       return std::move(step_);
     }
 
-    jobs_ = batch_jobs(job_, now_);
-    status_ = pick(field(job_.job_set, "status"), {"restarts", "restartsCountTowardsMax"});
+    jobs_ = batch_jobs(job_, job_set_, now_);
+    status_ = pick(field(job_set_, "status"), {"restarts", "restartsCountTowardsMax"});
     count_jobs(suspended);
     if (!apply_failure_policy() && !apply_success_policy() && !suspended && !stopping_) create_pods();
-    if (status_ != field(job_.job_set, "status")) step_.status = std::move(status_);
+    if (status_ != field(job_set_, "status")) step_.status = std::move(status_);
     return std::move(step_);
   }
 
@@ -73,7 +75,7 @@ class Controller {
   }
 
   void count_jobs(bool suspended) {
-    for (const Json& replicated : replicated_jobs(job_.job_set)) {
+    for (const Json& replicated : replicated_jobs(job_set_)) {
       const auto count = [&](auto holds_for) {
         return std::ranges::count_if(
             jobs_, [&](const BatchJob& job) { return job.replicated == &replicated && std::invoke(holds_for, job); });
@@ -157,7 +159,7 @@ class Controller {
       if (job.missing.empty() || !may_start(job) || !is_past(std::max(job.create_at, restart_time()))) continue;
       for (const int64_t rank : job.missing) {
         Pod pod{.name = fmt::format("{}-{}-", job.name, rank),
-                .job_set = uid_of(job_.job_set),
+                .job_set = job_.job_set.uid(),
                 .replicated_job = replicated_name(job),
                 .job_index = job.index,
                 .index = rank,
@@ -171,6 +173,7 @@ class Controller {
   }
 
   const reduce::Job& job_;
+  const Json job_set_;
   const Json& spec_;
   Millis now_;
   JobSetStep step_;

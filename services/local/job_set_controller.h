@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/json/json.h"
 #include "services/reduce/job.h"
 
 namespace trainledger::local {

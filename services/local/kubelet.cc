@@ -6,8 +6,10 @@
 #include <algorithm>
 
 #include "services/codec/observations.h"
+#include "services/json/utf8.h"
 #include "services/local/output.h"
 #include "services/model/strings.h"
+#include "services/output/reader.h"
 #include "services/reduce/attempts.h"
 
 namespace trainledger::local {
@@ -44,7 +46,6 @@ struct Kubelet::Sync {
   const engine::Round& round;
   const reduce::Job& job;
   const reduce::PodRecord& record;
-  const Json& pod_template;
   Pod& pod;  // The new state.
   engine::Inputs& inputs;
 };
@@ -61,8 +62,7 @@ Path Kubelet::run_directory(const Pod& pod, const Container& container) const {
 bool Kubelet::sync(const engine::Round& round, const reduce::Job& job, const reduce::PodRecord& record,
                    engine::Inputs& inputs) {
   Pod pod = record.pod;
-  const Json& pod_template = field(job_spec(entry(replicated_jobs(job.job_set), pod.replicated_job)), "template");
-  const Sync sync{round, job, record, pod_template, pod, inputs};
+  const Sync sync{round, job, record, pod, inputs};
 
   // Written before looking, so that a supervisor that is still loading either shows up now or sees it.
   const bool winding_down = is_winding_down(pod);
@@ -122,13 +122,13 @@ void Kubelet::poll(const Sync& sync, Container& container) {
   if (failed && !container.sidecar && (sync.pod.deleting_at == 0 || run.exit->finished_at < sync.pod.deleting_at)) {
     const Path output = machine_.directory.output(sync.pod.uid, container.name);
     const OutputSlice tail =
-        read_output(output, tail_offset(output, reduce::kExaminedOutputLines, reduce::kExaminedOutputBytes),
-                    2 * reduce::kExaminedOutputBytes, true);
+        read_output(output, tail_offset(output, output::kExaminedOutputLines, output::kExaminedOutputBytes),
+                    2 * output::kExaminedOutputBytes, true);
     sync.inputs.emplace_back(
         engine::Report{sync.job.uid, patterns_.saved_output(sync.pod.uid, container.name, tail.bytes)});
   }
-  const bool restarts =
-      container.sidecar || (failed && field(sync.pod_template, "spec", "restartPolicy") == "OnFailure");
+  const bool restarts = container.sidecar ||
+                        (failed && field(pod_template_of(sync.job, sync.pod), "spec", "restartPolicy") == "OnFailure");
   if (restarts && !is_winding_down(sync.pod)) {
     container.last_exit = run.exit;
     container.waiting = {kCrashLoop};
@@ -185,10 +185,11 @@ void Kubelet::start(const Sync& sync, Container& container) {
   const Millis now = sync.round.now;
   if (container.last_exit && now < container.last_exit->finished_at + back_off(container.restarts)) return;
   if (memo.launched_run == next_run(container) && now < memo.launched_at + kRelaunchAfter) return;
+  const Json pod_template = pod_template_of(sync.job, sync.pod);
   const Json& spec =
-      entry(field(sync.pod_template, "spec", container.init ? "initContainers" : "containers"), container.name);
+      entry(field(pod_template, "spec", container.init ? "initContainers" : "containers"), container.name);
   try {
-    Launch what = prepare_launch({machine_, sync.round.resources, sync.job, sync.record, sync.pod_template, spec});
+    Launch what = prepare_launch({machine_, sync.round.resources, sync.job, sync.record, pod_template, spec});
     what.run_directory = run_directory(sync.pod, container);
     what.output_directory = machine_.directory.output(sync.pod.uid, container.name);
     what.is_sampled = is_sampled(sync.job, sync.pod, container);

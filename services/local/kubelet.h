@@ -2,7 +2,7 @@
 
 #include "services/engine/backend.h"
 #include "services/local/container_setup.h"
-#include "services/reduce/patterns.h"
+#include "services/output/patterns.h"
 
 namespace trainledger::local {
 
@@ -10,7 +10,7 @@ namespace trainledger::local {
 // so after a restart it goes on where it was.
 class Kubelet {
  public:
-  Kubelet(const Machine& machine, const reduce::FailurePatterns& patterns) : machine_(machine), patterns_(patterns) {}
+  Kubelet(const Machine& machine, const output::FailurePatterns& patterns) : machine_(machine), patterns_(patterns) {}
 
   // Adds new samples and the pod's new state to `inputs`. True if the pod changed.
   bool sync(const engine::Round& round, const reduce::Job& job, const reduce::PodRecord& record,
@@ -38,7 +38,7 @@ class Kubelet {
 
   bool backlog_ = false;
   const Machine& machine_;
-  const reduce::FailurePatterns& patterns_;
+  const output::FailurePatterns& patterns_;
   std::map<std::string, std::map<std::string, Memo>> memos_;  // By pod and container.
 };
 

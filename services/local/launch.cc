@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "services/codec/codec.h"
+#include "services/json/json.h"
 #include "services/local/processes.h"
 #include "services/local/supervisor.h"
 #include "services/model/error.h"

@@ -1,7 +1,9 @@
 #include "services/local/local_backend.h"
 
 #include <spdlog/spdlog.h>
+#include "services/codec/objects.h"
 #include "services/codec/observations.h"
+#include "services/json/objects.h"
 #include "services/local/batch_job.h"
 #include "services/local/job_set_controller.h"
 #include "services/local/scheduler.h"
@@ -23,8 +25,10 @@ void observe(const Json& object, engine::Inputs& inputs, bool deleted = false) {
 // The Service goes straight into the job's stream: here no other can have its name.
 void report_service(const reduce::Job& job, const Json& job_set, engine::Inputs& inputs) {
   if (const Json service = service_for(job_set); !service.is_null()) {
-    inputs.emplace_back(engine::Report{
-        job.uid, ObjectObserved{{.kind = names::kService, .name = name_of(service), .state = service["spec"]}}});
+    inputs.emplace_back(
+        engine::Report{job.uid, ObjectObserved{{.kind = names::kService,
+                                                .name = name_of(service),
+                                                .state = codec::state_in(dump(service["spec"]), names::kService)}}});
   }
 }
 
@@ -45,13 +49,13 @@ void create_job_set(const reduce::Job& job, const Json& desired, Millis now, eng
 // True if it changed the JobSet.
 bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::Inputs& inputs) {
   if (effect.action == Effect::Action::kUpdateStatus) {
-    Json object = job.object;
-    object["status"] = effect.body;
+    Json object = tree_of(job.object);
+    object["status"] = tree_of(effect.body);
     observe(object, inputs);
     return false;
   }
   if (effect.uid == job.uid && effect.action == Effect::Action::kDelete) {
-    observe(job.object, inputs, /*deleted=*/true);
+    observe(tree_of(job.object), inputs, /*deleted=*/true);
     return true;
   }
   if (effect.kind != names::kJobSet) {  // A PodGroup, for which nothing is needed here.
@@ -59,11 +63,11 @@ bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::I
     return false;
   }
   if (effect.action == Effect::Action::kCreate) {
-    create_job_set(job, effect.body, now, inputs);
+    create_job_set(job, tree_of(effect.body), now, inputs);
   } else if (effect.action == Effect::Action::kUpdate) {
-    observe(job.job_set.patch(effect.body), inputs);
+    observe(tree_of(job.job_set).patch(tree_of(effect.body)), inputs);
   } else {
-    observe(job.job_set, inputs, /*deleted=*/true);
+    observe(tree_of(job.job_set), inputs, /*deleted=*/true);
   }
   return true;
 }
@@ -90,7 +94,8 @@ Json batch_job_status(const reduce::Job& job, bool finished, Millis now) {
     count = integer(count) + 1;
   }
   if (!finished) return status;
-  const std::optional<Note> failure = batch_jobs(job, now).front().failure;
+  const Json job_set = tree_of(job.job_set);
+  const std::optional<Note> failure = batch_jobs(job, job_set, now).front().failure;
   status.erase("active");
   status["conditions"].push_back(
       failure ? make_condition("Failed", true, failure->reason, failure->message, now)
@@ -187,11 +192,11 @@ bool LocalBackend::control_job_set(const engine::Round& round, const reduce::Job
     inputs.emplace_back(observation_of(pod, job.ns()));
   }
   if (job.is_batch_job()) {
-    Json object = job.object;
+    Json object = tree_of(job.object);
     if (!job.concluded()) object["status"] = batch_job_status(job, step.status.contains("terminalState"), round.now);
-    if (object != job.object) observe(object, inputs);
+    if (dump(object) != job.object.text()) observe(object, inputs);
   } else if (step.remove || !step.status.is_null()) {
-    Json job_set = job.job_set;
+    Json job_set = tree_of(job.job_set);
     if (!step.remove) job_set["status"] = std::move(step.status);
     observe(job_set, inputs, step.remove);
   }

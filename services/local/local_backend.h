@@ -8,7 +8,7 @@ namespace trainledger::local {
 // it reads them from the jobs' state and changes them by reporting them as observed, so a crash loses none of its own.
 class LocalBackend final : public engine::Backend {
  public:
-  LocalBackend(const Machine& machine, const reduce::FailurePatterns& patterns)
+  LocalBackend(const Machine& machine, const output::FailurePatterns& patterns)
       : machine_(machine), kubelet_(machine, patterns) {}
 
   engine::Inputs advance(const engine::Round& round) override;

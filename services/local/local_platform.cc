@@ -23,7 +23,7 @@ Observation observation_by(const engine::Caller& caller, const Json& object, boo
                                                .ns = namespace_of(object),
                                                .name = name_of(object),
                                                .uid = uid_of(object),
-                                               .state = object,
+                                               .state = text_of(object),
                                                .deleted = deleted});
   seen.actor = caller.name;
   return seen;
@@ -34,12 +34,12 @@ void remove_study(engine::Engine& engine, const engine::Caller& caller, const en
   const reduce::Study* study = engine.study_named(ref.kind, ref.ns, ref.name);
   if (study == nullptr || (!ref.uid.empty() && study->uid != ref.uid))
     throw Error(Code::kNotFound, fmt::format("study {}/{} was not found, or is deleted", ref.ns, ref.name));
-  engine.submit(observation_by(caller, study->object, /*deleted=*/true));
+  engine.submit(observation_by(caller, tree_of(study->object), /*deleted=*/true));
   const Selector owned(fmt::format("{}={}", names::kStudyLabel, study->uid));
   for (const auto& row : engine.store().jobs(
            {.ns = ref.ns, .selector = owned, .deleted = false, .since = study->created_at, .limit = SIZE_MAX})) {
     if (const reduce::Job* job = engine.job_named(row.ns, row.name, row.kind))
-      engine.submit(observation_by(caller, job->object, /*deleted=*/true));
+      engine.submit(observation_by(caller, tree_of(job->object), /*deleted=*/true));
   }
 }
 
@@ -47,8 +47,8 @@ void require_unused(const engine::Engine& engine, const engine::ObjectRef& claim
   for (const auto& [stream, job] : engine.jobs()) {
     for (const auto& [uid, record] : job.pods) {
       if (job.ns() != claim.ns || !record.live()) continue;
-      for (const Json& volume :
-           field(pod_spec(entry(replicated_jobs(job.job_set), record.pod.replicated_job)), "volumes")) {
+      for (const Json pod_template = pod_template_of(job, record.pod);
+           const Json& volume : field(pod_template, "spec", "volumes")) {
         if (field(volume, "persistentVolumeClaim", "claimName") == claim.name)
           throw Error(Code::kConflict, fmt::format("{} {} is in use by pod {}; delete it once that has stopped",
                                                    claim.kind, claim.name, record.pod.name));
@@ -118,7 +118,7 @@ Position LocalPlatform::set_suspended(const engine::Caller& caller, const engine
   return write([&](engine::Engine& engine) {
     const reduce::Job& found = find_job(engine, job);
     if (found.outcome) throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
-    Json object = found.object;
+    Json object = tree_of(found.object);
     object[run_policy_path(job.kind) / "suspend"] = suspended;
     engine.submit(observation_by(caller, object));
   });
@@ -126,7 +126,7 @@ Position LocalPlatform::set_suspended(const engine::Caller& caller, const engine
 
 Position LocalPlatform::stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) {
   return write([&](engine::Engine& engine) {
-    Json object = find_job(engine, job).object;
+    Json object = tree_of(find_job(engine, job).object);
     object["metadata"].emplace("annotations", Json::object());
     engine.submit(observation_by(caller, object.patch(render::stop_patch(job.kind, "Stopped"))));
   });
@@ -153,7 +153,7 @@ Position LocalPlatform::remove(const engine::Caller& caller, const engine::Objec
   return write([&](engine::Engine& engine) {
     if (is_study_kind(object.kind)) return remove_study(engine, caller, object);
     if (is_job_kind(object.kind))
-      return engine.submit(observation_by(caller, find_job(engine, object).object, /*deleted=*/true));
+      return engine.submit(observation_by(caller, tree_of(find_job(engine, object).object), /*deleted=*/true));
     const auto found = engine.resources().find(object_key(object.kind, object.ns, object.name));
     if (found == engine.resources().end())
       throw Error(Code::kNotFound, fmt::format("{} {} was not found, or is built in", object.kind, object.name));

@@ -63,7 +63,7 @@ void hold_copied_jobs(engine::Engine& engine, const Directory& directory) {
       continue;
     spdlog::warn("job {}/{} is suspended, since it may have gone on after this copy of the store was made", job.ns(),
                  job.name());
-    Json object = job.object;
+    Json object = tree_of(job.object);
     object[run_policy_path(kind_of(object)) / "suspend"] = true;
     Observation seen = observation_of(object).value();
     seen.actor = "restore";

@@ -4,6 +4,7 @@
 #include <deque>
 #include <random>
 
+#include "services/json/objects.h"
 #include "services/local/container_setup.h"
 #include "services/model/error.h"
 
@@ -37,7 +38,7 @@ std::map<int64_t, int64_t> ports_for(const ContainerContext& context) {
   if (const auto saved = system::read_file(file))
     return parse_json(*saved, "a job's port file").get<std::map<int64_t, int64_t>>();
   std::map<int64_t, int64_t> ports;
-  for (const Json& replicated : replicated_jobs(context.job.job_set)) {
+  for (const Json job_set = tree_of(context.job.job_set); const Json& replicated : replicated_jobs(job_set)) {
     for (const char* list : {"initContainers", "containers"}) {
       for (const Json& container : field(pod_spec(replicated), list)) {
         for (const Json& port : field(container, "ports")) ports[integer(field(port, "containerPort"))] = 0;

@@ -5,7 +5,7 @@
 
 #include <ranges>
 
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/model/strings.h"
 
 namespace trainledger::local {

@@ -4,13 +4,15 @@
 
 #include <algorithm>
 
-#include "services/model/quantity.h"
+#include "services/json/objects.h"
+#include "services/json/quantity.h"
 
 namespace trainledger::local {
 namespace {
 
 // The most that the job needs at one time: initializers end before what waits for them starts.
-int64_t demand_of(const Json& job_set) {
+int64_t demand_of(const reduce::Job& job) {
+  const Json job_set = tree_of(job.job_set);
   int64_t before = 0, after = 0;
   for (const Json& replicated : replicated_jobs(job_set)) {
     const Json& jobs = replicated_jobs(job_set);
@@ -58,12 +60,12 @@ StringMap schedule(const std::vector<const reduce::Job*>& jobs, int64_t budget_m
   if (queue.empty()) return verdicts;
 
   int64_t used = 0;
-  for (const reduce::Job* job : holders) used += demand_of(job->job_set);
+  for (const reduce::Job* job : holders) used += demand_of(*job);
   bool idle = holders.empty();
   bool someone_waits = false;
   bool reserved = used > budget_millis;  // For a job that runs alone.
   for (const auto& [position, job] : queue) {
-    const int64_t demand = demand_of(job->job_set);
+    const int64_t demand = demand_of(*job);
     const bool oversized = demand > budget_millis;
     const bool fits = oversized ? idle : used + demand <= budget_millis;
     if (fits && !reserved && (!someone_waits || demand == 0)) {

@@ -12,7 +12,7 @@ namespace {
 using Action = Effect::Action;
 
 void create(const engine::Round& round, const reduce::Study& study, const Effect& effect, engine::Inputs& inputs) {
-  Json object = effect.body;
+  Json object = tree_of(effect.body);
   try {
     if (is_job_kind(effect.kind)) {
       render::Runtimes runtimes = render::builtin_runtimes();
@@ -35,8 +35,8 @@ Json trial_with_status(const reduce::Study& study, const Effect& effect) {
   const Trial& trial = study.trials.at(effect.name);
   return {{"kind", names::kTrial},
           {"metadata", {{"name", trial.name}, {"namespace", study.ns()}, {"uid", trial.object}}},
-          {"spec", {{"parameterAssignments", render::assignment_list(study.spec, trial.parameters)}}},
-          {"status", effect.body}};
+          {"spec", {{"parameterAssignments", assignment_list(study.spec, trial.parameters)}}},
+          {"status", tree_of(effect.body)}};
 }
 
 }  // namespace
@@ -49,12 +49,14 @@ std::string execute_for_study(const engine::Round& round, const reduce::Study& s
   } else if (effect.kind == names::kTrial) {
     inputs.emplace_back(*observation_of(trial_with_status(study, effect)));
   } else if (is_study_kind(effect.kind)) {
-    Json object = effect.action == Action::kUpdate ? study.object.patch(effect.body) : study.object;
-    if (effect.action == Action::kUpdateStatus) object["status"] = effect.body;
+    Json object = tree_of(study.object);
+    if (effect.action == Action::kUpdate) object.patch_inplace(tree_of(effect.body));
+    if (effect.action == Action::kUpdateStatus) object["status"] = tree_of(effect.body);
     inputs.emplace_back(*observation_of(object));
   } else if (job != round.jobs.end()) {
     const bool deleted = effect.action == Action::kDelete;
-    inputs.emplace_back(*observation_of(deleted ? job->second.object : job->second.object.patch(effect.body), deleted));
+    const Json object = tree_of(job->second.object);
+    inputs.emplace_back(*observation_of(deleted ? object : object.patch(tree_of(effect.body)), deleted));
     return effect.uid;
   }
   return "";

@@ -14,6 +14,7 @@
 
 #include "services/codec/codec.h"
 #include "services/engine/clock.h"
+#include "services/json/json.h"
 #include "services/local/output.h"
 #include "services/local/preload.h"
 #include "services/local/processes.h"

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <set>
 
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/model/strings.h"
 
 namespace trainledger::local {

@@ -5,13 +5,13 @@
 #include <cmath>
 
 #include "services/engine/history.h"
-#include "services/model/json_reading.h"
+#include "services/json/reading.h"
 
 namespace trainledger::maintenance {
 
 void Facts::add(const Event& event) {
   if (const auto* update = body_as<ObjectUpdate>(event.body); update != nullptr && update->kind == names::kJobSet)
-    job_set_restarts_ = integer(field(update->object(), "status", "restarts"));
+    job_set_restarts_ = state_as<JobSet>(update->state).status->restarts;
   const Pod* pod = pod_in(event);
   if (pod == nullptr) return;
   for (const Container& container : pod->containers) {

@@ -4,6 +4,7 @@
 #include "services/codec/events.h"
 #include "services/codec/export_lines.h"
 #include "services/engine/ledger.h"
+#include "services/json/utf8.h"
 #include "services/maintenance/records.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"

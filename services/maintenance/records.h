@@ -1,7 +1,7 @@
 #pragma once
 
 #include <istream>
-#include "services/model/json_elements.h"
+#include "services/json/elements.h"
 #include "storage/store.h"
 
 namespace trainledger::maintenance {

@@ -5,6 +5,7 @@
 #include "services/codec/codec.h"
 #include "services/codec/export_lines.h"
 #include "services/codec/observations.h"
+#include "services/codec/trees.h"
 #include "services/engine/engine.h"
 #include "services/maintenance/records.h"
 #include "services/model/error.h"

@@ -122,7 +122,7 @@ std::vector<Prunable> prune(engine::Engine& engine, std::vector<Prunable> chosen
     pruned.streams.push_back({one.row.stream, one.row.kind, one.row.ns});
     for (const storage::UsageRow& row : one.usage)
       pruned.usage.push_back({row.stream, row.attempt, row.ns, row.kind, row.created_at, row.began, row.ended,
-                              parse_json(row.record, "a row of the usage table")});
+                              text_of(parse_json(row.record, "a row of the usage table"))});
   }
   engine.append_to_store_stream(std::move(pruned));
   return chosen;

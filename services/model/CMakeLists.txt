@@ -1,2 +1,2 @@
-trainledger_library(model USES nlohmann_json::nlohmann_json fmt::fmt PkgConfig::re2)
-target_link_libraries(model PRIVATE simdjson::simdjson)
+trainledger_library(model USES fmt::fmt PkgConfig::re2)
+trainledger_forbid_json(model)

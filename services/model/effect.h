@@ -1,6 +1,7 @@
 #pragma once
 
-#include "services/model/json.h"
+#include <array>
+#include "services/model/parsed.h"
 
 namespace trainledger {
 
@@ -12,7 +13,7 @@ struct Effect {
               // that owner.
     kDelete,  // Of the object with this `uid`.
     kUpdateStatus,  // `body` is the whole status of the object with this `uid`.
-    kAdvise,        // `body` asks a study's sampler and pruner; the engine carries it out itself.
+    kAdvise,        // `body` is a `Question` for a study's sampler and pruner; the engine carries it out itself.
   };
 
   Action action = Action::kCreate;
@@ -20,7 +21,7 @@ struct Effect {
   std::string kind;
   std::string name;
   std::string uid;
-  Json body;
+  JsonText body;
   int64_t version = 0;  // If set, the resourceVersion that the object must still have.
 
   // Such as "create JobSet/train". A job wants at most one effect with a given key.

@@ -41,9 +41,6 @@ class Error : public std::runtime_error {
   Code code() const { return code_; }
   const FieldErrors& causes() const { return causes_; }
 
-  // This error as the JSON text of a Kubernetes Status object.
-  std::string status() const;
-
  private:
   Code code_;
   FieldErrors causes_;

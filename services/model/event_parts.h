@@ -18,8 +18,6 @@ struct ObjectUpdate {
   bool deleted = false;  // This and `last` are only of a Trial.
   bool last = false;     // No later observation can add anything.
 
-  const Json& object() const { return json_in(state); }
-
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("deleted", self.deleted);

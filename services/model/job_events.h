@@ -10,9 +10,9 @@ namespace trainledger {
 // What a job was rendered from and to. Later changes to the runtime or the renderer leave it alone.
 struct Pin {
   Settings settings;
-  Json runtime;
-  Json patches;  // Or the placement of a PyTorchJob's or JAXJob's pods.
-  Json objects;
+  Manifest runtime;
+  JsonText patches;               // Or the placement of a PyTorchJob's or JAXJob's pods.
+  std::vector<Manifest> objects;  // The JobSet comes first.
   Note error;
 
   using IsRecord = void;
@@ -114,7 +114,7 @@ struct ObservationMissed {
 struct ProgressReported {
   static constexpr const char* kType = "progress.reported";
 
-  Json trainer_status;
+  JsonText trainer_status;
   std::string report_id;
 
   using IsRecord = void;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "services/model/json.h"
+#include <string>
+#include <string_view>
 
 namespace trainledger {
 
@@ -9,15 +10,10 @@ inline constexpr const char* kMask = "***";
 // True of HF_TOKEN, apiKey and db-password; false of TOKENIZER, max_tokens and eos_token_id.
 bool looks_secret(std::string_view name);
 
+// Rules out most text with one scan.
+bool may_hold_secret(std::string_view input);
+
 // Hides the value in NAME=value, NAME: value and --name value where the name looks secret, and passwords in URLs.
 std::string mask_text(std::string_view input);
-
-// Does so for every string within `value`, and for env entries, arguments and map entries with such names.
-void mask(Json& value);
-
-inline Json masked(Json value) {
-  mask(value);
-  return value;
-}
 
 }  // namespace trainledger

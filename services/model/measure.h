@@ -1,13 +1,7 @@
 #pragma once
 
-#include <memory>
-
 #include <set>
 #include "services/model/sample.h"
-
-namespace re2 {
-class RE2;
-}
 
 // How a trial's metrics are read, and what is kept of them for its study.
 namespace trainledger {
@@ -126,23 +120,5 @@ std::optional<double> finite_number(std::string_view input);
 
 // "NaN" or "infinite" for a value that is so; else empty.
 std::string_view non_finite_word(std::string_view value);
-
-// Why a pattern cannot be a rule's filter; empty if it can.
-std::string filter_fault(const std::string& pattern);
-
-// Finds the samples in a container's output: as for any job, and with a rule also as Katib's collector would.
-class OutputReader {
- public:
-  explicit OutputReader(const std::optional<MeasureRule>& rule = std::nullopt);
-  std::vector<Sample> read(std::string_view output) const;
-
- private:
-  void read_line(std::string_view line, std::vector<Sample>& samples) const;
-
-  std::vector<std::string> declared_;  // None without a rule.
-  std::vector<std::shared_ptr<const re2::RE2>> filters_;
-  bool custom_ = false;
-  bool of_sidecar_ = false;
-};
 
 }  // namespace trainledger

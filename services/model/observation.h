@@ -1,8 +1,10 @@
 #pragma once
 
 #include <variant>
+#include "services/model/job_object.h"
 #include "services/model/names.h"
 #include "services/model/pod.h"
+#include "services/model/study_object.h"
 
 namespace trainledger {
 
@@ -44,15 +46,17 @@ struct Workload {
   bool operator==(const Workload&) const = default;
 };
 
-// What is kept of an object. A Note is a node's problem. Other kinds stay JSON, which is null if only the deletion is
+// What is kept of an object. A Note is a node's problem. Other kinds stay text, which is null if only the deletion is
 // known.
-using ObjectState = std::variant<Json, Pod, Warning, Workload, Note>;
+using ObjectState =
+    std::variant<JsonText, JobObject, JobSet, StudyObject, TrialObject, ServiceSpec, Pod, Warning, Workload, Note>;
 
-// Null for a state that has a type of its own.
-inline const Json& json_in(const ObjectState& state) {
-  static const Json kNone;
-  const Json* json = std::get_if<Json>(&state);
-  return json != nullptr ? *json : kNone;
+// The defaults, if it has another type.
+template <class State>
+const State& state_as(const ObjectState& state) {
+  static const State kNone{};
+  const State* typed = std::get_if<State>(&state);
+  return typed != nullptr ? *typed : kNone;
 }
 
 // One observation of an object, cut down to what the log keeps of it.
@@ -69,8 +73,6 @@ struct Observation {
   bool listed = false;    // From a list, so what led up to it was not seen.
   bool rewound = false;   // The cluster was restored from a backup, so it is current although its version is lower.
   std::string actor;
-
-  const Json& object() const { return json_in(state); }
 };
 
 inline Observation observation_of(const Pod& pod, const std::string& ns, bool deleted = false) {

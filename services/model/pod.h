@@ -1,8 +1,8 @@
 #pragma once
 
-#include "services/model/json.h"
 #include "services/model/phases.h"
 #include "services/model/record.h"
+#include "services/model/strings.h"
 #include "services/model/time.h"
 
 namespace trainledger {
@@ -123,8 +123,5 @@ struct Pod {
   }
   bool operator==(const Pod&) const = default;
 };
-
-// Fills in the containers and requested resources of a pod that has this spec.
-void describe_pod_spec(const Json& spec, Pod& pod);
 
 }  // namespace trainledger

@@ -17,8 +17,9 @@ concept Record = requires { typename T::IsRecord; };
 enum class Spelling {
   kOmitZero,  // Left out while it has its type's zero value, which must then be its default.
   kAlways,
-  kOrNull,  // Empty text is null.
-  kTime,    // In RFC 3339; 0 is null.
+  kOrNull,   // Empty text is null.
+  kTime,     // In RFC 3339; 0 is null.
+  kAnyTime,  // In RFC 3339, even 0; left out if it is an optional that is not set.
 };
 
 // An enum with a function `names_of` that spells its values, in their order.

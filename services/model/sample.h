@@ -1,7 +1,7 @@
 #pragma once
 
-#include "services/model/json.h"
 #include "services/model/record.h"
+#include "services/model/strings.h"
 #include "services/model/time.h"
 
 namespace trainledger {
@@ -45,16 +45,7 @@ bool names_a_loss(std::string_view name);
 // Adds the value if it is a number within the limits, and unlikely to be a secret.
 void add_metric(StringMap& metrics, std::string_view name, std::string_view value);
 
-// A line as UTF-8, without a terminal's escape sequences.
-std::string without_colours(std::string_view line);
-
-// The numbers in one line of output: `name=value` words, or a JSON object. Nothing if it has none.
-std::optional<Sample> sample_from_line(std::string_view line);
-
-// Those of each line, where a carriage return ends one too, as in a progress bar.
-std::vector<Sample> samples_from_output(std::string_view output);
-
-// The `trainerStatus` of Kubeflow's progress protocol. Throws an Invalid error that names each bad field.
-Sample sample_from_report(const Json& trainer_status);
+// A step and its total place a sample on its curve; they are not curves themselves.
+void take_step(Sample& sample, std::string_view line = "");
 
 }  // namespace trainledger

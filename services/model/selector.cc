@@ -29,9 +29,9 @@ Selector::Selector(std::string_view expression) {
       comparison = "!=";
     } else if (!RE2::Consume(&rest, kPresent, &requirement.key)) {
       throw Error(Code::kBadRequest,
-                  fmt::format("labelSelector: cannot read \"{}\"; write key=value, key!=value, key in (a,b), "
+                  fmt::format("labelSelector: cannot read \"{:.64}\"; write key=value, key!=value, key in (a,b), "
                               "key notin (a,b), key or !key",
-                              shorten({rest.data(), rest.size()}, 64)));
+                              std::string_view(rest.data(), rest.size())));
     }
     requirement.negated = comparison == "!=" || comparison == "notin";
     requirements_.push_back(std::move(requirement));

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "services/model/json.h"
+#include "services/model/strings.h"
 
 namespace trainledger {
 

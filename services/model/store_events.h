@@ -10,7 +10,7 @@ namespace trainledger {
 struct ResourceUpdate {
   std::string kind;
   std::string uid;
-  Json object;
+  JsonText object;
   int64_t resource_version = 0;
 
   using IsRecord = void;
@@ -45,7 +45,7 @@ struct PrunedUsage {
   Millis created_at = 0;
   Millis began = 0;
   Millis ended = 0;
-  Json record;
+  JsonText record;
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {

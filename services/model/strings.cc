@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <numeric>
-
-#include "services/model/json.h"
+#include <utility>
 
 namespace trainledger {
 namespace {
@@ -88,16 +87,11 @@ std::optional<double> parse_number(std::string_view input) {
   return parse_whole<double>(input.starts_with('+') ? input.substr(1) : input);
 }
 
-std::string to_utf8(std::string_view bytes) {
-  if (std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; })) return std::string(bytes);
-  return text(Json::parse(dump(bytes)));
-}
-
-std::string shorten(std::string_view input, size_t limit) {
-  if (input.size() <= limit) return to_utf8(input);
-  size_t end = limit - std::min<size_t>(limit, 3);
-  while (end > 0 && (static_cast<unsigned char>(input[end]) & 0xC0U) == 0x80U) --end;
-  return to_utf8(input.substr(0, end)) + "...";
+const std::string& value_in(const StringMap& map, std::string_view key) {
+  static const std::string kNone;
+  // The maps are small, and `find` would copy the key.
+  const auto found = std::ranges::find(map, key, &StringMap::value_type::first);
+  return found == map.end() ? kNone : found->second;
 }
 
 std::string_view last_lines(std::string_view input, size_t count) {

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace trainledger {
+
+using StringMap = std::map<std::string, std::string>;
 
 std::vector<std::string_view> split(std::string_view input, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
@@ -22,15 +25,16 @@ inline bool contains(std::string_view haystack, std::string_view needle) {
   return haystack.find(needle) != std::string_view::npos;
 }
 
+inline std::string or_else(std::string_view value, std::string_view fallback) {
+  return std::string(value.empty() ? fallback : value);
+}
+
+// Empty if there is none.
+const std::string& value_in(const StringMap& map, std::string_view key);
+
 // Both take the whole input or nothing. parse_number also reads "nan", "inf" and a leading plus.
 std::optional<int64_t> parse_integer(std::string_view input);
 std::optional<double> parse_number(std::string_view input);
-
-// Bytes that are not UTF-8 become U+FFFD.
-std::string to_utf8(std::string_view bytes);
-
-// At most `limit` bytes of valid UTF-8, ending in "..." if it was cut.
-std::string shorten(std::string_view input, size_t limit);
 
 std::string_view last_lines(std::string_view input, size_t count);
 

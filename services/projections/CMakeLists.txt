@@ -1,1 +1,1 @@
-trainledger_library(projections USES reduce storage simdjson::simdjson)
+trainledger_library(projections USES reduce storage)

@@ -10,7 +10,7 @@ storage::JobRow job_row(const reduce::Job& job, const JobSummary& summary, bool 
   storage::JobRow row{.stream = job.uid,
                       .first_position = job.first_position,
                       .created_at = job.created_at,
-                      .kind = kind_of(job.object),
+                      .kind = job.object.kind(),
                       .ns = job.ns(),
                       .name = job.name(),
                       .phase = summary.phase,

@@ -1,6 +1,5 @@
 #include "services/projections/pruning.h"
 
-#include "services/model/objects.h"
 #include "services/model/strings.h"
 
 namespace trainledger::projections {
@@ -13,8 +12,8 @@ void add_pruning_rows(const LogPruned& pruned, Position horizon, storage::Commit
     commit.routes[uid] = {uid, kind, ns, 0, /*gone=*/true};
   }
   for (const PrunedUsage& row : pruned.usage)
-    commit.usage.push_back(
-        {row.stream, row.attempt, row.ns, row.kind, row.created_at, row.began, row.ended, dump(row.record)});
+    commit.usage.push_back({row.stream, row.attempt, row.ns, row.kind, row.created_at, row.began, row.ended,
+                            std::string(row.record.text())});
   for (const auto& [first, last] : pruned.holes) horizon = std::max(horizon, last);
   std::string& staged = commit.cursors[storage::kHorizonCursor];
   staged = std::to_string(std::max(horizon, parse_integer(staged).value_or(0)));

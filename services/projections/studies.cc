@@ -7,7 +7,7 @@ storage::StudyRow study_row(const reduce::Study& study, const StudySummary& summ
   return {.stream = study.uid,
           .first_position = study.first_position,
           .created_at = study.created_at,
-          .kind = kind_of(study.object),
+          .kind = study.object.kind(),
           .ns = study.ns(),
           .name = study.name(),
           .phase = summary.phase,

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "services/codec/writer.h"
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/model/reasons.h"
 
 namespace trainledger::projections {
@@ -12,7 +12,7 @@ namespace {
 // [metric, labels] or [metric, labels, part]
 std::string key_of(std::string_view metric, const StringMap& labels, std::optional<int64_t> part = std::nullopt) {
   std::string key = "[";
-  codec::write_text(key, metric);
+  spell_text(key, metric);
   key += ',';
   codec::write(key, labels);
   return part ? key + "," + std::to_string(*part) + "]" : key + "]";

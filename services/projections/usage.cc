@@ -84,7 +84,7 @@ class Summer {
 void add_usage_rows(const reduce::Job& job, const std::vector<reduce::AttemptUsage>& attempts,
                     storage::Commit& commit) {
   for (const auto& [attempt, spans] : attempts) {
-    storage::UsageRow row{job.uid, attempt, job.ns(), kind_of(job.object), job.created_at};
+    storage::UsageRow row{job.uid, attempt, job.ns(), job.object.kind(), job.created_at};
     std::string written;
     for (const reduce::UseSpan& span : spans) {
       row.began = earliest(row.began, span.time.from);
@@ -99,9 +99,9 @@ void add_usage_rows(const reduce::Job& job, const std::vector<reduce::AttemptUsa
       codec::FieldWriter{row.record}(key, value, Spelling::kAlways);
     };
     add("job", job.name());
-    add("labels", string_map(field(job.object, "metadata", "labels")));
+    add("labels", job.object.labels());
     add("queue", job.queue());
-    add("runtime", text(field(job.object, "spec", "runtimeRef", "name")));
+    add("runtime", job.object.spec->runtime);
     row.record += R"(,"spans":[)" + written + "]";
     add("study", job.study_name());
     add("submitter", job.submitter);

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include <re2/re2.h>
-#include "services/kinds/legacy.h"
 #include "services/model/strings.h"
+#include "services/reduce/decide.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -27,7 +27,7 @@ AttemptKey key_of(const Job& job, const PodRecord& record) {
 auto rank_of(const Pod& pod) { return std::tie(pod.replicated_job, pod.job_index, pod.index); }
 
 bool is_of_current_job_set(const Job& job, const std::string& job_set) {
-  return job_set.empty() || job.job_set.is_null() || job_set == uid_of(job.job_set);
+  return job_set.empty() || job.job_set.is_null() || job_set == job.job_set.uid();
 }
 
 AttemptCause cause_of(const Job& job, const AttemptKey& key, const AttemptKey* previous) {
@@ -130,36 +130,31 @@ Pods current_pods(const Job& job) {
 }
 
 bool is_trainer_pod(const Job& job, const Pod& pod) {
-  const Json& trainer = replicated_job_with_role(job.job_set, names::kTrainerRole);
-  return trainer.is_null() || text(field(trainer, "name")) == pod.replicated_job;
+  const std::string& trainer = job.job_set.trainer().name;
+  return trainer.empty() || trainer == pod.replicated_job;
 }
 
 // The pods of a batch Job need not be numbered.
 int64_t trainer_ranks(const Job& job) {
   if (job.is_legacy()) {
-    const int64_t total = legacy::total_replicas(job.object);
-    return std::clamp<int64_t>(integer(field(job.object, "spec", "elasticPolicy", "minReplicas"), total), 1,
-                               std::max<int64_t>(total, 1));
+    const int64_t total = job.object.spec->total_replicas();
+    const int64_t least = job.object.spec->elastic.value_or(ElasticPolicy{}).min_replicas.value_or(total);
+    return std::clamp<int64_t>(least, 1, std::max<int64_t>(total, 1));
   }
-  return job.is_batch_job()
-             ? 1
-             : std::max<int64_t>(pod_count(replicated_job_with_role(job.job_set, names::kTrainerRole)), 1);
+  return job.is_batch_job() ? 1 : std::max<int64_t>(job.job_set.trainer().pod_count(), 1);
 }
 
 int64_t processes_in(const Job& job, const Pod& pod) {
   static const RE2 kFlag(R"(--nproc[-_]per[-_]node[= ]+(\w+))");
   static const RE2 kLauncher(R"(torchrun|torch\.distributed\.(run|launch)|tune run)");
   constexpr int64_t kMostProcesses = 4096;
-  const Json& job_set =
-      job.job_set.is_null() && job.pin && !job.pin->objects.empty() ? job.pin->objects[0] : job.job_set;
-  for (const Json& container : field(pod_spec(entry(replicated_jobs(job_set), pod.replicated_job)), "containers")) {
-    std::string command;
-    for (const char* part : {"command", "args"}) {
-      for (const Json& word : field(container, part)) command += text(word) + " ";
-    }
-    std::string given = text_or(field(entry(field(container, "env"), "PET_NPROC_PER_NODE"), "value"),
-                                job.is_legacy() ? text(field(job.object, "spec", "nprocPerNode")) : "");
-    if (!RE2::PartialMatch(command, kFlag, &given) && given.empty()) continue;
+  const JobSet job_set = job.job_set.is_null() ? desired_job_set(job) : job.job_set;
+  for (const ContainerSpec& container : job_set.replicated_job(pod.replicated_job).containers) {
+    const std::string command = join(container.command, " ") + " " + join(container.args, " ");
+    const auto variable = std::ranges::find(container.env, "PET_NPROC_PER_NODE", &NamedValue::name);
+    std::string given = or_else(variable != container.env.end() ? variable->value : "",
+                                job.is_legacy() ? job.object.spec->nproc_per_node : "");
+    if (!(contains(command, "--nproc") && RE2::PartialMatch(command, kFlag, &given)) && given.empty()) continue;
     // A v1 job has the variable whether or not it uses torchrun, and without a command its image decides.
     if (job.is_legacy() && !parse_integer(given) && !RE2::PartialMatch(command, kLauncher)) continue;
     return std::clamp<int64_t>(parse_integer(given).value_or(pod.gpus), 1, kMostProcesses);
@@ -200,8 +195,7 @@ bool lacks_pod_updates(const Job& job) {
 }
 
 bool has_started(const Job& job, const Pods& pods) {
-  const Json& trainer = replicated_job_with_role(job.job_set, names::kTrainerRole);
-  const std::string& name = text(field(trainer, "name"));
+  const std::string& name = job.job_set.trainer().name;
   const auto started = std::ranges::count_if(pods, [&](const PodRecord* record) {
     return record->started_at != 0 && (name.empty() || record->pod.replicated_job == name);
   });

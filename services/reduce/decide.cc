@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "services/codec/codec.h"
+#include "services/codec/objects.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
+#include "services/render/job_objects.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -16,39 +19,12 @@ constexpr Millis kStatusInterval = 10 * kSecond;
 // The JobSet controller has this long to make the Service.
 constexpr Millis kServiceWait = 5 * kSecond;
 
-// JobSet lets only these change, and only around a suspension.
-Json job_set_patch(const Json& desired, const Json& observed) {
-  Json patch = Json::array();
-  const bool suspend = flag(field(desired, "spec", "suspend"));
-  const bool suspended = flag(field(observed, "spec", "suspend"));
-  if (suspend != suspended) patch.push_back({{"op", "add"}, {"path", "/spec/suspend"}, {"value", suspend}});
-  if (!suspend && !suspended) return patch;
-  const Json& jobs = replicated_jobs(observed);
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    const Json& wanted = field(job_spec(entry(replicated_jobs(desired), text(field(jobs[i], "name")))), "template");
-    const Json& present = field(job_spec(jobs[i]), "template");
-    if (wanted.is_null()) continue;
-    const std::string path = fmt::format("/spec/replicatedJobs/{}/template/spec/template", i);
-    if (const Json metadata = pick(field(wanted, "metadata"), {"labels", "annotations"});
-        !differences(metadata, pick(field(present, "metadata"), {"labels", "annotations"})).empty()) {
-      patch.push_back({{"op", "add"}, {"path", path + "/metadata"}, {"value", metadata}});
-    }
-    for (const char* key : {"nodeSelector", "tolerations", "schedulingGates"}) {
-      const Json& value = field(wanted, "spec", key);
-      if (differences(value, field(present, "spec", key)).empty()) continue;
-      patch.push_back({{"op", value.is_null() ? "remove" : "add"}, {"path", path + "/spec/" + key}});
-      if (!value.is_null()) patch.back()["value"] = value;
-    }
-  }
-  return patch;
-}
-
 // False if they all exist. They come before the pods that mount them, or that name them as their group.
 bool create_companions(const Job& job, Decision& decision, bool runs = false) {
   const size_t before = decision.effects.size();
-  for (const Json& object : job.pin->objects) {
-    if (kind_of(object) == names::kJobSet || kind_of(object) == names::kService) continue;
-    Effect effect = effect_on(Effect::Action::kCreate, object, object);
+  for (const Manifest& object : job.pin->objects) {
+    if (object->kind == names::kJobSet || object->kind == names::kService) continue;
+    Effect effect = creation_of(object);
     const auto result = job.effect_results.find(effect.key());
     if (result == job.effect_results.end() ? !runs : result->second.refused() || result->second.lost)
       decision.effects.push_back(std::move(effect));
@@ -57,7 +33,7 @@ bool create_companions(const Job& job, Decision& decision, bool runs = false) {
 }
 
 void decide_job_set(const Job& job, Decision& decision) {
-  const bool is_suspended = flag(field(job.job_set, "spec", "suspend"));
+  const bool is_suspended = job.job_set.suspended();
   if (job.has_job_set() && !job.suspended() && !is_suspended) {
     if (!job.effect_results.empty()) create_companions(job, decision, /*runs=*/true);
     return;
@@ -65,45 +41,43 @@ void decide_job_set(const Job& job, Decision& decision) {
   if ((!job.has_job_set() || is_suspended) && create_companions(job, decision)) return;
   if (!job.has_job_set() && job.pin->objects.empty()) return;
 
-  // An adopted JobSet that we could not have rendered is still suspended and resumed.
-  Json desired = job.pin->objects.empty() ? job.job_set : job.pin->objects.front();
-  desired["spec"]["suspend"] = job.suspended();
+  const JobSet desired = desired_job_set(job);
+  bool suspend = job.suspended();
   if (!job.has_job_set()) {
     // One that removes itself could run, end and vanish before the log has it. So it starts only once it is logged.
-    if (desired["spec"].contains("ttlSecondsAfterFinished")) desired["spec"]["suspend"] = true;
-    return decision.effects.push_back(effect_on(Effect::Action::kCreate, desired, desired));
+    suspend = suspend || desired.spec->ttl_seconds_after_finished;
+    return decision.effects.push_back(
+        effect_on(Effect::Action::kCreate, desired.head, render::with_suspend(job.pin->objects.front(), suspend)));
   }
 
   // At a resume JobSet only adds to its Jobs. What has to go leaves its template first, and then goes with the Jobs.
   if (is_suspended && !job.suspended()) {
-    const Effect renewal{Effect::Action::kDelete, names::kBatchApi, names::kChildJobs, name_of(job.job_set),
-                         uid_of(job.job_set)};
+    const Effect renewal{Effect::Action::kDelete, names::kBatchApi, names::kChildJobs, job.job_set.name(),
+                         job.job_set.uid()};
     const auto renewed = job.effect_results.find(renewal.key());
-    if (has_lost_placement(job.job_set, desired)) {
-      desired["spec"]["suspend"] = true;
+    if (render::has_lost_placement(job.job_set, desired)) {
+      suspend = true;
     } else if (job.placement_shrank && (renewed == job.effect_results.end() || renewed->second.refused())) {
       return decision.effects.push_back(renewal);
     }
   }
-  if (Json patch = job_set_patch(desired, job.job_set); !patch.empty())
-    decision.effects.push_back(effect_on(Effect::Action::kUpdate, job.job_set, std::move(patch)));
+  if (JsonText patch = render::job_set_patch(desired, suspend, job.job_set); !patch.is_null())
+    decision.effects.push_back(effect_on(Effect::Action::kUpdate, job.job_set.head, std::move(patch)));
 }
 
 void decide_service(const Job& job, Decision& decision) {
-  if (!job.service.is_null() || !job.has_job_set() || job.suspended() || is_terminating(job.job_set)) return;
+  if (job.service.has_value() || !job.has_job_set() || job.suspended() || job.job_set.is_terminating()) return;
   Millis needed_since = 0;
   for (const auto& [uid, record] : job.pods) {
     if (record.live()) needed_since = earliest(needed_since, record.pod.created_at);
   }
-  Json service = needed_since == 0 ? Json() : service_for(job.job_set);
-  if (service.is_null()) return;
+  if (needed_since == 0 || !job.job_set.spec->has_hostnames) return;
   if (const Millis due = std::max({needed_since, job.service_lost_at, job.managed_since}) + kServiceWait;
       job.time < due) {
     decision.timers["service"] = due;
     return;
   }
-  service["metadata"]["ownerReferences"] = Json::array({owner_reference(job.job_set)});
-  decision.effects.push_back(effect_on(Effect::Action::kCreate, service, service));
+  decision.effects.push_back(creation_of(render::service_owned_by(job.job_set)));
 }
 
 void decide_objects(const Job& job, Decision& decision) {
@@ -114,39 +88,36 @@ void decide_objects(const Job& job, Decision& decision) {
     decide_job_set(job, decision);
     decide_service(job, decision);
   } else if (!job.is_legacy() && job.outcome->note.reason.ends_with("DeadlineExceeded") && job.has_job_set() &&
-             !is_terminating(job.job_set)) {
-    decision.effects.push_back(effect_on(Effect::Action::kDelete, job.job_set, nullptr));
+             !job.job_set.is_terminating()) {
+    decision.effects.push_back(effect_on(Effect::Action::kDelete, job.job_set.head));
   }
 }
 
-// Times are left out: they differ between controllers, and say nothing new.
-Json comparable_status(const Json& status) {
-  Json summary = pick(status, {"jobsStatus", "replicaStatuses"});
-  summary["started"] = status.contains("startTime");
-  for (const Json& item : field(status, "conditions"))
-    summary["conditions"].push_back(pick(item, {"type", "status", "reason", "message"}));
-  return summary;
-}
-
 void decide_status(const Job& job, Decision& decision) {
-  Json status = desired_status(job);
-  const Json& present = field(job.object, "status");
-  if (differences(comparable_status(status), comparable_status(present)).empty()) {
-    if (field(status, "trainerStatus") == field(present, "trainerStatus")) return;
+  const JobStatus status = desired_status(job);
+  const JobStatus& present = *job.object.status;
+  if (agree(status.conditions, present.conditions) && status.jobs == present.jobs &&
+      status.replicas == present.replicas && status.started_at.has_value() == present.started_at.has_value()) {
+    if (status.trainer_status == present.trainer_status) return;
     const Millis due = job.status_written_at + kStatusInterval;
     if (!job.outcome && job.time < due) {
       decision.timers["status"] = due;
       return;
     }
   }
-  if (status.empty()) status["conditions"] = Json::array();  // The CRD refuses a status without a field.
-  decision.effects.push_back(effect_on(Effect::Action::kUpdateStatus, job.object, std::move(status)));
+  std::string body = codec::encode(status);
+  if (body == "{}") body = R"({"conditions":[]})";  // The CRD refuses a status without a field.
+  decision.effects.push_back(effect_on(Effect::Action::kUpdateStatus, job.object.head, JsonText(std::move(body))));
 }
 
 }  // namespace
 
-Effect effect_on(Effect::Action action, const Json& object, Json body) {
-  return {action, text(field(object, "apiVersion")), kind_of(object), name_of(object), uid_of(object), std::move(body)};
+Effect effect_on(Effect::Action action, const Manifest& object, JsonText body) {
+  return {action, object->api_version, object->kind, object->metadata.name, object->metadata.uid, std::move(body)};
+}
+
+Effect creation_of(const Manifest& object) {
+  return effect_on(Effect::Action::kCreate, object, JsonText(std::string(object.text())));
 }
 
 Decision decide(const Job& job) {
@@ -165,47 +136,21 @@ Decision decide(const Job& job) {
     decide_status(job, decision);
   }
   const bool job_set_will_go =
-      job.managed() && job.has_job_set() &&
-      (job.deleted_at != 0 || !field(job.job_set, "spec", "ttlSecondsAfterFinished").is_null());
+      job.managed() && job.has_job_set() && (job.deleted_at != 0 || job.job_set.spec->ttl_seconds_after_finished);
   const bool at_rest = (job.outcome ? job.concluded() : !job.stop_reason().empty()) && decision.timers.empty();
   decision.live = !at_rest || !decision.effects.empty() || (job.outcome && job_set_will_go) || job.has_live_pod();
   return decision;
 }
 
-bool has_lost_placement(const Json& earlier, const Json& later) {
-  const auto has_lost = [](const Json& before, const Json& after) {
-    for (const auto& item : before.items()) {
-      if (before.is_object() ? !after.contains(item.key())
-                             : std::none_of(after.begin(), after.end(),
-                                            [&](const Json& kept) { return differences(item.value(), kept).empty(); }))
-        return true;
-    }
-    return false;
-  };
-  for (const Json& replicated : replicated_jobs(earlier)) {
-    const Json& before = field(job_spec(replicated), "template");
-    const Json& after = field(job_spec(entry(replicated_jobs(later), text(field(replicated, "name")))), "template");
-    for (const auto& [part, key] : {std::pair("spec", "nodeSelector"),
-                                    {"spec", "tolerations"},
-                                    {"spec", "schedulingGates"},
-                                    {"metadata", "labels"},
-                                    {"metadata", "annotations"}}) {
-      if (!after.is_null() && has_lost(field(before, part, key), field(after, part, key))) return true;
-    }
-  }
-  return false;
-}
-
-Json desired_objects(const Job& job) {
-  Json objects = job.pin && !job.pin->objects.is_null() ? job.pin->objects : Json::array();
-  if (!objects.empty()) objects.front()["spec"]["suspend"] = job.suspended();
-  return objects;
+// An adopted JobSet that we could not have rendered is still suspended and resumed.
+JobSet desired_job_set(const Job& job) {
+  return job.pin && !job.pin->objects.empty() ? codec::object_in<JobSet>(job.pin->objects.front().text()) : job.job_set;
 }
 
 std::vector<std::string> context_of(const Job& job) {
   std::set<std::string> keys;
   if (job.outcome || !job.has_job_set()) return {};
-  keys.insert(object_key(names::kService, job.ns(), subdomain_of(job.job_set)));
+  keys.insert(object_key(names::kService, job.ns(), job.job_set.subdomain()));
   for (const auto& [uid, record] : job.pods) {
     if (!record.pod.node.empty() && record.attempt == job.attempt_count())
       keys.insert(object_key(names::kNode, "", record.pod.node));

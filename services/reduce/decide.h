@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include "services/model/effect.h"
 #include "services/reduce/job.h"
 
@@ -14,12 +15,16 @@ struct Decision {
   bool live = true;                      // False once nothing more will happen unless an event arrives.
 };
 
-Effect effect_on(Effect::Action action, const Json& object, Json body);
+Effect effect_on(Effect::Action action, const Manifest& object, JsonText body = {});
+Effect creation_of(const Manifest& object);
 
 Decision decide(const Job& job);
 
-// The pin that the job needs now, if any. `runtimes` holds those that exist, by object_key.
-std::optional<JobPinned> pin_for(const Job& job, const Settings& settings, const std::map<std::string, Json>& runtimes);
+// The runtime that a job refers to. Throws an Invalid error if there is none.
+using RuntimeFinder = std::function<Manifest(const JobObject&)>;
+
+// The pin that the job needs now, if any.
+std::optional<JobPinned> pin_for(const Job& job, const Settings& settings, const RuntimeFinder& find_runtime);
 
 // The job's ending, if it has come and is not logged yet. While what we know may be out of date
 // (`informed` is false), an ending is only taken from the objects, and never concluded from what is missing.
@@ -31,14 +36,11 @@ std::map<std::string, Millis> verdict_times(const Job& job);
 // Whether we are the job's controller, and it is not on its way out.
 bool is_ours(const Job& job);
 
-// Whether a pod template of the later JobSet lacks a selector, toleration, gate, label or annotation of the earlier.
-bool has_lost_placement(const Json& earlier, const Json& later);
-
-// The pinned objects, with the job's present `suspend`.
-Json desired_objects(const Job& job);
+// As it was pinned, whatever has become of the job's `suspend` since.
+JobSet desired_job_set(const Job& job);
 
 // The status of the job's object.
-Json desired_status(const Job& job);
+JobStatus desired_status(const Job& job);
 
 // The object keys of the Service and Nodes that bear on the job without belonging to it.
 std::vector<std::string> context_of(const Job& job);

@@ -70,8 +70,8 @@ Diagnosis diagnose_suspended(const Job& job) {
 Finding find_refused_effect(const Job& job) {
   for (const auto& [effect, result] : job.effect_results) {
     // A write can take effect although its answer was an error, or stop being wanted.
-    const bool starts = !job.has_job_set() || flag(field(job.job_set, "spec", "suspend"));
-    const bool matters = contains(effect, " Service/")          ? job.service.is_null()
+    const bool starts = !job.has_job_set() || job.job_set.suspended();
+    const bool matters = contains(effect, " Service/")          ? !job.service
                          : effect.starts_with("create JobSet/") ? !job.has_job_set()
                                                                 : starts;
     if (!result.refused() || !matters) continue;
@@ -87,7 +87,7 @@ Diagnosis diagnose_without_job_set(const Job& job) {
         (is_legacy_kind(warning.about_kind) && warning.note.reason.starts_with("Failed")))
       return refusal("the controller could not create the job's objects", warning.note);
   }
-  if (is_run_elsewhere(job.object)) {
+  if (job.is_run_elsewhere()) {
     return {Phase::kPending, {"ManagedElsewhere", "MultiKueue runs the job on another cluster", job.created_at}};
   }
   if (job.is_legacy() && job.pin && !job.managed())
@@ -150,14 +150,14 @@ Finding find_refused_child(const Job& job, const Pods& pods) {
     const bool of_pods = warning.about_kind == names::kBatchJob && warning.note.reason == "FailedCreate";
     const bool of_jobs = warning.about_kind == names::kJobSet && warning.note.reason.ends_with("CreationFailed");
     if ((!of_pods && !of_jobs) || warning.last_at + kSecond <= job.resumed_or_created_at()) continue;
-    for (const Json& replicated : replicated_jobs(job.job_set)) {
-      const std::string& name = text(field(replicated, "name"));
+    for (const ReplicatedJob& replicated : job.job_set.spec->replicated_jobs) {
+      const std::string& name = replicated.name;
       if (of_pods && !job.is_batch_job() &&
           warning.about_name.substr(0, warning.about_name.rfind('-')) != job.name() + "-" + name)
         continue;
       const auto made =
           std::ranges::count_if(pods, [&](const PodRecord* record) { return record->pod.replicated_job == name; });
-      if (of_pods ? made < pod_count(replicated) : pods.empty())
+      if (of_pods ? made < replicated.pod_count() : pods.empty())
         return refusal(warning.about_kind + " " + warning.about_name, warning.note);
     }
   }
@@ -165,15 +165,15 @@ Finding find_refused_child(const Job& job, const Pods& pods) {
 }
 
 Finding find_foreign_service(const Job& job) {
-  const Json wanted = service_for(job.job_set);
-  if (job.service.is_null() || wanted.is_null()) return std::nullopt;
-  if (pick(job.service, {"clusterIP", "selector"}) == pick(wanted["spec"], {"clusterIP", "selector"}))
+  if (!job.service || !job.job_set.spec->has_hostnames) return std::nullopt;
+  if (job.service->cluster_ip == "None" &&
+      job.service->selector == StringMap{{names::kJobSetNameLabel, job.job_set.name()}})
     return std::nullopt;
   return stuck({"ServiceConflict",
                 fmt::format("Service {} belongs to something else, so the pods cannot find each other by name; delete "
                             "it, or rename the job",
-                            name_of(wanted)),
-                created_at(job.job_set)});
+                            job.job_set.subdomain()),
+                job.job_set.created_at()});
 }
 
 Finding find_failed_pod(const Job& job, Pods pods) {
@@ -189,8 +189,7 @@ Finding find_failed_pod(const Job& job, Pods pods) {
 
 Diagnosis diagnose_starting(const Job& job, const Pods& pods) {
   for (const PodRecord* record : pods) {
-    if (!record->live() ||
-        !role_of(entry(replicated_jobs(job.job_set), record->pod.replicated_job)).ends_with("-initializer"))
+    if (!record->live() || !job.job_set.replicated_job(record->pod.replicated_job).role.ends_with("-initializer"))
       continue;
     return {
         Phase::kPending,
@@ -201,7 +200,7 @@ Diagnosis diagnose_starting(const Job& job, const Pods& pods) {
   }
   const auto started = std::ranges::count_if(pods, [](const PodRecord* record) { return record->started_at != 0; });
   int64_t wanted = 0;
-  for (const Json& replicated : replicated_jobs(job.job_set)) wanted += pod_count(replicated);
+  for (const ReplicatedJob& replicated : job.job_set.spec->replicated_jobs) wanted += replicated.pod_count();
   return {Phase::kPending,
           {job.job_set_restarts() > 0 ? "Restarting" : "Starting",
            fmt::format("{} of {} pods have started", started, wanted),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/reduce/attempts.h"
 #include "services/reduce/diagnosis.h"

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include <re2/re2.h>
-#include "services/codec/observations.h"
-#include "services/kinds/legacy.h"
+#include <utility>
+#include "services/codec/objects.h"
 #include "services/reduce/attempts.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/folds.h"
+#include "services/render/job_objects.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -21,14 +22,13 @@ void date_suspensions(const Fold& fold) {
     if (theirs + kSecond <= ours) ours = theirs;  // Theirs is in whole seconds.
   };
   // Resumed while no controller ran, which would have changed the condition.
-  const Millis unseen = job.suspended() ? 0 : time_of(field(condition(job.object, "Suspended"), "lastTransitionTime"));
+  const Millis unseen = job.suspended() ? 0 : job.object.condition_since("Suspended");
   if (unseen != 0 &&
       (job.suspensions.empty() || (job.suspensions.back().confirmed_at != 0 && unseen > job.suspensions.back().to))) {
     job.suspensions.push_back({.from = unseen, .to = std::max(unseen, fold.event.time)});
     return fold.tell(0, "Resumed", "the job was resumed from a suspension that was not seen");
   }
-  const Millis at =
-      time_of(field(condition(job.object, "Suspended", job.suspended() ? "True" : "False"), "lastTransitionTime"));
+  const Millis at = job.object.condition_since("Suspended", job.suspended() ? "True" : "False");
   if (at == 0) return;
   if (job.suspended()) {
     const size_t count = job.suspensions.size();
@@ -46,18 +46,18 @@ void date_suspensions(const Fold& fold) {
 }
 
 void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) {
-  const Json& seen = update.object();
+  const auto& seen = state_as<JobObject>(update.state);
   Job& job = fold.job;
   const std::string by = fold.event.actor.empty() ? "" : " by " + fold.event.actor;
   const bool was_suspended = job.suspended();
-  const Json before = replace_object(job.object, seen);
+  const JobObject before = replace_object(job.object, seen);
   if (before.is_null()) {
-    job.created_at = created_at(seen) != 0 ? created_at(seen) : fold.event.time;
+    job.created_at = seen.created_at() != 0 ? seen.created_at() : fold.event.time;
     job.submitter = fold.event.actor;
     fold.tell(job.created_at, "Created", "the job was created" + by);
   }
 
-  if (!job.rule) job.rule = measure_rule_of(seen);
+  if (!job.rule) job.rule = codec::measure_rule_of(seen);
 
   const std::vector<Suspension> suspensions = job.suspensions;
   if (job.suspended() && !was_suspended) {
@@ -72,10 +72,10 @@ void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) 
   date_suspensions(fold);
   if (job.suspensions != suspensions) assign_attempts(job);
 
-  if (field(before, "status") != field(seen, "status")) job.status_written_at = fold.event.time;
+  if (before.status != seen.status) job.status_written_at = fold.event.time;
   // A job that we manage has our own summary there.
-  const Json& report = field(seen, "status", "trainerStatus");
-  if (!job.managed() && !report.empty() && report != field(before, "status", "trainerStatus"))
+  const JsonText& report = seen.status->trainer_status;
+  if (!job.managed() && !report.is_null() && report.text() != "{}" && report != before.status->trainer_status)
     fold_report(fold, report);
 
   if (deleted && job.deleted_at == 0) {
@@ -85,53 +85,52 @@ void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) 
 }
 
 void fold_job_set(const Fold& fold, const ObjectUpdate& update, bool deleted) {
-  const Json& seen = update.object();
+  const auto& seen = state_as<JobSet>(update.state);
   Job& job = fold.job;
-  if (uid_of(seen) != uid_of(job.job_set)) {
+  if (seen.uid() != job.job_set.uid()) {
     // An earlier one that is seen late still tells that the job has had its run.
-    const bool ends_job = job.managed() && !job.outcome && has_ended(seen);
-    if (!job.job_set.is_null() && !ends_job && (deleted || created_at(seen) < created_at(job.job_set))) return;
+    const bool ends_job = job.managed() && !job.outcome && seen.has_ended();
+    if (!job.job_set.is_null() && !ends_job && (deleted || seen.created_at() < job.job_set.created_at())) return;
     job.earlier_restarts += job.job_set_restarts();
-    job.job_set = nullptr;
-    job.effect_results.erase(fmt::format("create {}/{}", names::kJobSet, name_of(seen)));
-    fold.tell(created_at(seen), "JobSetCreated", "JobSet " + name_of(seen) + " was created");
+    job.job_set = {};
+    job.effect_results.erase(fmt::format("create {}/{}", names::kJobSet, seen.name()));
+    fold.tell(seen.created_at(), "JobSetCreated", "JobSet " + seen.name() + " was created");
   }
   const int64_t restarts = job.job_set_restarts();
-  const Json suspended = field(job.job_set, "spec", "suspend");
-  if (seen.contains("spec") && has_lost_placement(job.job_set, seen)) {
+  const std::optional<bool> suspended = job.job_set.spec->suspend;
+  if (!seen.spec.is_null() && render::has_lost_placement(job.job_set, seen)) {
     job.placement_shrank = true;
-    job.effect_results.erase(fmt::format("delete {}/{}", names::kChildJobs, name_of(seen)));
+    job.effect_results.erase(fmt::format("delete {}/{}", names::kChildJobs, seen.name()));
   }
   replace_object(job.job_set, seen);
-  job.placement_shrank = job.placement_shrank && !deleted && is_suspended(job.job_set);
+  job.placement_shrank = job.placement_shrank && !deleted && job.job_set.suspended();
   // What the pods need is made sure of again before they next start.
-  if (deleted || (!suspended.is_null() && suspended != field(job.job_set, "spec", "suspend")))
-    job.effect_results.clear();
+  if (deleted || (suspended && suspended != job.job_set.spec->suspend)) job.effect_results.clear();
   job.job_set_gone = deleted;
   job.start_in_doubt = job.start_in_doubt && deleted;
   job.job_set_vanished = deleted && update.inferred;
   // Last seen suspended, it may since have been resumed by a write whose answer was lost, and have ended.
   if (job.job_set_vanished && job.managed() && job.resumes() > job.resumes_at_job_set) job.start_in_doubt = true;
   // An observation from before a resume says nothing about it.
-  if (suspended.is_null() || !is_suspended(job.job_set) || suspended == false)
-    job.resumes_at_job_set = job.resumes() - (is_suspended(job.job_set) && !job.suspended() ? 1 : 0);
+  if (suspended != true || !job.job_set.suspended())
+    job.resumes_at_job_set = job.resumes() - (job.job_set.suspended() && !job.suspended() ? 1 : 0);
   if (job.job_set_restarts() > restarts) {
     fold.warn(0, "Restarted", fmt::format("the JobSet restarts its pods (restart {})", job.job_set_restarts()));
   }
-  if (deleted) fold.tell(0, "JobSetDeleted", "JobSet " + name_of(seen) + " was deleted");
+  if (deleted) fold.tell(0, "JobSetDeleted", "JobSet " + seen.name() + " was deleted");
 }
 
-Json entry_named(const Json& objects, const std::string& name) {
-  const auto found =
-      std::find_if(objects.begin(), objects.end(), [&](const Json& one) { return name_of(one) == name; });
-  return found == objects.end() ? Json() : *found;
+bool has_pinned_secret(const Job& job, const std::string& name) {
+  return job.pin && std::ranges::any_of(job.pin->objects, [&](const Manifest& object) {
+           return object->kind == names::kSecret && object->metadata.name == name;
+         });
 }
 
 void fold_warning(const Fold& fold, const Warning& warning) {
   // Another job's Secret of that name may have been taken for ours, and have gone with its owner.
   static const RE2 kLostSecret(R"re(secret "([^"]+)" not found)re");
-  if (std::string name; RE2::PartialMatch(warning.note.message, kLostSecret, &name) && fold.job.pin &&
-                        kind_of(entry_named(fold.job.pin->objects, name)) == names::kSecret)
+  if (std::string name;
+      RE2::PartialMatch(warning.note.message, kLostSecret, &name) && has_pinned_secret(fold.job, name))
     fold.job.effect_results[fmt::format("create {}/{}", names::kSecret, name)] = {.lost = true};
 
   auto& warnings = fold.job.warnings;
@@ -177,23 +176,15 @@ void fold_workload(const Fold& fold, const Workload& seen, bool deleted) {
               (seen.admitted ? "admitted by queue " : "waiting in queue ") + seen.queue);
 }
 
-// The deletion of some kinds is logged without their state.
-template <class State>
-State state_in(const ObjectUpdate& update) {
-  const State* state = std::get_if<State>(&update.state);
-  return state != nullptr ? *state : State{};
-}
-
 // The stock operator's pods are the job's until a suspension, and again once it has made new ones.
 void follow_replica_pods(Job& job) {
-  if (!job.job_set.is_null() && !job.has_stand_in()) return;
+  if (!job.has_stand_in()) return;
   if (std::ranges::none_of(job.pods, [&](const auto& item) { return item.second.pod.job_set == job.uid; })) return;
   const bool has_new_pod = std::ranges::any_of(job.pods, [&](const auto& item) {
     const PodRecord& record = item.second;
     return record.live() && record.pod.deleting_at == 0 &&
            record.pod.created_at + kSecond > job.resumed_or_created_at();
   });
-  job.job_set = legacy::stand_in_job_set(job.object);
   job.job_set_gone = job.deleted_at != 0 || job.suspended() || (job.job_set_gone && !has_new_pod);
 }
 
@@ -205,28 +196,29 @@ void fold_object(const Fold& fold, const ObjectUpdate& update, bool deleted) {
     fold_train_job(fold, update, deleted);
   } else if (is_legacy_kind(kind)) {
     fold_train_job(fold, update, deleted);
+    if (fold.job.has_stand_in()) fold.job.job_set = render::stand_in_for(fold.job.object);
     follow_replica_pods(fold.job);
   } else if (kind == names::kReplicaPod) {
-    if (fold.job.job_set.is_null()) fold.job.job_set = legacy::stand_in_job_set(fold.job.object);
-    fold_pod(fold, state_in<Pod>(update), deleted);
+    if (fold.job.job_set.is_null()) fold.job.job_set = render::stand_in_for(fold.job.object);
+    fold_pod(fold, state_as<Pod>(update.state), deleted);
     follow_replica_pods(fold.job);
   } else if (kind == names::kTrialJob) {
     fold_train_job(fold, update, deleted);
-    fold.job.job_set = as_job_set(fold.job.object);
+    fold.job.job_set = render::stand_in_for(fold.job.object);
     fold.job.job_set_gone = deleted;
   } else if (kind == names::kJobSet) {
     fold_job_set(fold, update, deleted);
   } else if (kind == names::kPod || kind == names::kTrialPod) {
-    fold_pod(fold, state_in<Pod>(update), deleted);
+    fold_pod(fold, state_as<Pod>(update.state), deleted);
   } else if (kind == names::kEvent) {
-    fold_warning(fold, state_in<Warning>(update));
+    fold_warning(fold, state_as<Warning>(update.state));
   } else if (kind == names::kService) {
-    fold.job.service = deleted ? Json() : update.object();
+    fold.job.service = deleted ? std::nullopt : std::optional(state_as<ServiceSpec>(update.state));
     if (deleted) fold.job.service_lost_at = fold.event.time;
   } else if (kind == names::kNode) {
-    fold_node(fold, update.name, state_in<Note>(update), deleted);
+    fold_node(fold, update.name, state_as<Note>(update.state), deleted);
   } else if (kind == names::kWorkload) {
-    fold_workload(fold, state_in<Workload>(update), deleted);
+    fold_workload(fold, state_as<Workload>(update.state), deleted);
   }
 }
 

@@ -142,7 +142,7 @@ void fold_pod(const Fold& fold, Pod pod, bool deleted) {
   update_times(record, before.live(), fold.event.time);
   record.fault = fault_of(record, fold.event.time);
   // A JobSet that still seems suspended may not show the template that the pod was made from.
-  if (record.gpu_type.empty() && !record.pod.node.empty() && job.has_job_set() && !is_suspended(job.job_set))
+  if (record.gpu_type.empty() && !record.pod.node.empty() && job.has_job_set() && !job.job_set.suspended())
     record.gpu_type = gpu_type_of(job, record.pod);
   if (added || before.started_at == 0) record.processes = processes_in(job, record.pod);
   // A container that starts again may go back to a checkpoint.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/objects.h"
 #include "services/model/error.h"
 #include "services/reduce/attempts.h"
 #include "services/reduce/diagnosis.h"
@@ -78,9 +79,9 @@ void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
   job.output_cursors[pod.uid + "/" + recorded.container] = recorded.cursor;
 }
 
-void fold_report(const Fold& fold, const Json& trainer_status, const std::string& report_id) {
+void fold_report(const Fold& fold, const JsonText& trainer_status, const std::string& report_id) {
   try {
-    Sample sample = sample_from_report(trainer_status);
+    Sample sample = codec::sample_from_report(trainer_status);
     sample.report_id = report_id;
     fold_reported(fold, std::move(sample), std::max<int64_t>(fold.job.attempt_count(), 1), fold.job.rule.has_value());
   } catch (const Error& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include "services/reduce/reduce.h"
 
 // The parts of `reduce`, one for each thing that can happen. Private to this library.
@@ -28,13 +29,26 @@ void archive_old_attempts(const Fold& fold);
 void note_rank(const Job& job, PodRecord& record, int64_t rank);
 
 void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded);
-void fold_report(const Fold& fold, const Json& trainer_status, const std::string& report_id = "");
+void fold_report(const Fold& fold, const JsonText& trainer_status, const std::string& report_id = "");
 
-// An event leaves out a spec that has not changed. `trim_known_spec` is false if nothing else is new either.
-bool trim_known_spec(Json& object, const Json& known, bool deleted);
-// Makes `seen` the known object, with the known spec if it has none. Returns the earlier one, perhaps without that
-// spec.
-Json replace_object(Json& known, Json seen);
+// An event leaves out a spec that has not changed. False if nothing else is new either.
+template <class T>
+bool trim_known_spec(ObjectState& state, const T& known, bool deleted) {
+  if (state_as<T>(state).is_null()) state = known;
+  T& object = std::get<T>(state);
+  if (object.uid() != known.uid()) return true;
+  const bool changed = object != known;
+  if (object.spec == known.spec) object.spec = {};
+  return changed || deleted;
+}
+
+// Makes `seen` the known object, with the known spec if it has none. Returns the earlier one.
+template <class T>
+T replace_object(T& known, T seen) {
+  if (seen.spec.is_null() && seen.uid() == known.uid()) seen.spec = known.spec;
+  return std::exchange(known, std::move(seen));
+}
+
 ObjectUpdate update_of(const Observation& seen, ObjectState state);
 
 void end_stall(const Fold& fold, Millis time);

@@ -161,7 +161,7 @@ struct Job {
   Millis time = 0;  // Of the last event.
   std::string submitter;
 
-  Json object;  // The TrainJob, PyTorchJob or JAXJob, or a trial's batch Job.
+  JobObject object;  // The TrainJob, PyTorchJob or JAXJob, or a trial's batch Job.
   Millis created_at = 0;
   Millis deleted_at = 0;
   std::optional<Pin> pin;
@@ -173,7 +173,7 @@ struct Job {
   std::vector<Interval> gaps;
   std::vector<Interval> stalls;
 
-  Json job_set;  // The newest one, kept after it is gone.
+  JobSet job_set;  // The newest one, kept after it is gone.
   bool job_set_gone = false;
   bool job_set_vanished = false;   // It is gone, and we did not see it go.
   bool start_in_doubt = false;     // It may have been started, and have ended and expired, while we were away.
@@ -181,7 +181,7 @@ struct Job {
   int64_t earlier_restarts = 0;    // Those of earlier JobSets.
   std::map<std::string, int64_t> job_restarts;  // Of the Jobs that were restarted by themselves.
   bool placement_shrank = false;  // Its template has lost a selector or the like, which its suspended Jobs still have.
-  Json service;
+  std::optional<ServiceSpec> service;
   Millis service_lost_at = 0;
   std::optional<Workload> workload;
 
@@ -211,37 +211,38 @@ struct Job {
   Measurement printed;
   std::string parked;  // Why an event could not be folded. A parked job decides nothing.
 
-  const std::string& name() const { return name_of(object); }
-  const std::string& ns() const { return namespace_of(object); }
+  const std::string& name() const { return object.name(); }
+  const std::string& ns() const { return object.ns(); }
   std::string_view objective() const { return rule ? std::string_view(rule->objective) : ""; }
-  bool suspended() const { return is_suspended(object); }
-  bool is_batch_job() const { return kind_of(object) == names::kBatchJob; }
-  bool is_legacy() const { return is_legacy_kind(kind_of(object)); }
+  const RunPolicy& policy() const { return object.spec->policy; }
+  bool suspended() const { return policy().suspend; }
+  bool is_run_elsewhere() const { return policy().managed_by == names::kMultiKueue; }
+  bool is_batch_job() const { return object.kind() == names::kBatchJob; }
+  bool is_legacy() const { return is_legacy_kind(object.kind()); }
   // Its pods are not a JobSet's, but a batch Job's or the stock v1 operator's; `job_set` only describes them.
-  bool has_stand_in() const { return uid_of(job_set) == uid; }
+  bool has_stand_in() const { return job_set.uid() == uid; }
   int64_t index_in_job(const Pod& pod) const { return is_legacy() ? 0 : pod.index; }
   // Pruned or Stopped, for a trial that was suspended for good; else empty.
-  std::string stop_reason() const { return suspended() ? annotation_of(object, names::kStoppedAnnotation) : ""; }
+  std::string stop_reason() const { return suspended() ? object.annotation(names::kStoppedAnnotation) : ""; }
   std::string queue() const {
-    return workload && !workload->queue.empty() ? workload->queue : label_of(object, names::kQueueLabel);
+    return workload && !workload->queue.empty() ? workload->queue : object.label(names::kQueueLabel);
   }
   std::string study_name() const {
-    return text_or(label_of(object, names::kExperimentLabel), label_of(object, names::kOptimizationJobLabel));
+    return or_else(object.label(names::kExperimentLabel), object.label(names::kOptimizationJobLabel));
   }
   bool has_live_pod() const {
     return std::ranges::any_of(pods, [](const auto& item) { return item.second.live(); });
   }
   bool managed() const { return pin && pin->settings.manage; }
   bool has_job_set() const { return !job_set.is_null() && !job_set_gone; }
-  int64_t job_set_restarts() const { return integer(field(job_set, "status", "restarts")); }
+  int64_t job_set_restarts() const { return job_set.status->restarts; }
   int64_t attempt_count() const { return archived_count + static_cast<int64_t>(attempts.size()); }
   int64_t resumes() const { return static_cast<int64_t>(suspensions.size()) - (suspended() ? 1 : 0); }
   Millis resumed_or_created_at() const { return resumes() > 0 ? suspensions[resumes() - 1].to : created_at; }
 
   // Where a deadline counts from. The JobSet tells of a resume that this store did not see.
   Millis active_since() const {
-    return std::max(resumed_or_created_at(),
-                    time_of(field(condition(job_set, "Suspended", "False"), "lastTransitionTime")));
+    return std::max(resumed_or_created_at(), job_set.condition_since("Suspended", "False"));
   }
 
   bool has_fired(const std::string& timer, Millis at) const {
@@ -251,8 +252,8 @@ struct Job {
 
   // Whether the object itself says that it is over, so that no controller has anything left to tell.
   bool concluded() const {
-    return deleted_at != 0 || !condition(object, success_type(kind_of(object))).is_null() ||
-           !condition(object, "Failed").is_null();
+    return deleted_at != 0 || object.condition(success_type(object.kind())) != nullptr ||
+           object.condition("Failed") != nullptr;
   }
 
   using IsRecord = void;

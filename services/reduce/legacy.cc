@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "services/kinds/legacy.h"
 #include "services/model/strings.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/folds.h"
+#include "services/render/job_objects.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -20,12 +20,12 @@ constexpr int64_t kFirstRetryableCode = 128;
 
 bool is_replaced(const Job& job, const PodRecord& record) {
   if (record.pod.phase != PodPhase::kFailed || !record.fault) return false;
-  for (const legacy::Replicas& replicas : legacy::replicas_of(job.object)) {
+  for (const Replicas& replicas : job.object.spec->replicas) {
     if (record.pod.replicated_job != replicas.type) continue;
     if (replicas.restart_policy != "ExitCode") return replicas.restart_policy != "Never";
   }
   return std::ranges::none_of(record.pod.containers, [&](const Container& container) {
-    return container.name == legacy::framework_of(job.object).container && container.exit && container.exit->code > 0 &&
+    return container.name == job.object.spec->main_container && container.exit && container.exit->code > 0 &&
            container.exit->code < kFirstRetryableCode;
   });
 }
@@ -51,17 +51,8 @@ std::optional<Outcome> inherited_ending(const Job& job) {
       /*from_job_set=*/true};
 }
 
-Effect pod_effect(Action action, const Pod& pod, Json body) {
+Effect pod_effect(Action action, const Pod& pod, JsonText body = {}) {
   return {action, "v1", names::kPod, pod.name, pod.uid, std::move(body)};
-}
-
-Json numbering_patch(const Pod& pod) {
-  const auto set = [](const char* label, const std::string& value) {
-    return Json{{"op", "add"}, {"path", "/metadata/labels/" + replace_all(label, "/", "~1")}, {"value", value}};
-  };
-  Json patch = Json::array({set(names::kReplicaIndexLabel, std::to_string(pod.job_index))});
-  if (pod.index == 0) patch.push_back(set(names::kJobRoleLabel, "master"));
-  return patch;
 }
 
 // If not, the timer is set.
@@ -71,23 +62,21 @@ bool is_due(const Job& job, const char* timer, Millis at, Decision& decision) {
 }
 
 void decide_ending(const Job& job, Decision& decision) {
-  const Json& policy = run_policy(job.object);
   const Millis ended = job.outcome->note.since;
   // A JobSet that has not ended itself stops its running pods when it is suspended, and keeps the others.
-  if (job.has_job_set() && !job.has_stand_in() && !is_terminating(job.job_set)) {
-    if (field(policy, "cleanPodPolicy") == "All" && is_due(job, "clean-up", ended + kCleanUpWait, decision)) {
-      decision.effects.push_back(effect_on(Action::kDelete, job.job_set, nullptr));
-    } else if (!has_ended(job.job_set) && !is_suspended(job.job_set)) {
-      decision.effects.push_back(
-          effect_on(Action::kUpdate, job.job_set,
-                    Json::array({Json{{"op", "add"}, {"path", "/spec/suspend"}, {"value", true}}})));
+  if (job.has_job_set() && !job.has_stand_in() && !job.job_set.is_terminating()) {
+    if (job.policy().clean_pod_policy == "All" && is_due(job, "clean-up", ended + kCleanUpWait, decision)) {
+      decision.effects.push_back(effect_on(Action::kDelete, job.job_set.head));
+    } else if (!job.job_set.has_ended() && !job.job_set.suspended()) {
+      decision.effects.push_back(effect_on(Action::kUpdate, job.job_set.head,
+                                           render::job_set_patch(job.job_set, /*suspend=*/true, job.job_set)));
     }
   }
   // Whoever waits for the job gets to see how it ended first.
-  const int64_t ttl = std::min<int64_t>(integer(field(policy, "ttlSecondsAfterFinished"), -1), INT32_MAX);
+  const int64_t ttl = std::min<int64_t>(job.policy().ttl_seconds_after_finished, INT32_MAX);
   if (ttl >= 0 && job.concluded() && !job.suspended() &&
       is_due(job, "ttl", ended + std::max(ttl * kSecond, kSecond), decision))
-    decision.effects.push_back(effect_on(Action::kDelete, job.object, nullptr));
+    decision.effects.push_back(effect_on(Action::kDelete, job.object.head));
 }
 
 }  // namespace
@@ -112,19 +101,18 @@ int64_t restarts_of(const Job& job) {
 }
 
 std::optional<Outcome> legacy_success(const Job& job) {
-  const bool has_master = legacy::has_master(job.object);
+  const bool has_master = job.object.spec->has_master();
   const auto succeeded = std::ranges::count_if(current_pods(job), [&](const PodRecord* record) {
     return record->pod.phase == PodPhase::kSucceeded && (record->pod.index == 0 || !has_master);
   });
-  if (succeeded < (has_master || legacy::is_elastic(job.object) ? 1 : legacy::total_replicas(job.object)))
-    return std::nullopt;
+  if (succeeded < (has_master || job.object.spec->elastic ? 1 : job.object.spec->total_replicas())) return std::nullopt;
   return Outcome{true, {"AllJobsCompleted", "the job completed", job.time}};
 }
 
 std::optional<Outcome> legacy_verdict(const Job& job) {
   if (job.suspended() || !job.has_job_set()) return std::nullopt;
   if (auto ending = job.has_stand_in() ? inherited_ending(job) : std::nullopt) return ending;
-  const int64_t limit = integer(field(run_policy(job.object), "backoffLimit"), -1);
+  const int64_t limit = job.policy().backoff_limit;
   if (limit < 0 || retries_of(job) < std::max<int64_t>(limit, 1)) return std::nullopt;
   if (auto success = legacy_success(job)) return success;
   const auto first = first_failure(job, pods_since_resume(job));
@@ -136,19 +124,15 @@ std::optional<Outcome> legacy_verdict(const Job& job) {
 
 void decide_legacy(const Job& job, Decision& decision) {
   // A CRD without our default leaves it out, and clients then cannot even list jobs.
-  if (run_policy(job.object).is_null()) {
-    decision.effects.push_back(
-        effect_on(Action::kUpdate, job.object,
-                  Json::array({Json{{"op", "test"}, {"path", "/spec/runPolicy"}, {"value", nullptr}},
-                               Json{{"op", "add"}, {"path", "/spec/runPolicy"}, {"value", Json::object()}}})));
-  }
+  if (job.object.spec->lacks_run_policy)
+    decision.effects.push_back(effect_on(Action::kUpdate, job.object.head, render::run_policy_patch()));
   for (const auto& [uid, record] : job.pods) {
     if (record.gone || record.pod.deleting_at != 0) continue;
     const bool inherited = record.pod.job_set == job.uid;
     if (inherited && (job.outcome ? record.live() : !job.has_job_set() || !job.has_stand_in())) {
-      decision.effects.push_back(pod_effect(Action::kDelete, record.pod, nullptr));
+      decision.effects.push_back(pod_effect(Action::kDelete, record.pod));
     } else if (record.pod.unnumbered) {
-      decision.effects.push_back(pod_effect(Action::kUpdate, record.pod, numbering_patch(record.pod)));
+      decision.effects.push_back(pod_effect(Action::kUpdate, record.pod, render::numbering_patch(record.pod)));
     }
   }
   if (job.outcome) decide_ending(job, decision);

@@ -21,6 +21,6 @@ std::optional<Outcome> legacy_verdict(const Job& job);
 // Pods' labels, and what the run policy asks for once the job has ended.
 void decide_legacy(const Job& job, Decision& decision);
 
-Json legacy_status(const Job& job);
+JobStatus legacy_status(const Job& job);
 
 }  // namespace trainledger::reduce

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "services/kinds/legacy.h"
+#include "services/kinds/replicas.h"
 #include "services/model/strings.h"
-#include "services/reduce/condition_message.h"
+#include "services/reduce/conditions.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
 
@@ -13,7 +13,7 @@ namespace {
 Millis running_since(const Job& job) {
   Millis since = 0;
   for (const auto& [uid, record] : job.pods) {
-    if (record.attempt == job.attempt_count() && (record.pod.index == 0 || !legacy::has_master(job.object)))
+    if (record.attempt == job.attempt_count() && (record.pod.index == 0 || !job.object.spec->has_master()))
       since = earliest(since, record.started_at);
   }
   return since;
@@ -37,28 +37,24 @@ Millis restarting_since(const Job& job) {
 std::string final_message(const Note& note) { return note.reason + ": " + note.message; }
 
 // They stay as they are, except that a pod's failure can be seen after that of its JobSet.
-Json final_conditions(const Job& job) {
-  Json conditions = field(job.object, "status", "conditions");
-  if (!job.outcome || !conditions.is_array()) return conditions;
-  for (Json& item : conditions) {
-    if (field(item, "type") != "Failed" ||
-        field(item, "message") != condition_message(final_message(job.outcome->note)))
-      continue;
+Conditions final_conditions(const Job& job) {
+  Conditions conditions = job.object.status->conditions;
+  if (!job.outcome) return conditions;
+  for (Condition& item : conditions) {
+    if (item.type != "Failed" || item.message != condition_message(final_message(job.outcome->note))) continue;
     if (const Diagnosis diagnosis = diagnose(job); diagnosis.pod != nullptr && diagnosis.pod->fault)
-      item["message"] = condition_message(final_message(diagnosis.note));
+      item.message = condition_message(final_message(diagnosis.note));
   }
   return conditions;
 }
 
 // The last one is what kubectl shows as the job's state.
-Json legacy_conditions(const Job& job) {
+Conditions legacy_conditions(const Job& job) {
   if (job.concluded()) return final_conditions(job);
-  const std::string& kind = kind_of(job.object);
-  Json conditions = Json::array();
+  const std::string& kind = job.object.kind();
+  Conditions conditions;
   const auto add = [&](const char* type, bool status, const Note& note) {
-    Json made = make_condition(type, status, note.reason, condition_message(note.message), whole_seconds(note.since));
-    made["lastUpdateTime"] = made["lastTransitionTime"];
-    conditions.push_back(std::move(made));
+    conditions.push_back(dated_condition_of(type, status, note));
   };
   const auto note = [&](const char* state, Millis since) {
     return Note{kind + state, fmt::format("{} {} is {}", kind, job.name(), lower(state)), since};
@@ -87,35 +83,33 @@ Json legacy_conditions(const Job& job) {
   return conditions;
 }
 
-Json counts_of(const Job& job, const legacy::Replicas& replicas) {
-  std::map<std::string, int64_t> counts;
+ReplicaCounts counts_of(const Job& job, const Replicas& replicas) {
+  ReplicaCounts counts;
   for (const PodRecord* record : current_pods(job)) {
     const Pod& pod = record->pod;
     if (pod.replicated_job != replicas.type) continue;
-    if (pod.phase == PodPhase::kFailed) ++counts["failed"];
-    if (pod.phase == PodPhase::kSucceeded) ++counts["succeeded"];
-    if (pod.phase == PodPhase::kRunning && record->live() && !job.outcome) ++counts["active"];
+    if (pod.phase == PodPhase::kFailed) ++counts.failed;
+    if (pod.phase == PodPhase::kSucceeded) ++counts.succeeded;
+    if (pod.phase == PodPhase::kRunning && record->live() && !job.outcome) ++counts.active;
   }
   // Those that still run when the job succeeds count as having succeeded.
-  if (job.outcome && job.outcome->succeeded) counts["succeeded"] = replicas.count - counts["failed"];
-  std::erase_if(counts, [](const auto& item) { return item.second == 0; });
+  if (job.outcome && job.outcome->succeeded) counts.succeeded = replicas.count - counts.failed;
   std::vector<std::string> selector;
-  for (const auto& [key, value] : legacy::labels_of(job.object, replicas.type)) selector.push_back(key + "=" + value);
-  Json status = counts;
-  status["selector"] = join(selector, ",");
-  return status;
+  for (const auto& [key, value] : legacy::labels_of(job.object.kind(), job.name(), replicas.type))
+    selector.push_back(key + "=" + value);
+  counts.selector = join(selector, ",");
+  return counts;
 }
 
 }  // namespace
 
-Json legacy_status(const Job& job) {
+JobStatus legacy_status(const Job& job) {
   // Pods that are cleared away change nothing.
-  if (job.concluded() && !job.has_job_set()) return field(job.object, "status");
-  Json status = {{"conditions", legacy_conditions(job)}};
-  if (!job.suspended()) status["startTime"] = format_time(whole_seconds(job.active_since()));
-  if (job.outcome) status["completionTime"] = format_time(whole_seconds(job.outcome->note.since));
-  for (const legacy::Replicas& replicas : legacy::replicas_of(job.object))
-    status["replicaStatuses"][replicas.key] = counts_of(job, replicas);
+  if (job.concluded() && !job.has_job_set()) return *job.object.status;
+  JobStatus status{.conditions = legacy_conditions(job)};
+  if (!job.suspended()) status.started_at = whole_seconds(job.active_since());
+  if (job.outcome) status.completed_at = whole_seconds(job.outcome->note.since);
+  for (const Replicas& replicas : job.object.spec->replicas) status.replicas[replicas.key] = counts_of(job, replicas);
   return status;
 }
 

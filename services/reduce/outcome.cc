@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "services/model/strings.h"
+#include "services/reduce/conditions.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
@@ -18,22 +19,22 @@ constexpr const char* kRuntimeTimer = "runtime";
 // A runtime that was applied just before its job may reach us just after it.
 constexpr Millis kRuntimeWait = 3 * kSecond;
 
-std::optional<Outcome> outcome_in(const Job& job, const Json& object, const char* if_succeeded) {
-  const Json& success = condition(object, if_succeeded);
-  const Json& found = success.is_null() ? condition(object, "Failed") : success;
-  if (found.is_null()) return std::nullopt;
-  Note note{text(field(found, "reason")), text(field(found, "message")), time_of(field(found, "lastTransitionTime"))};
+std::optional<Outcome> outcome_in(const Job& job, const auto& object, const char* if_succeeded) {
+  const Condition* success = object.condition(if_succeeded);
+  const Condition* found = success == nullptr ? object.condition("Failed") : success;
+  if (found == nullptr) return std::nullopt;
+  Note note = note_of(*found);
   if (note.since == 0) note.since = job.time;
   // The stock v1 operator has one reason for every failure.
-  if (is_legacy_kind(kind_of(object)) && contains(note.message, "longer than specified deadline"))
+  if (is_legacy_kind(object.kind()) && contains(note.message, "longer than specified deadline"))
     note.reason = reasons::kDeadlineExceeded;
-  if (is_legacy_kind(kind_of(object)) && contains(note.message, "specified backoff limit"))
+  if (is_legacy_kind(object.kind()) && contains(note.message, "specified backoff limit"))
     note.reason = reasons::kBackoffLimitExceeded;
   constexpr std::array kControllersOwn = {
       "DeadlineExceeded", "StartupDeadlineExceeded", "TrainingRuntimeNotSupported", "Invalid", "FailedCreate",
       "JobSetLost"};
-  const bool from_job_set = kind_of(object) == names::kJobSet || std::ranges::count(kControllersOwn, note.reason) == 0;
-  return Outcome{!success.is_null(), std::move(note), from_job_set};
+  const bool from_job_set = object.kind() == names::kJobSet || std::ranges::count(kControllersOwn, note.reason) == 0;
+  return Outcome{success != nullptr, std::move(note), from_job_set};
 }
 
 // An ending of our own making keeps the reason why the job had not got further.
@@ -56,11 +57,9 @@ bool has_ever_started(const Job& job) {
 // A store that never saw the JobSet can still tell from the job's status that there was one.
 bool has_lost_job_set(const Job& job) {
   if (job.start_in_doubt && !job.has_job_set()) return true;
-  if (!job.job_set.is_null()) return job.job_set_vanished && !flag(field(job.job_set, "spec", "suspend"));
-  const Json& jobs = field(job.object, "status", "jobsStatus");
-  return !job.suspended() && std::any_of(jobs.begin(), jobs.end(), [](const Json& counts) {
-    return integer(field(counts, "active")) + integer(field(counts, "succeeded")) + integer(field(counts, "failed")) >
-           0;
+  if (!job.job_set.is_null()) return job.job_set_vanished && !job.job_set.suspended();
+  return !job.suspended() && std::ranges::any_of(job.object.status->jobs, [](const JobCounts& counts) {
+    return counts.active > 0 || counts.succeeded > 0 || counts.failed > 0;
   });
 }
 
@@ -98,7 +97,7 @@ std::optional<Outcome> controller_verdict(const Job& job) {
 }
 
 std::optional<Outcome> find_outcome(const Job& job, bool informed) {
-  if (auto outcome = outcome_in(job, job.object, success_type(kind_of(job.object)))) return outcome;
+  if (auto outcome = outcome_in(job, job.object, success_type(job.object.kind()))) return outcome;
   if (auto outcome = outcome_in(job, job.job_set, "Completed")) {
     if (!job.is_legacy() || outcome->succeeded) return outcome;
     // The pods may overrule it, and their updates may still be to come.
@@ -112,7 +111,7 @@ std::optional<Outcome> find_outcome(const Job& job, bool informed) {
 }  // namespace
 
 bool is_ours(const Job& job) {
-  return job.managed() && !is_run_elsewhere(job.object) && job.deleted_at == 0 && !is_terminating(job.object);
+  return job.managed() && !job.is_run_elsewhere() && job.deleted_at == 0 && !job.object.is_terminating();
 }
 
 std::map<std::string, Millis> verdict_times(const Job& job) {
@@ -121,9 +120,7 @@ std::map<std::string, Millis> verdict_times(const Job& job) {
   if (!job.is_legacy() && job.pin->runtime.is_null() && !job.has_job_set())
     times[kRuntimeTimer] = job.managed_since + kRuntimeWait;
   if (job.suspended()) return times;
-  if (const int64_t seconds =
-          std::min<int64_t>(integer(field(run_policy(job.object), "activeDeadlineSeconds")), INT32_MAX);
-      seconds > 0) {
+  if (const int64_t seconds = std::min<int64_t>(job.policy().active_deadline_seconds, INT32_MAX); seconds > 0) {
     times[kDeadlineTimer] = job.active_since() + seconds * kSecond;
   }
   // A job that was waiting before we took it over gets the whole time again.

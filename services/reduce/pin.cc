@@ -1,7 +1,6 @@
 #include "services/model/error.h"
 #include "services/reduce/decide.h"
-#include "services/render/legacy.h"
-#include "services/render/validate.h"
+#include "services/render/job_objects.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -9,7 +8,7 @@ namespace {
 // The settings as they bear on one job.
 Settings settings_for(const Job& job, const Settings& all) {
   if (!all.covers(job.ns())) return {};
-  if (!all.manages(kind_of(job.object)) || job.concluded()) return {.stall_after = all.stall_after};
+  if (!all.manages(job.object.kind()) || job.concluded()) return {.stall_after = all.stall_after};
   Settings own = all;
   own.manage = true;
   if (!job.is_legacy()) own.gang_scheduler.clear();
@@ -18,8 +17,17 @@ Settings settings_for(const Job& job, const Settings& all) {
   return own;
 }
 
+// A JobSet keeps the progress reporting that it was made with, which for another controller's is taken to be none.
+bool may_report_progress(const Job& job) {
+  return !job.has_job_set() ||
+         std::ranges::any_of(job.job_set.trainer().containers, [](const ContainerSpec& container) {
+           return container.name == names::kTrainerContainer &&
+                  std::ranges::count(container.env, names::kProgressTokenVariable, &NamedValue::name) > 0;
+         });
+}
+
 std::optional<JobPinned> pin_legacy_job(const Job& job, Pin pin) {
-  pin.patches = legacy::placement_of(job.object);
+  pin.patches = render::placement_of(job.object);
   const bool moved = !job.pin || job.pin->patches != pin.patches;
   if (!moved && job.pin->settings == pin.settings) return std::nullopt;
   // A JobSet keeps what it was made with, apart from its placement.
@@ -29,9 +37,7 @@ std::optional<JobPinned> pin_legacy_job(const Job& job, Pin pin) {
     return JobPinned{std::move(pin)};
   }
   try {
-    pin.objects =
-        render::render_legacy_job(render::admitted(job.object),
-                                  {pin.settings.progress_url, pin.settings.progress_ca, pin.settings.gang_scheduler});
+    pin.objects = render::objects_of_legacy_job(job.object, pin.settings);
   } catch (const Error& error) {
     pin.error = {"Invalid", error.what(), job.time};
   }
@@ -40,35 +46,34 @@ std::optional<JobPinned> pin_legacy_job(const Job& job, Pin pin) {
 
 }  // namespace
 
-std::optional<JobPinned> pin_for(const Job& job, const Settings& settings,
-                                 const std::map<std::string, Json>& runtimes) {
+std::optional<JobPinned> pin_for(const Job& job, const Settings& settings, const RuntimeFinder& find_runtime) {
   if (job.object.is_null() || !job.parked.empty() || (job.pin && job.concluded())) return std::nullopt;
-  Pin pin{.settings = settings_for(job, settings), .patches = field(job.object, "spec", "runtimePatches")};
+  Pin pin{.settings = settings_for(job, settings), .patches = job.object.spec->runtime_patches};
 
   if (job.is_legacy()) return pin_legacy_job(job, std::move(pin));
   if (job.is_batch_job()) return job.pin == pin ? std::nullopt : std::optional(JobPinned{std::move(pin)});
 
   const bool has_runtime = job.pin && !job.pin->runtime.is_null();
-  const auto found = has_runtime ? runtimes.end() : runtimes.find(render::runtime_key(job.object));
-  const bool has_new_input = !job.pin || found != runtimes.end() || job.pin->patches != pin.patches;
+  std::optional<Error> missing;
+  try {
+    if (!has_runtime) pin.runtime = find_runtime(job.object);
+  } catch (const Error& error) {
+    missing = error;
+  }
+  const bool has_new_input = !job.pin || !pin.runtime.is_null() || job.pin->patches != pin.patches;
   if (!has_new_input && job.pin->settings == pin.settings) return std::nullopt;
   if (!has_new_input && (job.has_job_set() || job.outcome)) {
     pin.error = job.pin->error;
     return JobPinned{std::move(pin)};
   }
 
-  if (found != runtimes.end()) pin.runtime = found->second;
   try {
-    // The job's own faults come first, as in admission.
-    if (!has_runtime && pin.runtime.is_null()) render::admitted(job.object);
-    const Json& runtime = has_runtime ? job.pin->runtime : render::runtime_for(job.object, runtimes);
-    // A JobSet keeps the progress reporting that it was made with, which for another controller's is taken to be none.
-    const Json& containers = field(pod_spec(replicated_job_with_role(job.job_set, names::kTrainerRole)), "containers");
-    const Json& env = field(entry(containers, names::kTrainerContainer), "env");
-    const bool reports = !job.has_job_set() || !entry(env, names::kProgressTokenVariable).is_null();
-    pin.objects = render::render_checked(
-        job.object, runtime,
-        reports ? render::Options{pin.settings.progress_url, pin.settings.progress_ca} : render::Options{});
+    if (missing) {
+      render::check_job(job.object);  // The job's own faults come first, as in admission.
+      throw Error(*missing);
+    }
+    pin.objects = render::objects_of_train_job(job.object, has_runtime ? job.pin->runtime : pin.runtime,
+                                               may_report_progress(job) ? pin.settings : Settings{});
   } catch (const Error& error) {
     pin.error = {has_runtime || !pin.runtime.is_null() ? "Invalid" : "TrainingRuntimeNotSupported", error.what(),
                  job.time};

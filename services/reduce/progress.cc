@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "services/model/measure.h"
 #include "services/model/strings.h"
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/json/utf8.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
 #include "services/reduce/attempts.h"
@@ -34,17 +35,17 @@ void fold_body(const Fold& fold, const TimerFired& timer) {
 void fold_body(const Fold& fold, const JobPinned& pinned) {
   Pin pin = pinned;
   const bool first = !fold.job.pin || fold.job.pin->runtime.is_null();
-  if (first && !pin.objects.is_null() && !fold.job.is_legacy()) {
-    fold.tell(0, "Rendered", fmt::format("pinned to {} {}", kind_of(pin.runtime), name_of(pin.runtime)));
+  if (first && !pin.objects.empty() && !fold.job.is_legacy()) {
+    fold.tell(0, "Rendered", fmt::format("pinned to {} {}", pin.runtime->kind, pin.runtime->metadata.name));
   }
   if (pin.settings.manage && !fold.job.managed()) fold.job.managed_since = fold.event.time;
   if (fold.job.pin) {
     // A later pin holds only what changed.
     Pin& earlier = *fold.job.pin;
     if (pin.runtime.is_null()) pin.runtime = std::move(earlier.runtime);
-    if (!pin.objects.is_null() && pin.patches != earlier.patches)
+    if (!pin.objects.empty() && pin.patches != earlier.patches)
       fold.job.effect_results.clear();  // They may differ now.
-    if (pin.objects.is_null()) pin.objects = std::move(earlier.objects);
+    if (pin.objects.empty()) pin.objects = std::move(earlier.objects);
     if (pin.settings.manage != earlier.settings.manage) {
       fold.tell(0, pin.settings.manage ? "TakenOver" : "HandedBack",
                 pin.settings.manage ? "trainledger manages the job" : "trainledger only observes the job");

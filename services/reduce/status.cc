@@ -1,4 +1,5 @@
-#include "services/reduce/condition_message.h"
+#include "services/codec/codec.h"
+#include "services/reduce/conditions.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
@@ -7,12 +8,11 @@ namespace trainledger::reduce {
 namespace {
 
 // Kubeflow's client takes a job for running only if it has no condition at all.
-Json conditions_of(const Job& job) {
-  if (job.concluded()) return field(job.object, "status", "conditions");
-  Json conditions = Json::array();
+Conditions conditions_of(const Job& job) {
+  if (job.concluded()) return job.object.status->conditions;
+  Conditions conditions;
   const auto add = [&](const char* type, bool status, const Note& note) {
-    conditions.push_back(
-        make_condition(type, status, note.reason, condition_message(note.message), whole_seconds(note.since)));
+    conditions.push_back(condition_of(type, status, note));
   };
   if (job.outcome) {
     add(job.outcome->succeeded ? "Complete" : "Failed", true, job.outcome->note);
@@ -28,28 +28,20 @@ Json conditions_of(const Job& job) {
   return conditions;
 }
 
-Json trainer_status(const Sample& latest, bool suspended) {
-  Json status = {{"lastUpdatedTime", format_time(whole_seconds(latest.time))}};
-  if (latest.percentage) status["progressPercentage"] = *latest.percentage;
+JsonText trainer_status(const Sample& latest, bool suspended) {
+  TrainerStatus status{.updated_at = whole_seconds(latest.time), .progress_percentage = latest.percentage};
   if (latest.remaining_seconds && !suspended)
-    status["estimatedRemainingSeconds"] = std::min<int64_t>(*latest.remaining_seconds, INT32_MAX);
-  for (const auto& [name, value] : latest.metrics) status["metrics"].push_back({{"name", name}, {"value", value}});
-  return status;
+    status.estimated_remaining_seconds = std::min<int64_t>(*latest.remaining_seconds, INT32_MAX);
+  for (const auto& [name, value] : latest.metrics) status.metrics.push_back({name, value});
+  return JsonText(codec::encode(status));
 }
 
 }  // namespace
 
-Json desired_status(const Job& job) {
+JobStatus desired_status(const Job& job) {
   if (job.is_legacy()) return legacy_status(job);
-  Json status = Json::object();
-  if (Json conditions = conditions_of(job); !conditions.empty()) status["conditions"] = std::move(conditions);
-  for (const Json& counts : field(job.job_set, "status", "replicatedJobsStatus")) {
-    Json mirrored = pick(counts, {"name"});
-    for (const char* count : {"ready", "succeeded", "failed", "active", "suspended"})
-      mirrored[count] = integer(field(counts, count));
-    status["jobsStatus"].push_back(std::move(mirrored));
-  }
-  if (job.progress.samples > 0) status["trainerStatus"] = trainer_status(job.progress.latest, job.suspended());
+  JobStatus status{.conditions = conditions_of(job), .jobs = job.job_set.status->counts};
+  if (job.progress.samples > 0) status.trainer_status = trainer_status(job.progress.latest, job.suspended());
   return status;
 }
 

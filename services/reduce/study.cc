@@ -14,11 +14,7 @@ int64_t Study::finished() const {
   return sum;
 }
 
-void read_spec(Study& study) {
-  study.spec = render::read_study(study.object);
-  study.defaulted = pick(study.object, {"apiVersion", "kind", "metadata", "spec"});
-  if (study.spec.errors.empty()) study.defaulted["spec"] = render::spec_with_defaults(study.object);
-}
+void read_spec(Study& study) { std::tie(study.spec, study.defaults) = render::spec_of(study.object); }
 
 std::string caveat_of_best(const Study& study) {
   if (!study.best || study.best->ran_to_its_end()) return "";
@@ -28,7 +24,7 @@ std::string caveat_of_best(const Study& study) {
                      fate, study.spec.measure.objective);
 }
 
-std::optional<double> objective_in(const render::StudySpec& spec, const std::map<std::string, Range>& metrics) {
+std::optional<double> objective_in(const StudySpec& spec, const std::map<std::string, Range>& metrics) {
   const auto found = metrics.find(spec.measure.objective);
   if (found == metrics.end()) return std::nullopt;
   const Range& range = found->second;

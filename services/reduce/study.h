@@ -1,7 +1,7 @@
 #pragma once
 
 #include "services/reduce/job.h"
-#include "services/render/study_spec.h"
+#include "services/render/study_objects.h"
 
 namespace trainledger::reduce {
 
@@ -16,7 +16,7 @@ struct Study {
   Millis time = 0;
   std::string submitter;
 
-  Json object;
+  StudyObject object;
   Millis created_at = 0;
   Millis started_at = 0;
   Millis deleted_at = 0;
@@ -40,13 +40,13 @@ struct Study {
   std::string parked;
 
   // These follow from `object`, and are in no snapshot.
-  render::StudySpec spec;
-  Json defaulted;  // With the spec's defaults, and without a status.
+  StudySpec spec;
+  render::StudyDefaults defaults;
 
-  const std::string& name() const { return name_of(object); }
-  const std::string& ns() const { return namespace_of(object); }
-  bool is_experiment() const { return kind_of(object) == names::kExperiment; }
-  bool is_ours() const { return managed && deleted_at == 0 && !is_terminating(object) && parked.empty(); }
+  const std::string& name() const { return object.name(); }
+  const std::string& ns() const { return object.ns(); }
+  bool is_experiment() const { return object.kind() == names::kExperiment; }
+  bool is_ours() const { return managed && deleted_at == 0 && !object.is_terminating() && parked.empty(); }
   int64_t count(TrialState state) const;
   int64_t finished() const;
 
@@ -81,13 +81,13 @@ struct Study {
   }
 };
 
-// Sets `spec` and `defaulted`.
+// Sets `spec` and `defaults`.
 void read_spec(Study& study);
 
 // Why the best trial may not be the best choice; empty if it ran to its end, or if there is none.
 std::string caveat_of_best(const Study& study);
 
 // The value that counts by the study's strategy, if it is finite.
-std::optional<double> objective_in(const render::StudySpec& spec, const std::map<std::string, Range>& metrics);
+std::optional<double> objective_in(const StudySpec& spec, const std::map<std::string, Range>& metrics);
 
 }  // namespace trainledger::reduce

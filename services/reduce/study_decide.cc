@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/codec.h"
+#include "services/model/question.h"
 #include "services/model/strings.h"
 #include "services/reduce/study_status.h"
-#include "services/render/trial.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -59,17 +60,12 @@ class Decider {
   }
 
   void want(Action action, const std::string& kind, const std::string& name, const std::string& uid,
-            Json body = nullptr) {
+            JsonText body = {}) {
     decision_.effects.push_back({action, api_version_of(kind), kind, name, uid, std::move(body)});
   }
 
-  Json job_of(const Trial& trial) const {
-    return render::trial_job(study_.defaulted, study_.spec, trial.name, trial.parameters, trial.template_text);
-  }
-
   void adopt(const Trial& trial, const std::string& kind) {
-    want(Action::kUpdate, kind, trial.name, trial.job,
-         {{"owner", trial.object}, {"merge", render::adoption_patch(study_.object, study_.spec, trial.name)}});
+    want(Action::kUpdate, kind, trial.name, trial.job, render::adoption_of(study_.defaults.object, study_.spec, trial));
   }
 
   void decide_trial(const Trial& trial) {
@@ -79,20 +75,20 @@ class Decider {
       adopt(trial, trial.job_kind);
     } else if (!trial.stop.reason.empty() && !trial.finished() && !trial.job.empty() && !trial.job_stopped &&
                !trial.job_gone)
-      want(Action::kUpdate, trial.job_kind, trial.name, trial.job,
-           render::stop_patch(trial.job_kind, trial.stop.reason));
+      want(Action::kUpdate, trial.job_kind, trial.name, trial.job, render::stop_of(trial));
     if (needs_object_written(study_, trial) && !trial.object.empty())
-      want(Action::kUpdateStatus, names::kTrial, trial.name, trial.object, trial_status(study_, trial));
+      want(Action::kUpdateStatus, names::kTrial, trial.name, trial.object,
+           JsonText(codec::encode(trial_status(study_, trial))));
     try {
       if (needs_object_written(study_, trial) && trial.object.empty()) {
         want(Action::kCreate, names::kTrial, trial.name, "",
-             render::trial_object(study_.defaulted, study_.spec, trial.parameters, job_of(trial)));
+             render::trial_object_of(study_.defaults.object, study_.spec, trial));
       } else if (trial.job.empty() && !trial.finished() && !study_.outcome && is_past(trial.rerun_at)) {
-        const Json job = job_of(trial);
+        const Manifest job = render::job_of(study_.defaults.object, study_.spec, trial);
         // Katib's own batch Job lacks the label by which it would be seen.
         if (trial.origin == TrialOrigin::kObserved && trial.refusal.reason == reasons::kAlreadyExists)
-          adopt(trial, kind_of(job));
-        want(Action::kCreate, kind_of(job), trial.name, "", job);
+          adopt(trial, job->kind);
+        decision_.effects.push_back(creation_of(job));
       }
     } catch (const Error&) {
       return;  // `trial_update` fails such a trial.
@@ -101,27 +97,26 @@ class Decider {
 
   // Clients read them back, and without the admission hook nobody else has filled them in.
   void store_defaults() {
-    if (!study_.is_experiment()) return;
-    const Json patch = Json::diff(field(study_.object, "spec"), field(study_.defaulted, "spec"), "/spec");
-    if (!patch.empty()) decision_.effects.push_back(effect_on(Action::kUpdate, study_.object, patch));
+    if (study_.is_experiment() && !study_.defaults.patch.is_null())
+      decision_.effects.push_back(effect_on(Action::kUpdate, study_.object.head, study_.defaults.patch));
   }
 
   void ask_advisor() {
-    Json question = Json::object();
-    if (wants_draw(study_)) question = {{"draw", study_.total + 1}, {"finished", study_.finished()}};
+    Question question;
+    if (wants_draw(study_)) question = {.draw = study_.total + 1, .finished = study_.finished()};
     for (const auto& [name, trial] : study_.trials) {
       if (wants_verdict(trial))
-        question["judge"][name] = {
-            {"number", trial.number}, {"from", trial.judged}, {"to", trial.marks.size()}, {"reruns", trial.reruns}};
+        question.judge[name] = {trial.number, trial.reruns, trial.judged, std::ssize(trial.marks)};
     }
+    if (!question.draw && question.judge.empty()) return;
     // Named after its content, so that a new question does not inherit the back-off of one that was slow.
-    if (!question.empty())
-      want(Action::kAdvise, names::kTrial, fmt::format("{:x}", stable_hash(dump(question))), "", question);
+    const JsonText body(codec::encode(question));
+    want(Action::kAdvise, names::kTrial, fmt::format("{:x}", stable_hash(body.text())), "", body);
   }
 
   void write_status() {
-    Json status = desired_status(study_);
-    if (differences(summary_of_status(status), summary_of_status(field(study_.object, "status"))).empty()) return;
+    const StudyStatus status = desired_status(study_);
+    if (agree(status, *study_.object.status)) return;
     const bool is_ending = study_.outcome && !ending_in(study_.object);
     const bool trials_lag = std::ranges::any_of(study_.trials, [&](const auto& item) {
       return item.second.finished() &&
@@ -130,7 +125,9 @@ class Decider {
     const Millis due = !is_ending   ? study_.status_written_at + kStudyStatusInterval
                        : trials_lag ? study_.outcome->note.since + kTrialStatusWait
                                     : 0;
-    if (is_past(due)) decision_.effects.push_back(effect_on(Action::kUpdateStatus, study_.object, std::move(status)));
+    if (is_past(due))
+      decision_.effects.push_back(
+          effect_on(Action::kUpdateStatus, study_.object.head, JsonText(codec::encode(status))));
   }
 
   const Study& study_;

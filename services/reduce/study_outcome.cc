@@ -10,13 +10,13 @@ namespace {
 constexpr const char* kBudgetSpent = "ExperimentMaxTrialsReached";
 
 bool has_budget_again(const Study& study, const std::optional<Outcome>& ending) {
-  const int64_t trials = std::max(study.total, integer(field(study.object, "status", "trials")));
+  const int64_t trials = std::max(study.total, study.object.status->trials);
   return ending && ending->note.reason == kBudgetSpent && study.spec.resumable && study.spec.errors.empty() &&
          study.spec.max_trials.value_or(INT64_MAX) > trials;
 }
 
 std::optional<Outcome> controller_verdict(const Study& study) {
-  const render::StudySpec& spec = study.spec;
+  const StudySpec& spec = study.spec;
   const auto ending = [&](bool succeeded, const char* katib_reason, const char* reason, std::string message) {
     return Outcome{succeeded, {study.is_experiment() ? katib_reason : reason, std::move(message), study.time}};
   };
@@ -62,7 +62,7 @@ std::optional<Outcome> controller_verdict(const Study& study) {
 bool should_manage(const Study& study, const Settings& settings) {
   if (study.deleted_at != 0) return study.managed;
   const auto ending = ending_in(study.object);
-  return settings.covers(study.ns()) && settings.manages(kind_of(study.object)) &&
+  return settings.covers(study.ns()) && settings.manages(study.object.kind()) &&
          (study.managed || !ending || has_budget_again(study, ending));
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/json/utf8.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
 #include "services/reduce/folds.h"
@@ -16,8 +17,8 @@ class StudyFold {
   StudyFold(Study& study, const Event& event, StudyHistory& history)
       : study_(study), event_(event), history_(history) {}
 
-  void operator()(const StudyObserved& update) { fold_study(update.object(), /*deleted=*/false); }
-  void operator()(const StudyDeleted& update) { fold_study(update.object(), /*deleted=*/true); }
+  void operator()(const StudyObserved& update) { fold_study(state_as<StudyObject>(update.state), /*deleted=*/false); }
+  void operator()(const StudyDeleted& update) { fold_study(state_as<StudyObject>(update.state), /*deleted=*/true); }
   void operator()(const StudyExhausted& exhausted) { study_.exhausted_after = exhausted.finished; }
   void operator()(const StudyTimerFired& /*timer*/) {}  // It only moves the study's time on.
   void operator()(const TrialChanged& changed) { apply(changed); }
@@ -72,7 +73,8 @@ class StudyFold {
 
   void operator()(const TrialObserved& update) {
     const std::string& name = update.name;
-    const Trial told = trial_in(study_, update.object());
+    const auto& object = state_as<TrialObject>(update.state);
+    const Trial told = trial_in(study_, object);
     const bool deleted = update.deleted;
     if (!study_.trials.contains(name))
       add({.name = name,
@@ -81,8 +83,7 @@ class StudyFold {
            .created_at = told.created_at});
     change(name, [&](Trial& trial) {
       trial.object = deleted ? "" : update.uid;
-      trial.object_state =
-          deleted || field(update.object(), "status", "conditions").empty() ? TrialState::kUnset : told.state;
+      trial.object_state = deleted || object.status->conditions.empty() ? TrialState::kUnset : told.state;
       trial.object_deleted = deleted;
       if (!trial.job.empty()) trial.refusal = {};
       // While we are its controller, a Trial only repeats what we wrote; but one that we never ran brings its result.
@@ -105,16 +106,16 @@ class StudyFold {
   }
 
  private:
-  void fold_study(const Json& object, bool deleted) {
+  void fold_study(const StudyObject& object, bool deleted) {
     const std::string by = event_.actor.empty() ? "" : " by " + event_.actor;
-    const Json before = replace_object(study_.object, object);
+    const StudyObject before = replace_object(study_.object, object);
     if (before.is_null()) {
-      study_.created_at = created_at(study_.object) != 0 ? created_at(study_.object) : event_.time;
+      study_.created_at = study_.object.created_at() != 0 ? study_.object.created_at() : event_.time;
       study_.submitter = event_.actor;
       tell("Created", "the study was created" + by);
     }
-    if (object.contains("spec") || field(before, "metadata") != field(study_.object, "metadata")) read_spec(study_);
-    if (field(before, "status") != field(study_.object, "status")) study_.status_written_at = event_.time;
+    if (!object.spec.is_null() || before.head != object.head) read_spec(study_);
+    if (before.status != object.status) study_.status_written_at = event_.time;
     if (!deleted || study_.deleted_at != 0) return;
     study_.deleted_at = event_.time;
     tell("Deleted", "the study was deleted" + by);
@@ -184,9 +185,10 @@ std::optional<ObjectUpdate> update_of_trial(const Study& study, const Observatio
       seen.name.empty() ? std::ranges::find(study.trials, seen.uid, [](const auto& item) { return item.second.object; })
                         : study.trials.find(seen.name);
   const bool is_known = known != study.trials.end();
-  if (!study.is_experiment() || (!is_known && (seen.object().is_null() || study.deleted_at != 0))) return std::nullopt;
-  const Trial told = trial_in(study, seen.object());
-  const bool has_status = !field(seen.object(), "status", "conditions").empty();
+  const auto& object = state_as<TrialObject>(seen.state);
+  if (!study.is_experiment() || (!is_known && (object.is_null() || study.deleted_at != 0))) return std::nullopt;
+  const Trial told = trial_in(study, object);
+  const bool has_status = !object.status->conditions.empty();
   if (is_known && !seen.deleted && known->second.object == seen.uid &&
       known->second.object_state == (has_status ? told.state : TrialState::kUnset))
     return std::nullopt;
@@ -220,7 +222,7 @@ StudyHistory reduce(Study& study, const Event& event) {
 
 std::optional<ObjectUpdate> update_from(const Study& study, const Observation& seen) {
   if (seen.kind == names::kTrial) return update_of_trial(study, seen);
-  Json object = seen.object();
+  ObjectState object = seen.state;
   if (!is_study_kind(seen.kind) || study.deleted_at != 0 || !trim_known_spec(object, study.object, seen.deleted))
     return std::nullopt;
   return update_of(seen, std::move(object));

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/model/strings.h"
-#include "services/reduce/condition_message.h"
-#include "services/render/trial.h"
+#include "services/reduce/conditions.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -13,179 +12,144 @@ constexpr const char* kUnavailable = "unavailable";
 
 struct Counter {
   TrialState state;
-  const char* count;
-  const char* list;
+  TrialGroup StudyStatus::* group;
 };
 
 constexpr std::array kCounters = {
-    Counter{TrialState::kPending, "trialsPending", "pendingTrialList"},
-    Counter{TrialState::kRunning, "trialsRunning", "runningTrialList"},
-    Counter{TrialState::kSucceeded, "trialsSucceeded", "succeededTrialList"},
-    Counter{TrialState::kFailed, "trialsFailed", "failedTrialList"},
-    Counter{TrialState::kKilled, "trialsKilled", "killedTrialList"},
-    Counter{TrialState::kPruned, "trialsEarlyStopped", "earlyStoppedTrialList"},
-    Counter{TrialState::kNoMetrics, "trialMetricsUnavailable", "metricsUnavailableTrialList"}};
+    Counter{TrialState::kPending, &StudyStatus::pending},     Counter{TrialState::kRunning, &StudyStatus::running},
+    Counter{TrialState::kSucceeded, &StudyStatus::succeeded}, Counter{TrialState::kFailed, &StudyStatus::failed},
+    Counter{TrialState::kKilled, &StudyStatus::killed},       Counter{TrialState::kPruned, &StudyStatus::pruned},
+    Counter{TrialState::kNoMetrics, &StudyStatus::no_metrics}};
 
-std::string in_seconds(Millis time) { return format_time(whole_seconds(time)); }
-
-class Conditions {
- public:
-  explicit Conditions(bool katib) : katib_(katib) {}
-
-  void add(std::string_view type, bool status, std::string_view reason, std::string_view message, Millis since) {
-    list_.push_back(make_condition(type, status, reason, condition_message(message), whole_seconds(since)));
-    if (katib_) list_.back()["lastUpdateTime"] = in_seconds(since);
-  }
-  Json take() { return std::move(list_); }
-
- private:
-  bool katib_;
-  Json list_;
-};
-
-Json katib_observation(const Study& study, const Trial& trial) {
+ObservedMetrics katib_observation(const Study& study, const Trial& trial) {
   std::vector<std::string> names = study.spec.measure.metrics;
   names.insert(names.begin(), study.spec.measure.objective);
-  Json metrics = Json::array();
+  ObservedMetrics observed;
   for (const auto& name : names) {
     const auto found = trial.metrics.find(name);
     const Range range = found == trial.metrics.end() ? Range{} : found->second;
-    metrics.push_back({{"name", name},
-                       {"min", text_or(range.min, kUnavailable)},
-                       {"max", text_or(range.max, kUnavailable)},
-                       {"latest", text_or(range.latest, kUnavailable)}});
+    observed.metrics.push_back({name, or_else(range.min, kUnavailable), or_else(range.max, kUnavailable),
+                                or_else(range.latest, kUnavailable)});
   }
-  return {{"metrics", std::move(metrics)}};
+  return observed;
 }
 
-Json names_in_state(const Study& study, TrialState state) {
+std::vector<std::string> names_in_state(const Study& study, TrialState state) {
   if (const auto found = study.finished_names.find(state); found != study.finished_names.end()) return found->second;
   std::map<int64_t, std::string> by_number;
   for (const auto& [name, trial] : study.trials) {
     if (trial.state == state) by_number[trial.number] = name;
     if (by_number.size() > kNamesPerState) by_number.erase(by_number.begin());
   }
-  Json names = Json::array();
+  std::vector<std::string> names;
+  names.reserve(by_number.size());
   for (const auto& [number, name] : by_number) names.push_back(name);
   return names;
 }
 
 // Clients take the last condition for the study's state.
-Json conditions_of(const Study& study) {
+Conditions conditions_of(const Study& study) {
   const bool katib = study.is_experiment();
-  Conditions conditions(katib);
-  const bool never_began = study.outcome && !study.outcome->succeeded && !study.fatal_refusal.reason.empty() && !katib;
-  conditions.add("Created", !never_began,
-                 katib         ? "ExperimentCreated"
-                 : never_began ? "TrainJobsCreationFailed"
-                               : "AlgorithmServiceCreated",
-                 never_began ? study.fatal_refusal.message : kind_of(study.object) + " is created", study.created_at);
+  Conditions conditions;
+  const auto add = [&](const char* type, bool status, const Note& note) {
+    conditions.push_back(katib ? dated_condition_of(type, status, note) : condition_of(type, status, note));
+  };
+  if (study.outcome && !study.outcome->succeeded && !study.fatal_refusal.reason.empty() && !katib) {
+    add("Created", false, {"TrainJobsCreationFailed", study.fatal_refusal.message, study.created_at});
+  } else {
+    add("Created", true,
+        {katib ? "ExperimentCreated" : "AlgorithmServiceCreated", study.object.kind() + " is created",
+         study.created_at});
+  }
   if (katib && study.total > 0) {
-    conditions.add("Running", !study.outcome, "ExperimentRunning", "Experiment is running",
-                   study.outcome ? study.outcome->note.since : std::max(study.started_at, study.resumed_at));
+    add("Running", !study.outcome,
+        {"ExperimentRunning", "Experiment is running",
+         study.outcome ? study.outcome->note.since : std::max(study.started_at, study.resumed_at)});
   }
   if (study.outcome) {
-    const Note& note = study.outcome->note;
-    conditions.add(!study.outcome->succeeded ? "Failed"
-                   : katib                   ? "Succeeded"
-                                             : "Complete",
-                   true, note.reason, note.message, note.since);
+    add(!study.outcome->succeeded ? "Failed" : katib ? "Succeeded" : "Complete", true, study.outcome->note);
   } else if (const auto blocker = blocker_of(study)) {
-    conditions.add(names::kStuckCondition, true, blocker->reason, blocker->message, blocker->since);
+    add(names::kStuckCondition, true, *blocker);
   }
-  return conditions.take();
+  return conditions;
 }
 
 }  // namespace
 
-Json desired_status(const Study& study) {
-  Json status = {{"conditions", conditions_of(study)}};
-  const Json parameters = study.best ? render::assignment_list(study.spec, study.best->parameters) : Json();
+StudyStatus desired_status(const Study& study) {
+  StudyStatus status{.conditions = conditions_of(study)};
   if (!study.is_experiment()) {
-    if (study.best) status["result"] = {{"trainJobName", study.best->name}, {"parameters", parameters}};
+    if (study.best) status.result = {study.best->name, assignment_list(study.spec, study.best->parameters)};
     return status;
   }
-  status["startTime"] = in_seconds(study.created_at);
-  if (study.outcome) status["completionTime"] = in_seconds(study.outcome->note.since);
-  if (study.total > 0) status["trials"] = study.total;
-  for (const Counter& counter : kCounters) {
-    const int64_t count = study.count(counter.state);
-    if (count == 0) continue;
-    status[counter.count] = count;
-    status[counter.list] = names_in_state(study, counter.state);
-  }
+  status.started_at = whole_seconds(study.created_at);
+  if (study.outcome) status.completed_at = whole_seconds(study.outcome->note.since);
+  status.trials = study.total;
+  for (const auto& [state, group] : kCounters) status.*group = {study.count(state), names_in_state(study, state)};
   if (study.best) {
-    status["currentOptimalTrial"] = {{"bestTrialName", study.best->name},
-                                     {"parameterAssignments", parameters},
-                                     {"observation", katib_observation(study, *study.best)}};
+    status.optimal_trial = {study.best->name, assignment_list(study.spec, study.best->parameters),
+                            katib_observation(study, *study.best)};
   }
   return status;
 }
 
-Json trial_status(const Study& study, const Trial& trial) {
-  Conditions conditions(/*katib=*/true);
-  conditions.add("Created", true, "TrialCreated", "Trial is created", trial.created_at);
+TrialStatus trial_status(const Study& study, const Trial& trial) {
+  TrialStatus status{.started_at = whole_seconds(trial.created_at)};
+  const auto add = [&](const char* type, bool holds, const Note& note) {
+    status.conditions.push_back(dated_condition_of(type, holds, note));
+  };
+  add("Created", true, {"TrialCreated", "Trial is created", trial.created_at});
   if (trial.state != TrialState::kPending)
-    conditions.add("Running", !trial.finished(), "TrialRunning", "Trial is running",
-                   std::max({trial.created_at, trial.started_at, trial.finished_at}));
-  Json status = {{"startTime", in_seconds(trial.created_at)}};
-  if (trial.finished()) {
-    std::string reason =
-        trial.state == TrialState::kNoMetrics ? name_of(trial.state) : std::string("Trial") + name_of(trial.state);
-    if (trial.state == TrialState::kFailed) reason += ". Job reason: " + trial.note.reason;
-    conditions.add(name_of(trial.state), true, reason, trial.note.message, trial.finished_at);
-    status["completionTime"] = in_seconds(trial.finished_at);
-    if (trial.state != TrialState::kFailed) status["observation"] = katib_observation(study, trial);
-  }
-  status["conditions"] = conditions.take();
+    add("Running", !trial.finished(),
+        {"TrialRunning", "Trial is running", std::max({trial.created_at, trial.started_at, trial.finished_at})});
+  if (!trial.finished()) return status;
+  std::string reason =
+      trial.state == TrialState::kNoMetrics ? name_of(trial.state) : std::string("Trial") + name_of(trial.state);
+  if (trial.state == TrialState::kFailed) reason += ". Job reason: " + trial.note.reason;
+  add(name_of(trial.state), true, {reason, trial.note.message, trial.finished_at});
+  status.completed_at = whole_seconds(trial.finished_at);
+  if (trial.state != TrialState::kFailed) status.observation = katib_observation(study, trial);
   return status;
 }
 
-Json summary_of_status(const Json& status) {
-  Json summary = pick(status, {"result", "trials", "currentOptimalTrial"});
-  for (const Counter& counter : kCounters) summary.update(pick(status, {counter.count}));
-  for (const Json& item : field(status, "conditions"))
-    summary["conditions"].push_back(pick(item, {"type", "status", "reason", "message"}));
-  return summary;
+bool agree(const StudyStatus& ours, const StudyStatus& theirs) {
+  const auto counts_alike = [&](const Counter& one) { return (ours.*one.group).count == (theirs.*one.group).count; };
+  return agree(ours.conditions, theirs.conditions) && ours.result == theirs.result && ours.trials == theirs.trials &&
+         ours.optimal_trial == theirs.optimal_trial && std::ranges::all_of(kCounters, counts_alike);
 }
 
-std::optional<Outcome> ending_in(const Json& object) {
+std::optional<Outcome> ending_in(const StudyObject& object) {
   for (const std::string_view type : {"Succeeded", "Complete", "Failed"}) {
-    if (const Json& found = condition(object, type); !found.is_null())
-      return Outcome{
-          type != "Failed",
-          {text(field(found, "reason")), text(field(found, "message")), time_of(field(found, "lastTransitionTime"))}};
+    if (const Condition* found = object.condition(type)) return Outcome{type != "Failed", note_of(*found)};
   }
   return std::nullopt;
 }
 
-Trial trial_in(const Study& study, const Json& object) {
-  Trial trial{.created_at = created_at(object), .state = TrialState::kPending};
-  for (const Json& given : field(object, "spec", "parameterAssignments"))
-    trial.parameters[text(field(given, "name"))] = text(field(given, "value"));
-  const Json& status = field(object, "status");
-  for (const Json& metric : field(status, "observation", "metrics")) {
-    const auto value = [&](const char* key) {
-      return field(metric, key) == kUnavailable ? "" : shorten(text(field(metric, key)), kMaxMetricTextBytes);
-    };
-    if (!value("latest").empty() && trial.metrics.size() < kMaxMetrics)
-      trial.metrics[text(field(metric, "name"))] = {value("min"), value("max"), value("latest")};
+Trial trial_in(const Study& study, const TrialObject& object) {
+  Trial trial{.created_at = object.created_at(), .state = TrialState::kPending};
+  for (const auto& [name, value] : object.spec->parameters) trial.parameters[name] = value;
+  const TrialStatus& status = *object.status;
+  const auto value = [](const std::string& given) {
+    return given == kUnavailable ? "" : shorten(given, kMaxMetricTextBytes);
+  };
+  for (const ObservedMetrics observed = status.observation.value_or(ObservedMetrics{});
+       const auto& [name, min, max, latest] : observed.metrics) {
+    if (!value(latest).empty() && trial.metrics.size() < kMaxMetrics)
+      trial.metrics[name] = {value(min), value(max), value(latest)};
   }
   for (const Counter& counter : kCounters) {
-    const Json& found = condition(object, name_of(counter.state));
+    const Condition* found = object.condition(name_of(counter.state));
     // Katib marks a trial as stopped early some time before it has the trial's metrics.
-    const bool incomplete = counter.state == TrialState::kPruned && !status.contains("observation");
-    if (found.is_null() || incomplete) continue;
+    if (found == nullptr || (counter.state == TrialState::kPruned && !status.observation)) continue;
     trial.state = counter.state;
-    trial.note = {text(field(found, "reason")), shorten(text(field(found, "message")), 2048),
-                  time_of(field(found, "lastTransitionTime"))};
+    trial.note = {found->reason, shorten(found->message, 2048), found->since};
   }
-  if (trial.state != TrialState::kPending) trial.started_at = time_of(field(status, "startTime"));
+  if (trial.state != TrialState::kPending) trial.started_at = status.started_at.value_or(0);
   if (!trial.finished()) {
     trial.note = {};
     return trial;
   }
-  trial.finished_at = std::max(time_of(field(status, "completionTime")), trial.note.since);
+  trial.finished_at = std::max(status.completed_at.value_or(0), trial.note.since);
   if (trial.state == TrialState::kSucceeded || trial.state == TrialState::kPruned)
     trial.objective = objective_in(study.spec, trial.metrics);
   return trial;
@@ -193,9 +157,9 @@ Trial trial_in(const Study& study, const Json& object) {
 
 std::optional<Note> blocker_of(const Study& study) {
   if (!study.parked.empty()) return Note{reasons::kParked, study.parked, study.time};
-  if (is_terminating(study.object)) {
+  if (study.object.is_terminating()) {
     return Note{"Terminating", "it is being deleted, and waits for its finalizers to be removed",
-                time_of(field(study.object, "metadata", "deletionTimestamp"))};
+                *study.object.head->metadata.deleting_at};
   }
   const Trial* first = nullptr;
   for (const auto& [name, trial] : study.trials) {

@@ -20,7 +20,7 @@ ParameterSummary parameter_summary(const Parameter& parameter) {
   return range;
 }
 
-std::string value_at_objective(const Trial& trial, const std::string& name, const render::StudySpec& spec) {
+std::string value_at_objective(const Trial& trial, const std::string& name, const StudySpec& spec) {
   if (const auto known = trial.at_objective.find(name); known != trial.at_objective.end()) return known->second;
   const Range& range = trial.metrics.at(name);
   const auto objective = trial.metrics.find(spec.measure.objective);
@@ -69,7 +69,7 @@ TrialPhase phase_of(const Trial& trial) {
 
 }  // namespace
 
-TrialSummary summary_of(const Trial& trial, const render::StudySpec& spec) {
+TrialSummary summary_of(const Trial& trial, const StudySpec& spec) {
   const TrialPhase phase = phase_of(trial);
   const Note& note = trial.finished() || trial.refusal.reason.empty() ? trial.note : trial.refusal;
   TrialSummary summary{.number = trial.number,
@@ -95,15 +95,15 @@ TrialSummary summary_of(const Trial& trial, const render::StudySpec& spec) {
 }
 
 StudySummary summary_of(const Study& study) {
-  const render::StudySpec& spec = study.spec;
+  const StudySpec& spec = study.spec;
   const auto blocker = study.outcome ? std::nullopt : blocker_of(study);
   const Note note = blocker.value_or(standing_of(study));
   StudySummary summary{
-      .kind = kind_of(study.object),
+      .kind = study.object.kind(),
       .ns = study.ns(),
       .name = study.name(),
       .uid = study.uid,
-      .labels = string_map(field(study.object, "metadata", "labels")),
+      .labels = study.object.labels(),
       .submitter = study.submitter,
       .managed = study.managed,
       .phase = phase_of(study),

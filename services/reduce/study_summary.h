@@ -6,6 +6,6 @@
 namespace trainledger::reduce {
 
 StudySummary summary_of(const Study& study);
-TrialSummary summary_of(const Trial& trial, const render::StudySpec& spec);
+TrialSummary summary_of(const Trial& trial, const StudySpec& spec);
 
 }  // namespace trainledger::reduce

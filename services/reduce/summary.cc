@@ -123,12 +123,12 @@ AttemptSummary summary_of(const Job& job, const Attempt& attempt) {
 
 JobSummary summary_of(const Job& job) {
   const Diagnosis diagnosis = diagnose(job);
-  JobSummary summary{.kind = kind_of(job.object),
+  JobSummary summary{.kind = job.object.kind(),
                      .ns = job.ns(),
                      .name = job.name(),
                      .uid = job.uid,
-                     .labels = string_map(field(job.object, "metadata", "labels")),
-                     .runtime = text(field(job.object, "spec", "runtimeRef", "name")),
+                     .labels = job.object.labels(),
+                     .runtime = job.object.spec->runtime,
                      .submitter = job.submitter,
                      .managed = job.managed(),
                      .phase = diagnosis.phase,
@@ -146,7 +146,7 @@ JobSummary summary_of(const Job& job) {
                                  (job.is_legacy() ? restarts_of(job) : 0),
                      .attempts = job.archived_attempts,
                      .position = job.position};
-  if (const std::string& study = label_of(job.object, names::kStudyLabel); !study.empty())
+  if (const std::string& study = job.object.label(names::kStudyLabel); !study.empty())
     summary.study = {job.study_name(), study};
   if (const PodRecord* culprit = diagnosis.pod)
     summary.culprit = {culprit->pod.name, culprit->blamed_rank(), culprit->pod.node};

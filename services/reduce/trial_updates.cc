@@ -1,10 +1,8 @@
 #include <fmt/core.h>
 
-#include "services/model/json_path.h"
 #include "services/model/strings.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/study_decide.h"
-#include "services/render/trial.h"
 
 // The way from a trial's job into its study's stream.
 namespace trainledger::reduce {
@@ -47,7 +45,7 @@ class Reader {
     // Ours were rendered when they were drawn.
     if (next_.origin != TrialOrigin::kObserved || !study_.spec.errors.empty()) return;
     try {
-      render::trial_job(study_.defaulted, study_.spec, next_.name, next_.parameters, next_.template_text);
+      render::job_of(study_.defaults.object, study_.spec, next_);
     } catch (const Error& error) {
       finish(TrialState::kKilled,
              {"NotStarted", fmt::format("another controller's trial cannot be run again: {}", error.what()), now_});
@@ -57,7 +55,7 @@ class Reader {
   void read(const Job& job, bool informed) {
     if (next_.job.empty()) next_.refusal = {};
     next_.job = job.uid;
-    next_.job_kind = kind_of(job.object);
+    next_.job_kind = job.object.kind();
     next_.job_gone = job.deleted_at != 0;
     next_.job_queued = !job.queue().empty();
     next_.job_stopped = !job.stop_reason().empty();
@@ -96,7 +94,7 @@ class Reader {
     if (next_.object_deleted && !job.outcome && !stopping) return lose("its Trial was deleted");
     if (deleted && !stopping) return lose("its job was deleted");
 
-    const auto matches = [&](const std::string& path) { return !path.empty() && path_matches(job.object, path); };
+    const auto matches = [&](const std::string& path) { return render::meets_condition(job.object, path); };
     const bool has_conditions = !study_.spec.failure_condition.empty() || !study_.spec.success_condition.empty();
     const bool trained = next_.job_adopted && has_trained(job);
     const bool said_failed = !trained && matches(study_.spec.failure_condition);
@@ -275,11 +273,12 @@ std::optional<StudyEvent> trial_update(const Study& study, const Trial& trial, c
 
 TrialDrawn adopted_trial(const Study& study, const Job& job) {
   Trial trial{.name = job.name(), .origin = TrialOrigin::kObserved, .created_at = job.created_at};
-  const Json& env = field(job.object, "spec", "trainer", "env");
+  const std::vector<NamedValue>& env = job.object.spec->trainer_env;
   for (const Parameter& parameter : study.spec.space) {
     for (const std::string& spelling : {upper(parameter.name), parameter.name}) {
-      if (const Json& found = entry(env, names::kParameterVariable + spelling); !found.is_null())
-        trial.parameters[parameter.name] = replace_all(text(field(found, "value")), "$$", "$");
+      if (const auto found = std::ranges::find(env, names::kParameterVariable + spelling, &NamedValue::name);
+          found != env.end())
+        trial.parameters[parameter.name] = replace_all(found->value, "$$", "$");
     }
   }
   return {std::move(trial)};

@@ -1,4 +1,4 @@
-#include "services/kinds/legacy.h"
+#include "services/kinds/replicas.h"
 #include "services/reduce/attempts.h"
 #include "services/reduce/folds.h"
 
@@ -9,7 +9,7 @@ bool changes_pod(const Job& job, const Observation& seen, ObjectState& state) {
   Pod* given = std::get_if<Pod>(&state);
   // Each replica is alone in its Job, so only its owner can tell its rank.
   if (job.is_legacy() && given != nullptr)
-    given->index = legacy::rank_of(job.object, given->replicated_job, given->job_index);
+    given->index = legacy::rank_of(job.object.spec->has_master(), given->replicated_job, given->job_index);
   const auto known = job.pods.find(seen.uid);
   if (known == job.pods.end()) return given != nullptr && !is_archived(job, *given);
   const PodRecord& record = known->second;
@@ -35,38 +35,24 @@ bool changes_node(const Job& job, const Observation& seen) {
 // `state` comes in as seen, null for an inferred deletion, and leaves as it should be logged.
 bool changes_job(const Job& job, const Observation& seen, ObjectState& state) {
   if (is_training_kind(seen.kind) || seen.kind == names::kTrialJob)
-    return job.deleted_at == 0 && trim_known_spec(std::get<Json>(state), job.object, seen.deleted);
+    return job.deleted_at == 0 && trim_known_spec(state, job.object, seen.deleted);
   if (seen.kind == names::kJobSet) {
-    const bool is_current = seen.uid == uid_of(job.job_set);
+    const bool is_current = seen.uid == job.job_set.uid();
     if (is_current ? job.job_set_gone : seen.inferred) return false;
     // A JobSet that is cleared away unseen, after its job has finished, changes nothing.
-    return !(job.outcome && seen.inferred && !job.managed()) &&
-           trim_known_spec(std::get<Json>(state), job.job_set, seen.deleted);
+    return !(job.outcome && seen.inferred && !job.managed()) && trim_known_spec(state, job.job_set, seen.deleted);
   }
   if (seen.kind.ends_with(names::kPod)) return changes_pod(job, seen, state);
   if (seen.kind == names::kEvent) return !seen.deleted && changes_warning(job, std::get<Warning>(state));
   if (seen.kind == names::kNode) return changes_node(job, seen);
-  if (seen.kind == names::kService) return seen.deleted ? !job.service.is_null() : seen.object() != job.service;
+  if (seen.kind == names::kService)
+    return seen.deleted ? job.service.has_value() : job.service != state_as<ServiceSpec>(state);
   if (seen.kind == names::kWorkload)
     return !job.outcome && (seen.deleted ? job.workload.has_value() : job.workload != std::get<Workload>(state));
   return !seen.deleted;
 }
 
 }  // namespace
-
-bool trim_known_spec(Json& object, const Json& known, bool deleted) {
-  if (object.is_null()) object = known;
-  if (uid_of(object) != uid_of(known)) return !object.is_null();
-  const bool changed = object != known;
-  if (field(object, "spec") == field(known, "spec")) object.erase("spec");
-  return changed || deleted;
-}
-
-Json replace_object(Json& known, Json seen) {
-  if (!seen.contains("spec") && uid_of(seen) == uid_of(known))
-    seen["spec"] = known.contains("spec") ? std::move(known["spec"]) : Json();
-  return std::exchange(known, std::move(seen));
-}
 
 ObjectUpdate update_of(const Observation& seen, ObjectState state) {
   return {seen.kind, seen.name, seen.uid, std::move(state), seen.version, seen.inferred};

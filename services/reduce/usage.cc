@@ -86,9 +86,9 @@ std::vector<UseSpan> spans_of(const Job& job, const Attempt& attempt) {
 
 std::string gpu_type_of(const Job& job, const Pod& pod) {
   if (pod.gpus == 0) return "";
-  const Json& selector = field(pod_spec(entry(replicated_jobs(job.job_set), pod.replicated_job)), "nodeSelector");
+  const StringMap& selector = job.job_set.replicated_job(pod.replicated_job).node_selector;
   for (const char* label : kGpuLabels) {
-    if (const std::string& type = text(field(selector, label)); !type.empty()) return type;
+    if (const std::string& type = value_in(selector, label); !type.empty()) return type;
   }
   return pod.gpu_resource;
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "services/model/quantity.h"
+#include "services/json/quantity.h"
 
 namespace trainledger::render {
 

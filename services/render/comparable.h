@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/model/json.h"
+#include "services/json/json.h"
 
 namespace trainledger::render {
 

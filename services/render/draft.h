@@ -1,7 +1,7 @@
 #pragma once
 
+#include "services/json/objects.h"
 #include "services/model/error.h"
-#include "services/model/objects.h"
 
 namespace trainledger::render {
 

@@ -3,14 +3,22 @@
 
 #include <set>
 
+#include "services/json/path.h"
+#include "services/json/utf8.h"
 #include "services/kinds/legacy.h"
-#include "services/model/json_path.h"
 #include "services/model/strings.h"
 #include "services/render/study_kinds.h"
 
 // Katib's Experiment. trial.cc checks its template, by making a trial of it.
 namespace trainledger::render {
 namespace {
+
+// Why a pattern cannot be a filter of metrics; empty if it can.
+std::string filter_fault(const std::string& pattern) {
+  const RE2 filter(pattern, RE2::Quiet);
+  if (!filter.ok()) return "is not a regular expression: " + shorten(filter.error(), 100);
+  return filter.NumberOfCapturingGroups() < 2 ? "needs two groups: the metric's name and its value" : "";
+}
 
 constexpr size_t kMaxNameBytes = 40;
 constexpr int64_t kMaxParallelTrials = 1000;
@@ -137,7 +145,8 @@ void read_template(const Json& trial, StudySpec& study, Rules& rules) {
   study.measure.rank = parse_integer(text(field(labels, names::kCompletionIndex)));
   if (labels.contains(names::kReplicaTypeLabel)) study.measure.replicated_job = text(labels[names::kReplicaTypeLabel]);
   if (const auto index = parse_integer(text(field(labels, names::kReplicaIndexLabel))))
-    study.measure.rank = legacy::rank_of(field(trial, "trialSpec"), study.measure.replicated_job, *index);
+    study.measure.rank =
+        legacy::rank_of(legacy::has_master(field(trial, "trialSpec")), study.measure.replicated_job, *index);
   if (field(labels, names::kJobRoleLabel) == "master") study.measure.rank = 0;
 
   std::vector<std::string> parameters;

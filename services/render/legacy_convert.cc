@@ -22,7 +22,8 @@ Json kept_environment(const Json& job, const std::string& host) {
 
 Json node_template(const Json& job, const legacy::Replicas& replicas) {
   const auto host_of = [&](const std::string& type, int64_t index) {
-    return pod_hostname(job, names::kTrainerContainer, 0, legacy::rank_of(job, type, index)) + "." + name_of(job);
+    return pod_hostname(job, names::kTrainerContainer, 0, legacy::rank_of(legacy::has_master(job), type, index)) + "." +
+           name_of(job);
   };
   Json pod = *replicas.pod_template;
   pod["spec"]["restartPolicy"] = replicas.restart_policy == "OnFailure" ? "OnFailure" : "Never";

@@ -47,7 +47,7 @@ Json replicated_job_for(const Json& job, const legacy::Replicas& replicas) {
   Json pod = *replicas.pod_template;
   pod["metadata"] = pick(field(pod, "metadata"), {"labels", "annotations"});
   Json& labels = pod["metadata"]["labels"];
-  for (const auto& [key, value] : legacy::labels_of(job, replicas.type)) labels[key] = value;
+  for (const auto& [key, value] : legacy::labels_of(kind_of(job), name_of(job), replicas.type)) labels[key] = value;
   labels.erase(names::kReplicaIndexLabel);
   if (replicas.count == 1) labels[names::kReplicaIndexLabel] = "0";
   if (replicas.count == 1 && replicas.first_rank == 0) labels[names::kJobRoleLabel] = "master";

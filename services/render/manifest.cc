@@ -4,7 +4,8 @@
 
 #include <set>
 
-#include "services/model/objects.h"
+#include "services/json/objects.h"
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/render/validate.h"
 

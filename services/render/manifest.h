@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "services/kinds/kinds.h"
+#include "services/kinds/manifests.h"
 #include "services/render/yaml.h"
 
 namespace trainledger::render {

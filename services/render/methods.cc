@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/render/study_kinds.h"
 

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "services/model/quantity.h"
+#include "services/json/quantity.h"
 #include "services/render/frameworks.h"
 #include "services/render/merge.h"
 

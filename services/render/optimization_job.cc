@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/render/study_kinds.h"
 
 namespace trainledger::render {

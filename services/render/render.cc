@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "services/json/quantity.h"
+#include "services/json/utf8.h"
 #include "services/model/embedded.h"
-#include "services/model/quantity.h"
 #include "services/model/strings.h"
 #include "services/render/frameworks.h"
 #include "services/render/manifest.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/kinds/kinds.h"
+#include "services/kinds/manifests.h"
 #include "services/render/yaml.h"
 
 namespace trainledger::render {

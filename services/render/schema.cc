@@ -4,8 +4,9 @@
 
 #include <set>
 
+#include "services/json/quantity.h"
+#include "services/json/utf8.h"
 #include "services/model/embedded.h"
-#include "services/model/quantity.h"
 #include "services/model/strings.h"
 
 namespace trainledger::render {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <set>
 
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/model/strings.h"
 #include "services/render/study_kinds.h"
 #include "services/render/trial.h"

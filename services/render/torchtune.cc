@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "services/model/quantity.h"
+#include "services/json/quantity.h"
 #include "services/model/strings.h"
 #include "services/render/frameworks.h"
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/codec/codec.h"
-#include "services/kinds/kinds.h"
+#include "services/kinds/manifests.h"
 #include "services/model/strings.h"
 #include "services/render/merge.h"
 #include "services/render/trial_template.h"
@@ -145,15 +145,6 @@ Json adoption_patch(const Json& study, const StudySpec& spec, const std::string&
       {names::kExperimentLabel, name_of(study)}, {names::kTrialLabel, name}, {names::kStudyLabel, uid_of(study)}};
   patch["metadata"]["annotations"][names::kMeasureAnnotation] = codec::encode(rule);
   return patch;
-}
-
-Json assignment_list(const StudySpec& spec, const Assignment& assignment) {
-  Json list = Json::array();
-  for (const Parameter& parameter : spec.space) {
-    if (const auto found = assignment.find(parameter.name); found != assignment.end())
-      list.push_back({{"name", found->first}, {"value", found->second}});
-  }
-  return list;
 }
 
 Json stop_patch(const std::string& kind, const std::string& reason) {

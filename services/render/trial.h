@@ -38,9 +38,6 @@ Json trial_object(const Json& study, const StudySpec& spec, const Assignment& as
 // The merge patch that marks a job of Katib's as a trial of ours, so that it is watched and measured.
 Json adoption_patch(const Json& study, const StudySpec& spec, const std::string& name);
 
-// As Katib lists them: {name, value} in the order of the space.
-Json assignment_list(const StudySpec& spec, const Assignment& assignment);
-
 // The JSON Patch that stops a trial's job, and says why: Pruned or Stopped. It needs the job to have annotations.
 Json stop_patch(const std::string& kind, const std::string& reason);
 

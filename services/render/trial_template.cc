@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "services/json/utf8.h"
 #include "services/kinds/legacy.h"
 #include "services/model/strings.h"
 #include "services/render/merge.h"

@@ -5,7 +5,8 @@
 
 #include <set>
 
-#include "services/kinds/kinds.h"
+#include "services/json/utf8.h"
+#include "services/kinds/manifests.h"
 #include "services/model/strings.h"
 #include "services/render/legacy.h"
 #include "services/render/rules.h"

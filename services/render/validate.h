@@ -1,7 +1,7 @@
 #pragma once
 
+#include "services/json/json.h"
 #include "services/model/error.h"
-#include "services/model/json.h"
 
 // The rules that need only the object itself. Each function throws an Invalid error that lists every fault.
 namespace trainledger::render {

@@ -1,4 +1,4 @@
-#include "services/model/quantity.h"
+#include "services/json/quantity.h"
 #include "services/render/frameworks.h"
 
 namespace trainledger::render {

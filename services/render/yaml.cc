@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 
 namespace trainledger::render {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "services/json/json.h"
 #include "services/model/error.h"
-#include "services/model/json.h"
 
 namespace trainledger::render {
 

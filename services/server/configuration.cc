@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
-#include "services/model/quantity.h"
+#include "services/json/quantity.h"
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/projections/tallies.h"
 #include "services/render/manifest.h"

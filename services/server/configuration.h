@@ -11,7 +11,7 @@ struct Configuration {
   explicit Configuration(const Options& flags);
 
   Settings settings;
-  reduce::FailurePatterns patterns;
+  output::FailurePatterns patterns;
   std::vector<std::string> metric_labels;
   maintenance::RetentionPolicy retention;
   Millis access_cache = 0;

@@ -12,6 +12,7 @@
 
 #include <cstring>
 
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/system/crypto.h"
 

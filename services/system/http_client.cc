@@ -13,8 +13,9 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "services/json/json.h"
+#include "services/json/utf8.h"
 #include "services/model/error.h"
-#include "services/model/json.h"
 #include "services/model/strings.h"
 #include "services/system/socket_client.h"
 

@@ -11,8 +11,8 @@
 #include <deque>
 #include <mutex>
 
+#include "services/json/json.h"
 #include "services/model/error.h"
-#include "services/model/json.h"
 #include "services/model/strings.h"
 #include "services/system/connection.h"
 

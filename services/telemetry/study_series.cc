@@ -1,3 +1,4 @@
+#include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/projections/studies.h"
 #include "services/projections/trials.h"

@@ -10,6 +10,7 @@
 #include <re2/re2.h>
 #include <cstdlib>
 #include <filesystem>
+#include "services/json/utf8.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
 

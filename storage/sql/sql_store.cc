@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "services/model/json_reading.h"
+#include "services/json/reading.h"
 #include "storage/sql/log_rows.h"
 
 namespace trainledger::storage::sql {

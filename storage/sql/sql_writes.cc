@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "services/json/json.h"
 #include "storage/sql/log_rows.h"
 #include "storage/sql/sql_store.h"
 #include "storage/sql/tables.h"

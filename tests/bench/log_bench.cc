@@ -59,7 +59,7 @@ void ingest_reports(benchmark::State& state) {
   const engine::SystemClock clock;
   engine::Engine engine(*store, clock, nullptr, {"bench", {}, render::builtin_runtimes()});
   engine.submit(observation_of(train_job()).value());
-  const engine::Report report{"job-1", ProgressReported{.trainer_status = progress_report()["trainerStatus"]}};
+  const engine::Report report{"job-1", ProgressReported{.trainer_status = text_of(progress_report()["trainerStatus"])}};
   const std::vector<std::string> lines(kBatch, dump(progress_report()));
   BareSqlite bare(directory / "bare.db");
   compare(

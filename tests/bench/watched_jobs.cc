@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "services/codec/observations.h"
+#include "services/json/reading.h"
 #include "services/kubernetes/cluster_backend.h"
 #include "services/local/origin.h"
-#include "services/model/json_reading.h"
 #include "services/model/strings.h"
 #include "services/render/render.h"
 #include "services/system/crypto.h"

@@ -3,14 +3,17 @@
 #include <sstream>
 
 #include "services/codec/codec.h"
+#include "services/json/mask.h"
+#include "services/json/path.h"
+#include "services/json/quantity.h"
+#include "services/json/utf8.h"
 #include "services/kinds/kinds.h"
 #include "services/maintenance/import.h"
 #include "services/maintenance/replay.h"
 #include "services/maintenance/verify.h"
-#include "services/model/json_path.h"
 #include "services/model/mask.h"
-#include "services/model/quantity.h"
 #include "services/model/strings.h"
+#include "services/output/reader.h"
 #include "services/render/legacy.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
@@ -32,7 +35,7 @@ void manifests(const std::string& input) {
   for (const auto& document : documents) {
     Json job = document.value;
     if (is_study_kind(kind_of(job)) && !render::template_source(job)) {
-      const render::StudySpec spec = render::read_study(job);
+      const StudySpec spec = render::read_study(job);
       expect(spec.errors.empty(), "an admitted study is valid");
       job = render::sample_trial_job(job, spec);
     }
@@ -62,7 +65,7 @@ void selectors(const std::string& input) {
 // The first line is a trial's filter.
 void metric_lines(const std::string& input) {
   MeasureRule rule{.objective = "loss", .first_mark = 1, .mark_factor = 3, .in_steps = true};
-  if (const std::string filter = input.substr(0, std::min<size_t>(input.find('\n'), 100)); filter_fault(filter).empty())
+  if (const std::string filter = input.substr(0, std::min<size_t>(input.find('\n'), 100)); !filter.empty())
     rule.filters = {filter};
   Measurement measurement;
   for (const OutputReader& reader : {OutputReader(), OutputReader(rule)}) {

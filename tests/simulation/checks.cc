@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include "services/codec/events.h"
+#include "services/codec/objects.h"
 #include "services/engine/history.h"
+#include "services/json/reading.h"
 #include "services/maintenance/rebuild.h"
 #include "services/maintenance/verify.h"
-#include "services/model/json_reading.h"
 #include "services/model/strings.h"
 #include "services/projections/jobs.h"
 #include "services/projections/marks.h"
@@ -53,7 +54,7 @@ bool pods_were_gone(const storage::Store& store, const Json& trial) {
 }
 
 void check_study(const Json& object, const storage::Store& store, Cluster& cluster) {
-  const auto ending = reduce::ending_in(object);
+  const auto ending = reduce::ending_in(codec::object_in<StudyObject>(dump(object)));
   const auto rows = store.studies({.uid = uid_of(object), .deleted = false});
   require(!rows.empty(), object, "the log does not have it");
   const Json view = Json::parse(rows[0].view);
@@ -128,7 +129,7 @@ void check_convergence(const storage::Store& store, Cluster& cluster) {
 void check_replay(const storage::Store& store, const engine::Engine& engine) {
   for (const auto& problem : maintenance::verify(store).problems) throw Violation(problem);
   for (const auto& [stream, job] : engine.jobs())
-    require(job == engine::load_job(store, stream), job.object, "in memory it differs from its replay");
+    require(job == engine::load_job(store, stream), tree_of(job.object), "in memory it differs from its replay");
   for (const auto& row : store.jobs({.limit = SIZE_MAX})) {
     const Json view = Json::parse(row.view);
     if (!store.stream_events(row.stream, integer(view["position"]), 1).empty())
@@ -136,7 +137,7 @@ void check_replay(const storage::Store& store, const engine::Engine& engine) {
   }
   for (const auto& [stream, study] : engine.studies())
     require(projections::snapshot_of(study) == projections::snapshot_of(engine::load_study(store, stream)),
-            study.object, "in memory it differs from its replay");
+            tree_of(study.object), "in memory it differs from its replay");
   int64_t counted = 0;
   for (const auto& [key, value] : store.tallies())
     counted += projections::read_tally_key(key).metric == "jobs" ? value : 0;
@@ -187,7 +188,7 @@ void check_draws(const storage::Store& store) {
           drawn != nullptr && drawn->origin == TrialOrigin::kSampler) {
         require(!study.outcome && study.deleted_at == 0 && drawn->number == study.total + 1 &&
                     study.total < study.spec.max_trials,
-                study.object, fmt::format("event {} draws a trial that is not wanted", event.position));
+                tree_of(study.object), fmt::format("event {} draws a trial that is not wanted", event.position));
       }
       reduce::reduce(study, event);
       return true;

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/codec/observations.h"
-#include "services/kinds/kinds.h"
+#include "services/kinds/manifests.h"
 
 namespace trainledger::simulation {
 namespace {

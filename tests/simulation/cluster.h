@@ -3,6 +3,7 @@
 #include <functional>
 #include <set>
 
+#include "services/json/json.h"
 #include "services/model/observation.h"
 #include "tests/simulation/dice.h"
 

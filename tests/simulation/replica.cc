@@ -203,9 +203,9 @@ std::optional<engine::Input> Replica::carry_out(const Order& order) {
   if (effect.kind == names::kService) return std::nullopt;
   if (effect.kind == names::kChildJobs) return engine::Report{order.stream, EffectDone{effect.key()}};
   if (effect.action == Action::kCreate) {
-    if (present == nullptr) on_create_(effect.body);
+    if (present == nullptr) on_create_(tree_of(effect.body));
     if (present == nullptr || owner_of(*present) == order.stream)
-      return observation_of(present == nullptr ? cluster_.create(effect.body) : *present);
+      return observation_of(present == nullptr ? cluster_.create(tree_of(effect.body)) : *present);
     return engine::Report{order.stream,
                           EffectFailed{{effect.key(), 409, "one of that name exists, and belongs to something else"}}};
   }
@@ -216,8 +216,8 @@ std::optional<engine::Input> Replica::carry_out(const Order& order) {
     cluster_.remove(effect.kind, effect.name);
     return std::nullopt;
   }
-  Json object = effect.action == Action::kUpdate ? present->patch(effect.body) : *present;
-  if (effect.action == Action::kUpdateStatus) object["status"] = effect.body;
+  Json object = effect.action == Action::kUpdate ? present->patch(tree_of(effect.body)) : *present;
+  if (effect.action == Action::kUpdateStatus) object["status"] = tree_of(effect.body);
   return observation_of(object == *present ? object : cluster_.update(object));
 }
 

@@ -53,8 +53,9 @@ void Simulation::turn() {
   std::string reporter;
   if (!engine.jobs().empty() && dice_.percent(8)) {
     reporter = dice_.one_of(engine.jobs()).first;
-    engine.submit(engine::Report{reporter, ProgressReported{{{"estimatedRemainingSeconds", steps_},
-                                                             {"lastUpdatedTime", format_time(cluster_.now())}}}});
+    engine.submit(
+        engine::Report{reporter, ProgressReported{text_of({{"estimatedRemainingSeconds", steps_},
+                                                           {"lastUpdatedTime", format_time(cluster_.now())}})}});
   }
   if (dice_.percent(4)) maintenance::prune(engine, maintenance::choose_prunable(store_, {.age = 0}, engine.now()));
   if (crashes() || !leader_->commit()) return;

@@ -1,6 +1,6 @@
 #include "tests/simulation/workload.h"
 
-#include "services/kinds/kinds.h"
+#include "services/kinds/manifests.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
 #include "services/render/validate.h"

@@ -1,6 +1,6 @@
 #include "tests/support/fixtures.h"
 
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/render/merge.h"
 #include "services/render/render.h"
 #include "services/render/validate.h"

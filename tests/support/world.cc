@@ -35,7 +35,7 @@ void World::pass(Millis duration) {
 }
 
 void World::set_suspended(bool suspended) {
-  Json object = job().object;
+  Json object = tree_of(job().object);
   object[run_policy_path(kind_of(object)) / "suspend"] = suspended;
   observe(object);
 }
@@ -105,11 +105,11 @@ void World::execute(const reduce::Job& target, const Effect& effect, engine::Inp
     inputs.emplace_back(engine::Report{target.uid, EffectDone{effect.key()}});
     return;
   }
-  Json object = is_job_kind(effect.kind) ? target.object : target.job_set;
-  if (effect.action == Effect::Action::kUpdateStatus) object["status"] = effect.body;
-  if (effect.action == Effect::Action::kUpdate) object = object.patch(effect.body);
+  Json object = is_job_kind(effect.kind) ? tree_of(target.object) : tree_of(target.job_set);
+  if (effect.action == Effect::Action::kUpdateStatus) object["status"] = tree_of(effect.body);
+  if (effect.action == Effect::Action::kUpdate) object = object.patch(tree_of(effect.body));
   if (effect.action == Effect::Action::kCreate) {
-    object = with_job_set_defaults(effect.body);
+    object = with_job_set_defaults(tree_of(effect.body));
     object["metadata"]["uid"] = fmt::format("jobset-{}", ++made_);
     object["metadata"]["creationTimestamp"] = format_time(clock.now());
     Json service = service_for(object);
@@ -135,7 +135,7 @@ void World::control(const reduce::Job& target, engine::Inputs& inputs) {
     inputs.emplace_back(observation_of(pod, target.ns()));
   }
   if (!step.remove && step.status.is_null()) return;
-  Json job_set = target.job_set;
+  Json job_set = tree_of(target.job_set);
   if (!step.remove) job_set["status"] = step.status;
   inputs.emplace_back(observation_of(job_set, step.remove).value());
 }

@@ -5,7 +5,10 @@
 #include <cmath>
 
 #include "services/codec/codec.h"
+#include "services/codec/objects.h"
+#include "services/codec/trees.h"
 #include "services/model/strings.h"
+#include "services/output/reader.h"
 #include "services/reduce/reduce.h"
 #include "services/reduce/study_decide.h"
 #include "services/reduce/study_reduce.h"
@@ -49,7 +52,7 @@ spec:
     object["spec"]["objective"]["type"] = maximize ? "maximize" : "minimize";
     object["spec"]["maxTrialCount"] = trials;
     object["metadata"]["annotations"]["trainledger/strategy"] = strategy;
-    tell_study(StudyObserved{{.state = render::admitted(object)}});
+    tell_study(StudyObserved{{.state = codec::object_in<StudyObject>(dump(render::admitted(object)))}});
     tell_study(StudyPinned{.managed = true});
   }
 
@@ -80,7 +83,7 @@ spec:
     const auto tell = [&](JobEvent body) {
       reduce::reduce(job, {++position_, kStart, trial.name, "", std::move(body)});
     };
-    Json object = render::trial_job(study_.defaulted, study_.spec, trial.name, trial.parameters);
+    Json object = render::trial_job(tree_of(study_.defaults.object), study_.spec, trial.name, trial.parameters);
     object["metadata"]["uid"] = trial.name;
     const bool crashes = plan.fate == Fate::kCrashes;
     if (crashes || plan.fate == Fate::kFinishes) {
@@ -88,7 +91,7 @@ spec:
     } else {
       object = object.patch(render::stop_patch(names::kBatchJob, plan.fate == Fate::kPruned ? "Pruned" : "Stopped"));
     }
-    tell(ObjectObserved{{.kind = names::kTrialJob, .state = object}});
+    tell(ObjectObserved{{.kind = names::kTrialJob, .state = codec::object_in<JobObject>(dump(object))}});
     const Pod pod{.uid = "pod",
                   .job_set = trial.name,
                   .replicated_job = "node",
@@ -99,7 +102,7 @@ spec:
     for (const auto& value : plan.reported) {
       Json status = {{"lastUpdatedTime", format_time(kStart)}};
       status["metrics"].push_back({{"name", "loss"}, {"value", value}});
-      tell(ProgressReported{.trainer_status = status});
+      tell(ProgressReported{.trainer_status = text_of(status)});
     }
     tell(SamplesRecorded{
         .pod = "pod", .container = "node", .samples = OutputReader(job.rule).read(plan.output), .end = true});

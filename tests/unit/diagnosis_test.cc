@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "services/reduce/patterns.h"
+#include "services/output/patterns.h"
 #include "tests/support/world.h"
 
 namespace trainledger::test {
@@ -48,7 +48,7 @@ class Diagnosis : public testing::Test {
   }
 
   World world_;
-  reduce::FailurePatterns patterns_{"- {name: ours, class: infrastructure, pattern: 'lustre.*evicted'}",
+  output::FailurePatterns patterns_{"- {name: ours, class: infrastructure, pattern: 'lustre.*evicted'}",
                                     "patterns.yaml"};
 };
 
@@ -123,9 +123,9 @@ TEST_F(Diagnosis, ASignalOfUnknownOriginIsUnknown) {
 }
 
 TEST(FailurePatterns, ABadOneIsNamedByLine) {
-  EXPECT_THAT(refusal([] { reduce::FailurePatterns("- name: a\n  class: code\n  pattern: '('", "p.yaml"); }),
+  EXPECT_THAT(refusal([] { output::FailurePatterns("- name: a\n  class: code\n  pattern: '('", "p.yaml"); }),
               HasSubstr("p.yaml:3"));
-  EXPECT_THAT(refusal([] { reduce::FailurePatterns("- {name: a, class: luck, pattern: x}", "p.yaml"); }),
+  EXPECT_THAT(refusal([] { output::FailurePatterns("- {name: a, class: luck, pattern: x}", "p.yaml"); }),
               HasSubstr("allowed: infrastructure"));
 }
 

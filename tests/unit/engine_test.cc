@@ -23,7 +23,8 @@ using testing::IsEmpty;
 constexpr const char* kCreate = "create JobSet/train";
 
 engine::Report report(int percentage, Millis time) {
-  return {"job-1", ProgressReported{{{"progressPercentage", percentage}, {"lastUpdatedTime", format_time(time)}}}};
+  return {"job-1",
+          ProgressReported{text_of({{"progressPercentage", percentage}, {"lastUpdatedTime", format_time(time)}})}};
 }
 
 TEST(Engine, AFinishedJobNeverRunsAgainAfterItsJobSetExpires) {
@@ -60,7 +61,7 @@ TEST(Engine, AJobThatCannotBeDecidedIsParkedAndHoldsUpNoOther) {
   world.executes = false;
   world.observe(train_job());
   Pin pin = world.job().pin.value();
-  pin.objects = {"not an object"};
+  pin.objects = {Manifest(R"("not an object")")};
   world.executes = true;
   world.engine->submit(engine::Report{"job-1", JobPinned{pin}});
   world.observe(train_job("{}", "job-2", "other"));
@@ -86,7 +87,7 @@ TEST(Engine, JobsAreMadeAnewWhenASuspensionTakesTheirNodeSelectorAway) {
     world.observe(placed("{pool: spot}", true));
     world.observe(placed(selector, true));
     world.observe(placed(selector, false));
-    EXPECT_FALSE(is_suspended(world.job().job_set));
+    EXPECT_FALSE(world.job().job_set.suspended());
     return std::ranges::count(world.effects, "delete ChildJobs/train");
   };
   EXPECT_EQ(renewals_when("{zone: b}"), 1);
@@ -102,11 +103,11 @@ TEST(Engine, AResumedJobRunsAsFirstRenderedAndHasNoConditions) {
   world.observe(edited);
   world.observe(edited, /*deleted=*/true);
   world.set_suspended(false);
-  EXPECT_TRUE(condition(world.job().object, "Suspended", "False").is_object());
+  EXPECT_TRUE(condition(tree_of(world.job().object), "Suspended", "False").is_object());
   world.start_pods();
   EXPECT_EQ(world.state(), "Running/Running");
-  EXPECT_EQ(field(world.job().object, "status", "conditions"), nullptr);
-  EXPECT_EQ(world.job().job_set["spec"]["failurePolicy"]["maxRestarts"], 1);
+  EXPECT_EQ(field(tree_of(world.job().object), "status", "conditions"), nullptr);
+  EXPECT_EQ(tree_of(world.job().job_set)["spec"]["failurePolicy"]["maxRestarts"], 1);
 }
 
 TEST(Engine, TheDeadlineCountsFromTheResumeAndSurvivesARestart) {
@@ -130,7 +131,7 @@ TEST(Engine, OneUpdateMayPatchAndResume) {
       train_job("runtimePatches: [{manager: example.com/a, trainingRuntimeSpec: {template: {spec: {replicatedJobs: "
                 "[{name: node, template: {spec: {template: {spec: {nodeSelector: {pool: gpu}}}}}}]}}}}]"));
   EXPECT_THAT(world.effects, Contains("update JobSet/train").Times(1));
-  EXPECT_EQ(pod_spec(replicated_jobs(world.job().job_set)[0])["nodeSelector"]["pool"], "gpu");
+  EXPECT_EQ(pod_spec(replicated_jobs(tree_of(world.job().job_set))[0])["nodeSelector"]["pool"], "gpu");
   EXPECT_EQ(world.view()["pods"].size(), 2);
 }
 
@@ -175,7 +176,7 @@ TEST(Engine, AJobSetThatVanishedUnseenIsNotMadeAgainButOneSeenDeletedIs) {
     world->start_pods();
     world->pass(kSecond);
   }
-  seen.observe(seen.job().job_set, /*deleted=*/true);
+  seen.observe(tree_of(seen.job().job_set), /*deleted=*/true);
   EXPECT_EQ(seen.view()["attempts"][1]["cause"], "Recreated");
   unseen.submit(engine::Listed{names::kJobSet});
   EXPECT_EQ(unseen.state(), "Failed/JobSetLost");
@@ -265,7 +266,7 @@ TEST(Engine, ReportsReachTheStatusCoalescedAndASnapshotEqualsTheFold) {
   }
   world.pass(20 * kSecond);
   EXPECT_EQ(world.effects.size(), 3);
-  EXPECT_EQ(world.job().object["status"]["trainerStatus"]["progressPercentage"], 99);
+  EXPECT_EQ(tree_of(world.job().object)["status"]["trainerStatus"]["progressPercentage"], 99);
   EXPECT_LT(engine::load<reduce::Job>(world.store, "job-1").folded, 100);
   EXPECT_EQ(codec::encode(reduce::summary_of(world.job())), dump(world.view()));
   EXPECT_EQ(engine::load_job(world.store, "job-1", {.time = kStart + 1000}).progress.samples, 10);

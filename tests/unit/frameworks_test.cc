@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/model/strings.h"
 #include "services/render/render.h"
 #include "tests/support/fixtures.h"

@@ -30,7 +30,7 @@ Json pytorch_job(const std::string& restart_policy, std::string_view run_policy 
 
 std::vector<std::string> true_conditions(const World& world) {
   std::vector<std::string> types;
-  for (const reduce::Job job = world.job(); const Json& item : field(job.object, "status", "conditions")) {
+  for (const Json object = tree_of(world.job().object); const Json& item : field(object, "status", "conditions")) {
     if (item["status"] == "True") types.push_back(item["type"]);
   }
   return types;
@@ -46,7 +46,7 @@ TEST(LegacyJob, SucceedsWithItsMasterWhateverTheWorkersDo) {
   EXPECT_EQ(world.state(), "Running/Running");
   world.end_pods(0, /*rank=*/0);
   EXPECT_THAT(true_conditions(world), ElementsAre("Created", "Succeeded"));
-  EXPECT_EQ(field(world.job().object, "status", "replicaStatuses", "Worker", "succeeded"), 2);
+  EXPECT_EQ(field(tree_of(world.job().object), "status", "replicaStatuses", "Worker", "succeeded"), 2);
   EXPECT_FALSE(world.job().has_live_pod());
 }
 
@@ -72,7 +72,7 @@ TEST(LegacyJob, APermanentExitCodeFailsItAndStartsItsTimeToLive) {
   world.end_pods(1, /*rank=*/0);
   EXPECT_EQ(world.state(), "Failed/Error");
   EXPECT_EQ(world.view()["restarts"], 0);
-  EXPECT_EQ(field(world.job().object, "status", "completionTime"), format_time(kStart));
+  EXPECT_EQ(field(tree_of(world.job().object), "status", "completionTime"), format_time(kStart));
   world.restart();
   world.pass(59 * kSecond);
   EXPECT_FALSE(world.job().has_job_set());
@@ -86,8 +86,8 @@ TEST(LegacyJob, NamesAFailedPodThatIsSeenAfterItsFailedJobSet) {
   World world;
   world.observe(pytorch_job("Never"));
   world.start_pods();
-  const auto message = [&] { return text(field(condition(world.job().object, "Failed"), "message")); };
-  Json job_set = world.job().job_set;
+  const auto message = [&] { return text(field(condition(tree_of(world.job().object), "Failed"), "message")); };
+  Json job_set = tree_of(world.job().job_set);
   job_set["status"]["conditions"] = {make_condition("Failed", true, "FailedJobs", "a job failed", kStart)};
   world.controls = false;
   world.observe(job_set);
@@ -126,7 +126,7 @@ class StockPods : public testing::Test {
         {"uid", name},
         {"creationTimestamp", format_time(kStart)},
         {"labels", {{names::kReplicaTypeLabel, type}, {names::kReplicaIndexLabel, std::to_string(index)}}},
-        {"ownerReferences", Json::array({owner_reference(world_.job().object)})}};
+        {"ownerReferences", Json::array({owner_reference(tree_of(world_.job().object))})}};
     pod["status"]["phase"] = phase;
     world_.observe(pod);
   }

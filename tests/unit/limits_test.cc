@@ -28,7 +28,7 @@ TEST(Shelf, AJobOnItHearsOfGapsAndOfItsRuntime) {
   Json late = runtime("jax-distributed");
   late["metadata"]["name"] = "late";
   world.observe(late);
-  EXPECT_EQ(name_of(world.job().pin->runtime), "late");
+  EXPECT_EQ(world.job().pin->runtime->metadata.name, "late");
   EXPECT_EQ(world.engine->jobs_in_memory(), 0);
   EXPECT_THAT(maintenance::verify(world.store).problems, IsEmpty());
 }
@@ -80,7 +80,7 @@ class PacedReports : public testing::Test {
 
   void report(int percentage) {
     const Json status = {{"progressPercentage", percentage}, {"lastUpdatedTime", format_time(world_.clock.now())}};
-    world_.submit(engine::Report{"job-1", ProgressReported{status}});
+    world_.submit(engine::Report{"job-1", ProgressReported{text_of(status)}});
   }
   Json shown() const { return world_.view()["progress"]["percentage"]; }
 

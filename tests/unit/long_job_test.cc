@@ -46,7 +46,7 @@ class LongJob : public testing::Test {
   }
 
   void restart_job_set() {
-    Json job_set = world_.engine->job("job-1")->job_set;
+    Json job_set = tree_of(world_.engine->job("job-1")->job_set);
     job_set["status"]["restarts"] = ++restarts_;
     world_.engine->submit(observation_of(job_set).value());
   }
@@ -61,7 +61,7 @@ class LongJob : public testing::Test {
 
   void finish() {
     end(start(0), 0);
-    Json job_set = world_.engine->job("job-1")->job_set;
+    Json job_set = tree_of(world_.engine->job("job-1")->job_set);
     job_set["status"]["conditions"].push_back(
         make_condition("Completed", true, "AllJobsCompleted", "", world_.clock.now()));
     world_.observe(job_set);
@@ -135,8 +135,8 @@ TEST_F(LongJob, TheRestartOfOneJobBeginsAnAttempt) {
 TEST_F(LongJob, ItsCountersOutlastPruningAndANewLabel) {
   for (int i = 0; i < 3; ++i) fail_an_attempt();
   finish();
-  world_.observe(world_.job().job_set, /*deleted=*/true);
-  world_.observe(world_.job().object, /*deleted=*/true);
+  world_.observe(tree_of(world_.job().job_set), /*deleted=*/true);
+  world_.observe(tree_of(world_.job().object), /*deleted=*/true);
   world_.pass(kHour);
   ASSERT_EQ(
       maintenance::prune(*world_.engine, maintenance::choose_prunable(world_.store, {.age = 0}, world_.clock.now()))

@@ -1,11 +1,15 @@
 #include <gmock/gmock.h>
 
-#include "services/model/json_reading.h"
+#include "services/codec/objects.h"
+#include "services/json/mask.h"
+#include "services/json/quantity.h"
+#include "services/json/reading.h"
+#include "services/json/utf8.h"
 #include "services/model/mask.h"
-#include "services/model/quantity.h"
 #include "services/model/sample.h"
 #include "services/model/selector.h"
 #include "services/model/strings.h"
+#include "services/output/reader.h"
 #include "tests/support/fixtures.h"
 
 namespace trainledger::test {
@@ -69,6 +73,8 @@ TEST(Selector, HasKubernetesMeaning) {
   EXPECT_THAT(refusal([] { Selector("team in vision"); }), HasSubstr("cannot read \"team in vision\""));
 }
 
+Sample report_in(std::string_view status) { return codec::sample_from_report(text_of(yaml(status))); }
+
 StringMap metrics_in(std::string_view line) { return sample_from_line(line).value_or(Sample{}).metrics; }
 
 TEST(OutputLine, KeepsNumbersAsTheyWereWritten) {
@@ -103,10 +109,10 @@ TEST(OutputLine, PlacesItselfByStepAndTotal) {
 }
 
 TEST(Report, RoundsFractionsAndNamesEachBadField) {
-  const Sample sample = sample_from_report(yaml(
-      "{progressPercentage: 39.6, metrics: [{name: loss, value: nan}], lastUpdatedTime: '2026-01-01T00:00:00+00:00'}"));
+  const Sample sample = report_in(
+      "{progressPercentage: 39.6, metrics: [{name: loss, value: nan}], lastUpdatedTime: '2026-01-01T00:00:00+00:00'}");
   EXPECT_EQ(sample, (Sample{.time = kStart, .percentage = 40, .metrics = {{"loss", "nan"}}}));
-  EXPECT_THAT(refusal([] { sample_from_report(yaml("{progressPercentage: 101, metrics: [{name: loss, value: 1}]}")); }),
+  EXPECT_THAT(refusal([] { report_in("{progressPercentage: 101, metrics: [{name: loss, value: 1}]}"); }),
               AllOf(HasSubstr("progressPercentage"), HasSubstr("lastUpdatedTime"), HasSubstr("metrics[0].value")));
 }
 

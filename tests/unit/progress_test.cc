@@ -5,7 +5,8 @@
 
 #include "services/model/report_id.h"
 #include "services/model/strings.h"
-#include "services/reduce/patterns.h"
+#include "services/output/patterns.h"
+#include "services/output/reader.h"
 
 namespace trainledger::test {
 namespace {
@@ -67,7 +68,7 @@ TEST(SeenReports, KnowsEachNumberInAnyOrder) {
 
 TEST(FailingRank, IsNotOneThatOnlyLostItsPeerWhateverTorchrunSays) {
   const OutputSaved saved =
-      reduce::FailurePatterns().saved_output("pod", "node", R"([rank0]: Traceback (most recent call last):
+      output::FailurePatterns().saved_output("pod", "node", R"([rank0]: Traceback (most recent call last):
 [rank0]: RuntimeError: gloo/transport/tcp/pair.cc: Connection closed by peer
 [rank1]: Traceback (most recent call last):
 [rank1]: KeyError: 'label'

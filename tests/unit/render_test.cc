@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "services/model/objects.h"
+#include "services/json/objects.h"
 #include "services/render/merge.h"
 #include "services/render/validate.h"
 #include "tests/support/fixtures.h"

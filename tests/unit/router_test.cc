@@ -109,7 +109,7 @@ TEST(Router, AnEarlierJobSetOfTheSameSecondThatIsSeenLateDoesNotReplaceThePresen
   world.observe(job_set_at("earlier", 5));
   world.observe(job_set_at("earlier", 6), /*deleted=*/true);
   EXPECT_TRUE(world.job().has_job_set());
-  EXPECT_EQ(uid_of(world.job().job_set), "later");
+  EXPECT_EQ(world.job().job_set.uid(), "later");
 }
 
 }  // namespace

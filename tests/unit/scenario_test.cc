@@ -6,6 +6,8 @@
 
 #include "services/codec/codec.h"
 #include "services/codec/export_lines.h"
+#include "services/codec/trees.h"
+#include "services/json/objects.h"
 #include "services/model/strings.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/study_decide.h"
@@ -28,7 +30,8 @@ LogRecord record_in(std::string_view line) {
 std::string describe_decision(const reduce::Decision& decision) {
   std::string wanted;
   for (const Effect& effect : decision.effects)
-    wanted += "; " + (effect.action == Effect::Action::kAdvise ? "advise " + dump(effect.body) : effect.key());
+    wanted +=
+        "; " + (effect.action == Effect::Action::kAdvise ? "advise " + std::string(effect.body.text()) : effect.key());
   for (const auto& [name, at] : decision.timers) wanted += fmt::format("; {} timer at {}", name, format_time(at));
   return decision.live ? wanted : wanted + "; settled";
 }

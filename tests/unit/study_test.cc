@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "services/model/json_path.h"
+#include "services/codec/objects.h"
+#include "services/json/path.h"
+#include "services/output/reader.h"
 #include "services/projections/snapshots.h"
 #include "services/reduce/study_status.h"
 #include "services/render/trial.h"
@@ -109,7 +111,7 @@ TEST(TrialNames, NeverRepeatAndFitTheirPods) {
 
 TEST(Study, ComesBackFromItsSnapshotWithItsSpec) {
   reduce::Study study;
-  study.object = experiment("{name: main, command: ['${trialParameters.x}']}");
+  study.object = codec::object_in<StudyObject>(dump(experiment("{name: main, command: ['${trialParameters.x}']}")));
   study.trials["one"] = {.number = 1,
                          .name = "one",
                          .state = TrialState::kRunning,

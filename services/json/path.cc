@@ -1,8 +1,9 @@
-#include "services/model/json_path.h"
+#include "services/json/path.h"
 
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include "services/json/utf8.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
 

@@ -1,4 +1,4 @@
-#include "services/model/quantity.h"
+#include "services/json/quantity.h"
 
 #include <fmt/core.h>
 #include <re2/re2.h>

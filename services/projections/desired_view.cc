@@ -1,10 +1,13 @@
-#include "services/reduce/desired_view.h"
+#include "services/projections/desired_view.h"
 
+#include "services/codec/trees.h"
+#include "services/json/mask.h"
+#include "services/json/objects.h"
 #include "services/model/mask.h"
 #include "services/reduce/decide.h"
 #include "services/render/comparable.h"
 
-namespace trainledger::reduce {
+namespace trainledger::projections {
 namespace {
 
 // What JobSet's webhook fills in is no difference between two controllers either.
@@ -13,10 +16,18 @@ Json comparable_job_set(const Json& job_set) {
                                     {"spec", with_job_set_defaults(job_set)["spec"]}}));
 }
 
+Json desired_objects(const reduce::Job& job) {
+  Json objects = Json::array();
+  if (!job.pin || job.pin->objects.empty()) return objects;
+  for (const Manifest& object : job.pin->objects) objects.push_back(tree_of(object));
+  objects.front()["spec"]["suspend"] = job.suspended();
+  return objects;
+}
+
 }  // namespace
 
-Json desired_view(const Job& job) {
-  const Json desired = desired_objects(job);
+Json desired_view(const reduce::Job& job) {
+  const Json desired = desired_objects(job), job_set = tree_of(job.job_set);
   Json observed = Json::array();
   Json found = Json::array();
   const auto compare = [&](const char* kind, const Json& ours, const Json& theirs, const std::string& path) {
@@ -26,23 +37,22 @@ Json desired_view(const Job& job) {
     }
   };
   if (!job.job_set.is_null() && !job.has_stand_in()) {
-    observed.push_back(job.job_set);
-    if (!desired.empty())
-      compare(names::kJobSet, comparable_job_set(desired.front()), comparable_job_set(job.job_set), "");
+    observed.push_back(job_set);
+    if (!desired.empty()) compare(names::kJobSet, comparable_job_set(desired.front()), comparable_job_set(job_set), "");
   }
-  if (Json service = service_for(job.job_set); !job.service.is_null() && !service.is_null()) {
-    service["spec"] = job.service;
+  if (Json service = service_for(job_set); job.service.has_value() && !service.is_null()) {
+    service["spec"] = codec::to_tree(*job.service);
     const Json& wanted = entry(desired, names::kService, "kind");
-    if (!wanted.is_null()) compare(names::kService, field(wanted, "spec"), job.service, "spec");
+    if (!wanted.is_null()) compare(names::kService, field(wanted, "spec"), service["spec"], "spec");
     observed.push_back(std::move(service));
   }
-  return masked({{"job", job.object},
+  return masked({{"job", tree_of(job.object)},
                  {"desired", desired},
-                 {"desiredStatus", desired_status(job)},
+                 {"desiredStatus", codec::to_tree(reduce::desired_status(job))},
                  {"observed", std::move(observed)},
                  {"jobSetDeleted", job.job_set_gone},
                  {"differences", std::move(found)},
                  {"renderError", job.pin && !job.pin->error.message.empty() ? Json(job.pin->error.message) : Json()}});
 }
 
-}  // namespace trainledger::reduce
+}  // namespace trainledger::projections

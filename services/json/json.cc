@@ -1,4 +1,4 @@
-#include "services/model/json.h"
+#include "services/json/json.h"
 
 #include <fmt/core.h>
 
@@ -88,6 +88,8 @@ Json pick(const Json& object, std::initializer_list<std::string_view> keys) {
 std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
+
+void to_json(Json& out, const NamedValue& value) { out = {{"name", value.name}, {"value", value.value}}; }
 
 Json differences(const Json& desired, const Json& observed, const std::string& path) {
   Json found = Json::array();

@@ -1,9 +1,9 @@
-#include "services/model/json_reading.h"
+#include "services/json/reading.h"
 
 #include <fmt/core.h>
 
+#include "services/json/elements.h"
 #include "services/model/error.h"
-#include "services/model/json_elements.h"
 
 namespace trainledger {
 namespace {

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "services/model/json.h"
+#include "services/json/json.h"
 #include "services/model/names.h"
+#include "services/model/pod.h"
 #include "services/model/time.h"
 
-// Readers for the Kubernetes objects that stay JSON.
+// Readers for Kubernetes objects as trees.
 namespace trainledger {
 
 inline const std::string& kind_of(const Json& object) { return text(field(object, "kind")); }
@@ -25,14 +26,6 @@ inline const std::string& annotation_of(const Json& object, std::string_view key
 
 inline bool is_terminating(const Json& object) { return !field(object, "metadata", "deletionTimestamp").is_null(); }
 
-// "Kind/namespace/name", which tells apart the objects that exist at one time.
-inline std::string object_key(std::string_view kind, std::string_view ns, std::string_view name) {
-  return std::string(kind).append("/").append(ns).append("/").append(name);
-}
-// What the keys of one kind begin with, in one namespace or (if `ns` is empty) in all.
-inline std::string key_prefix(const std::string& kind, const std::string& ns) {
-  return kind + "/" + (ns.empty() ? "" : ns + "/");
-}
 inline std::string object_key(const Json& object) {
   return object_key(kind_of(object), namespace_of(object), name_of(object));
 }
@@ -57,10 +50,6 @@ inline const std::string& role_of(const Json& replicated) {
 }
 const Json& replicated_job_with_role(const Json& job_set, std::string_view role);
 
-inline bool has_ended(const Json& job_set) {
-  return !condition(job_set, "Completed").is_null() || !condition(job_set, "Failed").is_null();
-}
-
 std::string subdomain_of(const Json& job_set);
 
 // "<JobSet>-<replicated job>-<job index>-<pod index>": a pod's host name within the subdomain.
@@ -72,7 +61,7 @@ Json service_for(const Json& job_set);
 // The JobSet as JobSet's own webhook leaves it.
 Json with_job_set_defaults(Json job_set);
 
-// Where a job's pods report progress, below the service's address. Without "/apis/" it is their token's audience.
-std::string progress_audience(std::string_view ns, std::string_view name);
+// Fills in the containers and requested resources of a pod that has this spec.
+void describe_pod_spec(const Json& spec, Pod& pod);
 
 }  // namespace trainledger

@@ -7,12 +7,13 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "services/model/object.h"
+#include "services/model/strings.h"
 
 namespace trainledger {
 
 // Objects keep their keys sorted, so equal values always print as equal bytes.
 using Json = nlohmann::json;
-using StringMap = std::map<std::string, std::string>;
 
 // The readers below never throw: a missing or mistyped value reads as null, empty or the fallback.
 const Json& field(const Json& value, std::string_view key);
@@ -41,6 +42,19 @@ Json parse_json(std::string_view input, std::string_view what);
 
 // Like Json::dump, but bytes that are not UTF-8 become U+FFFD.
 std::string dump(const Json& value, int indent = -1);
+
+// Between trees and the text in which the core carries them.
+template <class T>
+Json tree_of(const Parsed<T>& value) {
+  return parse_json(value.text(), "a stored object");
+}
+template <class Spec, class Status>
+Json tree_of(const Object<Spec, Status>& object) {
+  return parse_json(object.text(), "a stored object");
+}
+inline JsonText text_of(const Json& value) { return JsonText(dump(value)); }
+
+void to_json(Json& out, const NamedValue& value);
 
 // Paths at which `observed` differs from `desired`, as {path, desired, observed}. Empty equals absent.
 Json differences(const Json& desired, const Json& observed, const std::string& path = "");

@@ -1,15 +1,16 @@
-#include "services/reduce/patterns.h"
+#include "services/output/patterns.h"
 
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include "services/json/utf8.h"
 #include "services/model/embedded.h"
 #include "services/model/ranks.h"
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
 #include "services/render/schema.h"
 
-namespace trainledger::reduce {
+namespace trainledger::output {
 
 namespace {
 
@@ -107,4 +108,4 @@ OutputSaved FailurePatterns::saved_output(const std::string& pod_uid, const std:
   return {{.pod = pod_uid, .container = container, .text = tail, .rank = rank, .match = match_in(tail)}};
 }
 
-}  // namespace trainledger::reduce
+}  // namespace trainledger::output

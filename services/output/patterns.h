@@ -8,7 +8,7 @@ namespace re2 {
 class RE2;
 }
 
-namespace trainledger::reduce {
+namespace trainledger::output {
 
 inline constexpr size_t kSavedOutputLines = 100;
 inline constexpr size_t kSavedOutputBytes = size_t{16} << 10U;
@@ -34,4 +34,4 @@ class FailurePatterns {
   std::vector<std::pair<std::shared_ptr<const re2::RE2>, PatternMatch>> patterns_;
 };
 
-}  // namespace trainledger::reduce
+}  // namespace trainledger::output
