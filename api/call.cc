@@ -161,15 +161,4 @@ Response page_response(const storage::JobQuery& query, const std::vector<storage
   return {.body = fmt::format(R"({{"continue":"{}","items":[{}]}})", next, items)};
 }
 
-Response timeline_response(const storage::Store& store, const std::string& stream, Position until) {
-  Json items = Json::array();
-  for (const auto& row : store.timeline(stream, until)) {
-    for (Json& item : parse_json(row.entries, "a stored timeline")) {
-      item["position"] = row.position;
-      items.push_back(std::move(item));
-    }
-  }
-  return json_response({{"items", std::move(items)}});
-}
-
 }  // namespace trainledger::api

@@ -70,6 +70,5 @@ inline constexpr int64_t kMaxPage = 5000;
 // `rows` were asked for by `Call::list_query`, which wants one more than the page holds.
 Response page_response(const storage::JobQuery& query, const std::vector<storage::JobRow>& rows,
                        const std::function<std::string(const storage::JobRow&)>& view_of);
-Response timeline_response(const storage::Store& store, const std::string& stream, Position until);
 
 }  // namespace trainledger::api

@@ -13,8 +13,7 @@ struct WantedCurves {
   std::string more_fields;
 };
 
-// {"series": [...]}, read a page at a time and streamed if it is long. A series with over `most` points keeps its
-// first, its last, and from equal stretches the lowest, the highest and one that is not finite.
+// {"series": [...]}, streamed if it is long. A series with over `most` points is thinned.
 Response series_response(const storage::Store& store, std::vector<WantedCurves> wanted, const std::string& metric,
                          Position until, size_t most);
 

@@ -2,6 +2,7 @@
 
 #include "api/curves.h"
 #include "api/routes.h"
+#include "api/timeline.h"
 #include "services/codec/codec.h"
 #include "services/json/mask.h"
 #include "services/model/mask.h"
@@ -50,7 +51,7 @@ Response get_job(const Call& call) {
 
 Response get_timeline(const Call& call) {
   const storage::JobRow job = call.find_job();
-  return timeline_response(call.backing.store, job.stream, call.last_position(job));
+  return timeline_response(call.backing.store, job, call.last_position(job));
 }
 
 Response get_desired(const Call& call) { return json_response(projections::desired_view(call.load(call.find_job()))); }

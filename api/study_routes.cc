@@ -2,6 +2,7 @@
 
 #include "api/curves.h"
 #include "api/routes.h"
+#include "api/timeline.h"
 #include "services/codec/codec.h"
 #include "services/codec/trees.h"
 #include "services/json/mask.h"
@@ -41,7 +42,7 @@ Response get_study(const Call& call) {
 
 Response get_study_timeline(const Call& call) {
   const storage::StudyRow study = call.find_study();
-  return timeline_response(call.backing.store, study.stream,
+  return timeline_response(call.backing.store, study,
                            call.parameters.contains("at") ? load(call, study).position : storage::kEnd);
 }
 

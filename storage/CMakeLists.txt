@@ -1,4 +1,4 @@
-trainledger_library(storage USES codec PostgreSQL::PostgreSQL SQLite::SQLite3 Threads::Threads ZLIB::ZLIB
+trainledger_library(storage USES codec Boost::headers PostgreSQL::PostgreSQL SQLite::SQLite3 Threads::Threads ZLIB::ZLIB
                                  PkgConfig::zstd)
 trainledger_embed(storage sqlite_dictionary storage/sqlite/dictionary.txt)
 trainledger_embed(storage sqlite_migrations migrations/sqlite/*.sql)

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "services/model/error.h"
-#include "storage/sql/log_rows.h"
+#include "storage/sql/checksum.h"
 #include "storage/sqlite/connection.h"
 
 namespace trainledger::storage {

@@ -2,9 +2,9 @@
 
 namespace trainledger::storage {
 
-void Holes::pass(Position position) {
-  if (position > last_ + 1) missing_.emplace_back(last_ + 1, position - 1);
-  last_ = position;
+void Holes::pass(Position first, Position last) {
+  if (first > last_ + 1) missing_.emplace_back(last_ + 1, first - 1);
+  last_ = last;
 }
 
 void Holes::explain(const LogPruned& pruned) {

@@ -7,8 +7,8 @@ namespace trainledger::storage {
 // Tells the positions that pruning left out of a log from those that were lost. The record of a hole comes after it.
 class Holes {
  public:
-  // Each event that is there, in order.
-  void pass(Position position);
+  // Each run of events that are there, in order.
+  void pass(Position first, Position last);
   void explain(const LogPruned& pruned);
 
   struct Loss {

@@ -1,10 +1,20 @@
 #pragma once
 
+#include <limits>
 #include "services/model/event.h"
 #include "services/model/selector.h"
+#include "storage/history_rows.h"
 
 // The rows of the tables that index the log. All but cursors can be rebuilt from it.
 namespace trainledger::storage {
+
+inline constexpr Position kEnd = std::numeric_limits<Position>::max();
+
+// A moment in the log: the last event within both limits.
+struct Moment {
+  Position position = kEnd;
+  Millis time = std::numeric_limits<Millis>::max();
+};
 
 // A failed attempt, filed under the node on which it began.
 struct FailureRow {
@@ -67,32 +77,6 @@ struct UsageRow {
   std::string record;  // JSON text: whose it is, and its spans. projections/usage.cc writes and reads it.
 
   bool operator==(const UsageRow&) const = default;
-};
-
-struct TimelineRow {
-  std::string stream;
-  Position position = 0;
-  std::string entries;  // A JSON array.
-
-  bool operator==(const TimelineRow&) const = default;
-};
-
-// The points that one event adds to one curve.
-struct CurveRow {
-  std::string stream;
-  std::string name;
-  std::string source;
-  Position position = 0;
-  std::string points;  // A JSON array of [time, attempt, step, value].
-
-  auto operator<=>(const CurveRow&) const = default;
-};
-
-struct Snapshot {
-  std::string stream;
-  Position position = 0;
-  int reducer_version = 0;
-  std::string state;
 };
 
 // Which stream an object belongs to, and how much of it has been seen.
@@ -159,11 +143,14 @@ struct UsageQuery {
   Millis until = std::numeric_limits<Millis>::max();
 };
 
+// The rows of one curve at one level.
 struct CurveQuery {
   std::string stream;
-  std::string name;  // Empty for every metric.
-  Position until = std::numeric_limits<Position>::max();
-  std::optional<CurveRow> after;  // The last row of the page before; its points do not matter.
+  CurveName curve;
+  int64_t level = 0;
+  Position after = 0;
+  Position until = kEnd;
+  bool only_last = false;
 };
 
 struct FailureQuery {

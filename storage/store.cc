@@ -18,9 +18,10 @@ Position horizon_of(const Store& store) { return parse_integer(store.cursors()[k
 
 void scan_records(const Store& store, const std::string& stream, Position after,
                   const std::function<bool(const LogRecord&)>& visit) {
-  constexpr size_t kPage = 256;
+  // A frame is read once for each page that it has a part in, and those of many streams lie side by side.
+  const size_t most = stream.empty() ? 8192 : 256;
   while (true) {
-    const auto page = stream.empty() ? store.events(after, kPage) : store.stream_events(stream, after, kPage);
+    const auto page = stream.empty() ? store.events(after, most) : store.stream_events(stream, after, most);
     if (page.empty()) return;
     for (const LogRecord& event : page) {
       if (!visit(event)) return;
@@ -33,13 +34,6 @@ void scan_records(const Store& store, const std::string& stream, Position after,
 void scan(const Store& store, const std::string& stream, Position after,
           const std::function<bool(const Event&)>& visit) {
   scan_records(store, stream, after, [&](const LogRecord& record) { return visit(codec::decode_event(record)); });
-}
-
-void scan_curves(const Store& store, CurveQuery query, const std::function<void(const CurveRow&)>& visit) {
-  for (auto page = store.curves(query); !page.empty(); page = store.curves(query)) {
-    std::ranges::for_each(page, visit);
-    query.after = std::move(page.back());
-  }
 }
 
 bool Scope::admits(const std::string& ns, Millis created_at, const std::string& kind) const {

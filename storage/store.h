@@ -4,20 +4,18 @@
 #include <functional>
 #include <limits>
 
+#include <set>
 #include "services/model/event.h"
 #include "storage/rows.h"
+#include "storage/sql/history_row.h"
 
 namespace trainledger::storage {
-
-inline constexpr Position kEnd = std::numeric_limits<Position>::max();
 
 // Events, and the rows that follow from them.
 struct Commit {
   std::vector<LogRecord> events;
   std::vector<JobRow> jobs;
-  std::vector<TimelineRow> timeline;
-  std::vector<CurveRow> curves;
-  std::vector<Snapshot> snapshots;
+  HistoryRows history;
   std::map<std::string, Route> routes;           // By the object's UID.
   std::map<std::string, std::string> resources;  // JSON text by object key; empty text removes one.
   StringMap cursors;
@@ -27,14 +25,17 @@ struct Commit {
   std::vector<UsageRow> usage;             // Each replaces the job's rows from its attempt on.
   std::map<std::string, int64_t> tallies;  // Added to what is there.
 
-  // For a rebuild, and done first: the streams whose timeline and curves go; and whether all tallies do.
-  std::vector<std::string> cleared;
+  // Done first: the streams whose history after this position goes; and whether all tallies do.
+  std::map<std::string, Position> cleared;
   bool clears_tallies = false;
 
   // Done last, and for good: the streams that go, with every row but their usage and a route that says they are gone.
   std::vector<std::string> pruned;
-  // The streams whose output.saved events before this position lose their text; their snapshots go.
+  // The streams whose output.saved events before this position lose their text; and their snapshots without it.
   std::map<std::string, Position> erased;
+  std::vector<Snapshot> erased_snapshots;
+  // The streams whose events so far go into frames, which changes nothing but the room that they take.
+  std::set<std::string> sealed;
   bool has_holes = false;  // Whether positions may be left out, as in the import of a log that was pruned.
 
   bool empty() const { return events.empty() && jobs.empty() && studies.empty() && routes.empty() && cursors.empty(); }
@@ -79,7 +80,9 @@ class Store {
   // A page of large events may be shorter than `limit`; only an empty one is the end.
   virtual std::vector<LogRecord> events(Position after, size_t limit) const = 0;
   virtual std::vector<LogRecord> stream_events(const std::string& stream, Position after, size_t limit) const = 0;
-  virtual std::optional<Snapshot> snapshot(const std::string& stream) const = 0;
+  // The last sound one by that moment, of this version of the reducer.
+  virtual std::optional<Snapshot> snapshot(const std::string& stream, int64_t reducer_version, Moment moment) const = 0;
+  virtual std::vector<Position> snapshot_positions(const std::string& stream) const = 0;
 
   virtual std::optional<Route> route(const std::string& uid) const = 0;
   // The UIDs of this kind that are not known to be gone. An empty `ns` is all namespaces.
@@ -94,9 +97,13 @@ class Store {
   virtual std::vector<std::string> namespaces() const = 0;
   // Newest first.
   virtual std::vector<FailureRow> failures(const FailureQuery& query) const = 0;
-  virtual std::vector<TimelineRow> timeline(const std::string& stream, Position until) const = 0;
-  // A page, by name, source and position. Only an empty one is the end.
+  // In no order.
+  virtual void history(const char* table, const std::string& stream, Position until,
+                       const std::function<void(const sql::Row&)>& visit) const = 0;
+  // A page, by position. Only an empty one is the end.
   virtual std::vector<CurveRow> curves(const CurveQuery& query) const = 0;
+  // The first of the stream's curves that comes after `query.curve`, and has a row of that level by `query.until`.
+  virtual std::optional<CurveName> next_curve(const CurveQuery& query) const = 0;
 
   // As `jobs`.
   virtual std::vector<StudyRow> studies(const JobQuery& query) const = 0;
@@ -125,7 +132,7 @@ class Store {
   // False once another process may have taken over. Nothing may be done on the strength of this log then.
   virtual bool may_act() const { return true; }
 
-  // If it is set, before any thread reads, a damaged view or timeline is read from a replay of its stream instead.
+  // If it is set, before any thread reads, a damaged view is read from a replay of its stream instead.
   std::function<Commit(const std::string& stream)> replay_rows;
   // Then so is every view while this is set: the tables are another release's, and not ours to rebuild.
   std::atomic<bool> has_stale_rows = false;
@@ -141,7 +148,13 @@ inline constexpr const char* kCopiedCursor = "copied";
 inline constexpr const char* kHorizonCursor = "horizon";
 Position horizon_of(const Store& store);
 
-void scan_curves(const Store& store, CurveQuery query, const std::function<void(const CurveRow&)>& visit);
+// Calls `visit` for each of a stream's rows in one table of its history, in no order.
+template <class Row>
+void scan_history(const Store& store, const std::string& stream, Position until,
+                  const std::function<void(Row)>& visit) {
+  store.history(Row::kTable, stream, until,
+                [&](const sql::Row& given) { visit(sql::history_row<Row>(stream, given)); });
+}
 
 // Calls `visit` for each event after `after`, of one stream or (if empty) of all, until it returns false.
 void scan_records(const Store& store, const std::string& stream, Position after,

@@ -1,29 +1,48 @@
 #pragma once
 
+#include "services/projections/curves.h"
 #include "services/reduce/study_reduce.h"
 #include "storage/store.h"
 
 // The way from the log and its snapshots back to a job or study.
 namespace trainledger::engine {
 
-// A shorter stream folds faster than its snapshot would be written, and takes less room.
-inline constexpr int64_t kEventsPerSnapshot = 256;
+using storage::Moment;
 
-// A moment in the log: the last event within both limits.
-struct Moment {
-  Position position = storage::kEnd;
-  Millis time = std::numeric_limits<Millis>::max();
-};
+// The state in the last usable snapshot by that moment; without a `uid` if there is none.
+template <class State>
+State last_snapshot(const storage::Store& store, const std::string& stream, Moment moment = {});
 
 template <class State>
 struct Loaded {
-  State state;         // Without a `uid` if the stream had no events of this kind by then.
-  int64_t folded = 0;  // Events that were folded on top of the snapshot.
+  State state;       // Without a `uid` if the stream had no events of this kind by then.
+  int64_t work = 0;  // Of the events that were folded on top of the snapshot.
 };
 
-// A job or study as it was at `moment`: its snapshot, if that is usable, and the events after it.
+// A job or study as it was at `moment`: its snapshot, and the events after it.
 template <class State>
 Loaded<State> load(const storage::Store& store, const std::string& stream, Moment moment = {});
+
+// What a stream's events up to `until` add to its history after the last snapshot, and that snapshot's position.
+// Without `uses_snapshot` that is all of its history.
+template <class State>
+std::pair<storage::HistoryRows, Position> recent_history(const storage::Store& store, const std::string& stream,
+                                                         Position until, bool uses_snapshot = true);
+// Likewise for a job's curves, or for those of one metric.
+std::pair<projections::NewPoints, Position> recent_points(const storage::Store& store, const std::string& stream,
+                                                          Position until, const std::string& metric);
+
+// All of a stream's rows of one kind up to `until`, by position.
+template <class Row, class State>
+std::vector<Row> history_of(const storage::Store& store, const std::string& stream, Position until,
+                            bool uses_snapshot = true) {
+  auto [recent, stored_until] = recent_history<State>(store, stream, until, uses_snapshot);
+  std::vector<Row> rows;
+  storage::scan_history<Row>(store, stream, stored_until, [&](Row row) { rows.push_back(std::move(row)); });
+  std::ranges::stable_sort(rows, {}, &Row::position);
+  std::ranges::move(recent.template of<Row>(), std::back_inserter(rows));
+  return rows;
+}
 
 inline reduce::Job load_job(const storage::Store& store, const std::string& stream, Moment moment = {}) {
   return load<reduce::Job>(store, stream, moment).state;

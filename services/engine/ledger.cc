@@ -157,6 +157,7 @@ Decisions Ledger::commit() {
   Decisions decisions;
   jobs_.flush(decisions, staged_, std::bind_front(&Ledger::stage_job_rows, this));
   studies_.prepare_commit(staged_, decisions);
+  stage_erasures(store_, staged_);
   std::erase_if(staged_.tallies, [](const auto& item) { return item.second == 0; });
   if (!staged_.empty()) store_.append(staged_);
   remember_routes();

@@ -3,8 +3,8 @@
 #include <set>
 #include "services/engine/history.h"
 #include "services/engine/parking.h"
-#include "services/projections/history.h"
-#include "services/projections/snapshots.h"
+#include "services/engine/refold.h"
+#include "services/engine/snapshots.h"
 
 namespace trainledger::engine {
 
@@ -26,7 +26,7 @@ class Streams {
   State* load(const std::string& stream) {
     Loaded<State> loaded = engine::load<State>(store_, stream);
     if (loaded.state.uid.empty()) return nullptr;
-    work_since_snapshot_[stream] = loaded.folded;
+    work_since_snapshot_[stream] = loaded.work;
     touched_.insert(stream);
     return &(states_[stream] = std::move(loaded.state));
   }
@@ -41,7 +41,7 @@ class Streams {
   auto fold(const Event& event, storage::Commit& staged) {
     State& state = states_[event.stream];
     auto history = reduce::reduce(state, event);
-    projections::add_history_rows(event, state, history, staged);
+    projections::add_rows_at_once(event, state, history, staged);
     work_since_snapshot_[event.stream] += work_of(history);
     touched_.insert(event.stream);
     changed_.insert(event.stream);
@@ -67,10 +67,12 @@ class Streams {
     if ((changed_.erase(stream) == 0 && state.parked.empty()) || state.object.is_null()) return decision;
     stage_rows(state, decision.live);
     if (!state.parked.empty()) return {.live = false};
-    if (int64_t& work = work_since_snapshot_[stream]; work >= work_per_snapshot(state)) {
-      staged.snapshots.push_back({stream, state.position, reduce::kReducerVersion, projections::snapshot_of(state)});
-      work = 0;
-    }
+    int64_t& work = work_since_snapshot_[stream];
+    // A job may be flushed twice for one commit, which can hold only one set of its snapshots.
+    const bool is_due =
+        work >= (decision.live ? work_per_snapshot(state) : kWorkPerSnapshotAtRest) && !staged.cleared.contains(stream);
+    if (is_due) work = stage_snapshots<State>(store_, stream, !decision.live, staged);
+    if (is_due || !decision.live) staged.sealed.insert(stream);
     return decision;
   }
 
@@ -86,17 +88,6 @@ class Streams {
   const std::map<std::string, State>& all() const { return states_; }
 
  private:
-  // In events.
-  static int64_t work_of(const reduce::StudyHistory& /*history*/) { return 1; }
-  static int64_t work_of(const reduce::History& history) {
-    constexpr int64_t kSamplesPerEvent = 20;
-    return 1 + std::ssize(history.points) / kSamplesPerEvent;
-  }
-  static int64_t work_per_snapshot(const reduce::Study& /*study*/) { return kEventsPerSnapshot; }
-  static int64_t work_per_snapshot(const reduce::Job& job) {
-    return std::max(kEventsPerSnapshot, 2 * std::ssize(job.pods));
-  }
-
   const storage::Store& store_;
   std::map<std::string, State> states_;
   std::map<std::string, int64_t> work_since_snapshot_;

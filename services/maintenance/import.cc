@@ -28,7 +28,7 @@ Position import_log(std::istream& input, const std::string& name, storage::Store
     const Event event = codec::decode_event(record);
     require_order(ledger.head(), event, /*gapless=*/++count == 1);
     if (event.position != ledger.head().position + 1) records_after_holes[event.position] = count;
-    holes.pass(event.position);
+    holes.pass(event.position, event.position);
     if (const auto* pruned = body_as<LogPruned>(event.body)) {
       holes.explain(*pruned);
       for (const auto& [uid, kind, ns] : pruned->streams) {

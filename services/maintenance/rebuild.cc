@@ -2,13 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
-#include "services/engine/history.h"
+#include "services/codec/events.h"
 #include "services/engine/parking.h"
+#include "services/engine/refold.h"
 #include "services/model/strings.h"
-#include "services/projections/history.h"
 #include "services/projections/jobs.h"
 #include "services/projections/marks.h"
-#include "services/projections/snapshots.h"
 #include "services/projections/studies.h"
 #include "services/projections/tallies.h"
 #include "services/projections/usage.h"
@@ -27,32 +26,66 @@ void move_rows(std::vector<Row>& from, std::vector<Row>& to) {
 void refold_streams(storage::Store& store, const std::vector<storage::JobRow>& page) {
   storage::Commit commit;
   size_t bytes = 0;
-  const auto count = [&](size_t more) {
-    bytes += more;
+  const auto take = [&](storage::HistoryRows rows) {
+    for (const storage::CurveRow& curve : rows.curves) bytes += sizeof curve + curve.points.size();
+    for (const storage::TimelineRow& told : rows.timeline) bytes += sizeof told + told.entries.size();
+    bytes += rows.snapshots.back().state.size();
+    commit.history.take(std::move(rows));
     if (bytes < kBytesPerCommit) return;
     store.append(std::exchange(commit, {}));
     bytes = 0;
   };
-  const auto take_curves = [&](std::vector<storage::CurveRow> curves) {
-    for (storage::CurveRow& curve : curves)
-      count(sizeof curve + commit.curves.emplace_back(std::move(curve)).points.size());
-  };
   for (const auto& row : page) {
-    const auto snapshot = store.snapshot(row.stream);
-    commit.cleared.push_back(row.stream);
-    auto [rows, state] = refold(store, row.stream, take_curves, storage::kEnd, snapshot ? snapshot->position : 0);
-    size_t told = 0;
-    for (const storage::TimelineRow& entry : rows.timeline) told += sizeof entry + entry.entries.size();
-    if (snapshot)
-      commit.snapshots.push_back({row.stream, snapshot->position, reduce::kReducerVersion, std::move(state)});
+    commit.cleared[row.stream] = 0;
+    storage::Commit rows = refold(store, row.stream, {.take = take});
+    commit.sealed.insert(row.stream);
     move_rows(rows.jobs, commit.jobs);
     move_rows(rows.studies, commit.studies);
     move_rows(rows.trials, commit.trials);
-    move_rows(rows.timeline, commit.timeline);
     move_rows(rows.usage, commit.usage);
-    count(told);
   }
   store.append(commit);
+}
+
+void add_last_rows(reduce::Job& job, bool live, const std::vector<AttemptSummary>& archived, storage::Commit& rows) {
+  engine::run_or_park(job.parked, [&] { projections::add_usage_rows(job, reduce::usage_of(job), rows); });
+  const auto summary = engine::summary_or_park(job);
+  rows.jobs.push_back(projections::job_row(job, summary, live && job.parked.empty(), archived));
+}
+
+void add_last_rows(reduce::Study& study, bool live, const std::vector<AttemptSummary>& /*archived*/,
+                   storage::Commit& rows) {
+  const auto summary = engine::summary_or_park(study);
+  rows.studies.push_back(projections::study_row(study, summary, live && study.parked.empty()));
+  std::map<int64_t, storage::TrialRow> latest;
+  for (auto& row : std::exchange(rows.trials, {})) latest[row.number] = std::move(row);
+  for (auto& [number, row] : latest) rows.trials.push_back(std::move(row));
+}
+
+template <class State>
+storage::Commit refold_as(const storage::Store& store, const std::string& stream, const Snapshotting& snapshots,
+                          Position until) {
+  storage::Commit rows;
+  engine::Refold<State> refold(store, {});
+  State& state = refold.state();
+  std::vector<AttemptSummary> archived;
+  storage::scan(store, stream, 0, [&](const Event& event) {
+    if (event.position > until) return false;
+    auto history = refold.fold(event);
+    projections::add_rows_at_once(event, state, history, rows);
+    if constexpr (requires { history.archived_attempts; })
+      std::ranges::move(history.archived_attempts, std::back_inserter(archived));
+    if (snapshots.positions ? std::ranges::binary_search(*snapshots.positions, event.position)
+                            : refold.is_snapshot_due())
+      snapshots.take(refold.take_snapshot());
+    return true;
+  });
+  if (state.object.is_null()) return rows;
+  const bool live = engine::decide_or_park(state).live;
+  if (!snapshots.positions && state.parked.empty() && refold.is_snapshot_due(!live))
+    snapshots.take(refold.take_snapshot());
+  add_last_rows(state, live, archived, rows);
+  return rows;
 }
 
 }  // namespace
@@ -87,46 +120,22 @@ void replay_damaged_rows(storage::Store& store) {
   store.replay_rows = [&store](const std::string& stream) {
     if (!store.has_stale_rows)
       spdlog::warn("a stored row of {} is damaged, and is read from the log instead; run `trainledger verify`", stream);
-    return refold(store, stream, [](const auto& /*curves*/) {}).rows;
+    return refold(store, stream, {.take = [](const storage::HistoryRows&) {}});
   };
 }
 
-Refolded refold(const storage::Store& store, const std::string& stream, const CurveSink& take_curves, Position until,
-                Position snapshot_at) {
-  Refolded result;
-  storage::Commit& rows = result.rows;
-  reduce::Job job;
-  reduce::Study study;
-  std::vector<AttemptSummary> archived;
-  storage::scan(store, stream, 0, [&](const Event& event) {
-    if (event.position > until) return false;
-    if (belongs_to_study(event)) {
-      projections::add_history_rows(event, study, reduce::reduce(study, event), rows);
-    } else if (belongs_to_job(event)) {
-      reduce::History history = reduce::reduce(job, event);
-      std::ranges::move(history.archived_attempts, std::back_inserter(archived));
-      projections::add_history_rows(event, job, history, rows);
-    }
-    if (!rows.curves.empty()) take_curves(std::exchange(rows.curves, {}));
-    if (event.position == snapshot_at)
-      result.state_at_snapshot = study.uid.empty() ? projections::snapshot_of(job) : projections::snapshot_of(study);
-    return true;
-  });
-  if (!job.object.is_null()) {
-    const bool live = engine::decide_or_park(job).live;
-    engine::run_or_park(job.parked, [&] { projections::add_usage_rows(job, reduce::usage_of(job), rows); });
-    const auto summary = engine::summary_or_park(job);
-    rows.jobs.push_back(projections::job_row(job, summary, live && job.parked.empty(), archived));
+storage::Commit refold(const storage::Store& store, const std::string& stream, const Snapshotting& snapshots,
+                       Position until) {
+  const auto first = store.stream_events(stream, 0, 1);
+  switch (first.empty() ? codec::StreamKind::kStore : codec::stream_kind_of(first.front().type)) {
+    case codec::StreamKind::kJob:
+      return refold_as<reduce::Job>(store, stream, snapshots, until);
+    case codec::StreamKind::kStudy:
+      return refold_as<reduce::Study>(store, stream, snapshots, until);
+    case codec::StreamKind::kStore:
+      break;
   }
-  if (!study.object.is_null()) {
-    const bool live = engine::decide_or_park(study).live;
-    const auto summary = engine::summary_or_park(study);
-    rows.studies.push_back(projections::study_row(study, summary, live && study.parked.empty()));
-  }
-  std::map<int64_t, storage::TrialRow> latest;
-  for (auto& row : std::exchange(rows.trials, {})) latest[row.number] = std::move(row);
-  for (auto& [number, row] : latest) rows.trials.push_back(std::move(row));
-  return result;
+  return {};
 }
 
 void for_each_page(const storage::Store& store, bool studies,

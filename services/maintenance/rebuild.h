@@ -12,16 +12,15 @@ void rebuild_stale_tables(storage::Store& store, const std::vector<std::string>&
 // From now on, a row of the store that cannot be read is served from a replay.
 void replay_damaged_rows(storage::Store& store);
 
-// Every row that follows from one stream, as of a position. With the state's snapshot as of `snapshot_at`.
-// Empty for a stream that is neither a job's nor a study's.
-struct Refolded {
-  storage::Commit rows;
-  std::string state_at_snapshot;
+// Where a stream's snapshots are taken, and what becomes of them and their history, which can be long.
+struct Snapshotting {
+  std::optional<std::vector<Position>> positions;  // In order; without them, where a service would take them.
+  std::function<void(storage::HistoryRows)> take;
 };
-// Curves can be long, so they are not among those rows, but go to `take_curves` a few at a time.
-using CurveSink = std::function<void(std::vector<storage::CurveRow>)>;
-Refolded refold(const storage::Store& store, const std::string& stream, const CurveSink& take_curves,
-                Position until = storage::kEnd, Position snapshot_at = 0);
+
+// Every other row that follows from one stream, as of a position. Empty for one that is neither a job's nor a study's.
+storage::Commit refold(const storage::Store& store, const std::string& stream, const Snapshotting& snapshots,
+                       Position until = storage::kEnd);
 
 // Calls `visit` with each page of all the jobs, or of all the studies.
 void for_each_page(const storage::Store& store, bool studies,

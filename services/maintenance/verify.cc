@@ -31,9 +31,38 @@ Position job_position(const storage::JobRow& row) { return projections::job_with
 Position study_position(const storage::StudyRow& row) { return projections::study_in(row).position; }
 
 // Summed, these compare two sets of rows that come in different orders, and that need not fit in memory.
-uint64_t digest_of(const storage::CurveRow& row) {
-  return stable_hash(fmt::format("{}\n{}\n{}\n{}", row.name, row.source, row.position, row.points));
+template <class Row>
+uint64_t digest_of(const Row& row) {
+  std::string text = std::to_string(row.position);
+  Row::columns(row, [&](const char*, const auto& value, storage::Keeping = {}) { text += fmt::format("\n{}", value); });
+  return stable_hash(text);
 }
+
+// Compares the stored history of a stream with that of a fold which takes its snapshots at the same positions.
+class HistoryCheck {
+ public:
+  void expect(const storage::HistoryRows& rows) {
+    until_ = rows.snapshots.back().position;
+    storage::HistoryRows::for_each_table([&]<class Row>(std::vector<Row> storage::HistoryRows::* table) {
+      for (const Row& row : rows.*table) digests_[Row::kTable] += digest_of(row);
+    });
+  }
+
+  std::vector<std::string> wrong_tables(const storage::Store& store, const std::string& stream) {
+    std::vector<std::string> wrong;
+    if (until_ == 0) return wrong;
+    storage::HistoryRows::for_each_table([&]<class Row>(std::vector<Row> storage::HistoryRows::*) {
+      uint64_t stored = 0;
+      storage::scan_history<Row>(store, stream, until_, [&](const Row& row) { stored += digest_of(row); });
+      if (stored != digests_[Row::kTable]) wrong.emplace_back(Row::kTable);
+    });
+    return wrong;
+  }
+
+ private:
+  Position until_ = 0;
+  std::map<std::string, uint64_t> digests_;
+};
 
 // A live job's row follows its reports a little later, and a large one's also its pods' changes.
 bool may_lag(const storage::Store& store, const std::string& stream, Position after, Position until,
@@ -53,7 +82,6 @@ bool may_lag(const storage::Store& store, const std::string& stream, Position af
 std::vector<std::string> wrong_parts(const storage::Store& store, const std::string& stream, bool is_study,
                                      Position known_position, size_t large_job_pods) {
   const auto stored_rows = [&] { return is_study ? store.studies({.uid = stream}) : store.jobs({.uid = stream}); };
-  const auto snapshot = store.snapshot(stream);
   const auto rows = stored_rows();
   // A running service may have moved on since, so everything is compared as of the stored row.
   const Position stored =
@@ -61,14 +89,10 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
   Position until = std::max(known_position, stored);
   if (stored != 0 && stored < until && rows.front().live && may_lag(store, stream, stored, until, large_job_pods))
     until = stored;
-  uint64_t expected_curves = 0;
-  const auto take_curves = [&](const std::vector<storage::CurveRow>& curves) {
-    for (const storage::CurveRow& curve : curves) expected_curves += digest_of(curve);
-  };
-  auto [expected, state] = refold(store, stream, take_curves, until, snapshot ? snapshot->position : 0);
-  std::vector<std::string> wrong;
-  if (snapshot && snapshot->reducer_version == reduce::kReducerVersion && snapshot->state != state)
-    wrong.emplace_back("snapshot");
+  HistoryCheck history;
+  storage::Commit expected = refold(
+      store, stream, {store.snapshot_positions(stream), [&](const auto& taken) { history.expect(taken); }}, until);
+  std::vector<std::string> wrong = history.wrong_tables(store, stream);
   auto& expected_rows = is_study ? expected.studies : expected.jobs;
   if (expected_rows.empty()) return rows.empty() ? std::vector<std::string>() : wrong;
 
@@ -76,11 +100,6 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
   expected_rows.front().failures.clear();
   expected_rows.front().failures_from = 0;
   if (rows != expected_rows) wrong.emplace_back("state");
-  if (store.timeline(stream, until) != expected.timeline) wrong.emplace_back("timeline");
-  uint64_t stored_curves = 0;
-  storage::scan_curves(store, {.stream = stream, .until = until},
-                       [&](const storage::CurveRow& curve) { stored_curves += digest_of(curve); });
-  if (stored_curves != expected_curves) wrong.emplace_back("curves");
   if (const auto route = store.route(stream); !route || route->stream != stream) wrong.emplace_back("route");
 
   // These rows are overwritten, so they can be compared only if the stream has stood still.

@@ -5,10 +5,14 @@
 
 namespace trainledger::projections {
 
-// The rows that one event adds, whatever becomes of its job or study afterwards.
-void add_history_rows(const Event& event, const reduce::Job& job, const reduce::History& history,
+// The rows that one event adds, whatever becomes of its job or study afterwards. These go with the event's own commit.
+void add_rows_at_once(const Event& event, const reduce::Job& job, const reduce::History& history,
                       storage::Commit& commit);
-void add_history_rows(const Event& event, const reduce::Study& study, const reduce::StudyHistory& history,
+void add_rows_at_once(const Event& event, const reduce::Study& study, const reduce::StudyHistory& history,
                       storage::Commit& commit);
+
+// These wait for the next snapshot.
+void add_history_rows(const Event& event, const reduce::History& history, storage::HistoryRows& rows);
+void add_history_rows(const Event& event, const reduce::StudyHistory& history, storage::HistoryRows& rows);
 
 }  // namespace trainledger::projections

@@ -6,9 +6,13 @@
 
 namespace trainledger::projections {
 
-std::string snapshot_of(const reduce::Job& job) { return codec::encode(job); }
+storage::Snapshot snapshot_of(const reduce::Job& job) {
+  return {job.uid, job.position, job.time, reduce::kReducerVersion, /*of_study=*/0, codec::encode(job)};
+}
 
-std::string snapshot_of(const reduce::Study& study) { return codec::encode(study); }
+storage::Snapshot snapshot_of(const reduce::Study& study) {
+  return {study.uid, study.position, study.time, reduce::kReducerVersion, /*of_study=*/1, codec::encode(study)};
+}
 
 void restore(std::string_view snapshot, reduce::Job& job) { job = codec::decode<reduce::Job>(snapshot); }
 

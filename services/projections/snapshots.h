@@ -1,12 +1,13 @@
 #pragma once
 
 #include "services/reduce/study.h"
+#include "storage/history_rows.h"
 
-// A state as the text of a snapshot, and back.
+// A state as a snapshot, and back.
 namespace trainledger::projections {
 
-std::string snapshot_of(const reduce::Job& job);
-std::string snapshot_of(const reduce::Study& study);
+storage::Snapshot snapshot_of(const reduce::Job& job);
+storage::Snapshot snapshot_of(const reduce::Study& study);
 
 void restore(std::string_view snapshot, reduce::Job& job);
 void restore(std::string_view snapshot, reduce::Study& study);

@@ -25,14 +25,15 @@ struct ShownEntry {
 
 }  // namespace
 
-void add_timeline_row(const Event& event, const std::vector<reduce::TimelineEntry>& timeline, storage::Commit& commit) {
+void add_timeline_row(const Event& event, const std::vector<reduce::TimelineEntry>& timeline,
+                      storage::HistoryRows& rows) {
   if (timeline.empty()) return;
   std::vector<ShownEntry> entries;
   entries.reserve(timeline.size());
   for (const auto& item : timeline)
     entries.push_back(
         {format_time(item.time), item.warning ? "Warning" : "Normal", item.reason, mask_text(item.message), item.pod});
-  codec::write(commit.timeline.emplace_back(storage::TimelineRow{event.stream, event.position}).entries, entries);
+  codec::write(rows.timeline.emplace_back(storage::TimelineRow{event.stream, event.position}).entries, entries);
 }
 
 }  // namespace trainledger::projections

@@ -5,6 +5,7 @@
 
 namespace trainledger::projections {
 
-void add_timeline_row(const Event& event, const std::vector<reduce::TimelineEntry>& timeline, storage::Commit& commit);
+void add_timeline_row(const Event& event, const std::vector<reduce::TimelineEntry>& timeline,
+                      storage::HistoryRows& rows);
 
 }  // namespace trainledger::projections

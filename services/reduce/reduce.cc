@@ -77,12 +77,7 @@ void fold_body(const Fold& fold, const EffectFailed& failed) {
 // The store takes the text out of the earlier events too, so a later fold comes to the same state.
 void fold_body(const Fold& fold, const OutputErased& /*erased*/) {
   fold.job.output_erased = true;
-  for (auto& [uid, record] : fold.job.pods) {
-    if (record.saved_output) record.saved_output->text.reset();
-  }
-  for (AttemptSummary& attempt : fold.job.archived_attempts) {
-    if (attempt.failure) attempt.failure->last_output.clear();
-  }
+  erase_saved_output(fold.job);
   fold.tell(0, "OutputErased",
             "its saved output was erased" + (fold.event.actor.empty() ? "" : " by " + fold.event.actor));
 }
@@ -114,6 +109,15 @@ void fold_body(const Fold& fold, const PodsListed& /*listed*/) { fold.job.pods_l
 void fold_body(const Fold& /*fold*/, const Unreadable& body) { throw Error(Code::kBadRequest, body.why); }
 
 }  // namespace
+
+void erase_saved_output(Job& job) {
+  for (auto& [uid, record] : job.pods) {
+    if (record.saved_output) record.saved_output->text.reset();
+  }
+  for (AttemptSummary& attempt : job.archived_attempts) {
+    if (attempt.failure) attempt.failure->last_output.clear();
+  }
+}
 
 History reduce(Job& job, const Event& event) {
   if (job.uid.empty()) {

@@ -31,6 +31,9 @@ struct History {
 // Folds one event of the job's stream. An event that cannot be read parks the job; it never throws.
 History reduce(Job& job, const Event& event);
 
+// Makes a state what it would be had the earlier events come without their saved output.
+void erase_saved_output(Job& job);
+
 // The observation as it is logged, or nothing if the job knows all that it says.
 std::optional<ObjectUpdate> update_from(const Job& job, const Observation& seen);
 

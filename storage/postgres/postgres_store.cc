@@ -7,7 +7,7 @@
 #include "services/model/error.h"
 #include "services/model/strings.h"
 #include "storage/postgres/lease.h"
-#include "storage/sql/log_rows.h"
+#include "storage/sql/log.h"
 #include "storage/sql/sql_store.h"
 #include "storage/sql/tables.h"
 
@@ -68,9 +68,11 @@ class PostgresStore final : public sql::SqlStore {
       lease_ = std::make_unique<postgres::Lease>(url_);
       return;
     }
-    if (format_of(writer_) == 0)
-      throw Error(Code::kBadRequest, fmt::format("there is no store at {}", writer_.store_name()));
-    if (access == Access::kVerify) writer_.transaction(kDialect.begin_snapshot, [&] { sql::check_log(writer_); });
+    const int64_t format = format_of(writer_);
+    if (format == 1) log_format = sql::LogFormat::kRows;
+    if (format == 0) throw Error(Code::kBadRequest, fmt::format("there is no store at {}", writer_.store_name()));
+    if (access == Access::kVerify)
+      writer_.transaction(kDialect.begin_snapshot, [&] { sql::check_log(writer_, log_format); });
     writer_.close();
   }
 

@@ -1,19 +1,19 @@
 #pragma once
 
-#include "services/model/event.h"
-#include "storage/sql/connection.h"
+#include "storage/sql/log.h"
 
-// Events as rows, with their checksums.
+// The rows of the tables `events` and `frames`. Private to the log.
 namespace trainledger::storage::sql {
 
-int64_t checksum(std::initializer_list<Value> columns);
+// A statement that selects events, to which " AND" and further conditions are added.
+const std::string& event_selection(LogFormat format = LogFormat::kFrames);
+// Throws if its checksum is wrong.
+LogRecord event_in(const Connection& db, const Row& row);
 
-inline constexpr const char* kEventColumns = "position, time, stream, type, version, actor, body, checksum";
-
-// From a row of kEventColumns. Throws if its checksum is wrong.
-LogRecord read_event_row(const Connection& connection, const Row& row);
-
-// Reads the whole log, which must stand still: every checksum, and every position that was not pruned.
-void check_log(Connection& connection);
+inline constexpr const char* kFrameSelection =
+    "SELECT uid, last_position, events, checksum, id FROM frames JOIN streams ON id = stream";
+// Adds its events with positions in (after, until]. Throws if its checksum is wrong.
+void add_events_of_frame(const Connection& db, const Row& row, Position after, Position until,
+                         std::vector<LogRecord>& events);
 
 }  // namespace trainledger::storage::sql

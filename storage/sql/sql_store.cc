@@ -5,12 +5,11 @@
 #include <set>
 
 #include "services/json/reading.h"
-#include "storage/sql/log_rows.h"
+#include "storage/sql/log.h"
+#include "storage/sql/tables.h"
 
 namespace trainledger::storage::sql {
 namespace {
-
-constexpr size_t kPageBytes = size_t{1} << 20U;
 
 // A WHERE clause that grows with the filters that are set.
 struct Filter {
@@ -54,19 +53,6 @@ StringMap select_map(Connection& db, const std::string& sql) {
   StringMap pairs;
   db.query(sql, {}, [&](const Row& row) { return pairs.emplace(row.text(0), row.text(1)).second; });
   return pairs;
-}
-
-std::vector<LogRecord> select_events(Connection& db, std::string_view where, std::vector<Value> values, size_t limit) {
-  size_t bytes = 0;
-  std::vector<LogRecord> page;
-  values.emplace_back(static_cast<int64_t>(std::min<size_t>(limit, INT32_MAX)));
-  db.query(fmt::format("SELECT {} FROM events WHERE {} ORDER BY position LIMIT ?", kEventColumns, where), values,
-           [&](const Row& row) {
-             page.push_back(read_event_row(db, row));
-             bytes += row.view(6).size();
-             return bytes < kPageBytes;
-           });
-  return page;
 }
 
 std::vector<JobCount> count_rows(Connection& db, const std::string& table) {
@@ -137,28 +123,19 @@ Head SqlStore::head() const {
 int64_t SqlStore::log_bytes() const { return reader()->integer("SELECT bytes FROM head"); }
 
 std::vector<LogRecord> SqlStore::events(Position after, size_t limit) const {
-  return select_events(*reader(), "position > ?", {after}, limit);
+  return read_log(*reader(), log_format, after, limit);
 }
 
 std::vector<LogRecord> SqlStore::stream_events(const std::string& stream, Position after, size_t limit) const {
-  return select_events(*reader(), "stream = ? AND position > ?", {stream, after}, limit);
-}
-
-// A snapshot only saves time, so one that fails its checksum is passed over.
-std::optional<Snapshot> SqlStore::snapshot(const std::string& stream) const {
-  std::optional<Snapshot> found;
-  reader()->query("SELECT position, reducer_version, state, checksum FROM snapshots WHERE stream = ?", {stream},
-                  [&](const Row& row) {
-                    if (checksum({stream, row.integer(0), row.view(2)}) == row.integer(3))
-                      found = {stream, row.integer(0), static_cast<int>(row.integer(1)), row.text(2)};
-                    return false;
-                  });
-  return found;
+  return read_stream(*reader(), log_format, stream, after, limit);
 }
 
 std::optional<Route> SqlStore::route(const std::string& uid) const {
   const auto rows = select<Route>(
-      *reader(), "SELECT stream, kind, namespace, version, gone FROM routes WHERE uid = ?", {uid},
+      *reader(),
+      "SELECT coalesce(streams.uid, routes.uid), kind, namespace, version, gone FROM routes LEFT JOIN streams ON id = "
+      "stream WHERE routes.uid = ?",
+      {uid},
       [](const Row& row) { return Route{row.text(0), row.text(1), row.text(2), row.integer(3), row.integer(4) != 0}; });
   return rows.empty() ? std::nullopt : std::optional(rows.front());
 }
@@ -293,35 +270,6 @@ std::vector<FailureRow> SqlStore::failures(const FailureQuery& query) const {
                               return FailureRow{row.text(0), row.integer(1), row.text(2), row.text(3),   row.integer(4),
                                                 row.text(5), row.text(6),    row.text(7), row.integer(8)};
                             });
-}
-
-std::vector<TimelineRow> SqlStore::timeline(const std::string& stream, Position until) const {
-  auto rows = select<TimelineRow>(
-      *reader(), "SELECT position, entries FROM timeline WHERE stream = ? AND position <= ? ORDER BY position",
-      {stream, until}, [&](const Row& row) { return TimelineRow{stream, row.integer(0), row.text(1)}; });
-  mend(rows, &TimelineRow::stream, &TimelineRow::entries, &Commit::timeline, &TimelineRow::position);
-  return rows;
-}
-
-std::vector<CurveRow> SqlStore::curves(const CurveQuery& query) const {
-  Filter filter;
-  filter.add("stream = ? AND position <= ?", {query.stream, query.until});
-  filter.add_if_set("name = ?", query.name);
-  if (const auto& after = query.after; after && query.name.empty()) {
-    filter.add("(name, source, position) > (?, ?, ?)", {after->name, after->source, after->position});
-  } else if (after) {
-    filter.add("(source, position) > (?, ?)", {after->source, after->position});
-  }
-  size_t bytes = 0;
-  std::vector<CurveRow> page;
-  reader()->query(
-      "SELECT name, source, position, points FROM curves" + filter.sql + " ORDER BY name, source, position LIMIT 256",
-      filter.values, [&](const Row& row) {
-        page.push_back({query.stream, row.text(0), row.text(1), row.integer(2), row.text(3)});
-        bytes += page.back().points.size();
-        return bytes < kPageBytes;
-      });
-  return page;
 }
 
 std::vector<TrialRow> SqlStore::trials(const TrialQuery& query) const {

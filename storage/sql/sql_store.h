@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "storage/sql/connection.h"
+#include "storage/sql/log.h"
 #include "storage/store.h"
 
 namespace trainledger::storage::sql {
@@ -28,7 +29,8 @@ class SqlStore : public Store {
   Head head() const override;
   std::vector<LogRecord> events(Position after, size_t limit) const override;
   std::vector<LogRecord> stream_events(const std::string& stream, Position after, size_t limit) const override;
-  std::optional<Snapshot> snapshot(const std::string& stream) const override;
+  std::optional<Snapshot> snapshot(const std::string& stream, int64_t reducer_version, Moment moment) const override;
+  std::vector<Position> snapshot_positions(const std::string& stream) const override;
   std::optional<Route> route(const std::string& uid) const override;
   std::vector<std::string> present_uids(const std::string& kind, const std::string& ns) const override;
   StringMap resources() const override;
@@ -38,7 +40,9 @@ class SqlStore : public Store {
   std::vector<JobCount> job_counts() const override;
   std::vector<std::string> namespaces() const override;
   std::vector<FailureRow> failures(const FailureQuery& query) const override;
-  std::vector<TimelineRow> timeline(const std::string& stream, Position until) const override;
+  void history(const char* table, const std::string& stream, Position until,
+               const std::function<void(const Row&)>& visit) const override;
+  std::optional<CurveName> next_curve(const CurveQuery& query) const override;
   std::vector<CurveRow> curves(const CurveQuery& query) const override;
   std::vector<StudyRow> studies(const JobQuery& query) const override;
   std::vector<JobCount> study_counts() const override;
@@ -59,6 +63,8 @@ class SqlStore : public Store {
   // An idle connection, which goes back to the pool when the pointer dies.
   virtual std::shared_ptr<Connection> reader() const;
   void close_readers();
+
+  LogFormat log_format = LogFormat::kFrames;
 
  private:
   std::vector<JobRow> select_rows(std::string_view table, const JobQuery& query) const;

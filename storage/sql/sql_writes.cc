@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
 #include "services/json/json.h"
-#include "storage/sql/log_rows.h"
+#include "services/model/error.h"
+#include "storage/sql/log.h"
 #include "storage/sql/sql_store.h"
 #include "storage/sql/tables.h"
 
@@ -9,31 +10,6 @@ namespace trainledger::storage::sql {
 namespace {
 
 constexpr int kEventTypeColumn = 3;
-// Shorter bodies are mostly measurements, which come fast and shrink little.
-constexpr size_t kShortestPackedBody = 200;
-
-// Saved output stays plain, so that a search of the file can show that it was erased.
-Value stored_body(std::string_view type, std::string_view body) {
-  return body.size() < kShortestPackedBody || type == OutputSaved::kType ? Value(body) : Packed{body};
-}
-
-int64_t checksum_of(const LogRecord& event) {
-  return checksum({event.position, event.time, event.stream, event.type, event.version, event.actor, event.body});
-}
-
-void write_events(Connection& db, const Commit& commit) {
-  if (commit.events.empty()) return;
-  require_order(db.integer("SELECT position FROM head"), commit);
-  size_t bytes = 0;
-  for (const LogRecord& event : commit.events) {
-    bytes += event.body.size();
-    db.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-           {event.position, event.time, event.stream, event.type, event.version, event.actor,
-            stored_body(event.type, event.body), checksum_of(event)});
-  }
-  db.run("UPDATE head SET position = ?, time = ?, bytes = bytes + ?",
-         {commit.events.back().position, commit.events.back().time, static_cast<int64_t>(bytes)});
-}
 
 void write_row(Connection& db, const std::string& table, const JobRow& row) {
   db.run(
@@ -65,16 +41,21 @@ void delete_rows_of(Connection& db, const Table& table, const std::string& strea
   db.run(fmt::format("DELETE FROM {} WHERE {}", table.name, table.rows_of_stream), {stream});
 }
 
+template <class HistoryRow>
+void write_history_rows(Connection& db, const Commit& commit, const std::vector<HistoryRow>& rows) {
+  static const Table& table = *std::ranges::find(all_tables(), std::string_view(HistoryRow::kTable), &Table::name);
+  static const std::string kClearing =
+      fmt::format("DELETE FROM {} WHERE {} AND position > ?", table.name, table.rows_of_stream);
+  static const std::string kInsertion = table.insertion(kStreamId);
+  for (const auto& [stream, after] : commit.cleared) db.run(kClearing, {stream, after});
+  for (const HistoryRow& row : rows) db.run(kInsertion, values_of(row));
+}
+
 void write_history(Connection& db, const Commit& commit) {
-  for (const auto& stream : commit.cleared) {
-    for (const Table& table : all_tables()) {
-      if (table.only_grows) delete_rows_of(db, table, stream);
-    }
-  }
-  for (const auto& row : commit.timeline)
-    db.run("INSERT INTO timeline VALUES (?, ?, ?)", {row.stream, row.position, Packed{row.entries}});
-  for (const auto& row : commit.curves)
-    db.run("INSERT INTO curves VALUES (?, ?, ?, ?, ?)", {row.stream, row.name, row.source, row.position, row.points});
+  for (const Snapshot& row : commit.erased_snapshots)
+    db.run(fmt::format("UPDATE snapshots SET state = ?, checksum = ? WHERE stream = {} AND position = ?", kStreamId),
+           {Packed{row.state}, row.checksum, row.stream, row.position});
+  HistoryRows::for_each_table([&](auto table) { write_history_rows(db, commit, commit.history.*table); });
   for (const auto& row : commit.trials) {
     db.run(
         "INSERT INTO trials VALUES (?, ?, ?, ?, ?) ON CONFLICT (study, number) DO UPDATE SET position = "
@@ -95,42 +76,19 @@ void write_history(Connection& db, const Commit& commit) {
 void write_state(Connection& db, const Commit& commit) {
   for (const auto& job : commit.jobs) write_job(db, job);
   for (const auto& study : commit.studies) write_row(db, "studies", study);
-  for (const auto& row : commit.snapshots) {
-    db.run("DELETE FROM snapshots WHERE stream = ?", {row.stream});
-    db.run("INSERT INTO snapshots VALUES (?, ?, ?, ?, ?)",
-           {row.stream, row.position, row.reducer_version, row.state, checksum({row.stream, row.position, row.state})});
-  }
-  for (const auto& [uid, row] : commit.routes) {
-    db.run(
-        "INSERT INTO routes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (uid) DO UPDATE SET version = excluded.version, gone "
-        "= excluded.gone",
-        {uid, row.stream, row.kind, row.ns, row.version, int64_t{row.gone}});
-  }
+  static const std::string kRouting = fmt::format(
+      "INSERT INTO routes VALUES (?, coalesce({}, 0), ?, ?, ?, ?) ON CONFLICT (uid) DO UPDATE SET version = "
+      "excluded.version, gone = excluded.gone",
+      kStreamId);
+  for (const auto& [uid, row] : commit.routes)
+    db.run(kRouting, {uid, row.stream == uid ? std::string_view() : row.stream, row.kind, row.ns, row.version,
+                      int64_t{row.gone}});
   for (const auto& [key, object] : commit.resources) {
     db.run("DELETE FROM resources WHERE key = ?", {key});
     if (!object.empty()) db.run("INSERT INTO resources VALUES (?, ?)", {key, object});
   }
   for (const auto& [name, value] : commit.cursors)
     db.run("INSERT INTO cursors VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value", {name, value});
-}
-
-void erase_output(Connection& db, const std::string& stream, Position before) {
-  std::vector<LogRecord> saved;
-  db.query(fmt::format("SELECT {} FROM events WHERE stream = ? AND position < ? AND type = ?", kEventColumns),
-           {stream, before, std::string_view(OutputSaved::kType)}, [&](const Row& row) {
-             saved.push_back(read_event_row(db, row));
-             return true;
-           });
-  for (LogRecord& event : saved) {
-    const size_t size = event.body.size();
-    Json body = parse_json(event.body, "a stored event");
-    body.erase("text");
-    event.body = dump(body);
-    db.run("UPDATE events SET body = ?, checksum = ? WHERE position = ?",
-           {event.body, checksum_of(event), event.position});
-    db.run("UPDATE head SET bytes = bytes - ?", {static_cast<int64_t>(size - event.body.size())});
-  }
-  db.run("DELETE FROM snapshots WHERE stream = ?", {stream});
 }
 
 void note_peak(Connection& db) {
@@ -142,14 +100,9 @@ void note_peak(Connection& db) {
 }
 
 void prune(Connection& db, const std::string& stream) {
-  int64_t bytes = 0;
-  db.query("SELECT body FROM events WHERE stream = ?", {stream}, [&](const Row& row) {
-    bytes += std::ssize(row.view(0));
-    return true;
-  });
-  db.run("UPDATE head SET bytes = bytes - ?", {bytes});
+  forget_events(db, stream);
   for (const Table& table : all_tables()) {
-    if (table.rows_of_stream != nullptr) delete_rows_of(db, table, stream);
+    if (!table.rows_of_stream.empty()) delete_rows_of(db, table, stream);
   }
 }
 
@@ -182,10 +135,11 @@ void copy_table(Connection& from, Connection& to, const Table& table) {
 
 void SqlStore::append(const Commit& commit) {
   write([&](Connection& db) {
-    write_events(db, commit);
+    append_events(db, commit);
     for (const auto& [stream, before] : commit.erased) erase_output(db, stream, before);
     write_state(db, commit);
     write_history(db, commit);
+    for (const auto& stream : commit.sealed) seal_events(db, stream);
     if (!commit.pruned.empty()) note_peak(db);
     for (const auto& stream : commit.pruned) prune(db, stream);
   });
@@ -193,8 +147,14 @@ void SqlStore::append(const Commit& commit) {
 
 void SqlStore::copy_from(const SqlStore& source) {
   const auto from = source.reader();
+  if (source.log_format != LogFormat::kFrames) {
+    throw Error(Code::kConflict,
+                fmt::format("the store {} has an earlier release's format; back it up with that release, "
+                            "`export` it, or let `serve` migrate it first",
+                            from->store_name()));
+  }
   from->transaction(source.dialect_.begin_snapshot, [&] {
-    check_log(*from);
+    check_log(*from, source.log_format);
     write([&](Connection& to) {
       for (const Table& table : all_tables()) copy_table(*from, to, table);
       from->query("SELECT position, time, bytes FROM head", {}, [&](const Row& row) {

@@ -4,12 +4,27 @@
 #include <algorithm>
 #include <map>
 #include <stdexcept>
+#include "storage/history_rows.h"
 
 namespace trainledger::storage::sql {
 namespace {
 
 constexpr const char* kOfStream = "stream = ?";
 constexpr const char* kOfJob = "job IN (SELECT first_position FROM jobs WHERE stream = ?)";
+
+std::string of_stream_id() { return std::string("stream = ") + kStreamId; }
+
+template <class Row>
+Table describe(std::vector<Row> HistoryRows::* /*table*/) {
+  Table table{Row::kTable, {{"stream", ColumnType::kInteger}, {"position", ColumnType::kInteger}}, of_stream_id()};
+  const Row row;
+  Row::columns(row, [&]<class T>(const char* name, const T& /*value*/, Keeping keeping = Keeping::kPlain) {
+    table.columns.push_back({name, std::is_integral_v<T>         ? ColumnType::kInteger
+                                   : keeping == Keeping::kPacked ? ColumnType::kPacked
+                                                                 : ColumnType::kText});
+  });
+  return table;
+}
 
 Table describe(TableId id) {
   using enum ColumnType;
@@ -31,23 +46,27 @@ Table describe(TableId id) {
       return {"events",
               {{"position", kInteger},
                {"time", kInteger},
-               {"stream"},
+               {"stream", kInteger},
                {"type"},
                {"version", kInteger},
                {"actor"},
                {"body", kEventBody},
                {"checksum", kInteger}},
-              kOfStream};
+              of_stream_id()};
     case TableId::kCursors:
       return {"cursors", {{"name"}, {"value"}}};
-    case TableId::kSnapshots:
-      return {"snapshots",
-              {{"stream"}, {"position", kInteger}, {"reducer_version", kInteger}, {"state"}, {"checksum", kInteger}},
-              kOfStream};
+    case TableId::kFrames:
+      return {"frames",
+              {{"stream", kInteger}, {"last_position", kInteger}, {"events", kPacked}, {"checksum", kInteger}},
+              of_stream_id()};
+    case TableId::kFrameBlocks:
+      return {"frame_blocks", {{"block", kInteger}, {"stream", kInteger}}};  // Pruned by the events' positions.
+    case TableId::kStreams:
+      return {"streams", {{"id", kInteger}, {"uid"}}, "uid = ?"};
     case TableId::kRoutes:
       return {"routes",
-              {{"uid"}, {"stream"}, {"kind"}, {"namespace"}, {"version", kInteger}, {"gone", kInteger}},
-              "stream = ? AND uid <> stream"};
+              {{"uid"}, {"stream", kInteger}, {"kind"}, {"namespace"}, {"version", kInteger}, {"gone", kInteger}},
+              "stream > 0 AND " + of_stream_id()};
     case TableId::kResources:
       return {"resources", {{"key"}, {"object"}}};
     case TableId::kJobTags:
@@ -60,13 +79,6 @@ Table describe(TableId id) {
       return {"jobs", of_job, kOfStream};
     case TableId::kStudies:
       return {"studies", of_job, kOfStream};
-    case TableId::kTimeline:
-      return {"timeline", {{"stream"}, {"position", kInteger}, {"entries", kPacked}}, kOfStream, /*only_grows=*/true};
-    case TableId::kCurves:
-      return {"curves",
-              {{"stream"}, {"name"}, {"source"}, {"position", kInteger}, {"points"}},
-              kOfStream,
-              /*only_grows=*/true};
     case TableId::kTrials:
       return {"trials", {{"study"}, {"number", kInteger}, {"name"}, {"position", kInteger}, {"view"}}, "study = ?"};
     case TableId::kUsage:
@@ -89,8 +101,8 @@ Table describe(TableId id) {
 
 }  // namespace
 
-std::string Table::insertion() const {
-  std::string sql = fmt::format("INSERT INTO {} VALUES (?", name);
+std::string Table::insertion(const char* first) const {
+  std::string sql = fmt::format("INSERT INTO {} VALUES ({}", name, first);
   for (size_t i = 1; i < columns.size(); ++i) sql += ", ?";
   return sql + ")";
 }
@@ -98,7 +110,7 @@ std::string Table::insertion() const {
 const std::vector<Table>& all_tables() {
   static const std::vector<Table> kTables = [] {
     std::vector<Table> tables;
-    tables.reserve(static_cast<size_t>(TableId::kCount));
+    HistoryRows::for_each_table([&](auto table) { tables.push_back(describe(table)); });
     for (int id = 0; id < static_cast<int>(TableId::kCount); ++id) tables.push_back(describe(static_cast<TableId>(id)));
     return tables;
   }();

@@ -4,22 +4,25 @@
 
 namespace trainledger::storage::sql {
 
-// Every table but `head`. One that refers to another comes before it.
+// The `id` of the stream whose UID is given as a value.
+inline constexpr const char* kStreamId = "(SELECT id FROM streams WHERE uid = ?)";
+
+// Every table but `head` and those of `HistoryRows`. One that refers to another comes before it.
 enum class TableId {
   kEvents,
+  kFrames,
+  kFrameBlocks,
   kCursors,
-  kSnapshots,
   kRoutes,
   kResources,
   kJobTags,
   kFailures,
   kJobs,
   kStudies,
-  kTimeline,
-  kCurves,
   kTrials,
   kUsage,
   kTallies,
+  kStreams,
   kCount
 };
 
@@ -34,11 +37,10 @@ struct Column {
 struct Table {
   const char* name;
   std::vector<Column> columns;
-  const char* rows_of_stream = nullptr;  // The condition on the rows that go when a stream is pruned; none if all stay.
-  bool only_grows = false;               // Its rows are never replaced, so a rebuild must clear them.
+  std::string rows_of_stream;  // The condition on the rows that go when a stream is pruned; none if all stay.
 
-  // With a `?` for each column.
-  std::string insertion() const;
+  // With a `?` for each column, or `first` for the first.
+  std::string insertion(const char* first = "?") const;
 };
 
 const std::vector<Table>& all_tables();

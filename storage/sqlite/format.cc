@@ -4,7 +4,7 @@
 
 #include "services/model/embedded.h"
 #include "services/model/error.h"
-#include "storage/sql/log_rows.h"
+#include "storage/sql/log.h"
 #include "storage/sql/tables.h"
 
 namespace trainledger::storage::sqlite {
@@ -31,6 +31,11 @@ int64_t check_format(Connection& connection, const std::string& path) {
   return version;
 }
 
+sql::LogFormat log_format_of(Connection& connection) {
+  constexpr int64_t kFirstWithFrames = 4;
+  return connection.integer("PRAGMA user_version") < kFirstWithFrames ? sql::LogFormat::kRows : sql::LogFormat::kFrames;
+}
+
 void migrate(Connection& connection) {
   const auto migrations = embedded::sqlite_migrations();
   for (auto version = static_cast<size_t>(connection.integer("PRAGMA user_version")); version < migrations.size();
@@ -47,7 +52,7 @@ void migrate(Connection& connection) {
 void check_integrity(Connection& connection) {
   connection.transaction("BEGIN", [&] {
     // The log first: it can name the event.
-    sql::check_log(connection);
+    sql::check_log(connection, log_format_of(connection));
     connection.query("PRAGMA integrity_check(1)", {}, [&](const Row& row) {
       if (row.view(0) != "ok") connection.damaged(row.text(0));
       return true;

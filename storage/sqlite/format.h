@@ -15,6 +15,8 @@ inline constexpr const char* kColumnListing =
 // The store's format version; 0 for an empty database. Throws if it is someone else's, or from a newer release.
 int64_t check_format(Connection& connection, const std::string& path);
 
+sql::LogFormat log_format_of(Connection& connection);
+
 // Applies each numbered migration that the store lacks, in a transaction of its own.
 void migrate(Connection& connection);
 

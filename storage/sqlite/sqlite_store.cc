@@ -95,7 +95,7 @@ class SqliteStore final : public sql::SqlStore {
   }
 
   // Through a connection that cannot write, so that a refusal changes nothing.
-  void inspect(Access access) const {
+  void inspect(Access access) {
     const auto size = static_cast<int64_t>(std::filesystem::file_size(path_));
     sqlite::Connection connection(path_, /*writable=*/false);
     // SQLite takes a file of one byte for an empty database.
@@ -104,6 +104,7 @@ class SqliteStore final : public sql::SqlStore {
       if (access == Access::kWrite) return;
       throw Error(Code::kBadRequest, fmt::format("there is no store at {}: the file is empty", path_));
     }
+    if (access != Access::kWrite) log_format = sqlite::log_format_of(connection);
     if (access == Access::kVerify || (access == Access::kWrite && size <= kFullCheckBytes))
       sqlite::check_integrity(connection);
   }

@@ -5,7 +5,6 @@ Run it as `python -m tests.bench.beside_trainer`. There are no pods and no admis
 
 import argparse
 import json
-import os
 import re
 import signal
 import subprocess
@@ -25,6 +24,7 @@ import yaml
 # The helpers of tests/peers import `cluster` by the name that pytest gives it.
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
+from tests.bench.cpu import await_idleness, cpu_seconds
 from tests.cluster import accounts, definitions, workload
 from tests.cluster.accounts import Account
 from tests.cluster.control_plane import ControlPlane
@@ -63,16 +63,9 @@ ROWS = (
 
 
 class Plane(ControlPlane):
-    def server_cpu(self) -> float:
-        return cpu_seconds(self._running["kube-apiserver"].pid)
-
-    def await_idleness(self) -> None:
-        """So that no controller is charged for the set-up. A server that stays busy for a minute is taken as it is."""
-        for _ in range(60):
-            before = self.server_cpu()
-            time.sleep(1)
-            if self.server_cpu() - before < 0.05:
-                return
+    @property
+    def server_pid(self) -> int:
+        return self._running["kube-apiserver"].pid
 
     def writes(self, account: Account) -> int:
         """Refused attempts count too. Renewals of a Lease do not, since they grow with time and not with jobs."""
@@ -185,12 +178,6 @@ class Watch:
         raise RuntimeError(f"stuck for {STALL_SECONDS} s at {len(found)} of {count} {self.kind}s")
 
 
-def cpu_seconds(pid: int) -> float:
-    """User and system time, of all threads."""
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
 def peak_resident_mib(pid: int) -> float:
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     return int(status["VmHWM"].removesuffix("kB")) / 1024
@@ -233,8 +220,8 @@ def end_job_sets(kube: Kube, job_sets: list[Object]) -> float:
 
 def work_off(plane: Plane, contender: Contender, account: Account, namespace: str, jobs: int) -> Cost:
     job_sets = Watch(plane.admin, "JobSet", namespace)
-    plane.await_idleness()
-    server_cpu, launched = plane.server_cpu(), time.monotonic()
+    await_idleness(plane.server_pid)
+    server_cpu, launched = cpu_seconds(plane.server_pid), time.monotonic()
     process = contender.launch()
 
     def check_controller() -> None:
@@ -263,7 +250,7 @@ def work_off(plane: Plane, contender: Contender, account: Account, namespace: st
         until_job_sets=all_created - launched,
         until_complete=all_complete - all_created,
         controller_cpu=1000 * cpu_seconds(process.pid) / jobs,
-        server_cpu=1000 * (plane.server_cpu() - server_cpu) / jobs,
+        server_cpu=1000 * (cpu_seconds(plane.server_pid) - server_cpu) / jobs,
         writes=writes / jobs,
         peak_memory=peak_resident_mib(process.pid),
     )

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.bench.cpu import await_idleness, cpu_seconds
 from tests.e2e.support.client import has_ended
 from tests.e2e.support.manifests import job
 from tests.e2e.support.service import Service
@@ -24,20 +25,8 @@ class Cost:
     peak_mib: float
 
 
-def cpu_seconds(pid: int) -> float:
-    """By the scheduler's count, which is finer than the ticks of `stat`."""
-    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
-def await_idleness(service: Service) -> None:
-    before = -1.0
-    while (now := cpu_seconds(service.pid)) - before > 0.02:
-        before = now
-        time.sleep(0.5)
-
-
 def cost_of(service: Service, work: Callable[[], object], times: int = 1) -> Cost:
-    await_idleness(service)
+    await_idleness(service.pid)
     service.reset_peak_memory()
     before = cpu_seconds(service.pid)
     for _ in range(times):
@@ -101,8 +90,8 @@ def reads_of_a_long_job(samples: int) -> dict[str, Cost]:
 
         return {
             "The job": read("", 200),
-            "The job at its middle position": read("", 3, at=middle),
-            "A chart of 500 points": read("/metrics", 3, points=500),
+            "The job at its middle position": read("", 30, at=middle),
+            "A chart of 500 points": read("/metrics", 30, points=500),
             "The whole series": read("/metrics", 1),
             "`verify`": cost_of_verify(service),
         }

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from tests.bench.cpu import await_idleness
 from tests.e2e.support.followers import await_body, fill, stalled
 from tests.e2e.support.load import marked
 from tests.e2e.support.manifests import job
@@ -45,18 +46,6 @@ def probe(service: Service, seconds: float, times: Times) -> None:
             time.sleep(PAUSE_SECONDS)
 
 
-def await_idleness(service: Service) -> None:
-    """So that the work for followers who have left does not fall on a turn without them."""
-
-    def ticks() -> int:
-        return sum(map(int, Path(f"/proc/{service.pid}/stat").read_text().rpartition(") ")[2].split()[11:13]))
-
-    before = -2
-    while (now := ticks()) - before > 1:
-        before = now
-        time.sleep(0.5)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--followers", type=int, default=200)
@@ -79,7 +68,7 @@ def main() -> None:
             resident = service.reset_peak_memory()
             # By turns, so that whatever else the machine does falls on both.
             for _ in range(options.turns):
-                await_idleness(service)
+                await_idleness(service.pid)
                 probe(service, options.seconds, alone)
                 # The requests are timed from the followers' arrival, which is when they cost most.
                 with stalled(service, options.followers) as followers:

@@ -128,12 +128,14 @@ def test_a_damaged_row_is_served_from_the_log_and_reported(
     service = serve(store=either_store)
     run_jobs(service.api)
     run_study(service.api)
+    # Long enough for its timeline to be stored.
+    long = service.api.run(job("long", "yes loss=1 | head -n 3000"))
     at_rest(service.api)
     told, good, study = history(service.api), service.api.job("good"), Studies(service.api).listed()[0]
     service.stop()
     for table, name, which in (
         ("jobs", "view", "name = 'good'"),
-        ("timeline", "entries", f"stream = '{good['uid']}'"),
+        ("timeline", "entries", f"stream = (SELECT id FROM streams WHERE uid = '{long['uid']}')"),
         ("studies", "view", "name = 'tune'"),
         ("trials", "view", "number = 2"),
     ):
@@ -143,7 +145,7 @@ def test_a_damaged_row_is_served_from_the_log_and_reported(
     assert service.api.job("good") == good
     assert history(service.api) == told
     complaints = service.cli("verify", "--store", either_store, status=1).stderr
-    for uid in (good["uid"], study["uid"]):
+    for uid in (good["uid"], long["uid"], study["uid"]):
         assert uid in complaints
         assert uid in service.log.read_text()
     service.api.run(job("later", "true"))

@@ -17,7 +17,7 @@ from support.service import Service
 @pytest.fixture(scope="module")
 def sound_store(tmp_path_factory: pytest.TempPathFactory) -> bytes:
     directory = tmp_path_factory.mktemp("sound")
-    manifest = write(directory / "job.yaml", job("train", "echo loss=0.25"))
+    manifest = write(directory / "job.yaml", job("train", "yes loss=0.25 | head -n 3000"))
     Cli(environment(directory))("run", "-f", manifest, "--store", directory / "ledger.db")
     return (directory / "ledger.db").read_bytes()
 
@@ -65,9 +65,10 @@ def test_a_second_writer_is_refused(service: Service, cli: Cli, tmp_path: Path) 
     [
         pytest.param(execute("PRAGMA user_version = 999"), 1, "newer release", id="newer format"),
         pytest.param(execute("PRAGMA application_id = 1"), 2, "not a trainledger store", id="another database"),
-        pytest.param(rewrite(lambda data: data.replace(b'"0.25"', b'"0.35"')), 1, "checksum", id="changed byte"),
-        pytest.param(execute("DELETE FROM events WHERE position = 4"), 1, "position 4 is missing", id="hole"),
-        pytest.param(execute("DELETE FROM events WHERE position > 4"), 1, "damaged", id="lost tail"),
+        pytest.param(rewrite(lambda data: data.replace(b'"origin"', b'"origiN"')), 1, "checksum", id="changed byte"),
+        pytest.param(execute("UPDATE frames SET events = substr(events, 1, 99)"), 1, "checksum", id="cut frame"),
+        pytest.param(execute("DELETE FROM events WHERE position = 2"), 1, "position 2 is missing", id="hole"),
+        pytest.param(execute("DELETE FROM frames; DELETE FROM frame_blocks"), 1, "should end at", id="lost tail"),
         pytest.param(execute("DROP TABLE events"), 1, "damaged", id="lost table"),
         pytest.param(rewrite(lambda data: data[: len(data) // 2]), 1, "damaged", id="cut in half"),
         pytest.param(rewrite(lambda data: data[:4096] + b"\xaa" * 8192 + data[12288:]), 1, "damaged", id="bad pages"),
@@ -102,7 +103,8 @@ def test_a_newer_release_that_crashed_keeps_its_write_ahead_log(cli: Cli, store:
     [
         ("UPDATE jobs SET phase = 'Failed'", "state"),
         ("DELETE FROM timeline", "timeline"),
-        ("DELETE FROM curves", "curves"),
+        ("DELETE FROM curves WHERE level = 1", "curves"),
+        ("UPDATE snapshots SET state = '{}'", "snapshots"),
     ],
 )
 def test_verify_finds_a_wrong_table_and_the_log_rebuilds_it(cli: Cli, store: Path, statement: str, part: str) -> None:

@@ -1,8 +1,12 @@
 """Every format that was ever released still opens, and a new reducer restarts nothing."""
 
 import gzip
+import itertools
 import json
+import sqlite3
+import subprocess
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,9 +14,9 @@ from support.formats import FACTS, FIXTURES, set_origin
 from support.history import at_rest, events_of, history, run_jobs
 from support.load import insist
 from support.manifests import job, until_exists
-from support.processes import ROOT, Cli, eventually, lines_of
+from support.processes import BINARY, ROOT, Cli, eventually, lines_of
 from support.service import Service
-from support.stores import Postgres, Store, sql
+from support.stores import Postgres, Store, dump, sql
 from support.studies import Studies, experiment, in_order
 
 pytest_plugins = ["support.stores"]
@@ -89,6 +93,68 @@ def test_an_old_store_goes_on_where_it_belongs(
     old = json.loads((FIXTURES / name / "expected.json").read_text())["jobs"]
     assert FACTS["jobs"](upgraded.api)[:-1] == old
     upgraded.verify()
+
+
+@pytest.mark.parametrize("name", DUMPS)
+def test_an_old_database_is_read_without_a_migration(cli: Cli, postgres: Postgres, name: str) -> None:
+    sql(postgres.url, "DROP SCHEMA IF EXISTS fixture CASCADE;\n" + (FIXTURES / name).read_text())
+    url = postgres.url_of("fixture")
+    before = dump(url)
+    assert cli("verify", "--store", url).stdout.startswith("ok: ")
+    assert events_of(cli("export", "--store", url).stdout) == events_of((FIXTURES / name).with_name("log.jsonl").read_text())
+    assert dump(url) == before
+
+
+def fails_to_open(cli: Cli, store: Path, limit: int) -> bool:
+    """With no file allowed past `limit` bytes. The process is killed whether it gets that far or not."""
+    command = ["prlimit", f"--fsize={limit}", BINARY, "serve", "--listen", "127.0.0.1:0", "--store", store]
+    with subprocess.Popen(command, env=cli.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout
+        url = process.stdout.readline()
+        process.kill()
+    return not url
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-3"])
+def test_an_upgrade_that_is_cut_off_at_any_write_loses_nothing(
+    serve: Callable[..., Service], cli: Cli, tmp_path: Path, name: str
+) -> None:
+    """The limit tears a write to the write-ahead log, as a kill at that moment would."""
+    log, formats = events_of((FIXTURES / name / "log.jsonl").read_text()), []
+    for limit in itertools.count(40_000, 30_000):
+        (directory := tmp_path / str(limit)).mkdir()
+        store = unpack(name, directory)
+        if not fails_to_open(cli, store, limit):
+            break
+        with closing(sqlite3.connect(store)) as database:
+            formats.append(database.execute("PRAGMA user_version").fetchone()[0])
+        assert events_of(cli("export", "--store", store).stdout) == log
+        service = serve(store=store)
+        shows_its_history(service, FIXTURES / name)
+        service.stop()
+    assert min(formats) <= 3 < max(formats), "cuts must fall both in the migration and in the rebuild after it"
+
+
+def test_a_kill_in_the_migration_of_a_database_loses_nothing(
+    serve: Callable[..., Service], cli: Cli, postgres: Postgres
+) -> None:
+    sql(postgres.url, "DROP SCHEMA IF EXISTS fixture CASCADE;\n" + (FIXTURES / "format-3/postgres-1.sql").read_text())
+    url = postgres.url_of("fixture")
+    before = dump(url)
+    # The migration has rewritten the events by the time that it needs this table.
+    with subprocess.Popen(["psql", "--no-psqlrc", "--quiet", url], stdin=subprocess.PIPE, text=True) as holder:
+        assert holder.stdin
+        print("BEGIN; LOCK routes IN ACCESS SHARE MODE;", file=holder.stdin, flush=True)
+        locks = "SELECT count(*) FROM pg_locks WHERE relation = 'routes'::regclass"
+        eventually(lambda: sql(url, locks) == "1")
+        process = cli.start("serve", "--listen", "127.0.0.1:0", "--store", url)
+        try:
+            eventually(lambda: sql(url, locks + " AND NOT granted") == "1")
+        finally:
+            process.kill()
+            process.communicate()
+    assert dump(url) == before
+    shows_its_history(serve(store=url), FIXTURES / "format-3")
 
 
 def test_another_reducers_tables_are_rebuilt_and_no_job_restarts(

@@ -5,6 +5,7 @@
 #include "services/codec/events.h"
 #include "services/codec/objects.h"
 #include "services/engine/history.h"
+#include "services/engine/series.h"
 #include "services/json/reading.h"
 #include "services/maintenance/rebuild.h"
 #include "services/maintenance/verify.h"
@@ -14,6 +15,7 @@
 #include "services/projections/snapshots.h"
 #include "services/reduce/study_decide.h"
 #include "services/reduce/study_status.h"
+#include "tests/support/fixtures.h"
 
 namespace trainledger::simulation {
 namespace {
@@ -46,7 +48,7 @@ void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
 
 // Such a pod's output went with it, though a late watch may still tell of the pod.
 bool pods_were_gone(const storage::Store& store, const Json& trial) {
-  const auto events = store.stream_events(text(trial["job"]), 0, SIZE_MAX);
+  const auto events = test::events_of(store, text(trial["job"]));
   const auto listed = std::ranges::find(events, PodsListed::kType, &LogRecord::type);
   return listed != events.end() && std::any_of(listed, events.end(), [](const LogRecord& record) {
            return pod_in(codec::decode_event(record)) != nullptr;
@@ -70,7 +72,8 @@ void check_study(const Json& object, const storage::Store& store, Cluster& clust
     require(!trial["finishedAt"].is_null(), object, row.name + " has not finished");
     if (trial["objective"].is_number()) results.emplace(trial["phase"] != "Succeeded", trial["objective"]);
     require(trial["reason"] != "MetricsUnavailable" ||
-                store.curves({text(trial["job"]), "loss", storage::kEnd}).empty() || pods_were_gone(store, trial),
+                !engine::JobCurves(store, text(trial["job"]), "loss", storage::kEnd).next(0) ||
+                pods_were_gone(store, trial),
             object, row.name + " lost its metrics");
     const Json* mirror = cluster.find(names::kTrial, row.name);
     require(mirror == nullptr || !field(*mirror, "status", "completionTime").is_null(), object,
@@ -136,7 +139,7 @@ void check_replay(const storage::Store& store, const engine::Engine& engine) {
       throw Violation(fmt::format("the row of {} stays behind its events", row.stream));
   }
   for (const auto& [stream, study] : engine.studies())
-    require(projections::snapshot_of(study) == projections::snapshot_of(engine::load_study(store, stream)),
+    require(projections::snapshot_of(study).state == projections::snapshot_of(engine::load_study(store, stream)).state,
             tree_of(study.object), "in memory it differs from its replay");
   int64_t counted = 0;
   for (const auto& [key, value] : store.tallies())
@@ -210,7 +213,7 @@ void check_order(const storage::Store& store) {
 
 void check_acknowledged(const storage::Store& store, const std::map<int64_t, std::string>& reports) {
   for (const auto& [step, stream] : reports) {
-    const auto events = store.stream_events(stream, 0, SIZE_MAX);
+    const auto events = test::events_of(store, stream);
     const auto copies = std::ranges::count(events, Json(step), [](const LogRecord& event) -> Json {
       return field(Json::parse(event.body), "trainerStatus", "estimatedRemainingSeconds");
     });

@@ -29,7 +29,7 @@ Json run_long_study(int64_t trials, const std::string& store_path) {
     drawn = integer(field(experiment, "status", "trials"));
     measure(names::kExperiment, dump(experiment).size());
     for (const auto& [stream, study] : replica.engine().studies())
-      measure("state in memory", projections::snapshot_of(study).size());
+      measure("state in memory", projections::snapshot_of(study).state.size());
     measure("jobs in memory", replica.engine().jobs_in_memory());
   });
   check_convergence(*store, cluster);

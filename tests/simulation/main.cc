@@ -16,7 +16,7 @@ namespace {
 constexpr int kMostFailures = 10;
 
 void write_log(const Simulation& simulation, std::ostream&& output) {
-  for (const LogRecord& event : simulation.log().events(0, SIZE_MAX)) output << codec::export_line(event) << '\n';
+  for (const LogRecord& event : test::events_of(simulation.log())) output << codec::export_line(event) << '\n';
 }
 
 bool holds_for(uint64_t seed) {

@@ -3,10 +3,43 @@
 #include <fmt/core.h>
 
 #include "services/codec/events.h"
+#include "services/engine/history.h"
+#include "services/engine/series.h"
 #include "services/model/strings.h"
 #include "tests/simulation/simulation.h"
 
 namespace trainledger::simulation {
+namespace {
+
+// The points as they are served, on one line for each event that added some.
+std::string curves_by_event(const storage::Store& store, const std::string& stream) {
+  std::map<storage::CurveName, std::vector<size_t>> counts;
+  reduce::Job job;
+  storage::scan(store, stream, 0, [&](const Event& event) {
+    projections::NewPoints added;
+    projections::add_points(reduce::reduce(job, event).points, added);
+    for (const auto& [name, points] : added) counts[name].push_back(points.size());
+    return true;
+  });
+  std::string lines;
+  engine::JobCurves curves(store, stream, "", storage::kEnd);
+  while (auto series = curves.next(0)) {
+    auto count = counts.at(series->name()).begin();
+    Json line;
+    while (const auto points = series->next()) {
+      for (const projections::CurvePoint& point : *points) {
+        line.push_back({point.time, point.attempt, point.step, point.value});
+        if (line.size() < *count) continue;
+        lines += fmt::format("curve {} {} {}\n", series->name().metric, series->name().source,
+                             dump(std::exchange(line, {})));
+        ++count;
+      }
+    }
+  }
+  return lines;
+}
+
+}  // namespace
 
 std::string visible_state(const storage::Store& store) {
   std::string lines;
@@ -21,10 +54,10 @@ std::string visible_state(const storage::Store& store) {
   for (const auto& rows : {store.jobs(all), store.studies(all)}) {
     for (const auto& row : rows) {
       add(fmt::format("view {} {} {}", name_of(row.phase), row.live, row.changed_at), row.view);
-      for (const auto& told : store.timeline(row.stream, storage::kEnd)) add("timeline", told.entries);
-      storage::scan_curves(store, {row.stream}, [&](const storage::CurveRow& curve) {
-        add(fmt::format("curve {} {}", curve.name, curve.source), curve.points);
-      });
+      const auto timeline_of = is_study_kind(row.kind) ? engine::history_of<storage::TimelineRow, reduce::Study>
+                                                       : engine::history_of<storage::TimelineRow, reduce::Job>;
+      for (const auto& told : timeline_of(store, row.stream, storage::kEnd, true)) add("timeline", told.entries);
+      if (!is_study_kind(row.kind)) lines += curves_by_event(store, row.stream);
       for (const auto& trial : store.trials({row.stream})) add("trial", trial.view);
     }
   }

@@ -29,6 +29,15 @@ Json runtime(const std::string& name, std::string_view job_set_spec) {
   return object;
 }
 
+std::vector<LogRecord> events_of(const storage::Store& store, const std::string& stream) {
+  std::vector<LogRecord> events;
+  storage::scan_records(store, stream, 0, [&](const LogRecord& event) {
+    events.push_back(event);
+    return true;
+  });
+  return events;
+}
+
 std::string refusal(const std::function<void()>& action) {
   try {
     action();

@@ -2,6 +2,7 @@
 
 #include "services/codec/observations.h"
 #include "services/system/files.h"
+#include "storage/store.h"
 
 // Small inputs that tests and benchmarks share.
 namespace trainledger::test {
@@ -15,6 +16,9 @@ Json train_job(std::string_view spec = "{}", const std::string& uid = "job-1", c
 
 // A built-in runtime named `name`, with `job_set_spec` merged over its JobSet's spec.
 Json runtime(const std::string& name, std::string_view job_set_spec = "{}");
+
+// All of one stream, or of the log.
+std::vector<LogRecord> events_of(const storage::Store& store, const std::string& stream = "");
 
 // The message of the Error that `action` throws; empty if it throws none.
 std::string refusal(const std::function<void()>& action);

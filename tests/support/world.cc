@@ -79,7 +79,7 @@ std::string World::state(const std::string& uid) const {
 
 std::string World::exported() const {
   std::string lines;
-  for (const LogRecord& event : store.events(0, SIZE_MAX)) lines += codec::export_line(event) + "\n";
+  for (const LogRecord& event : events_of(store)) lines += codec::export_line(event) + "\n";
   return lines;
 }
 

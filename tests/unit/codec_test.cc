@@ -51,7 +51,8 @@ TEST(Codec, ASnapshotThatDoesNotFitIsPassedOver) {
   World world;
   world.observe(train_job());
   const reduce::Job whole = world.job();
-  world.store.append({.snapshots = {{"job-1", whole.position, reduce::kReducerVersion, R"({"pods":[]})"}}});
+  world.store.append(
+      {.history = {.snapshots = {{"job-1", whole.position, 0, reduce::kReducerVersion, 0, R"({"pods":[]})"}}}});
   EXPECT_EQ(world.job(), whole);
 }
 

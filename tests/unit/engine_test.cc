@@ -267,7 +267,7 @@ TEST(Engine, ReportsReachTheStatusCoalescedAndASnapshotEqualsTheFold) {
   world.pass(20 * kSecond);
   EXPECT_EQ(world.effects.size(), 3);
   EXPECT_EQ(tree_of(world.job().object)["status"]["trainerStatus"]["progressPercentage"], 99);
-  EXPECT_LT(engine::load<reduce::Job>(world.store, "job-1").folded, 100);
+  EXPECT_LT(engine::load<reduce::Job>(world.store, "job-1").work, 100);
   EXPECT_EQ(codec::encode(reduce::summary_of(world.job())), dump(world.view()));
   EXPECT_EQ(engine::load_job(world.store, "job-1", {.time = kStart + 1000}).progress.samples, 10);
   EXPECT_THAT(maintenance::verify(world.store).problems, IsEmpty());
@@ -313,9 +313,9 @@ TEST(Verify, FindsAStoredStateThatIsNotTheLogs) {
   world.observe(train_job());
   storage::JobRow row = world.store.jobs({}).at(0);
   row.phase = Phase::kSucceeded;
-  world.store.append({.jobs = {row}, .timeline = {{"job-1", 1, "[]"}}});
+  world.store.append({.jobs = {row}, .history = {.snapshots = {projections::snapshot_of(world.job())}}});
   EXPECT_THAT(maintenance::verify(world.store).problems,
-              ElementsAre(HasSubstr("stored state"), HasSubstr("stored timeline")));
+              ElementsAre(HasSubstr("stored timeline"), HasSubstr("stored state")));
 }
 
 void take_step(World& world, int step) {
@@ -367,7 +367,7 @@ TEST(Engine, WhateverHappensItConvergesAndReplayEqualsLiveState) {
     RC_ASSERT(world.store.head().position == head);
     RC_ASSERT(maintenance::verify(world.store).problems.empty());
     reduce::Job restored;
-    projections::restore(projections::snapshot_of(world.job()), restored);
+    projections::restore(projections::snapshot_of(world.job()).state, restored);
     RC_ASSERT(restored == world.job());
     std::istringstream log(world.exported());
     RC_ASSERT(maintenance::replay(log, "log") == R"({"jobs":[)" + dump(world.view()) + R"(],"studies":[]})");

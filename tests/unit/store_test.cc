@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <random>
 #include "storage/open.h"
 #include "storage/postgres/connection.h"
 #include "storage/sql/tables.h"
@@ -42,6 +43,12 @@ class EveryStore : public testing::TestWithParam<std::string> {
     return found;
   }
 
+  std::vector<storage::TimelineRow> timeline(const std::string& stream, Position until = storage::kEnd) const {
+    std::vector<storage::TimelineRow> rows;
+    storage::scan_history<storage::TimelineRow>(*store_, stream, until, [&](const auto& row) { rows.push_back(row); });
+    return rows;
+  }
+
   TemporaryDirectory directory_;
   std::optional<PostgresServer> server_;
   std::unique_ptr<storage::Store> store_ = GetParam() == "Memory" ? std::make_unique<storage::MemoryStore>()
@@ -80,15 +87,16 @@ TEST_P(EveryStore, KeepsTrialsUsageAndTallies) {
 TEST_P(EveryStore, PrunesAStreamButKeepsItsUsageAndItsOwnRoute) {
   store_->append({.events = {event(1), event(2, "b"), event(3)},
                   .jobs = {{.stream = "a", .first_position = 1, .nodes = {"gpu"}}},
-                  .timeline = {{"a", 1, "[]"}},
+                  .history = {.timeline = {{"a", 1, "[]"}}},
                   .routes = {{"a", {"a"}}, {"pod", {"a"}}},
-                  .usage = {{"a", 1}}});
+                  .usage = {{"a", 1}},
+                  .sealed = {"a"}});
   const int64_t bytes = store_->log_bytes();
   store_->append({.events = {event(4, "b")}, .pruned = {"a"}});
   EXPECT_THAT(store_->events(0, 9), ElementsAre(event(2, "b"), event(4, "b")));
   EXPECT_EQ(store_->log_bytes(), bytes * 2 / 3);
   EXPECT_THAT(streams({}), IsEmpty());
-  EXPECT_THAT(store_->timeline("a", storage::kEnd), IsEmpty());
+  EXPECT_THAT(timeline("a"), IsEmpty());
   EXPECT_TRUE(store_->route("a") && !store_->route("pod"));
   int rows = 0;
   store_->usage({}, [&](const storage::UsageRow&) { ++rows; });
@@ -101,11 +109,11 @@ TEST_P(EveryStore, ErasesOnlyTheOutputThatCameBefore) {
     one.type = OutputSaved::kType;
     one.body = R"({"pod":"p","text":"secret"})";
   }
-  store_->append({.events = saved, .snapshots = {{"a", 1, 1, "secret"}}});
-  store_->append({.erased = {{"a", 3}}});
+  store_->append({.events = saved, .history = {.snapshots = {{"a", 1, 1, 1, 0, "secret"}}}, .sealed = {"a"}});
+  store_->append({.erased = {{"a", 3}}, .erased_snapshots = {{"a", 1, 1, 1, 0, "clean"}}});
   saved[0].body = R"({"pod":"p"})";
   EXPECT_EQ(store_->events(0, 9), saved);
-  EXPECT_FALSE(store_->snapshot("a"));
+  EXPECT_EQ(store_->snapshot("a", 1, {})->state, "clean");
 }
 
 TEST(Tables, EveryOneThatTheMigrationsMakeIsDescribed) {
@@ -117,23 +125,39 @@ TEST(Tables, EveryOneThatTheMigrationsMakeIsDescribed) {
   EXPECT_THAT(refusal(check), HasSubstr("its table trials is missing or has other columns"));
 }
 
-TEST_P(EveryStore, GivesLongCurvesInPagesWithNoRowLostOrRepeated) {
-  storage::Commit commit;
-  for (const char* name : {"accuracy", "loss"}) {
-    for (const char* source : {"node-0-0", "report"}) {
-      for (Position position = 1; position <= 300; ++position)
-        commit.curves.push_back({"a", name, source, position, "[]"});
+// Streams of all lengths lie side by side, and are sealed at any time.
+TEST_P(EveryStore, SealingChangesNoReading) {
+  std::mt19937 random(7);
+  std::vector<LogRecord> log;
+  std::map<std::string, std::vector<LogRecord>> streams;
+  for (int round = 0; round < 40; ++round) {
+    storage::Commit commit{.has_holes = true};
+    for (size_t count = random() % 150; count > 0; --count) {
+      const Position position = (log.empty() ? 0 : log.back().position) + (random() % 500 == 0 ? 2000 : 1);
+      LogRecord added = event(position, random() % 2 == 0 ? "long" : std::to_string(round / 4 + random() % 6));
+      if (random() % 20 == 0) added.type = OutputSaved::kType;
+      if (random() % 30 == 0) added.body = "\"" + std::string(random() % 90'000, 'x') + "\"";
+      if (random() % 30 == 0) added.actor = "two\nlines 1 2";
+      if (random() % 60 == 0) commit.sealed.insert(added.stream);
+      for (auto* list : {&log, &streams[added.stream], &commit.events}) list->push_back(added);
     }
+    store_->append(commit);
   }
-  store_->append(commit);
-  const auto rows_of = [&](const std::string& name) {
-    std::vector<storage::CurveRow> rows;
-    storage::scan_curves(*store_, {"a", name}, [&](const storage::CurveRow& row) { rows.push_back(row); });
-    return rows;
+  EXPECT_TRUE(events_of(*store_) == log);
+  for (const auto& [stream, events] : streams) EXPECT_TRUE(events_of(*store_, stream) == events) << stream;
+  const auto begins = [](const std::vector<LogRecord>& page, const std::vector<LogRecord>& all, Position after) {
+    const auto first = std::ranges::upper_bound(all, after, {}, &LogRecord::position);
+    return page.empty() ? first == all.end()
+                        : std::mismatch(page.begin(), page.end(), first, all.end()).first == page.end();
   };
-  EXPECT_LT(store_->curves({"a"}).size(), 600U);
-  EXPECT_EQ(rows_of(""), commit.curves);
-  EXPECT_EQ(rows_of("loss"), std::vector(commit.curves.begin() + 600, commit.curves.end()));
+  for (int i = 0; i < 60; ++i) {
+    const auto after = static_cast<Position>(random() % log.back().position);
+    const size_t limit = 1 + random() % 600;
+    const auto page = store_->events(after, limit);
+    EXPECT_LE(page.size(), limit);
+    EXPECT_TRUE(begins(page, log, after)) << after;
+    EXPECT_TRUE(begins(store_->stream_events("long", after, limit), streams["long"], after)) << after;
+  }
 }
 
 TEST(Postgres, TakesACommitThatIsLongerThanItsPipelineWholeOrNotAtAll) {
@@ -141,10 +165,10 @@ TEST(Postgres, TakesACommitThatIsLongerThanItsPipelineWholeOrNotAtAll) {
   const auto store = replica_of(server, "here");
   storage::Commit commit;
   for (Position position = 1; position <= 3000; ++position) commit.events.push_back(event(position));
-  commit.timeline = {{"a", 1, "[]"}, {"a", 1, "[]"}};
+  commit.history.timeline = {{"a", 1, "[]"}, {"a", 1, "[]"}};
   EXPECT_THAT(refusal([&] { store->append(commit); }), HasSubstr("duplicate key"));
   EXPECT_EQ(store->head().position, 0);
-  commit.timeline.pop_back();
+  commit.history.timeline.pop_back();
   store->append(commit);
   EXPECT_EQ(store->events(2990, 99).size(), 10U);
 }
@@ -239,17 +263,24 @@ TEST_P(EveryStore, PagesByNodeAndByTheLabelsThatAJobHasNow) {
 }
 
 TEST_P(EveryStore, KeepsRoutesResourcesAndHistory) {
-  const storage::CurveRow first{"a", "loss", "report", 1, "[1]"};
-  store_->append({.events = {event(1)},
-                  .timeline = {{"a", 1, "[]"}, {"a", 2, "[]"}},
-                  .curves = {first, {"a", "loss", "report", 2, "[2]"}, {"a", "top", "report", 1, "[3]"}},
-                  .snapshots = {{"a", 1, 1, "state"}},
-                  .routes = {{"p", {"a", "Pod", "one", 5, false}}, {"q", {"a", "Pod", "one", 6, true}}},
-                  .resources = {{"kept", "1"}, {"dropped", "2"}}});
+  const storage::CurveRow first{"a", 1, 0, {"loss", "report"}, "[1]"};
+  store_->append(
+      {.events = {event(1)},
+       .history = {.snapshots = {{"a", 1, 10, 1, 0, "early"},
+                                 {"a", 2, 20, 1, 0, "late"},
+                                 {"a", 3, 30, 1, 0, "damaged", 7}},
+                   .timeline = {{"a", 1, "[]"}, {"a", 2, "[]"}},
+                   .curves = {first, {"a", 2, 0, first.curve, "[2]"}, {"a", 1, 0, {"top", "report"}, "[3]"}}},
+       .routes = {{"p", {"a", "Pod", "one", 5, false}}, {"q", {"a", "Pod", "one", 6, true}}},
+       .resources = {{"kept", "1"}, {"dropped", "2"}}});
   store_->append({.events = {event(2)}, .resources = {{"dropped", ""}}});
-  EXPECT_THAT(store_->curves({"a", "loss", 1}), ElementsAre(first));
-  EXPECT_EQ(store_->timeline("a", 1).size(), 1);
-  EXPECT_EQ(store_->snapshot("a")->state, "state");
+  EXPECT_THAT(store_->curves({.stream = "a", .curve = first.curve, .until = 1}), ElementsAre(first));
+  EXPECT_EQ(timeline("a", 1).size(), 1);
+  EXPECT_EQ(store_->snapshot("a", 1, {})->state, "late");
+  EXPECT_EQ(store_->snapshot("a", 1, {.position = 1})->state, "early");
+  EXPECT_EQ(store_->snapshot("a", 1, {.time = 19})->state, "early");
+  EXPECT_FALSE(store_->snapshot("a", 2, {}));
+  EXPECT_EQ(store_->next_curve({"a", first.curve}), (storage::CurveName{"top", "report"}));
   EXPECT_EQ(store_->route("q"), (storage::Route{"a", "Pod", "one", 6, true}));
   EXPECT_THAT(store_->present_uids("Pod", ""), ElementsAre("p"));
   EXPECT_THAT(store_->present_uids("Pod", "two"), IsEmpty());
@@ -260,14 +291,19 @@ TEST(Sqlite, RefusesADamagedOrNewerStoreAndLeavesItAlone) {
   const StringMap cases = {
       {"UPDATE events SET body = '{}' WHERE position = 2", "position 2 does not match its checksum"},
       {"DELETE FROM events WHERE position = 2", "position 2 is missing"},
-      {"DELETE FROM events WHERE position = 3", "should end at position 3"},
+      {"DELETE FROM events WHERE position = 5", "should end at position 5"},
+      {"UPDATE frames SET events = 'x'", "the frame of b that ends at position 4 does not match its checksum"},
+      {"DELETE FROM frames; DELETE FROM frame_blocks", "position 3 is missing"},
+      {"DELETE FROM frame_blocks", "frame_blocks does not list it"},
+      {"DELETE FROM streams WHERE uid = 'a'", "position 1 is missing"},
       {"DROP TABLE head", "is damaged"},
       {"PRAGMA user_version = 999", "newer release"},
       {"PRAGMA application_id = 1", "not a trainledger store"}};
   for (const auto& [damage, message] : cases) {
     const TemporaryDirectory directory;
     const std::string path = directory / "store.db";
-    storage::open_sqlite(path, Access::kWrite)->append({.events = {event(1), event(2), event(3)}});
+    storage::open_sqlite(path, Access::kWrite)
+        ->append({.events = {event(1), event(2), event(3, "b"), event(4, "b"), event(5)}, .sealed = {"b"}});
     storage::sqlite::Connection(path, /*writable=*/true).run_script(damage);
     const auto before = system::read_file(path);
     EXPECT_THAT(refusal([&] { storage::open_sqlite(path, Access::kWrite); }), HasSubstr(message));

@@ -118,7 +118,7 @@ TEST(Study, ComesBackFromItsSnapshotWithItsSpec) {
                          .objective = 0.0,
                          .marks = {{1, 0.0, std::nullopt, 0.5}}};
   reduce::Study restored;
-  projections::restore(projections::snapshot_of(study), restored);
+  projections::restore(projections::snapshot_of(study).state, restored);
   EXPECT_EQ(restored.trials, study.trials);
   EXPECT_THAT(restored.spec.space.at(0).choices, ElementsAre("a\"b"));
 }

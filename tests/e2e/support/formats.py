@@ -27,7 +27,7 @@ ORIGIN = "machine fixture"
 def set_origin(store: Path, origin: str) -> None:
     body = json.dumps({"origin": origin}, separators=(",", ":"))
     with closing(sqlite3.connect(store)) as database:
-        first = "SELECT position, time, stream, type, version, actor FROM events WHERE position = 1"
+        first = "SELECT position, time, 'store', type, version, actor FROM events WHERE position = 1"
         checksum = zlib.crc32("".join(f"{value}\n" for value in (*database.execute(first).fetchone(), body)).encode())
         database.execute("UPDATE events SET body = ?, checksum = ? WHERE position = 1", (body, checksum))
         database.execute("UPDATE resources SET object = ? WHERE key = 'Store//'", (body,))
@@ -87,6 +87,7 @@ def record(directory: Path) -> None:
             run_jobs(api)
             run_study(api)
             api.run(pytorch_job("echo step=1 loss=0.75", name="legacy"))
+            api.run(job("long", "seq 3000 | sed 's/.*/step=& accuracy=0.&/'"))
             api.run(job("erased", "echo private; exit 1"), phase="Failed")
             api.request("DELETE", api.path("erased", "/logs"))
             eventually(lambda: not api.jobs(name="gone"))
