@@ -19,6 +19,8 @@ using engine::Permission;
 constexpr size_t kRecentFailures = 20;
 
 std::string visible_view(const Call& call, const storage::JobRow& job, const std::string& view) {
+  // Asking may cost a request to the API server, and looking costs a decoding.
+  if (call.backing.needs_no_network && call.may_read_output(job)) return view;
   const auto has_output = [](const AttemptSummary& attempt) {
     return attempt.failure && !attempt.failure->last_output.empty();
   };

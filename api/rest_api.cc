@@ -96,6 +96,7 @@ std::string decode(std::string_view encoded) {
 }
 
 std::optional<StringMap> match(const Route& route, const std::vector<std::string_view>& segments) {
+  if (std::ranges::count(route.path, '/') + 1 != std::ssize(segments) && route.path != "/") return std::nullopt;
   const auto pattern = split(route.path, '/');
   if (pattern.size() != segments.size()) return std::nullopt;
   StringMap parameters;

@@ -10,6 +10,9 @@ namespace trainledger::engine {
 
 using Decisions = std::map<std::string, reduce::Decision>;
 
+// With few events in rows, those of many streams share a page of their index, and a commit writes fewer pages.
+inline constexpr int64_t kWorkPerSealing = 64;
+
 // The jobs, or the studies, that are in memory, and what the next commit owes each.
 template <class State>
 class Streams {
@@ -42,7 +45,9 @@ class Streams {
     State& state = states_[event.stream];
     auto history = reduce::reduce(state, event);
     projections::add_rows_at_once(event, state, history, staged);
-    work_since_snapshot_[event.stream] += work_of(history);
+    int64_t& work = work_since_snapshot_[event.stream];
+    if (work % kWorkPerSealing + work_of(history) >= kWorkPerSealing) staged.sealed.insert(event.stream);
+    work += work_of(history);
     touched_.insert(event.stream);
     changed_.insert(event.stream);
     return history;
@@ -72,7 +77,7 @@ class Streams {
     const bool is_due =
         work >= (decision.live ? work_per_snapshot(state) : kWorkPerSnapshotAtRest) && !staged.cleared.contains(stream);
     if (is_due) work = stage_snapshots<State>(store_, stream, !decision.live, staged);
-    if (is_due || !decision.live) staged.sealed.insert(stream);
+    if (!decision.live) staged.sealed.insert(stream);
     return decision;
   }
 

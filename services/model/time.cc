@@ -1,6 +1,6 @@
 #include "services/model/time.h"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -59,10 +59,14 @@ std::string format_time(Millis time) {
   const auto day = std::chrono::floor<std::chrono::days>(point);
   const std::chrono::year_month_day date(day);
   const Millis rest = (point - day).count();
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}{}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), rest / kHour,
-                     rest / kMinute % 60, rest / kSecond % 60,
-                     rest % kSecond == 0 ? "" : fmt::format(".{:03}", rest % kSecond));
+  // Compiled, since every summary and every line of an export holds several times.
+  std::string text =
+      fmt::format(FMT_COMPILE("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}"), static_cast<int>(date.year()),
+                  static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), rest / kHour,
+                  rest / kMinute % 60, rest / kSecond % 60, rest % kSecond);
+  if (rest % kSecond == 0) text.resize(text.size() - 4);
+  text += 'Z';
+  return text;
 }
 
 std::optional<Millis> parse_duration(std::string_view input) {

@@ -11,15 +11,21 @@ namespace {
 
 constexpr int kEventTypeColumn = 3;
 
+// To set a column is to rewrite its indexes, even with the value that it has. So a live row first tries to do without.
 void write_row(Connection& db, const std::string& table, const JobRow& row) {
+  const std::string labels = dump(row.labels);
+  const std::string_view phase = name_of(row.phase);
+  if (row.live)
+    db.run("UPDATE " + table + " SET view = ?, changed_at = ? WHERE first_position = ?",
+           {row.view, row.changed_at, row.first_position});
   db.run(
       "INSERT INTO " + table +
-          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (first_position) DO UPDATE SET "
+          " AS old VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (first_position) DO UPDATE SET "
           "changed_at = excluded.changed_at, phase = excluded.phase, deleted = excluded.deleted, live = excluded.live, "
-          "labels = excluded.labels, view = excluded.view",
-      {row.first_position, row.stream, row.created_at, row.kind, row.ns, row.name, std::string_view(name_of(row.phase)),
-       row.runtime, int64_t{row.deleted}, int64_t{row.live}, dump(row.labels),
-       row.live ? Value(row.view) : Packed{row.view}, row.changed_at});
+          "labels = excluded.labels, view = excluded.view WHERE old.live = 0 OR excluded.live = 0 OR "
+          "old.phase <> excluded.phase OR old.deleted <> excluded.deleted OR old.labels <> excluded.labels",
+      {row.first_position, row.stream, row.created_at, row.kind, row.ns, row.name, phase, row.runtime,
+       int64_t{row.deleted}, int64_t{row.live}, labels, row.live ? Value(row.view) : Packed{row.view}, row.changed_at});
 }
 
 void write_job(Connection& db, const JobRow& job) {
@@ -76,13 +82,15 @@ void write_history(Connection& db, const Commit& commit) {
 void write_state(Connection& db, const Commit& commit) {
   for (const auto& job : commit.jobs) write_job(db, job);
   for (const auto& study : commit.studies) write_row(db, "studies", study);
-  static const std::string kRouting = fmt::format(
+  // What has gone never comes back.
+  static const std::string kPresent = fmt::format(
       "INSERT INTO routes VALUES (?, coalesce({}, 0), ?, ?, ?, ?) ON CONFLICT (uid) DO UPDATE SET version = "
-      "excluded.version, gone = excluded.gone",
+      "excluded.version",
       kStreamId);
+  static const std::string kGone = kPresent + ", gone = 1";
   for (const auto& [uid, row] : commit.routes)
-    db.run(kRouting, {uid, row.stream == uid ? std::string_view() : row.stream, row.kind, row.ns, row.version,
-                      int64_t{row.gone}});
+    db.run(row.gone ? kGone : kPresent, {uid, row.stream == uid ? std::string_view() : row.stream, row.kind, row.ns,
+                                         row.version, int64_t{row.gone}});
   for (const auto& [key, object] : commit.resources) {
     db.run("DELETE FROM resources WHERE key = ?", {key});
     if (!object.empty()) db.run("INSERT INTO resources VALUES (?, ?)", {key, object});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
+#include <map>
 #include "services/model/error.h"
 
 namespace trainledger::storage::sqlite {

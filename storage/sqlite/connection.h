@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <memory>
+#include <unordered_map>
 
 #include "storage/sql/connection.h"
 #include "storage/sqlite/packer.h"
@@ -31,7 +31,7 @@ class Connection final : public sql::Connection {
   std::string path_;
   Packer packer_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_;
-  std::map<std::string, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
+  std::unordered_map<std::string, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
 };
 
 }  // namespace trainledger::storage::sqlite

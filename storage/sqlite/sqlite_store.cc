@@ -8,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include <thread>
 #include "services/model/error.h"
 #include "storage/sql/sql_store.h"
 #include "storage/sqlite/format.h"
@@ -57,6 +58,7 @@ class SqliteStore final : public sql::SqlStore {
   ~SqliteStore() override { close_readers(); }
 
   void append(const Commit& commit) override {
+    const std::lock_guard turn(writer_turn_);
     SqlStore::append(commit);
     if (commit.erased.empty() && !holds_erased_text_) return;
     // A long reader, such as a backup, keeps the old pages alive. Then each later append tries again, without waiting.
@@ -89,8 +91,20 @@ class SqliteStore final : public sql::SqlStore {
     return connection;
   }
 
+  // The thread that writes reads through the same connection: each commit empties the caches of all others.
+  std::shared_ptr<sql::Connection> reader() const override {
+    if (writing_thread_ != std::this_thread::get_id() || writer_is_lent_ || !writer_turn_.try_lock())
+      return SqlStore::reader();
+    writer_is_lent_ = true;
+    return {&*writer_, [this](sql::Connection*) {
+              writer_is_lent_ = false;
+              writer_turn_.unlock();
+            }};
+  }
+
   void write(const std::function<void(sql::Connection&)>& work) override {
     if (!writer_) throw Error(Code::kForbidden, fmt::format("the store {} is open for reading only", path_));
+    writing_thread_ = std::this_thread::get_id();
     writer_->transaction("BEGIN IMMEDIATE", [&] { work(*writer_); });
   }
 
@@ -111,7 +125,10 @@ class SqliteStore final : public sql::SqlStore {
 
   std::string path_;
   std::optional<WriterLock> lock_;
-  std::optional<sqlite::Connection> writer_;
+  mutable std::optional<sqlite::Connection> writer_;
+  mutable std::recursive_mutex writer_turn_;
+  mutable std::atomic<bool> writer_is_lent_ = false;
+  std::atomic<std::thread::id> writing_thread_;
   bool holds_erased_text_ = false;
 };
 
