@@ -22,14 +22,14 @@ std::string visible_view(const Call& call, const storage::JobRow& job, const std
   // Asking may cost a request to the API server, and looking costs a decoding.
   if (call.backing.needs_no_network && call.may_read_output(job)) return view;
   const auto has_output = [](const AttemptSummary& attempt) {
-    return attempt.failure && !attempt.failure->last_output.empty();
+    return attempt.failure && (!attempt.failure->last_output.empty() || !attempt.failure->cause.empty());
   };
   if (std::ranges::none_of(codec::decode<JobSummary>(view, "pods").attempts, has_output) || call.may_read_output(job))
     return view;
   auto summary = codec::decode<JobSummary>(view);
-  if (summary.failure) summary.failure->last_output.clear();
+  if (summary.failure) summary.failure->hide_output(&summary.message);
   for (AttemptSummary& attempt : summary.attempts) {
-    if (attempt.failure) attempt.failure->last_output.clear();
+    if (attempt.failure) attempt.failure->hide_output();
   }
   return codec::encode(summary);
 }

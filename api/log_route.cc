@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <re2/re2.h>
 #include <deque>
 #include "api/routes.h"
 #include "services/engine/history.h"
@@ -18,6 +19,8 @@ namespace {
 // Of a larger job only the first ranks are shown, unless a pod or rank is asked for.
 constexpr size_t kMaxSources = 64;
 
+// After this much a search gives its thread back for a moment.
+constexpr size_t kSearchedAtOnce = size_t{32} << 20U;
 constexpr size_t kLeastChunkBytes = size_t{16} << 10U;
 
 // Reads the chosen containers' output piece by piece, as the response is sent, and merges it by time.
@@ -34,14 +37,21 @@ class LogReader {
         tail_(call.number("tail", 0, 1'000'000)),
         follow_(call.flag("follow").value_or(false)),
         first_attempt_(job_.attempt_count()) {
+    if (const std::string pattern = call.text("grep"); !pattern.empty()) {
+      constexpr size_t kLongestPattern = 1024;
+      if (pattern.size() > kLongestPattern)
+        throw Error(Code::kBadRequest, fmt::format("grep: a pattern may have {} bytes", kLongestPattern));
+      if (!grep_.emplace(pattern, RE2::Quiet).ok()) throw Error(Code::kBadRequest, "grep: " + grep_->error());
+      first_attempt_ = 0;
+    }
     if (sources().empty() && job_.archived_count > 0 && (attempt_ ? attempt_ <= job_.archived_count : !pod_.empty()))
       go_back_to_archived_attempt();
     const auto chosen = sources();
     const bool selects = !pod_.empty() || !container_.empty() || rank_ || attempt_;
     if (chosen.empty() && selects && !follow_)
       throw Error(Code::kNotFound, "the job has no such pod, rank, container or attempt");
-    prefixed_ = chosen.size() > 1;
-    expects_any_pod_ = follow_ && !selects;
+    prefixed_ = chosen.size() > 1 || grep_;
+    expects_any_pod_ = follow_ && !selects && !grep_;
   }
 
   std::optional<std::string> next() {
@@ -53,7 +63,7 @@ class LogReader {
       for (const ReplicatedJob& replicated : job_.job_set.spec->replicated_jobs) expected += replicated.pod_count();
       prefixed_ = sources().size() > 1 || expected != 1;
     }
-    if (std::string piece = merge(sources()); !piece.empty()) return piece;
+    if (std::string piece = grep_ ? search(sources()) : merge(sources()); !piece.empty() || is_searching_) return piece;
     if (!may_grow) return std::nullopt;
 
     // The caller pauses after an empty piece; then everything is looked at again.
@@ -69,7 +79,7 @@ class LogReader {
   }
 
   // Whether a container that has run has left nothing to read, though nobody erased it.
-  bool misses_output() const { return misses_output_ && !job_.output_erased; }
+  bool misses_output() const { return misses_output_ && !has_output_ && !job_.output_erased; }
 
  private:
   struct Source {
@@ -106,7 +116,8 @@ class LogReader {
   std::vector<Source> sources() const {
     std::vector<Source> found;
     for (const reduce::PodRecord* record : reduce::sorted_pods(job_)) {
-      if (!is_chosen(*record) || (found.size() >= kMaxSources && record->attempt == found.back().record->attempt))
+      if (!is_chosen(*record) ||
+          (!grep_ && found.size() >= kMaxSources && record->attempt == found.back().record->attempt))
         continue;
       for (const Container& container : record->pod.containers) {
         if (container_.empty() || container.name == container_) found.push_back({record, &container});
@@ -138,6 +149,34 @@ class LogReader {
     return mask_text(to_utf8(piece));
   }
 
+  // One source after another. Lines are masked first, so that a pattern cannot be used to guess a secret.
+  std::string search(const std::vector<Source>& sources) {
+    std::string piece;
+    size_t searched = 0;
+    for (const Source& source : sources) {
+      Reading& reading = readings_[source.record->pod.uid + "/" + source.container->name];
+      while (!reading.drained) {
+        is_searching_ = piece.size() >= kPieceBytes || searched >= kSearchedAtOnce;
+        if (is_searching_) return piece;
+        read(source, reading, 4 * kPieceBytes);
+        std::string text;
+        for (const auto& [time, line] : std::exchange(reading.lines, {}))
+          text += line.ends_with('\n') ? line : line + "\n";
+        searched += text.size() + kLeastChunkBytes;
+        text = mask_text(to_utf8(text));
+        for (std::string_view rest = text; !rest.empty();) {
+          std::string_view line = take_line(rest);
+          line = line.substr(0, line.find_first_of("\r\n"));
+          if (!RE2::PartialMatch({line.data(), line.size()}, *grep_)) continue;
+          piece += fmt::format("[attempt {}] ", source.record->attempt);
+          append(source, line, piece);
+        }
+      }
+    }
+    is_searching_ = false;
+    return piece;
+  }
+
   void append(const Source& source, std::string_view line, std::string& piece) const {
     const Pod& pod = source.record->pod;
     if (prefixed_)
@@ -157,6 +196,7 @@ class LogReader {
           caller_, {job_, *source.record, source.container->name, reading.cursor,
                     seeks_tail ? std::optional(std::max(*tail_, kLinesSearchedForRank)) : tail_, bytes});
       if (!chunk) chunk = {.lines = first ? saved_lines(source) : TimedLines(), .cursor = reading.cursor};
+      has_output_ = has_output_ || !chunk->lines.empty();
       reading.cursor = chunk->cursor;
       reading.drained = !chunk->more;
       for (auto& [time, line] : chunk->lines) {
@@ -191,9 +231,12 @@ class LogReader {
   std::optional<size_t> tail_;
   bool follow_;
   int64_t first_attempt_;
+  std::optional<RE2> grep_;
+  bool is_searching_ = false;
   bool prefixed_ = false;
   bool expects_any_pod_ = false;
   bool misses_output_ = false;
+  bool has_output_ = false;
   std::map<std::string, Reading> readings_;  // By pod and container.
 };
 

@@ -6,6 +6,7 @@
 
 #include <set>
 #include "services/model/event.h"
+#include "storage/output.h"
 #include "storage/rows.h"
 #include "storage/sql/history_row.h"
 
@@ -19,6 +20,7 @@ struct Commit {
   std::map<std::string, Route> routes;           // By the object's UID.
   std::map<std::string, std::string> resources;  // JSON text by object key; empty text removes one.
   StringMap cursors;
+  std::vector<OutputPiece> output;
 
   std::vector<StudyRow> studies;
   std::vector<TrialRow> trials;
@@ -38,7 +40,9 @@ struct Commit {
   std::set<std::string> sealed;
   bool has_holes = false;  // Whether positions may be left out, as in the import of a log that was pruned.
 
-  bool empty() const { return events.empty() && jobs.empty() && studies.empty() && routes.empty() && cursors.empty(); }
+  bool empty() const {
+    return events.empty() && jobs.empty() && studies.empty() && routes.empty() && cursors.empty() && output.empty();
+  }
 };
 
 struct Head {
@@ -104,6 +108,8 @@ class Store {
   virtual std::vector<CurveRow> curves(const CurveQuery& query) const = 0;
   // The first of the stream's curves that comes after `query.curve`, and has a row of that level by `query.until`.
   virtual std::optional<CurveName> next_curve(const CurveQuery& query) const = 0;
+
+  virtual std::optional<OutputRow> output(const OutputQuery& query) const = 0;
 
   // As `jobs`.
   virtual std::vector<StudyRow> studies(const JobQuery& query) const = 0;

@@ -49,5 +49,5 @@ if(TRAINLEDGER_FUZZ)
 else()
   # Only compiled, so that it keeps up with the code that it calls.
   add_library(fuzz_targets OBJECT fuzz/fuzz.cc)
-  target_link_libraries(fuzz_targets PRIVATE maintenance)
+  target_link_libraries(fuzz_targets PRIVATE maintenance output)
 endif()

@@ -50,3 +50,16 @@ CREATE TABLE curves (
   points TEXT COLLATE "C" NOT NULL,
   PRIMARY KEY (stream, level, name, source, position)
 );
+
+-- What pods on a cluster have printed. It cannot be rebuilt from the log.
+CREATE TABLE output (
+  stream BIGINT NOT NULL,
+  pod TEXT COLLATE "C" NOT NULL,
+  container TEXT COLLATE "C" NOT NULL,
+  start BIGINT NOT NULL,
+  size BIGINT NOT NULL,
+  ended BIGINT NOT NULL,
+  cursor TEXT COLLATE "C" NOT NULL,
+  lines TEXT COLLATE "C" NOT NULL,
+  UNIQUE (stream, pod, container, start)
+);

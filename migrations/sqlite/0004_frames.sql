@@ -77,3 +77,16 @@ CREATE TABLE curves (
   points TEXT NOT NULL,
   UNIQUE (stream, level, name, source, position)
 );
+
+-- What pods on a cluster have printed. It cannot be rebuilt from the log.
+CREATE TABLE output (
+  stream INTEGER NOT NULL,
+  pod TEXT NOT NULL,
+  container TEXT NOT NULL,
+  start INTEGER NOT NULL,
+  size INTEGER NOT NULL,
+  ended INTEGER NOT NULL,
+  cursor TEXT NOT NULL,
+  lines TEXT NOT NULL,
+  UNIQUE (stream, pod, container, start)
+);

@@ -47,5 +47,7 @@ Command backup_command();
 Command restore_command();
 Command verify_command();
 Command replay_command();
+Command parse_command();
+Command tensorboard_command();
 
 }  // namespace trainledger::cli

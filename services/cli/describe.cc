@@ -80,11 +80,11 @@ std::string describe_summary(const Json& job) {
     return table(rows);
   }
   if (!job["study"].is_null()) rows.push_back({"Study:", show(job["study"]["name"])});
-  if (const Json& progress = job["progress"]; integer(progress["samples"]) > 0) {
+  if (const Json& progress = job["progress"]; integer(progress["samples"]) > 0 || !progress["metrics"].empty()) {
     std::string line = progress["percentage"].is_null() ? "" : show(progress["percentage"]) + "%  ";
     if (const Json& seconds = progress["estimatedRemainingSeconds"]; !seconds.is_null())
       line += "ETA " + format_duration(integer(seconds) * kSecond) + "  ";
-    rows.push_back({"Progress:", line + latest_metrics(job)});
+    rows.push_back({"Progress:", line + latest_metrics(job, SIZE_MAX)});
   }
   if (!job["startedAt"].is_null()) rows.push_back({"Run time:", format_duration(run_time(job))});
   rows.push_back({"Restarts:", show(job["restarts"])});
@@ -121,6 +121,8 @@ std::string describe_attempt_failure(const Client& client, const Json& job, cons
       {"Class:",
        show(failure["class"]) + (text(failure["evidence"]).empty() ? "" : " (" + text(failure["evidence"]) + ")")},
       {"At:", show(failure["at"])}};
+  if (failure.contains("cause")) rows.push_back({"Error:", show(failure["cause"])});
+  if (failure.contains("hint")) rows.push_back({"Try:", show(failure["hint"])});
   if (!failure["node"].is_null())
     rows.push_back({"Node:", show(failure["node"]) + "; " + other_failures_on_node(client, job, attempt)});
   std::string output = section(fmt::format("First failure of attempt {}", show(attempt["number"])), rows);

@@ -8,6 +8,7 @@ namespace {
 struct LogsFlags : ChoiceFlags {
   std::string pod;
   std::string container;
+  std::string grep;
   std::optional<int64_t> rank;
   std::optional<int64_t> attempt;
   std::optional<int64_t> tail;
@@ -23,9 +24,10 @@ struct LogsFlags : ChoiceFlags {
     app.add_option("-c,--container", container, "Only this container");
     app.add_option("--attempt", attempt, "This attempt; default: the last");
     app.add_option("--tail", tail, "Begin with this many last lines of each container");
+    app.add_option("--grep", grep, "Only the lines that match this RE2 pattern, of all ranks and attempts");
     app.add_flag("-f,--follow", follow, "Go on until the job ends");
     app.add_flag("--erase", erase, "Erase all the saved output of a job that has ended, for good")
-        ->excludes("--follow", "--pod", "--rank", "--container", "--attempt", "--tail", "--at");
+        ->excludes("--follow", "--pod", "--rank", "--container", "--attempt", "--tail", "--at", "--grep");
   }
 };
 
@@ -46,6 +48,7 @@ int logs(const LogsFlags& flags) {
                              {"attempt", as_text(flags.attempt)},
                              {"tail", as_text(flags.tail)},
                              {"follow", flags.follow ? "true" : ""},
+                             {"grep", flags.grep},
                              {"at", flags.at}};
     client.stream(job.path("/logs", query), [&](std::string_view bytes) {
       std::string shown(bytes);

@@ -9,6 +9,7 @@
 #include "services/json/utf8.h"
 #include "services/kinds/kinds.h"
 #include "services/model/strings.h"
+#include "services/output/vocabulary.h"
 #include "services/system/files.h"
 
 namespace trainledger::cli {
@@ -55,10 +56,13 @@ std::string brief_number(const std::string& value) {
   return number && value.size() > 8 && !parse_integer(value) ? fmt::format("{:.6g}", *number) : value;
 }
 
-std::string latest_metrics(const Json& job) {
+std::string latest_metrics(const Json& job, size_t most) {
+  const StringMap all = string_map(field(job, "progress", "metrics"));
+  std::vector<std::pair<std::string, std::string>> shown(all.begin(), all.end());
+  output::keep_most_prominent(shown, most);
   std::vector<std::string> metrics;
-  for (const auto& [name, value] : string_map(field(job, "progress", "metrics")))
-    metrics.push_back(name + "=" + brief_number(value));
+  metrics.reserve(shown.size());
+  for (const auto& [name, value] : shown) metrics.push_back(name + "=" + brief_number(value));
   return printable(join(metrics, " "));
 }
 

@@ -13,7 +13,7 @@ inline bool is_finished(const Json& job) {
 std::string brief_number(const std::string& value);
 
 // "loss=0.31 accuracy=0.9"
-std::string latest_metrics(const Json& job);
+std::string latest_metrics(const Json& job, size_t most = 6);
 
 // "train: Succeeded in 12s (loss=0.31)", with a line feed.
 std::string outcome_line(const Json& job);

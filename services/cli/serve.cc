@@ -68,8 +68,12 @@ struct ServeFlags {
                    "Job labels, such as team, that become labels of the metrics")
         ->delimiter(',');
     add_cluster(app, options.cluster);
-    app.add_flag("--follow-output", options.jobs.follow_output,
-                 "On a cluster, take curves from the first rank's output");
+    app.add_flag("--follow-output,!--no-follow-output", options.jobs.follow_output,
+                 "On a cluster, keep the pods' output and take curves from the first rank's; default: on");
+    app.add_option("--output-size", options.jobs.output_size, "On a cluster, how much output the store keeps")
+        ->capture_default_str();
+    app.add_option("--job-output-size", options.jobs.job_output_size, "How much of that one job may have")
+        ->capture_default_str();
     app.add_option("--access-cache", options.access_cache, "How long Kubernetes's decisions on access are remembered")
         ->capture_default_str();
     add_managing(app, options);

@@ -8,6 +8,7 @@
 #include "services/model/effect.h"
 #include "services/model/observation.h"
 #include "services/reduce/study.h"
+#include "storage/output.h"
 
 namespace trainledger::engine {
 
@@ -39,7 +40,7 @@ struct Gap {
   std::string ns;  // Empty for all.
 };
 
-using Input = std::variant<Observation, Report, Listed, Cursor, Gap>;
+using Input = std::variant<Observation, Report, Listed, Cursor, Gap, storage::OutputPiece>;
 using Inputs = std::vector<Input>;
 
 // What a backend is shown after each commit. All of it is durable.

@@ -176,7 +176,7 @@ void Router::take(Report report) {
   // A pod's last output may still be on its way when the job's is erased.
   if (auto* saved = std::get_if<OutputSaved>(body);
       saved != nullptr && (job->outcome || job->suspended()) && job->output_erased)
-    saved->text.reset();
+    saved->erase();
   recorder_.append(report.stream, std::move(report.body), report.actor);
 }
 
@@ -189,6 +189,12 @@ void Router::take(const Listed& listed) {
     if (!route || (listed.version != 0 && route->version > listed.version)) continue;
     take(Observation{.kind = listed.kind, .ns = route->ns, .uid = uid, .deleted = true, .inferred = true});
   }
+}
+
+void Router::take(storage::OutputPiece piece) {
+  const reduce::Job* job = ledger().job(piece.stream);
+  if (job != nullptr && !((job->outcome || job->suspended()) && job->output_erased))
+    ledger().stage_output(std::move(piece));
 }
 
 void Router::take(Cursor cursor) { ledger().stage_cursor(cursor.name, std::move(cursor.value)); }

@@ -27,6 +27,7 @@ class Router {
   void take(Observation seen);
   void take(Report report);
   void take(const Listed& listed);
+  void take(storage::OutputPiece piece);
   void take(Cursor cursor);
   void take(const Gap& gap);
 

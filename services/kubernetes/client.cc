@@ -86,10 +86,11 @@ HttpResponse Client::with_retries(const HttpRequest& request, const Attempt& att
     ++requests_;
     HttpResponse response;
     try {
-      response = attempt(as_caller                                ? open->callers
-                         : contains(request.target, "watch=true") ? open->watches
-                                                                  : open->requests,
-                         signed_request);
+      response =
+          attempt(as_caller                                                                           ? open->callers
+                  : contains(request.target, "watch=true") || contains(request.target, "follow=true") ? open->watches
+                                                                                                      : open->requests,
+                  signed_request);
     } catch (const Error&) {
       ++errors_;
       throw;
@@ -116,6 +117,13 @@ HttpResponse Client::stream(const HttpRequest& request, const std::function<bool
   return with_retries(
       request,
       [&](const system::SocketClient& http, const HttpRequest& sent) { return http.stream(sent, receive, stop); },
+      stop);
+}
+
+HttpResponse Client::open(const HttpRequest& request, std::unique_ptr<system::OpenResponse>& body,
+                          const std::stop_token& stop) {
+  return with_retries(
+      request, [&](const system::SocketClient& http, const HttpRequest& sent) { return http.open(sent, body, stop); },
       stop);
 }
 

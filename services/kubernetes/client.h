@@ -52,6 +52,9 @@ class Client {
   HttpResponse stream(const HttpRequest& request, const std::function<bool(std::string_view)>& receive,
                       const std::stop_token& stop = {});
 
+  HttpResponse open(const HttpRequest& request, std::unique_ptr<system::OpenResponse>& body,
+                    const std::stop_token& stop);
+
   // These throw the API server's refusal, with its code. `find` gives null for an object that is not there.
   Json call(const HttpRequest& request, const std::stop_token& stop = {});
   Json find(const std::string& path, const std::stop_token& stop = {});

@@ -46,7 +46,7 @@ ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, cons
       options_(std::move(options)),
       sink_([this](engine::Inputs inputs) { take_from_watch(std::move(inputs)); }),
       collector_(
-          client, patterns, [this](engine::Inputs inputs) { submit(std::move(inputs)); }, options_.follow_output) {
+          client, store, patterns, [this](engine::Inputs inputs) { submit(std::move(inputs)); }, options_.output) {
   for (const WatchedKind& kind : watched_kinds()) {
     if (!kind.namespaced || options_.namespaces.empty()) {
       watchers_.emplace_back(client, kind, "");

@@ -11,7 +11,7 @@ namespace trainledger::kubernetes {
 
 struct ClusterOptions {
   std::vector<std::string> namespaces;  // None is all.
-  bool follow_output = false;
+  OutputOptions output;
   std::optional<ManagerOptions> manage;  // Without it we only observe.
 };
 

@@ -4,6 +4,7 @@
 
 #include "services/codec/observations.h"
 #include "services/kubernetes/admission.h"
+#include "services/kubernetes/kept_output.h"
 #include "services/kubernetes/templates.h"
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
@@ -284,7 +285,8 @@ Json ClusterPlatform::review(const Json& request, bool mutate, const std::string
 std::optional<engine::OutputChunk> ClusterPlatform::read_output(const engine::Caller& caller,
                                                                 const engine::OutputRequest& request) {
   const reduce::PodRecord& record = request.record;
-  if (!refusal_.empty() || record.gone || record.pod.node.empty()) return std::nullopt;
+  if (!refusal_.empty() || record.gone || record.pod.node.empty() || is_of_kept_output(request.cursor))
+    return read_kept_output(store_, request);
   try {
     auto page = read_pod_log(client_, {.ns = request.job.ns(),
                                        .pod = record.pod.name,
@@ -293,11 +295,11 @@ std::optional<engine::OutputChunk> ClusterPlatform::read_output(const engine::Ca
                                        .tail = request.tail,
                                        .finished = !record.live(),
                                        .token = caller.token});
-    if (!page) return std::nullopt;
+    if (!page) return read_kept_output(store_, request);
     return engine::OutputChunk{std::move(page->lines), page->cursor, page->more};
   } catch (const Error& error) {
     if (error.code() < Code::kInternal) throw;
-    if (record.saved_output) return std::nullopt;
+    if (auto kept = read_kept_output(store_, request); kept || record.saved_output) return kept;
     // One lost node must not hide the other pods' output.
     return engine::OutputChunk{
         request.cursor.empty()

@@ -15,7 +15,7 @@
 namespace trainledger::kubernetes {
 namespace {
 
-constexpr Millis kFollowInterval = 3 * kSecond;
+constexpr Millis kTickInterval = 3 * kSecond;
 constexpr int kTries = 4;
 
 // The earliest failures of an attempt are saved, and one more for each that turns out to have only lost a peer.
@@ -70,9 +70,7 @@ void OutputCollector::look_at(const reduce::Job& job) {
   for (const auto& [uid, record] : job.pods) {
     if (record.pod.containers.empty() || record.pod.node.empty()) continue;
     if (record.fault) failed[record.attempt].push_back(&record);
-    const bool is_first_rank = record.pod.index == 0 && record.pod.job_index == 0 && record.started_at != 0;
-    if (!record.output_read && ((follow_ && is_first_rank) || !reduce::primary_container(job, record).empty()))
-      follow(job, record);
+    follow(job, record);
   }
   for (auto& [attempt, pods] : failed) {
     std::ranges::stable_sort(pods, {}, [](const reduce::PodRecord* record) {
@@ -87,7 +85,7 @@ void OutputCollector::look_at(const reduce::Job& job) {
 }
 
 void OutputCollector::ask_for_pods(const std::string& stream, const std::string& target) {
-  reads_.add("the pods of job " + stream, [this, stream, target](const std::stop_token& stop) {
+  lists_.add("the pods of job " + stream, [this, stream, target](const std::stop_token& stop) {
     engine::Inputs inputs;
     const auto take = [&](Json& page) {
       for (Json& pod : page["items"]) {
@@ -118,12 +116,13 @@ void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord&
                        .previous = !record.fault->container.empty() && !container.exit,
                        .finished = true};
   tails_.add("the last output of pod " + record.pod.uid,
-             [this, query, occasion, stream = job.uid, uid = record.pod.uid](const std::stop_token& stop) {
+             [this, query, occasion, code = record.fault->exit.code, stream = job.uid,
+              uid = record.pod.uid](const std::stop_token& stop) {
                persist(
                    [&] {
                      const auto output = read_to_last_line(client_, query, stop);
                      if (!output) return;
-                     OutputSaved saved = patterns_.saved_output(uid, query.container, *output);
+                     OutputSaved saved = patterns_.saved_output(uid, query.container, *output, code);
                      saved.occasion = occasion;
                      sink_({engine::Report{stream, std::move(saved)}});
                    },
@@ -133,97 +132,58 @@ void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord&
 
 void OutputCollector::follow(const reduce::Job& job, const reduce::PodRecord& record) {
   const Pod& pod = record.pod;
-  const std::string primary = reduce::primary_container(job, record);
-  const Container& container = main_container(pod, text_or(primary, names::kTrainerContainer));
-  if (!followed_.contains(pod.uid)) {
-    if (primary.empty() && (record.gone || job.job_set.is_null() || !reduce::is_trainer_pod(job, pod))) return;
-    const auto cursor = job.output_cursors.find(pod.uid + "/" + container.name);
-    const auto& added = followed_[pod.uid] = std::make_shared<Followed>();
-    added->stream = job.uid;
-    added->pod_uid = pod.uid;
-    added->for_study = !primary.empty();
-    if (added->for_study) added->reader = OutputReader(job.rule);
-    added->query = {job.ns(), pod.name, container.name, cursor == job.output_cursors.end() ? "" : cursor->second};
+  const std::string annotated = follow_ ? job.object.annotation(names::kOutputAnnotation) : "none";
+  const bool kept = annotated != "none" && !job.output_erased;
+  const bool is_first = pod.index == 0 && pod.job_index == 0;
+  const bool is_ending =
+      !record.live() || record.fault || pod.deleting_at != 0 || job.deleted_at != 0 || job.outcome || job.suspended();
+  const std::string primary = record.output_read ? "" : reduce::primary_container(job, record);
+  if (primary.empty() && (!kept || !(is_first || is_ending || annotated == "all"))) return;
+  const bool is_sampled =
+      kept && !job.job_set.is_null() && (is_first || annotated == "all") && reduce::is_trainer_pod(job, pod);
+  const Container& main =
+      main_container(pod, text_or(reduce::primary_container(job, record), names::kTrainerContainer));
+  for (const Container& container : pod.containers) {
+    const bool for_study = &container == &main && !primary.empty();
+    const bool of_tensorboard = container.name == names::kTensorBoardContainer;
+    const bool has_samples =
+        for_study || (is_sampled && !record.output_read && (&container == &main || of_tensorboard));
+    const bool has_run = container.running_since != 0 || container.exit || container.last_exit;
+    const bool is_whole = has_samples || annotated == "all";
+    const bool did_its_part = container.init && container.exit && container.exit->code == 0;
+    if (!for_study && (!kept || !has_run || (!is_whole && (!is_ending || did_its_part)))) continue;
+    const std::string key = pod.uid + "/" + container.name;
+    const LogFollower::Status status{.ended = !record.live() || (container.exit && !for_study),
+                                     .restarts = container.restarts,
+                                     .thinned = job.progress.samples >= output::kMaxSamples};
+    // Its name may be another pod's by now.
+    if (record.gone && !for_study && !follower_.has(key)) continue;
+    follower_.follow(key, status, [&] {
+      WantedLog wanted{
+          job.uid, pod.uid, {job.ns(), pod.name, container.name, value_in(job.output_cursors, key)}, {}, kept};
+      if (!is_whole) wanted.query.tail = kTailLines;
+      if (has_samples)
+        wanted.rules = {for_study ? job.rule : std::nullopt, job.object.annotation(names::kPatternsAnnotation),
+                        of_tensorboard};
+      return wanted;
+    });
   }
-  const auto& followed = followed_[pod.uid];
-  followed->restarts = container.restarts;
-  // At once, for the pod may be deleted soon.
-  if (!record.live() && !followed->ended.exchange(true)) queue_read(followed);
 }
 
 void OutputCollector::tick(const engine::Round& round) {
-  if (std::abs(round.now - ticked_at_) < kFollowInterval) return;
+  if (std::abs(round.now - ticked_at_) < kTickInterval) return;
   ticked_at_ = round.now;
   for (const auto& [stream, unheard] : unheard_) {
     if (round.now >= unheard.ask_at) ask_for_pods(stream, unheard.target);
   }
   std::erase_if(tails_asked_, [&](const auto& item) { return !round.jobs.contains(item.first); });
-  // While a task still holds one, its cursor is ahead of the log's.
-  std::erase_if(followed_, [&](const auto& item) {
-    const Followed& followed = *item.second;
-    return !round.jobs.contains(followed.stream) && item.second.use_count() == 1 && !followed.must_retry;
-  });
-  for (const auto& [uid, followed] : followed_) {
-    if (followed->must_retry.exchange(false) || !followed->ended) queue_read(followed);
-  }
-}
-
-void OutputCollector::queue_read(const std::shared_ptr<Followed>& followed) {
-  reads_.add("the output of pod " + followed->pod_uid, [this, followed](const std::stop_token& stop) {
-    const bool ended = followed->ended;
-    const auto read = [&] {
-      if (const int64_t restarts = followed->restarts; restarts > followed->restarts_read) {
-        read_samples(*followed, /*previous=*/true, /*finished=*/true, stop);
-        followed->restarts_read = restarts;
-      }
-      read_samples(*followed, /*previous=*/false, ended, stop);
-    };
-    ended ? read_to_end(*followed, read, stop) : read();
-  });
-}
-
-void OutputCollector::read_to_end(Followed& followed, const std::function<void()>& read, const std::stop_token& stop) {
-  if (!followed.for_study) return persist(read, stop);
-  SamplesRecorded end{.pod = followed.pod_uid, .container = followed.query.container, .end = true};
-  try {
-    persist(read, stop);
-  } catch (const Error& error) {
-    if (stop.stop_requested()) throw;
-    end.error = "its output could not be read: " + shorten(error.what(), 500);
-  }
-  end.cursor = followed.query.cursor;
-  try {
-    sink_({engine::Report{followed.stream, std::move(end)}});
-  } catch (const Error&) {
-    followed.must_retry = true;  // The trial's result waits for this.
-    throw;
-  }
-}
-
-void OutputCollector::read_samples(Followed& followed, bool previous, bool finished, const std::stop_token& stop) {
-  LogQuery& query = followed.query;
-  query.previous = previous;
-  query.finished = finished;
-  while (const auto page = read_pod_log(client_, query, stop)) {
-    std::vector<Sample> samples;
-    for (const auto& [time, line] : page->lines) {
-      for (Sample& sample : followed.reader.read(line)) {
-        if (sample.time == 0) sample.time = time;
-        samples.push_back(std::move(sample));
-      }
-    }
-    if (!samples.empty()) {
-      sink_({engine::Report{followed.stream,
-                            SamplesRecorded{followed.pod_uid, query.container, page->cursor, std::move(samples)}}});
-    }
-    query.cursor = page->cursor;
-    if (!page->more) return;
-  }
+  follower_.keep_only([&](const std::string& stream) { return round.jobs.contains(stream); });
 }
 
 void OutputCollector::stop() {
   tails_.stop();
-  reads_.stop();
+  lists_.stop();
+  follower_.stop();
 }
 
 }  // namespace trainledger::kubernetes

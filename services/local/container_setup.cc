@@ -183,7 +183,8 @@ Json pod_template_of(const reduce::Job& job, const Pod& pod) {
 Launch prepare_launch(const ContainerContext& context) {
   const Pod& pod = context.record.pod;
   const Json job_set = tree_of(context.job.job_set);
-  const Rewriter rewriter(job_set, ports_for(context), prepare_volumes(context));
+  const StringMap mounts = prepare_volumes(context);
+  const Rewriter rewriter(job_set, ports_for(context), mounts);
   Launch launch{
       .environment = declared_environment(context, rewriter),
       .grace = integer(field(context.pod_template, "spec", "terminationGracePeriodSeconds"), kDefaultGraceSeconds) *
@@ -198,7 +199,13 @@ Launch prepare_launch(const ContainerContext& context) {
 
   launch.working_directory =
       rewriter.rewrite(expand_variables(text(field(context.container, "workingDir")), launch.environment));
-  if (!std::filesystem::is_directory(launch.working_directory)) launch.working_directory = directory_of_rank(context);
+  const bool has_own_directory = !std::filesystem::is_directory(launch.working_directory);
+  if (has_own_directory) launch.working_directory = directory_of_rank(context);
+  (has_own_directory ? launch.own_directories : launch.shared_directories).push_back(launch.working_directory);
+  for (const auto& [mount_path, target] : mounts)
+    (target.starts_with(context.machine.directory.pod(pod.uid).string()) ? launch.own_directories
+                                                                         : launch.shared_directories)
+        .push_back(target);
   StringMap& environment = launch.environment;
   environment["PWD"] = launch.working_directory = std::filesystem::absolute(launch.working_directory);
   environment.emplace("HOSTNAME",
@@ -210,6 +217,7 @@ Launch prepare_launch(const ContainerContext& context) {
   launch.uses_torch = environment.contains("PET_NNODES") || environment.contains("MASTER_PORT") ||
                       contains(command, "torchrun") || contains(command, "torch.distributed");
   if (launch.uses_torch) environment.emplace("PET_LOCAL_ADDR", "127.0.0.1");
+  launch.uses_jax = environment.contains("JAX_COORDINATOR_BIND_ADDRESS");
   // JAX and gRPC send even loopback traffic through a proxy.
   const std::string exempt = environment[environment.contains("no_proxy") ? "no_proxy" : "NO_PROXY"];
   environment["no_proxy"] = environment["NO_PROXY"] =

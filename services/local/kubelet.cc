@@ -15,7 +15,6 @@
 namespace trainledger::local {
 namespace {
 
-constexpr size_t kSampleBatchBytes = size_t{64} << 10U;
 constexpr Millis kSampleInterval = 200;
 constexpr Millis kRelaunchAfter = 5 * kSecond;
 constexpr const char* kCrashLoop = "CrashLoopBackOff";
@@ -34,6 +33,9 @@ bool is_winding_down(const Pod& pod) {
 bool is_sampled(const reduce::Job& job, const Pod& pod, const Container& container) {
   return !container.init && (reduce::is_primary(job, pod, container.name) || reduce::is_trainer_pod(job, pod));
 }
+
+// The output that holds the scalars of its event files. No container's name has an underscore.
+std::string scalars_name(const Container& container) { return container.name + "_tensorboard"; }
 
 // After a failure, `restarts` counts the run that is waited for only once it has begun.
 int64_t next_run(const Container& container) {
@@ -125,7 +127,7 @@ void Kubelet::poll(const Sync& sync, Container& container) {
         read_output(output, tail_offset(output, output::kExaminedOutputLines, output::kExaminedOutputBytes),
                     2 * output::kExaminedOutputBytes, true);
     sync.inputs.emplace_back(
-        engine::Report{sync.job.uid, patterns_.saved_output(sync.pod.uid, container.name, tail.bytes)});
+        engine::Report{sync.job.uid, patterns_.saved_output(sync.pod.uid, container.name, tail.bytes, run.exit->code)});
   }
   const bool restarts = container.sidecar ||
                         (failed && field(pod_template_of(sync.job, sync.pod), "spec", "restartPolicy") == "OnFailure");
@@ -143,32 +145,27 @@ bool Kubelet::take_samples(const Sync& sync, const Container& container, bool fi
   Memo& memo = memos_[sync.pod.uid][container.name];
   if (!finished && sync.round.now < memo.scanned_at + kSampleInterval) return false;
 
-  const auto cursor = sync.job.output_cursors.find(sync.pod.uid + "/" + container.name);
-  const int64_t logged = cursor == sync.job.output_cursors.end() ? 0 : parse_integer(cursor->second).value_or(0);
-  const Path output = machine_.directory.output(sync.pod.uid, container.name);
-  if (logged >= kOutputSegmentBytes) drop_read_output(output, logged);
-
-  const OutputReader reader(reduce::is_primary(sync.job, sync.pod, container.name) ? sync.job.rule : std::nullopt);
-  SamplesRecorded body{sync.pod.uid, container.name};
-  OutputSlice slice{.end = std::max(memo.scanned, logged), .more = true};
-  for (int batch = 0; batch < 16 && slice.more && body.samples.empty(); ++batch) {
-    const int64_t from = slice.end;
-    slice = read_output(output, from, kSampleBatchBytes, finished);
-    if (const int64_t lost = slice.end - std::ssize(slice.bytes) - from; lost > 0)
-      body.error = fmt::format("{} MiB of its output were dropped before they could be read", lost >> 20U);
-    if (slice.bytes.empty()) break;
-    body.samples = reader.read(slice.bytes);
+  const reduce::Job& job = sync.job;
+  bool more = false;
+  for (const std::string& name : {container.name, scalars_name(container)}) {
+    auto sampler = memo.samplers.find(name);
+    if (sampler == memo.samplers.end()) {
+      const Path directory = machine_.directory.output(sync.pod.uid, name);
+      if (!std::filesystem::exists(directory)) continue;
+      output::OutputReader::Rules rules{reduce::is_primary(job, sync.pod, name) ? job.rule : std::nullopt,
+                                        job.object.annotation(names::kPatternsAnnotation), name != container.name};
+      sampler = memo.samplers.try_emplace(name, directory, std::move(rules)).first;
+    }
+    const int64_t logged = parse_integer(value_in(job.output_cursors, sync.pod.uid + "/" + name)).value_or(0);
+    Sampler::Taken taken = sampler->second.take(logged, finished, job.progress.samples >= output::kMaxSamples);
+    more = more || taken.more;
+    if (!taken.recorded) continue;
+    taken.recorded->pod = sync.pod.uid;
+    taken.recorded->container = name;
+    sync.inputs.emplace_back(engine::Report{job.uid, std::move(*taken.recorded)});
   }
-  memo.scanned_at = slice.more ? 0 : sync.round.now;
-
-  // Only what the log knows to be read is dropped, so the cursor is logged now and then without samples too.
-  if (!body.samples.empty() || !body.error.empty() || slice.end - logged >= kOutputSegmentBytes) {
-    body.cursor = std::to_string(slice.end);
-    sync.inputs.emplace_back(engine::Report{sync.job.uid, std::move(body)});
-  } else {
-    memo.scanned = slice.end;
-  }
-  return !slice.more;
+  memo.scanned_at = more ? 0 : sync.round.now;
+  return !more;
 }
 
 void Kubelet::start_next(const Sync& sync) {
@@ -193,6 +190,7 @@ void Kubelet::start(const Sync& sync, Container& container) {
     what.run_directory = run_directory(sync.pod, container);
     what.output_directory = machine_.directory.output(sync.pod.uid, container.name);
     what.is_sampled = is_sampled(sync.job, sync.pod, container);
+    if (what.is_sampled) what.scalars_directory = machine_.directory.output(sync.pod.uid, scalars_name(container));
     what.stop_file = machine_.directory.pod(sync.pod.uid) / "stop";
     launch(what);
     memo.launched_at = now;

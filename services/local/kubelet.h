@@ -2,6 +2,7 @@
 
 #include "services/engine/backend.h"
 #include "services/local/container_setup.h"
+#include "services/local/sampler.h"
 #include "services/output/patterns.h"
 
 namespace trainledger::local {
@@ -24,7 +25,7 @@ class Kubelet {
 
   // Only saves work: it may be lost at any time.
   struct Memo {
-    int64_t scanned = 0;  // The output up to here has no samples that are not in the log.
+    std::map<std::string, Sampler> samplers;  // By the name of their output.
     Millis scanned_at = 0;
     int64_t launched_run = -1;
     Millis launched_at = 0;

@@ -39,7 +39,11 @@ std::string encode(const Launch& what) {
                  {"grace", what.grace},
                  {"marksRanks", what.marks_ranks},
                  {"usesTorch", what.uses_torch},
-                 {"isSampled", what.is_sampled}},
+                 {"isSampled", what.is_sampled},
+                 {"usesJax", what.uses_jax},
+                 {"ownDirectories", what.own_directories},
+                 {"sharedDirectories", what.shared_directories},
+                 {"scalars", what.scalars_directory}},
                 bytes);
   return bytes;
 }

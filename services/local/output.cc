@@ -125,7 +125,9 @@ OutputSlice read_output(const system::Path& directory, int64_t offset, size_t li
     slice.more = slice.bytes.size() == limit;
   }
   // A line longer than the limit is passed on in pieces.
-  const size_t whole = slice.bytes.find_last_of("\r\n") + 1;
+  // A bar's redraw is ended only by the next one, but has come whole once it shows its pace.
+  const bool ends_in_bar = slice.bytes.ends_with("it/s]") || slice.bytes.ends_with("s/it]");
+  const size_t whole = ends_in_bar ? slice.bytes.size() : slice.bytes.find_last_of("\r\n") + 1;
   if (slice.more ? whole > 0 : !finished) {
     slice.end -= static_cast<int64_t>(slice.bytes.size() - whole);
     slice.bytes.resize(whole);

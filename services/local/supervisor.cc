@@ -19,6 +19,8 @@
 #include "services/local/preload.h"
 #include "services/local/processes.h"
 #include "services/local/rank_pipes.h"
+#include "services/local/scalar_copier.h"
+#include "services/model/embedded.h"
 
 namespace trainledger::local {
 namespace {
@@ -75,6 +77,12 @@ class Supervisor {
       Json& preload = launch_["environment"]["LD_PRELOAD"];
       preload = text(preload).empty() ? library : text(preload) + ":" + library;
     }
+    if (flag(launch_["usesJax"])) {
+      const Path site = std::filesystem::absolute(text(launch_["run"])) / "site";
+      system::write_private_file(site / "sitecustomize.py", embedded::site_customization().front().content);
+      Json& path = launch_["environment"]["PYTHONPATH"];
+      path = text(path).empty() ? site.string() : site.string() + ":" + text(path);
+    }
     if (!flag(launch_["marksRanks"]) || launch_["environment"].contains("PYTHON_EXEC")) return;
     if (const std::string launcher = ranks_.emplace(Path(text(launch_["run"])) / "ranks").launcher(); !launcher.empty())
       launch_["environment"]["PYTHON_EXEC"] = launcher;
@@ -88,12 +96,17 @@ class Supervisor {
     ::sigprocmask(SIG_SETMASK, &handled, nullptr);
     const File signals(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
     start(exit);
+    std::optional<ScalarCopier> scalars;
+    if (const std::string& destination = text(launch_["scalars"]); !destination.empty())
+      scalars.emplace(launch_["ownDirectories"].get<std::vector<std::string>>(),
+                      launch_["sharedDirectories"].get<std::vector<std::string>>(), destination, command_);
 
     while (reap(exit)) {
       std::vector<pollfd> sources = {{signals.get(), POLLIN, 0}, {output_.get(), POLLIN, 0}};
       if (ranks_) ranks_->add_to(sources);
       ::poll(sources.data(), sources.size(), 50);
       copy_output();
+      if (scalars) scalars->copy(/*finished=*/false);
       bool told_to_stop =
           std::filesystem::exists(text(launch_["stop"])) || !std::filesystem::exists(text(launch_["run"]));
       for (signalfd_siginfo info{}; ::read(signals.get(), &info, sizeof info) > 0;)
@@ -107,6 +120,7 @@ class Supervisor {
     }
     while (copy_output(/*finished=*/true)) {
     }
+    if (scalars) scalars->copy(/*finished=*/true);
   }
 
  private:

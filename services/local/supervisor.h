@@ -22,6 +22,10 @@ struct Launch {
   bool marks_ranks = false;  // torchrun may start several processes, whose lines must be told apart.
   bool uses_torch = false;   // Its store is to listen on loopback.
   bool is_sampled = false;   // The service reads the output, and drops old parts itself.
+  bool uses_jax = false;
+  // Where TensorBoard's event files are looked for, and where their scalars go. Others may write to a shared directory.
+  std::vector<std::string> own_directories, shared_directories;
+  std::string scalars_directory;
 };
 
 // Starts a supervisor. However often this is called for one run directory, the command runs once.

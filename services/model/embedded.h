@@ -18,6 +18,7 @@ std::vector<EmbeddedFile> sqlite_migrations();
 std::vector<EmbeddedFile> sqlite_dictionary();
 std::vector<EmbeddedFile> postgres_migrations();
 std::vector<EmbeddedFile> failure_patterns();
+std::vector<EmbeddedFile> site_customization();
 std::vector<EmbeddedFile> openapi();
 std::vector<EmbeddedFile> web_page();
 }  // namespace embedded

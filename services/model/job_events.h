@@ -30,10 +30,12 @@ struct PatternMatch {
   std::string name;
   FailureClass failure_class = FailureClass::kUnknown;
   bool secondary = false;  // The pod only lost its peer.
+  std::string hint;        // What to try.
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("class", self.failure_class, Spelling::kAlways);
+    visit("hint", self.hint);
     visit("name", self.name, Spelling::kAlways);
     visit("secondary", self.secondary);
   }
@@ -48,9 +50,16 @@ struct SavedOutput {
   std::optional<int64_t> rank;      // The one that failed.
   std::optional<PatternMatch> match;
   std::string occasion;  // Tells one reading of the output from another.
+  std::string cause;     // The line that says why. It is erased with the text.
+
+  void erase() {
+    text.reset();
+    cause.clear();
+  }
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
+    visit("cause", self.cause);
     visit("container", self.container, Spelling::kAlways);
     visit("match", self.match);
     visit("occasion", self.occasion);
@@ -133,6 +142,7 @@ struct SamplesRecorded {
   std::vector<Sample> samples;
   bool end = false;  // The output has been read to its end.
   std::string error;
+  bool tensorboard = false;  // The samples are from its event files.
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
@@ -142,6 +152,7 @@ struct SamplesRecorded {
     visit("error", self.error);
     visit("pod", self.pod, Spelling::kAlways);
     visit("samples", self.samples);
+    visit("tensorboard", self.tensorboard);
   }
 };
 

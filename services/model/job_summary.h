@@ -19,14 +19,28 @@ struct FailureSummary {
   std::string container;
   std::optional<int64_t> exit_code;
   std::string last_output;
+  std::string cause;  // From that output. The messages end with it.
+  std::string hint;
+
+  std::string message_ending() const { return cause.empty() ? "" : ": " + cause; }
+  // Leaves out all that the program printed, here and in another message that repeats this one.
+  void hide_output(std::string* repeated = nullptr) {
+    for (std::string* text : {&message, repeated}) {
+      if (text != nullptr && text->ends_with(message_ending())) text->resize(text->size() - message_ending().size());
+    }
+    last_output.clear();
+    cause.clear();
+  }
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("at", self.at, Spelling::kTime);
+    visit("cause", self.cause);
     visit("class", self.failure_class, Spelling::kAlways);
     visit("container", self.container, Spelling::kOrNull);
     visit("evidence", self.evidence, Spelling::kAlways);
     visit("exitCode", self.exit_code, Spelling::kAlways);
+    visit("hint", self.hint);
     visit("lastOutput", self.last_output, Spelling::kOrNull);
     visit("message", self.message, Spelling::kAlways);
     visit("node", self.node, Spelling::kOrNull);

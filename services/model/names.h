@@ -64,6 +64,9 @@ inline constexpr const char* kOurComponent = "trainledger";
 inline constexpr const char* kStuckCondition = "Stuck";
 inline constexpr const char* kStudyLabel = "trainledger/study-uid";
 inline constexpr const char* kMeasureAnnotation = "trainledger/measure";
+inline constexpr const char* kPatternsAnnotation = "trainledger/metric-patterns";
+inline constexpr const char* kOutputAnnotation = "trainledger/output";
+inline constexpr const char* kTensorBoardContainer = "trainledger-tensorboard";
 inline constexpr const char* kStoppedAnnotation = "trainledger/stopped";
 
 // A batch Job that is a trial, and its pods. They are watched and listed apart from those of JobSets, so the log

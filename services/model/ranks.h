@@ -9,6 +9,8 @@
 namespace trainledger {
 
 std::optional<int64_t> take_rank_mark(std::string_view& line);
+// Also torchrun's "[default1]:", which gives a local rank, and Open MPI's "[1,3]<stdout>:".
+std::optional<int64_t> take_any_rank_mark(std::string_view& line);
 
 // With its ending. A carriage return ends a line too, as in a progress bar.
 std::string_view take_line(std::string_view& output);

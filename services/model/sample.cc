@@ -21,7 +21,7 @@ std::optional<double> finite_metric(const StringMap& metrics, std::initializer_l
 }
 
 std::optional<int64_t> step_in(const StringMap& metrics) {
-  const auto step = finite_metric(metrics, {"step", "global_step"});
+  const auto step = finite_metric(metrics, {"step", "global_step", "current_step"});
   return step && *step == std::floor(*step) ? std::optional(static_cast<int64_t>(*step)) : std::nullopt;
 }
 
@@ -30,13 +30,10 @@ std::optional<int64_t> percentage_of(std::optional<double> done, std::optional<d
   return static_cast<int64_t>(std::clamp(100 * *done / *total, 0.0, 100.0));
 }
 
-// By the words before its step, or because it has only an evaluation's metrics.
-bool is_of_evaluation(const Sample& sample, std::string_view line) {
+bool is_of_evaluation(const Sample& sample) {
   static const RE2 kWord(
       R"((?i)(^|[^a-z])(eval|evaluat(e|ing|ion)|val|valid|validat(e|ing|ion)|test|testing)([^a-z]|$))");
   const auto has_word = [](std::string_view words) { return RE2::PartialMatch({words.data(), words.size()}, kWord); };
-  const std::string_view lead = line.substr(0, std::min(line.find("step"), line.find('=')));
-  if (!line.starts_with('{') && has_word(lead)) return true;
   const auto is_measured = [](const auto& metric) { return !contains(metric.first, "epoch"); };
   return std::ranges::any_of(sample.metrics, is_measured) &&
          std::ranges::all_of(sample.metrics,
@@ -65,7 +62,7 @@ void add_metric(StringMap& metrics, std::string_view name, std::string_view valu
   metrics[std::string(name)] = value;
 }
 
-void take_step(Sample& sample, std::string_view line) {
+void take_step(Sample& sample) {
   sample.step = step_in(sample.metrics);
   if (!sample.percentage) {
     const auto steps = finite_metric(sample.metrics, {"total_steps", "max_steps"});
@@ -81,8 +78,9 @@ void take_step(Sample& sample, std::string_view line) {
     }
   }
   if (!sample.step) return;
-  for (const char* name : {"step", "global_step", "total_steps", "max_steps"}) sample.metrics.erase(name);
-  sample.evaluation = is_of_evaluation(sample, line);
+  for (const char* name : {"step", "global_step", "current_step", "total_steps", "max_steps"})
+    sample.metrics.erase(name);
+  sample.evaluation = is_of_evaluation(sample);
 }
 
 }  // namespace trainledger

@@ -18,16 +18,21 @@ struct Sample {
   int64_t total_epochs = 0;
   bool evaluation = false;      // Its step counts an evaluation's batches, not the training's.
   std::optional<int64_t> rank;  // Where the line says which process printed it.
-  std::string report_id;        // Of a report, posted or printed: see report_id.h.
+  // Numbers that make no point, such as the batch size or a learning rate among the arguments.
+  StringMap settings;
+  bool inferred = false;  // It has a trial's objective, in a form that the study's filter does not find.
+  std::string report_id;  // Of a report, posted or printed: see report_id.h.
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("evaluation", self.evaluation);
+    visit("inferred", self.inferred);
     visit("metrics", self.metrics);
     visit("percentage", self.percentage);
     visit("rank", self.rank);
     visit("remainingSeconds", self.remaining_seconds);
     visit("reportId", self.report_id);
+    visit("settings", self.settings);
     visit("step", self.step);
     visit("time", self.time);
     visit("totalEpochs", self.total_epochs);
@@ -37,6 +42,7 @@ struct Sample {
 };
 
 inline constexpr size_t kMaxMetrics = 256;
+inline constexpr size_t kMaxSettings = 64;
 inline constexpr size_t kMaxMetricTextBytes = 64;
 
 // Such as loss, val_loss or Loss/train.
@@ -46,6 +52,6 @@ bool names_a_loss(std::string_view name);
 void add_metric(StringMap& metrics, std::string_view name, std::string_view value);
 
 // A step and its total place a sample on its curve; they are not curves themselves.
-void take_step(Sample& sample, std::string_view line = "");
+void take_step(Sample& sample);
 
 }  // namespace trainledger

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "services/model/job_events.h"
+#include "services/output/incidents.h"
 
 namespace re2 {
 class RE2;
@@ -24,12 +25,20 @@ class FailurePatterns {
   explicit FailurePatterns(std::string_view extra = "", const std::string& file = "");
 
   // What is logged of a failed container whose output ends in `output`.
-  OutputSaved saved_output(const std::string& pod_uid, const std::string& container, std::string_view output) const;
+  OutputSaved saved_output(const std::string& pod_uid, const std::string& container, std::string_view output,
+                           int64_t exit_code = 1) const;
 
  private:
+  struct Verdict {
+    std::string cause;
+    std::optional<PatternMatch> match;
+  };
+
   void add(std::string_view yaml, const std::string& file);
-  std::optional<PatternMatch> match_in(std::string_view output) const;
-  std::optional<int64_t> failing_rank(std::string_view output) const;
+  Verdict judge(const Incident& incident) const;
+  Verdict judge_last_lines(const Ending& ending, int64_t exit_code) const;
+  std::optional<Verdict> verdict_on(const Ending& ending, std::optional<int64_t> rank) const;
+  std::optional<int64_t> failing_rank(std::string_view output, const Ending& ending) const;
 
   std::vector<std::pair<std::shared_ptr<const re2::RE2>, PatternMatch>> patterns_;
 };

@@ -1,36 +1,47 @@
 #pragma once
 
-#include <memory>
-#include "services/model/measure.h"
+#include <map>
+#include "services/output/filters.h"
+#include "services/output/process_reader.h"
 
-namespace re2 {
-class RE2;
-}
+namespace trainledger::output {
 
-namespace trainledger {
-
-// A line as UTF-8, without a terminal's escape sequences.
-std::string without_colours(std::string_view line);
-
-// The numbers in one line of output: `name=value` words, or a JSON object. Nothing if it has none.
-std::optional<Sample> sample_from_line(std::string_view line);
-
-// Those of each line, where a carriage return ends one too, as in a progress bar.
-std::vector<Sample> samples_from_output(std::string_view output);
-
-// Finds the samples in a container's output: as for any job, and with a rule also as Katib's collector would.
+// Finds the samples in one container's output, which it is given in order.
 class OutputReader {
  public:
-  explicit OutputReader(const std::optional<MeasureRule>& rule = std::nullopt);
-  std::vector<Sample> read(std::string_view output) const;
+  struct Rules {
+    std::optional<MeasureRule> trial;
+    std::string patterns;
+    bool of_tensorboard = false;  // The lines are those of `scalar_lines`.
+  };
+  OutputReader() : OutputReader(Rules{}) {}
+  explicit OutputReader(const Rules& rules);
+
+  // Of whole lines. A carriage return ends one too, as in a progress bar.
+  std::vector<Sample> read(std::string_view output);
+  // Likewise, with each sample at the time of its line.
+  std::vector<Sample> read(const TimedLines& lines);
 
  private:
-  void read_line(std::string_view line, std::vector<Sample>& samples) const;
+  void read_lines(std::string_view output, std::vector<Sample>& samples);
+  void read_line(std::string_view line, std::vector<Sample>& samples);
+  void limit_names(Sample& sample);
 
-  std::vector<std::string> declared_;  // None without a rule.
-  std::vector<std::shared_ptr<const re2::RE2>> filters_;
-  bool custom_ = false;
-  bool of_sidecar_ = false;
+  std::optional<TrialFilters> filters_;
+  JobPatterns patterns_;
+  bool of_tensorboard_;
+  std::map<int64_t, ProcessReader> processes_;  // By rank; -1 for lines that bear none.
+  std::set<std::string> exact_names_;
+  Scratch scratch_;
+  std::string plain_;
 };
 
-}  // namespace trainledger
+// How much of a container's first and last output a new reader is given, when it takes over from one that was lost.
+inline constexpr size_t kWarmUpBytes = size_t{128} << 10U;
+
+// A job's samples are all kept up to this number.
+inline constexpr int64_t kMaxSamples = 2'000'000;
+// After that only each process's newest values are, of each batch. A trial's objective and reports stay whole.
+void thin_samples(std::vector<Sample>& samples, std::string_view objective);
+
+}  // namespace trainledger::output

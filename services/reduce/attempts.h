@@ -50,7 +50,8 @@ struct Failure {
   const PodRecord* record = nullptr;
   Note note;
   FailureClass failure_class = FailureClass::kUnknown;
-  std::string evidence;  // What decided the class.
+  std::string evidence;            // What decided the class.
+  bool is_told_by_output = false;  // It ended by itself, so its last output may say why.
 };
 
 std::optional<Failure> first_failure(const Job& job, const Pods& pods);

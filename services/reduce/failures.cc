@@ -53,6 +53,7 @@ void classify(const Job& job, Failure& failure) {
     failure.evidence = std::move(evidence);
   };
   if (const Disruption* disruption = disruption_of(exit)) return conclude(disruption->failure_class, exit.reason);
+  failure.is_told_by_output = record.saved_output && exit.reason != "OOMKilled" && exit.reason != "StartError";
   if (exit.reason == "OOMKilled") return conclude(FailureClass::kCode, "it went over its memory limit");
   if (const auto node = job.node_problems.find(record.pod.node); node != job.node_problems.end()) {
     const NodeProblem& problem = node->second;

@@ -16,6 +16,11 @@ constexpr const char* kReportSource = "report";
 void fold_sample(const Fold& fold, const std::string& source, Progress::Origin origin, Sample sample,
                  bool overtaken = false) {
   Job& job = fold.job;
+  for (auto& [name, value] : sample.settings) {
+    StringMap& settings = job.progress.latest.settings;
+    if (settings.size() < kMaxSettings || settings.contains(name)) settings[name] = std::move(value);
+  }
+  if (!sample.settings.empty() && sample.metrics.empty() && !sample.step && !sample.percentage) return;
   end_stall(fold, fold.event.time);
   if (sample.time == 0) sample.time = fold.event.time;
   job.progress.heard_at = fold.event.time;
@@ -40,6 +45,21 @@ void fold_reported(const Fold& fold, Sample sample, int64_t attempt, bool counts
   if (counts_for_trial) job.reported.add(*job.rule, sample, overtaken);
   fold_sample(fold, kReportSource, {id ? id->sender : kReportSource, attempt, /*reported=*/true}, std::move(sample),
               overtaken);
+}
+
+// An objective in a form that the study's filter does not find counts only while the filter has found none.
+void measure(Job& job, const Sample& sample) {
+  if (sample.inferred || job.inferred.reports > 0) job.inferred.add(*job.rule, sample);
+  if (!sample.inferred) return job.printed.add(*job.rule, sample);
+  Sample rest = sample;
+  rest.metrics.erase(job.rule->objective);
+  job.printed.add(*job.rule, rest);
+}
+
+// A launcher may mark a line with the rank within its pod.
+int64_t rank_of(const Sample& sample, const PodRecord& record) {
+  const int64_t marked = sample.rank.value_or(0);
+  return marked < record.first_rank() ? record.first_rank() + marked : marked;
 }
 
 }  // namespace
@@ -68,10 +88,11 @@ void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
       continue;
     }
     note_rank(job, record, sample.rank.value_or(0));
-    if (primary) job.printed.add(*job.rule, sample);
+    if (primary && (sample.settings.empty() || !sample.metrics.empty())) measure(job, sample);
     // A replica of a v1 job is told apart by its Job, so only its processes are counted here.
-    const int64_t rank = record.processes > 1 ? sample.rank.value_or(record.first_rank()) : job.index_in_job(pod);
-    const std::string source = fmt::format("{}-{}-{}", pod.replicated_job, pod.job_index, rank);
+    const int64_t rank = record.processes > 1 ? rank_of(sample, record) : job.index_in_job(pod);
+    const std::string source =
+        fmt::format("{}-{}-{}{}", pod.replicated_job, pod.job_index, rank, recorded.tensorboard ? "/tensorboard" : "");
     fold_sample(fold, source, {source, record.attempt}, std::move(sample));
   }
   if (recorded.end) record.output_read = true;

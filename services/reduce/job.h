@@ -15,7 +15,7 @@ namespace trainledger::reduce {
 
 // Raise this when the same events fold to another state or view. Snapshots of other versions are not used, and
 // the tables are rebuilt.
-inline constexpr int kReducerVersion = 6;
+inline constexpr int kReducerVersion = 7;
 
 // What went wrong in one pod, of its own accord or from outside; not a stop that was asked for.
 struct Fault {
@@ -206,9 +206,10 @@ struct Job {
   Progress progress;
   SeenReports seen_reports;
   bool pods_listed = false;         // Since it ended, its pods were asked for directly.
-  std::optional<MeasureRule> rule;  // Of a trial, as are the two below.
+  std::optional<MeasureRule> rule;  // Of a trial, as are the three below.
   Measurement reported;
   Measurement printed;
+  Measurement inferred;
   std::string parked;  // Why an event could not be folded. A parked job decides nothing.
 
   const std::string& name() const { return object.name(); }
@@ -274,6 +275,7 @@ struct Job {
     visit("firedTimers", self.fired_timers);
     visit("firstPosition", self.first_position);
     visit("gaps", self.gaps);
+    visit("inferred", self.inferred);
     visit("jobRestarts", self.job_restarts);
     visit("jobSet", self.job_set);
     visit("jobSetGone", self.job_set_gone);

@@ -112,10 +112,10 @@ void fold_body(const Fold& /*fold*/, const Unreadable& body) { throw Error(Code:
 
 void erase_saved_output(Job& job) {
   for (auto& [uid, record] : job.pods) {
-    if (record.saved_output) record.saved_output->text.reset();
+    if (record.saved_output) record.saved_output->erase();
   }
   for (AttemptSummary& attempt : job.archived_attempts) {
-    if (attempt.failure) attempt.failure->last_output.clear();
+    if (attempt.failure) attempt.failure->hide_output();
   }
 }
 

@@ -46,28 +46,38 @@ PodSummary pod_summary(const PodRecord& record) {
 FailureSummary failure_summary(const Failure& failure) {
   const PodRecord& record = *failure.record;
   const bool has_code = record.fault && record.fault->exit.code != 0;
-  return {.reason = failure.note.reason,
-          .message = mask_text(failure.note.message),
-          .at = failure.note.since,
-          .failure_class = failure.failure_class,
-          .evidence = failure.evidence,
-          .pod = record.pod.name,
-          .rank = record.blamed_rank(),
-          .node = record.pod.node,
-          .container = record.fault ? record.fault->container : "",
-          .exit_code = has_code ? std::optional(record.fault->exit.code) : std::nullopt,
-          .last_output = record.saved_output ? mask_text(record.saved_output->text.value_or("")) : ""};
+  FailureSummary summary{.reason = failure.note.reason,
+                         .message = mask_text(failure.note.message),
+                         .at = failure.note.since,
+                         .failure_class = failure.failure_class,
+                         .evidence = failure.evidence,
+                         .pod = record.pod.name,
+                         .rank = record.blamed_rank(),
+                         .node = record.pod.node,
+                         .container = record.fault ? record.fault->container : "",
+                         .exit_code = has_code ? std::optional(record.fault->exit.code) : std::nullopt,
+                         .last_output = record.saved_output ? mask_text(record.saved_output->text.value_or("")) : ""};
+  if (failure.is_told_by_output) {
+    summary.cause = mask_text(record.saved_output->cause);
+    summary.hint = record.match() != nullptr ? record.match()->hint : "";
+    summary.message += summary.message_ending();
+  }
+  return summary;
 }
 
 ProgressSummary progress_summary(const Job& job) {
   const Sample& latest = job.progress.latest;
   // A reporter's last call is often dropped, so a job that succeeded may have stopped short of 100.
   const bool complete = job.outcome && job.outcome->succeeded && latest.percentage;
+  StringMap metrics = latest.metrics;
+  for (const auto& setting : latest.settings) {
+    if (metrics.size() < kMaxMetrics) metrics.insert(setting);
+  }
   return {.percentage = complete ? 100 : latest.percentage,
           .estimated_remaining_seconds = job.outcome || job.suspended() ? std::nullopt : latest.remaining_seconds,
           .diverged = job.progress.diverged(job.objective()),
           .step = latest.step,
-          .metrics = latest.metrics,
+          .metrics = std::move(metrics),
           .samples = job.progress.samples,
           .updated_at = latest.time};
 }
@@ -159,6 +169,8 @@ JobSummary summary_of(const Job& job) {
     }
   }
   if (diagnosis.phase == Phase::kFailed && !summary.attempts.empty()) summary.failure = summary.attempts.back().failure;
+  // The outcome was logged without it, since output may come later, may be erased, and is not for everyone.
+  if (summary.failure) summary.message += summary.failure->message_ending();
   add_totals(job, summary);
   return summary;
 }

@@ -14,6 +14,7 @@ constexpr size_t kNamesShown = 20;
 
 // What a trial returns or reports beats whatever it prints.
 const Measurement& measurement_of(const Job& job) {
+  if (job.reported.reports == 0 && job.printed.reports == 0 && job.inferred.reports > 0) return job.inferred;
   const bool reported = job.reported.reports > 0 || (job.printed.reports == 0 && !job.reported.ranges.empty());
   return reported ? job.reported : job.printed;
 }

@@ -7,6 +7,7 @@
 
 #include "services/json/utf8.h"
 #include "services/kinds/manifests.h"
+#include "services/model/patterns.h"
 #include "services/model/strings.h"
 #include "services/render/legacy.h"
 #include "services/render/rules.h"
@@ -192,6 +193,25 @@ void validate_runtime(const Json& runtime) {
   rules.finish();
 }
 
+void validate_output_annotations(const Json& job) {
+  const auto annotation = [&](const char* name) -> const std::string& {
+    return text(field(job, "metadata", "annotations", name));
+  };
+  const auto path = [](const char* name) { return fmt::format("metadata.annotations.{}", name); };
+  Rules rules;
+  const std::string& output = annotation(names::kOutputAnnotation);
+  rules.require(output.empty() || output == "first" || output == "all" || output == "none",
+                path(names::kOutputAnnotation), "must be first, all or none");
+  const auto patterns = metric_patterns_in(annotation(names::kPatternsAnnotation));
+  rules.require(patterns.size() <= kMaxMetricPatterns, path(names::kPatternsAnnotation),
+                fmt::format("may have {} patterns", kMaxMetricPatterns));
+  for (size_t i = 0; i < std::min(patterns.size(), kMaxMetricPatterns); ++i) {
+    const std::string fault = fault_of_metric_pattern(patterns[i]);
+    rules.require(fault.empty(), path(names::kPatternsAnnotation), fault);
+  }
+  rules.finish();
+}
+
 }  // namespace
 
 bool is_of_another_project(const Json& object) {
@@ -213,6 +233,7 @@ void admit_trial_job(Json& job) {
   if (const FieldErrors errors = check_schema(job, "BatchJob"); !errors.empty()) throw Error(errors);
   job.erase("status");
   validate_metadata(job, {names::kBatchJob, names::kBatchApi, true});
+  validate_output_annotations(job);
   Rules rules;
   const Json& pod = field(job, "spec", "template", "spec");
   rules.require(pod.contains("restartPolicy"), "spec.template.spec.restartPolicy", "is required: Never or OnFailure");
@@ -234,6 +255,7 @@ void admit_object(Json& object, const std::string& default_namespace) {
     metadata["namespace"] = default_namespace;
   }
   validate_metadata(object, kind);
+  if (is_training_kind(kind.name)) validate_output_annotations(object);
 
   if (kind_of(object) == names::kTrainJob) {
     Json& spec = object["spec"];

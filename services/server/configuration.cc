@@ -31,11 +31,10 @@ std::vector<std::string> read_metric_labels(const std::vector<std::string>& give
 
 Settings read_settings(const Options& flags) {
   const bool wants_cluster = !flags.managing.manage.empty() || !flags.cluster.namespaces.empty() ||
-                             flags.jobs.follow_output || !flags.listeners.tls_listen.empty() ||
-                             !flags.cluster.context.empty();
+                             !flags.listeners.tls_listen.empty() || !flags.cluster.context.empty();
   if (wants_cluster && !flags.cluster.is_given()) {
     throw Error(Code::kBadRequest,
-                "--manage, --namespace, --context, --follow-output and --tls-listen need --kubeconfig or --in-cluster");
+                "--manage, --namespace, --context and --tls-listen need --kubeconfig or --in-cluster");
   }
   if (flags.cluster.is_given() && flags.jobs.cpus > 0)
     throw Error(Code::kBadRequest, "--cpus is for local jobs; a cluster has its own scheduler");
@@ -92,7 +91,10 @@ Configuration::Configuration(const Options& flags)
                flags.jobs.failure_patterns),
       metric_labels(read_metric_labels(flags.metric_labels)),
       access_cache(read_duration(flags.access_cache, "--access-cache")),
-      cluster{settings.namespaces, flags.jobs.follow_output} {
+      cluster{settings.namespaces,
+              {flags.jobs.follow_output,
+               {read_size(flags.jobs.job_output_size, "--job-output-size"),
+                read_size(flags.jobs.output_size, "--output-size")}}} {
   if (!flags.managing.manage.empty()) cluster.manage = read_managing(flags);
   // A forgotten "d" would otherwise prune nearly everything.
   if (parse_number(flags.retain_for).value_or(0) != 0)

@@ -54,7 +54,9 @@ struct JobOptions {
   std::string stall_after = "15m";
   std::string startup_deadline;
   std::string failure_patterns;
-  bool follow_output = false;
+  bool follow_output = true;
+  std::string output_size = "1Gi";
+  std::string job_output_size = "64Mi";
 };
 
 struct Options {

@@ -42,7 +42,7 @@ int uninterrupted(const std::function<int()>& call) {
   }
 }
 
-void set_timeout(int socket, Millis timeout) {
+void set_socket_timeout(int socket, Millis timeout) {
   const timeval time{timeout / kSecond, timeout % kSecond * 1000};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) ::setsockopt(socket, SOL_SOCKET, option, &time, sizeof time);
 }
@@ -123,7 +123,7 @@ Connection::Connection(const HttpOptions& options, const TlsContext& tls, const 
   const Url peer = options.proxy.empty() ? server : Url(options.proxy);
   connect(peer, std::min(options.idle_timeout, kConnectTimeout), stop);
   const std::stop_callback on_stop(stop, [this] { interrupt(); });
-  set_timeout(socket_.get(), options.idle_timeout);
+  set_socket_timeout(socket_.get(), options.idle_timeout);
   layers_.reset(BIO_new_socket(socket_.get(), BIO_NOCLOSE));
   if (!options.proxy.empty()) {
     if (peer.scheme == "https") {
@@ -150,7 +150,7 @@ void Connection::connect(const Url& peer, Millis timeout, const std::stop_token&
     if (!socket_) continue;
     const int on = 1;
     ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    set_timeout(socket_.get(), timeout);
+    set_socket_timeout(socket_.get(), timeout);
     const std::stop_callback on_stop(stop, [this] { interrupt(); });
     if (stop.stop_requested()) throw std::runtime_error("the request was given up");
     if (uninterrupted([&] { return ::connect(socket_.get(), found->ai_addr, found->ai_addrlen); }) == 0 ||
@@ -246,8 +246,10 @@ size_t Connection::read(char* bytes, size_t size) {
 
 bool Connection::is_idle() const {
   pollfd readable{socket_.get(), POLLIN, 0};
-  return ::poll(&readable, 1, 0) == 0;
+  return BIO_pending(layers_.get()) <= 0 && ::poll(&readable, 1, 0) == 0;
 }
+
+void Connection::set_timeout(Millis timeout) const { set_socket_timeout(socket_.get(), timeout); }
 
 void Connection::interrupt() const { ::shutdown(socket_.get(), SHUT_RDWR); }
 

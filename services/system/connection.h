@@ -36,6 +36,8 @@ class Connection {
   size_t read(char* bytes, size_t size);
   // Whether the peer has neither closed it nor said anything unasked.
   bool is_idle() const;
+  int descriptor() const { return socket_.get(); }
+  void set_timeout(Millis timeout) const;
   // From any thread: what is waiting fails.
   void interrupt() const;
 

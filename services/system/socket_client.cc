@@ -71,17 +71,31 @@ class Reading {
     std::string& body = parser_.get().body();
     if (failure_) std::rethrow_exception(failure_);
     while (body.empty() && !parser_.is_done()) read_more();
-    try {
-      while (body.size() < kMostGatheredBytes && !parser_.is_done() && !connection_.is_idle()) read_more();
-    } catch (const std::runtime_error&) {
-      failure_ = std::current_exception();  // What came before it is given first.
-    }
+    gather();
     return std::exchange(body, {});
   }
 
+  std::string arrived() {
+    std::string& body = parser_.get().body();
+    if (failure_) std::rethrow_exception(failure_);
+    gather();
+    unparsed_.shrink_to_fit();
+    return std::exchange(body, {});
+  }
+
+  bool has_ended() const { return parser_.is_done() && parser_.get().body().empty(); }
   bool leaves_connection_usable() const { return parser_.is_done() && parser_.keep_alive() && unparsed_.empty(); }
 
  private:
+  void gather() {
+    try {
+      while (parser_.get().body().size() < kMostGatheredBytes && !parser_.is_done() && !connection_.is_idle())
+        read_more();
+    } catch (const std::runtime_error&) {
+      failure_ = std::current_exception();  // What came before it is given first.
+    }
+  }
+
   void read_more() {
     std::array<char, kBlockBytes> block;  // NOLINT(*-member-init): it is only read as far as it is filled.
     const size_t count = connection_.read(block.data(), block.size());
@@ -102,6 +116,18 @@ class Reading {
   http::response_parser<http::string_body> parser_;
   std::string unparsed_;
   std::exception_ptr failure_;
+};
+
+class OpenReading final : public OpenResponse {
+ public:
+  explicit OpenReading(std::unique_ptr<Connection> made) : connection(std::move(made)), reading(*connection) {}
+
+  int descriptor() const override { return connection->descriptor(); }
+  std::string take() override { return reading.arrived(); }
+  bool has_ended() const override { return reading.has_ended(); }
+
+  std::unique_ptr<Connection> connection;
+  Reading reading;
 };
 
 }  // namespace
@@ -168,6 +194,28 @@ SocketClient::SocketClient(const HttpOptions& options) try : pool_(std::make_sha
 
 HttpResponse SocketClient::send(const HttpRequest& request, const std::stop_token& stop) const {
   return whole_response([&](const Receiver& receive) { return stream(request, receive, stop); });
+}
+
+HttpResponse SocketClient::open(const HttpRequest& request, std::unique_ptr<OpenResponse>& body,
+                                const std::stop_token& stop) const {
+  // The rest of a TLS record that has begun is all that `take` may wait for.
+  constexpr Millis kRecordTimeout = 2 * kSecond;
+  const std::string wire = wire_form(request, pool_->server);
+  try {
+    auto opened = std::make_unique<OpenReading>(pool_->connect(stop));
+    const std::stop_callback on_stop(stop, [connection = opened->connection.get()] { connection->interrupt(); });
+    opened->connection->write(wire);
+    HttpResponse response = opened->reading.head();
+    if (!response.ok()) {
+      deliver_body(response, [&] { return opened->reading.next_block(); }, {});
+      return response;
+    }
+    opened->connection->set_timeout(kRecordTimeout);
+    body = std::move(opened);
+    return response;
+  } catch (const std::exception& error) {
+    throw Error(Code::kUnavailable, fmt::format("cannot reach {}: {}", pool_->options.url, error.what()));
+  }
 }
 
 HttpResponse SocketClient::stream(const HttpRequest& request, const Receiver& receive,

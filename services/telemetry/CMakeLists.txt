@@ -1,1 +1,1 @@
-trainledger_library(telemetry USES engine PkgConfig::prometheus)
+trainledger_library(telemetry USES engine output PkgConfig::prometheus)

@@ -1,4 +1,5 @@
 #include "services/model/strings.h"
+#include "services/output/vocabulary.h"
 #include "services/projections/jobs.h"
 #include "services/projections/tallies.h"
 #include "services/telemetry/exposition.h"
@@ -31,9 +32,10 @@ void add_job(const Scrape& request, const storage::JobRow& row, const JobSummary
     out.add("job_last_report_age_seconds", "Since an unfinished job last told of its progress.", labels,
             static_cast<double>(std::max<Millis>(request.now - job.progress.updated_at, 0)) / kSecond);
   }
-  size_t exported = 0;
-  for (const auto& [name, value] : job.progress.metrics) {
-    if (const auto number = parse_number(value); number && exported++ < kMaxMetricsPerJob)
+  std::vector<std::pair<std::string, std::string>> metrics(job.progress.metrics.begin(), job.progress.metrics.end());
+  output::keep_most_prominent(metrics, kMaxMetricsPerJob);
+  for (const auto& [name, value] : metrics) {
+    if (const auto number = parse_number(value); number)
       out.add("job_metric", "The latest value of a job's training metric.", with({{"metric", name}}), *number);
   }
 }

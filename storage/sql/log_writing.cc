@@ -102,6 +102,7 @@ void erase_output(Connection& db, const std::string& stream, Position before) {
     const size_t size = event.body.size();
     Json body = parse_json(event.body, "a stored event");
     body.erase("text");
+    body.erase("cause");
     event.body = dump(body);
     db.run("UPDATE events SET body = ?, checksum = ? WHERE position = ?",
            {event.body, checksum_of(event), event.position});

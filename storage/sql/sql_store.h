@@ -5,6 +5,7 @@
 
 #include "storage/sql/connection.h"
 #include "storage/sql/log.h"
+#include "storage/sql/sql_output.h"
 #include "storage/store.h"
 
 namespace trainledger::storage::sql {
@@ -44,6 +45,7 @@ class SqlStore : public Store {
                const std::function<void(const Row&)>& visit) const override;
   std::optional<CurveName> next_curve(const CurveQuery& query) const override;
   std::vector<CurveRow> curves(const CurveQuery& query) const override;
+  std::optional<OutputRow> output(const OutputQuery& query) const override;
   std::vector<StudyRow> studies(const JobQuery& query) const override;
   std::vector<JobCount> study_counts() const override;
   std::vector<TrialRow> trials(const TrialQuery& query) const override;
@@ -75,6 +77,7 @@ class SqlStore : public Store {
             std::vector<Row> Commit::* table, Match match) const;
 
   Dialect dialect_;
+  OutputWriting output_writing_;
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<Connection>> idle_;
 };

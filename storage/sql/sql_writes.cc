@@ -144,7 +144,11 @@ void copy_table(Connection& from, Connection& to, const Table& table) {
 void SqlStore::append(const Commit& commit) {
   write([&](Connection& db) {
     append_events(db, commit);
-    for (const auto& [stream, before] : commit.erased) erase_output(db, stream, before);
+    for (const OutputPiece& piece : commit.output) output_writing_.append(db, piece);
+    for (const auto& [stream, before] : commit.erased) {
+      erase_output(db, stream, before);
+      delete_output(db, stream);
+    }
     write_state(db, commit);
     write_history(db, commit);
     for (const auto& stream : commit.sealed) seal_events(db, stream);

@@ -93,6 +93,17 @@ Table describe(TableId id) {
                {"record"}}};
     case TableId::kTallies:
       return {"tallies", {{"key"}, {"value", kInteger}}};
+    case TableId::kOutput:
+      return {"output",
+              {{"stream", kInteger},
+               {"pod"},
+               {"container"},
+               {"start", kInteger},
+               {"size", kInteger},
+               {"ended", kInteger},
+               {"cursor"},
+               {"lines", kPacked}},
+              of_stream_id()};
     case TableId::kCount:
       break;
   }

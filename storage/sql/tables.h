@@ -22,6 +22,7 @@ enum class TableId {
   kTrials,
   kUsage,
   kTallies,
+  kOutput,
   kStreams,
   kCount
 };
