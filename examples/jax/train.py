@@ -8,12 +8,10 @@ import os
 import ssl
 import sys
 import time
-import traceback
 import urllib.request
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
-from types import TracebackType
 
 import jax
 import jax.numpy as jnp
@@ -27,14 +25,6 @@ PROGRESS_REPORTS = 20
 
 Weights = list[tuple[jax.Array, jax.Array]]
 Rows = tuple[jax.Array, jax.Array]
-
-
-def exit_at_once(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    """After a normal exit JAX waits five minutes for the other ranks, which are waiting for this one."""
-    sys.stdout.flush()
-    traceback.print_exception(kind, error, trace)
-    sys.stderr.flush()
-    os._exit(1)
 
 
 def join_processes() -> None:
@@ -132,7 +122,6 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=128, help="units in a hidden layer (default: %(default)s)")
     options = parser.parse_args()
 
-    sys.excepthook = exit_at_once
     join_processes()
     print(f"process_count={jax.process_count()}", flush=True)
 
