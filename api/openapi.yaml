@@ -198,6 +198,9 @@ paths:
         With more than one container, the lines are interleaved by time, and each starts with `[pod]` or
         `[pod/container]`. Of a larger job the first 64 containers are shown, unless a pod or rank is asked for.
         Locally, when torchrun runs several processes in a pod, each line of a worker starts with `[rankN]: `.
+
+        On a cluster, output is kept after its pods are gone. Where it was cut to fit a budget, there is a line that
+        starts with `[trainledger: `.
       parameters:
         - $ref: "#/components/parameters/namespace"
         - $ref: "#/components/parameters/name"
@@ -215,7 +218,18 @@ paths:
             marked `[rankN]:` for other ranks.
           schema: {type: integer, minimum: 0}
         - {name: container, in: query, description: Only containers of this name., schema: {type: string}}
-        - {name: attempt, in: query, description: "Default: the last.", schema: {type: integer, minimum: 1}}
+        - name: attempt
+          in: query
+          description: "Default: the last, or with `grep` all."
+          schema: {type: integer, minimum: 1}
+        - name: grep
+          in: query
+          description: |
+            Only the lines that match this RE2 pattern, from all ranks and attempts unless other parameters narrow
+            them. They come pod after pod, and each starts with `[attempt N] [POD] `. The pattern sees the text after
+            masking, and a carriage return ends a line. With `tail`, only those last lines are searched. No match is an
+            empty 200, and a bad pattern is a 400 that names the cause.
+          schema: {type: string, examples: ["(?i)out of memory"]}
         - name: tail
           in: query
           description: Begin with this many last lines of each container.
@@ -739,7 +753,7 @@ paths:
       summary: Read or follow the log
       description: |
         A caller who may list jobs only in some namespaces gets only those jobs' events. Without `pods/log`,
-        `output.saved` has no `text`. Access is checked again while a stream runs.
+        `output.saved` has no `text` or `cause`. Access is checked again while a stream runs.
       parameters:
         - name: after
           in: query
@@ -1182,7 +1196,9 @@ components:
           type: string
           description: Why it is in this phase. It is `Parked` if its events cannot be read or acted on.
           examples: [Unschedulable, DeadlineExceeded, Parked]
-        message: {type: string}
+        message:
+          type: string
+          description: That of a failed job ends with its failure's `cause`, if the caller may read output.
         since: {$ref: "#/components/schemas/OptionalTime", description: Since when the reason holds.}
         stuck: {type: boolean, description: Whether something keeps the job from moving on.}
         culprit:
@@ -1239,7 +1255,12 @@ components:
         percentage: {type: [integer, "null"], minimum: 0, maximum: 100}
         estimatedRemainingSeconds: {type: [integer, "null"], minimum: 0, description: Null while suspended.}
         step: {type: [integer, "null"]}
-        metrics: {type: object, additionalProperties: {type: string}, description: "Text, since JSON has no NaN."}
+        metrics:
+          type: object
+          description: |
+            Up to 256 names, which may have spaces. Settings that were printed once, such as a batch size, are among
+            them and have no series. Values are text, since JSON has no NaN.
+          additionalProperties: {type: string}
         diverged: {type: [string, "null"], description: The name of a loss whose latest value is NaN or infinite.}
         samples: {type: integer, description: How many there have been.}
         updatedAt: {$ref: "#/components/schemas/OptionalTime"}
@@ -1260,6 +1281,13 @@ components:
         container: {type: [string, "null"]}
         exitCode: {type: [integer, "null"]}
         lastOutput: {type: [string, "null"], description: Null also for a caller who may not read output.}
+        cause:
+          type: string
+          minLength: 1
+          description: |
+            One line from the program's output: the exception, with the user's file and line. Absent if there is none,
+            and for a caller who may not read output.
+        hint: {type: string, minLength: 1, description: One sentence on what to try. Absent if there is none.}
 
     Attempt:
       type: object
@@ -1351,8 +1379,10 @@ components:
               name: {type: string, examples: [loss, progressPercentage]}
               source:
                 type: string
-                description: "`report`, or for printed samples the replicated job, job index and the process's rank."
-                examples: [report, node-0-0]
+                description: |
+                  `report`, or for printed samples the replicated job, job index and the process's rank. Samples from
+                  TensorBoard's event files have `/tensorboard` after that.
+                examples: [report, node-0-0, node-0-0/tensorboard]
               total: {type: integer, description: How many points there are before any are left out.}
               points: {type: array, items: {$ref: "#/components/schemas/Point"}}
 
@@ -1361,7 +1391,7 @@ components:
       required: [attempt, step, time, value]
       properties:
         attempt: {type: integer}
-        step: {type: [integer, "null"]}
+        step: {type: [integer, "null"], description: "Steps may repeat, or start again in each epoch."}
         time: {type: string, format: date-time}
         value: {type: string, examples: ["0.31", "nan"]}
 
@@ -1743,4 +1773,11 @@ components:
                  trial.changed, trial.judged, trial.lost, trial.finished, output.erased, log.pruned, pods.listed]
         version: {type: integer, minimum: 1}
         actor: {type: string}
-        body: {type: object}
+        body:
+          type: object
+          description: |
+            Its fields depend on the type. Among them are these:
+
+            - `samples.recorded` has the boolean `tensorboard`, which is true of samples from event files. Each sample
+              may have `settings`, a map of text, and the boolean `inferred`.
+            - `output.saved` may have `cause`, and its `match` may have `hint`. Both are as in a Failure.

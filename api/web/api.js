@@ -54,10 +54,10 @@ export function urlOf(section, { namespace, name, uid }, part = "", query = {}) 
 
 /**
  * @param {string} target
- * @param {{token?: string | null, patienceMs?: number}} options
+ * @param {{token?: string | null, patienceMs?: number, most?: number}} options Reading stops after `most` characters.
  * @returns {Promise<string>}
  */
-export async function getText(target, { token = pastedToken(), patienceMs = PATIENCE_MS } = {}) {
+export async function getText(target, { token = pastedToken(), patienceMs = PATIENCE_MS, most } = {}) {
   let response, body;
   try {
     response = await fetch(target, {
@@ -67,7 +67,7 @@ export async function getText(target, { token = pastedToken(), patienceMs = PATI
       redirect: "manual",
       signal: AbortSignal.timeout(patienceMs),
     });
-    body = await response.text();
+    body = await (most && response.body ? beginning(response.body, most) : response.text());
   } catch {
     throw new ApiError(UNREACHABLE, "the service does not answer");
   }
@@ -75,6 +75,23 @@ export async function getText(target, { token = pastedToken(), patienceMs = PATI
   if (!response.ok)
     throw new ApiError(response.status, statusMessage(body) ?? `the answer was HTTP ${response.status}`);
   return body;
+}
+
+/**
+ * @param {ReadableStream<BufferSource>} body
+ * @param {number} most
+ * @returns {Promise<string>}
+ */
+async function beginning(body, most) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let text = "";
+  while (text.length < most) {
+    const { done, value } = await reader.read();
+    if (done) return text;
+    text += value;
+  }
+  await reader.cancel();
+  return text.slice(0, most);
 }
 
 /** @type {(target: string) => Promise<any>} */

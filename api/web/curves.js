@@ -1,8 +1,9 @@
 // Turns the API's curves into lines.
 
-/** @import { Point } from "./line-chart.js" */
+/** @import { Axis, Point } from "./line-chart.js" */
 /** @import { Curve } from "./types.js" */
 import { nothingElse, selectField } from "./controls.js";
+import { count } from "./format.js";
 
 /** @type {[string, string][]} */
 const SCALES = [
@@ -10,21 +11,58 @@ const SCALES = [
   ["log", "Log"],
 ];
 
-/** @type {(curves: Curve[]) => boolean} */
-export const hasSteps = (curves) => curves.every((curve) => curve.points.every((point) => point.step !== null));
+const MAIN_LOSS =
+  /^((train(ing)?|val(id(ation)?)?|eval|test)[ _/.-]?)?loss([ _/.-](train|val|eval|test|step|epoch))?$/i;
+const LOSS = /loss(?![ _-]?scal)/i;
+const NAMES = new Intl.Collator("en-US", { numeric: true });
+
+/** @type {(name: string) => number} */
+const precedence = (name) => (name === "loss" ? 0 : MAIN_LOSS.test(name) ? 1 : LOSS.test(name) ? 2 : 3);
+
+/** @type {(names: string[]) => string[]} */
+export const lossesFirst = (names) => names.toSorted((a, b) => precedence(a) - precedence(b) || NAMES.compare(a, b));
+
+/**
+ * A step may repeat now and then, as when the last evaluation is run twice. A new attempt may go back to a checkpoint.
+ * @param {Curve} curve
+ * @returns {boolean}
+ */
+function stepsRise({ points }) {
+  let repeats = 0;
+  for (const [index, { attempt, step }] of points.entries()) {
+    if (step === null) return false;
+    const before = points[index - 1];
+    if (before?.attempt !== attempt || before.step === null) continue;
+    if (step < before.step) return false;
+    if (step === before.step) repeats++;
+  }
+  return 4 * repeats <= points.length;
+}
+
+/** @type {(curves: Curve[]) => Axis} Time cannot stand in for steps: lines that are read together have the same. */
+export const axisOf = (curves) => (curves.every(stepsRise) ? "step" : "point");
 
 /**
  * @param {Curve} curve
- * @param {number | null} origin The time to count seconds from, or null to go by step.
+ * @param {Axis} axis
+ * @param {number} origin The time to count seconds from.
  * @returns {Point[]}
  */
-export function curvePoints({ points }, origin) {
-  return points.map(({ attempt, step, time, value }, index) => ({
-    x: origin === null ? (step ?? index) : (Date.parse(time) - origin) / 1000,
-    y: value.trim() ? Number(value) : NaN,
-    text: value,
-    startsAnew: index > 0 && attempt !== points[index - 1].attempt,
-  }));
+export function curvePoints({ points, total }, axis, origin = 0) {
+  // A thinned curve has its points from equal stretches of the whole.
+  const stride = points.length > 1 ? (total - 1) / (points.length - 1) : 1;
+  return points.map(({ attempt, step, time, value }, index) => {
+    const point = {
+      y: value.trim() ? Number(value) : NaN,
+      text: value,
+      startsAnew: index > 0 && attempt !== points[index - 1].attempt,
+    };
+    if (axis === "time") return { ...point, x: (Date.parse(time) - origin) / 1000 };
+    if (axis === "step") return { ...point, x: step ?? index };
+    const x = 1 + Math.round(index * stride);
+    const place = `${stride > 1 ? "near " : ""}point ${count(x)}${step === null ? "" : ` (step ${count(step)})`}`;
+    return { ...point, x, place };
+  });
 }
 
 /** @type {() => HTMLElement} */

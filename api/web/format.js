@@ -102,12 +102,15 @@ export const shorten = (text, length) => (text.length > length ? `${text.slice(0
 /** @type {(text: string) => string} */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** @type {(text: string) => string} */
+export const withoutColours = (text) => text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "");
+
 /**
  * Output as a terminal would leave it: without colour codes, and with only the last state of a progress bar.
  * @param {string} text
  * @returns {string}
  */
 export function plainOutput(text) {
-  const lines = text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").split("\n");
+  const lines = withoutColours(text).split("\n");
   return lines.map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");
 }

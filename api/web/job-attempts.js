@@ -30,7 +30,10 @@ export function attemptsCard(job, now) {
           title: "Attempt",
           label: "",
           cell: ({ number }) =>
-            rowLink(hrefWith({ tab: "output", attempt: number, pod: null, rank: null }), `Attempt ${number}`),
+            rowLink(
+              hrefWith({ tab: "output", attempt: number, pod: null, rank: null, find: null }),
+              `Attempt ${number}`,
+            ),
         },
         { title: "Cause", cell: (attempt) => attempt.cause },
         { title: "Outcome", cell: (attempt) => badge(attempt.outcome) },

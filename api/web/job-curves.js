@@ -1,72 +1,126 @@
-// A chart for each of a job's metrics, with a line for each source.
+// A job's metrics. One that repeats is a chart, with a line for each source; one that was seen once is a value.
 
+/** @import { Child } from "./dom.js" */
 /** @import { Live, Result } from "./live.js" */
 /** @import { Plot } from "./line-chart.js" */
 /** @import { Curve, Job } from "./types.js" */
 import { urlOf } from "./api.js";
-import { selectField } from "./controls.js";
-import { curvePoints, hasSteps, scaleField } from "./curves.js";
+import { changeButton, selectField } from "./controls.js";
+import { axisOf, curvePoints, lossesFirst, scaleField } from "./curves.js";
 import { h } from "./dom.js";
 import { count, plural, value } from "./format.js";
 import { LineChart } from "./line-chart.js";
 import { memo } from "./live.js";
-import { card, clipped, empty, loaded, muted, note } from "./parts.js";
+import { card, clipped, empty, loaded, muted } from "./parts.js";
 
 const POINTS = 600;
+const FEWEST_POINTS = 4;
 const MAX_CHARTS = 12;
 const COLOURS = 6;
 const PERCENTAGE = "progressPercentage";
 
-/** @typedef {{name: string, curves: Curve[], plot: Plot}} Chart */
+/**
+ * @typedef {object} Outline
+ * @property {Map<string, Curve[]>} charted By name, in the order of the charts.
+ * @property {Map<string, string>} single The values of the series that have one point.
+ * @property {string[]} sources
+ */
 
-const chartsOf = memo(
-  /** @type {(series: Curve[], createdAt: string, byTime: boolean, log: boolean) => Chart[]} */
-  (series, createdAt, byTime, log) => {
+const outlineOf = memo(
+  /** @type {(series: Curve[]) => Outline} */
+  (series) => {
+    /** @type {Map<string, Curve[]>} */
+    const byName = new Map();
+    for (const curve of series) byName.set(curve.name, [...(byName.get(curve.name) ?? []), curve]);
+    byName.delete(PERCENTAGE);
     const sources = [...new Set(series.map((curve) => curve.source))];
-    const names = [...new Set(series.map((curve) => curve.name))];
-    names.sort((a, b) => Number(a === PERCENTAGE) - Number(b === PERCENTAGE));
-    return names.map((name) => {
-      const curves = series.filter((curve) => curve.name === name);
-      // The percentage mostly follows from the step, so only against time does it tell anything.
-      const steps = !byTime && name !== PERCENTAGE && hasSteps(curves);
-      const lines = curves.map((curve) => ({
-        label: curve.source,
-        tone: `series-${sources.indexOf(curve.source) % COLOURS}`,
-        points: curvePoints(curve, steps ? null : Date.parse(createdAt)),
-      }));
-      return { name, curves, plot: { label: name, x: steps ? "step" : "time", log, lines } };
-    });
+    /** @type {Outline} */
+    const outline = { charted: new Map(), single: new Map(), sources };
+    for (const name of lossesFirst([...byName.keys()])) {
+      const curves = byName.get(name) ?? [];
+      if (curves.some(({ total }) => total > 1)) outline.charted.set(name, curves);
+      else outline.single.set(name, curves[0].points[0]?.value ?? "");
+    }
+    return outline;
   },
 );
 
+/** @type {WeakMap<Curve[], {choices: string, plot: Plot}>} A chart is drawn again only for another plot. */
+const plots = new WeakMap();
+
 /**
- * @param {Chart} chart
+ * @param {Curve[]} curves
+ * @param {string[]} sources
  * @param {Job} job
- * @returns {HTMLElement}
+ * @param {Record<string, string>} query
+ * @returns {Plot}
  */
-function figure({ name, curves, plot }, { progress }) {
-  const total = curves.reduce((sum, curve) => sum + curve.total, 0);
+function plotOf(curves, sources, { createdAt }, { x, scale }) {
+  const choices = JSON.stringify([x, scale, sources]);
+  const known = plots.get(curves);
+  if (known?.choices === choices) return known.plot;
+  const axis = x === "time" ? "time" : axisOf(curves);
+  const lines = curves.map((curve) => ({
+    label: curve.source,
+    tone: `series-${Math.max(sources.indexOf(curve.source), 0) % COLOURS}`,
+    points: curvePoints(curve, axis, Date.parse(createdAt)),
+  }));
+  const plot = { label: curves[0]?.name ?? "", x: axis, log: scale === "log", lines };
+  plots.set(curves, { choices, plot });
+  return plot;
+}
+
+/** @type {(job: Job) => boolean} Then only the charts in view are fetched in full. */
+const hasManyMetrics = ({ progress }) => Object.keys(progress.metrics).length > MAX_CHARTS;
+
+/** @type {(curves: Curve[]) => number} */
+const totalOf = (curves) => curves.reduce((sum, curve) => sum + curve.total, 0);
+
+/**
+ * @param {Curve[]} curves
+ * @param {Plot} plot
+ * @returns {Child}
+ */
+function chart(curves, plot) {
+  const total = totalOf(curves);
   const drawn = curves.reduce((sum, curve) => sum + curve.points.length, 0);
   const legend =
     plot.lines.length > COLOURS
       ? muted(plural(plot.lines.length, "source"))
       : plot.lines.map(({ label, tone }) => h("span", { class: `key ${tone}` }, label));
-  return h(
-    "figure",
-    { "data-key": name },
-    h(
-      "figcaption",
-      {},
-      clipped(name),
-      Object.hasOwn(progress.metrics, name) && h("strong", {}, value(progress.metrics[name])),
-    ),
+  return [
     new LineChart(plot),
     h(
       "div",
       { class: "legend" },
       legend,
+      plot.x === "point" && muted("by point, not step"),
       drawn < total && muted(`${count(drawn)} of ${count(total)} points, peaks kept`),
     ),
+  ];
+}
+
+/**
+ * @param {Live} live
+ * @param {Job} job
+ * @param {Record<string, string>} query
+ * @param {Outline} outline
+ * @param {string} name
+ * @returns {HTMLElement}
+ */
+function figure(live, job, query, { charted, sources }, name) {
+  const outlined = charted.get(name) ?? [];
+  const url = urlOf("jobs", job, "metrics", { at: query.at, metric: name, points: POINTS });
+  /** @type {Result<{series: Curve[]}>} */
+  const result = hasManyMetrics(job)
+    ? live.read(`curve ${name}`, url, { version: totalOf(outlined) })
+    : { data: { series: outlined } };
+  const { metrics } = job.progress;
+  return h(
+    "figure",
+    { "data-key": name },
+    h("figcaption", {}, clipped(name), Object.hasOwn(metrics, name) && h("strong", {}, value(metrics[name]))),
+    loaded(result, ({ series }) => chart(series, plotOf(series, sources, job, query))),
   );
 }
 
@@ -74,38 +128,83 @@ function figure({ name, curves, plot }, { progress }) {
  * @param {Live} live
  * @param {Job} job
  * @param {Record<string, string>} query
- * @returns {HTMLElement}
+ * @param {Outline} outline
+ * @returns {Child}
  */
-export function curvesCard(live, job, { at, metric, x, scale }) {
+function charts(live, job, query, outline) {
+  const all = [...outline.charted.keys()];
+  if (!all.length && (job.progress.samples > 0 || Object.keys(job.progress.metrics).length > 0))
+    return empty("No curves. A number becomes one when it is printed or reported a second time.");
+  if (!all.length)
+    return empty(
+      "No samples. A job gets curves by reporting progress, or by printing lines such as ",
+      h("code", {}, "step=4/100 loss=0.31"),
+      ".",
+    );
+  const names = all.filter((name) => !query.metric || name === query.metric);
+  if (!names.length) return empty(`There is no curve of ${query.metric}.`);
+  const pages = Math.ceil(names.length / MAX_CHARTS);
+  const page = Math.min(Math.max(parseInt(query.charts) || 1, 1), pages);
+  const first = (page - 1) * MAX_CHARTS;
+  const shown = names.slice(first, first + MAX_CHARTS);
+  return [
+    h(
+      "div",
+      { class: "charts" },
+      shown.map((name) => figure(live, job, query, outline, name)),
+    ),
+    pages > 1 &&
+      h(
+        "nav",
+        { class: "pager", "aria-label": "Pages of curves" },
+        changeButton("Previous", page > 1 && { charts: page - 1 }, "p"),
+        muted(`${first + 1}–${first + shown.length} of ${plural(names.length, "curve")}`),
+        changeButton("Next", page < pages && { charts: page + 1 }, "n"),
+      ),
+  ];
+}
+
+/**
+ * @param {Job} job
+ * @param {Outline} outline
+ * @returns {Child}
+ */
+function valuesCard({ progress }, { charted, single }) {
+  const values = new Map([...single, ...Object.entries(progress.metrics)]);
+  const names = lossesFirst([...values.keys()].filter((name) => name !== PERCENTAGE && !charted.has(name)));
+  const items = names.map((name) => h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, values.get(name))));
+  return items.length > 0 && card("Values", null, h("dl", { class: "values" }, items));
+}
+
+/**
+ * @param {Live} live
+ * @param {Job} job
+ * @param {Record<string, string>} query
+ * @returns {Child}
+ */
+export function metricCards(live, job, query) {
+  const { at } = query;
+  const points = hasManyMetrics(job) ? FEWEST_POINTS : POINTS;
   /** @type {Result<{series: Curve[]}>} */
-  const result = live.read("curves", urlOf("jobs", job, "metrics", { at, metric, points: POINTS }), {
+  const result = live.read("curves", urlOf("jobs", job, "metrics", { at, points }), {
     version: at ?? job.progress.samples,
   });
-  const tools = job.progress.samples > 0 && [
-    selectField("metric", "Metric", [["", "All"], ...Object.keys(job.progress.metrics)]),
+  const outline = result.data && outlineOf(result.data.series);
+  const names = [...(outline?.charted.keys() ?? [])];
+  const tools = names.length > 0 && [
+    selectField("metric", "Metric", [["", "All"], ...names]),
     selectField("x", "Against", [
       ["", "Step"],
       ["time", "Time"],
     ]),
     scaleField(),
   ];
-  const body = loaded(result, ({ series }) => {
-    if (!series.length)
-      return empty(
-        "No samples. A job gets curves by reporting progress, or by printing lines such as ",
-        h("code", {}, "step=4/100 loss=0.31"),
-        ".",
-      );
-    const charts = chartsOf(series, job.createdAt, x === "time", scale === "log");
-    return [
-      h(
-        "div",
-        { class: "charts" },
-        charts.slice(0, MAX_CHARTS).map((chart) => figure(chart, job)),
-      ),
-      charts.length > MAX_CHARTS &&
-        note(`The first ${MAX_CHARTS} of ${charts.length} metrics. Choose any other above.`),
-    ];
-  });
-  return card("Curves", tools, body);
+  return [
+    card(
+      "Curves",
+      tools,
+      loaded(result, ({ series }) => charts(live, job, query, outlineOf(series))),
+    ),
+    outline && valuesCard(job, outline),
+  ];
 }

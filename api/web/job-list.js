@@ -2,15 +2,24 @@
 /** @import { Live } from "./live.js" */
 /** @import { Listing } from "./listing.js" */
 /** @import { Job } from "./types.js" */
+import { lossesFirst } from "./curves.js";
 import { duration, jobRunTime, value } from "./format.js";
 import { list } from "./listing.js";
 import { clipped, progressBar } from "./parts.js";
 
-/** @type {(job: Job) => string} */
-const latestMetrics = ({ progress }) =>
-  Object.entries(progress.metrics)
-    .map(([name, text]) => `${name}=${value(text)}`)
-    .join("  ");
+const METRICS_THAT_FIT = 3;
+const MAX_METRICS = 20;
+
+/**
+ * @param {Job} job
+ * @returns {string}
+ */
+function latestMetrics({ progress: { metrics } }) {
+  const names = Object.keys(metrics);
+  const shown = names.length > METRICS_THAT_FIT ? lossesFirst(names).slice(0, MAX_METRICS) : names;
+  const text = shown.map((name) => `${name}=${value(metrics[name])}`).join("  ");
+  return shown.length < names.length ? `${text}  …` : text;
+}
 
 /** @type {Listing<Job>} */
 const JOBS = {

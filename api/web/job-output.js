@@ -6,6 +6,7 @@ import { getText, urlOf } from "./api.js";
 import { selectField } from "./controls.js";
 import { Widget, h, morph } from "./dom.js";
 import { plainOutput } from "./format.js";
+import { matches, searchFields } from "./output-search.js";
 import { card, empty, loaded, note } from "./parts.js";
 
 /** @typedef {{url: string, text: string}} Output */
@@ -59,17 +60,39 @@ function fields(job, query) {
   const podsOf = (attempt) => job.pods.filter((pod) => pod.attempt === Number(attempt || job.attempts.at(-1)?.number));
   /** @type {Effects} A pod belongs to one attempt, so the one that had its role there takes its place. */
   const samePod = (attempt) => ({ pod: chosen && podsOf(attempt).findLast((pod) => hasSameRole(pod, chosen))?.name });
-  const pods = podsOf(query.attempt || chosen?.attempt);
+  const attempt = query.attempt || chosen?.attempt;
+  const pods = query.find && !attempt ? job.pods : podsOf(attempt);
   const attempts = job.attempts.map(({ number }) => String(number));
   const ranks = new Set((chosen ? [chosen] : pods).flatMap(ranksOf));
   /** @type {Effects} */
-  const sameAttempt = () => ({ attempt: query.attempt || chosen?.attempt, rank: null });
+  const sameAttempt = () => ({ attempt: query.find ? query.attempt : attempt, rank: null });
+  /** @type {Effects} A pod would keep a search within its attempt. */
+  const otherAttempt = (number) => (query.find && !number ? { pod: null } : samePod(number));
+  const unchosen = query.find ? "All" : "Last";
   return [
-    selectField("attempt", "Attempt", [["", "Last"], ...attempts], String(chosen?.attempt ?? ""), samePod),
+    searchFields(query),
+    selectField("attempt", "Attempt", [["", unchosen], ...attempts], String(chosen?.attempt ?? ""), otherAttempt),
     selectField("pod", "Pod", [["", "All"], ...pods.map((pod) => pod.name)], "", sameAttempt),
     (query.rank || pods.some((pod) => pod.processes > 1)) && selectField("rank", "Rank", [["", "All"], ...ranks]),
-    selectField("tail", "Last lines of each", ["200", "2000", "20000"], "200"),
+    !query.find && selectField("tail", "Last lines of each", ["200", "2000", "20000"], "200"),
   ];
+}
+
+/**
+ * @param {Live} live
+ * @param {Job} job
+ * @param {Record<string, string>} query
+ * @param {number | undefined} version
+ * @returns {Child}
+ */
+function lastLines(live, job, { at, pod, attempt, rank, tail = "200" }, version) {
+  // A name for each choice, so that one's output does not stand in while another's loads.
+  const name = JSON.stringify(["output", pod, attempt, rank]);
+  const output = live.read(name, urlOf("jobs", job, "logs", { at, pod, attempt, rank, tail }), {
+    version,
+    load: async (url) => ({ url, text: await getText(url) }),
+  });
+  return loaded(output, (data) => (data.text ? new OutputPane({ ...data }) : empty("There is no output.")));
 }
 
 /**
@@ -79,18 +102,11 @@ function fields(job, query) {
  * @returns {HTMLElement}
  */
 export function outputCard(live, job, query) {
-  const { at, pod, attempt, rank, tail = "200" } = query;
   const growing = !job.finishedAt || job.pods.some(({ finishedAt }) => !finishedAt);
-  // A name for each choice, so that one's output does not stand in while another's loads.
-  const name = JSON.stringify(["output", pod, attempt, rank]);
-  const output = live.read(name, urlOf("jobs", job, "logs", { at, pod, attempt, rank, tail }), {
-    version: growing ? undefined : job.position,
-    load: async (url) => ({ url, text: await getText(url) }),
-  });
   return card(
     "Output",
     fields(job, query),
-    at && note("Output is not rewound: this is what the pods of that moment have printed up to now."),
-    loaded(output, (data) => (data.text ? new OutputPane({ ...data }) : empty("There is no output."))),
+    query.at && note("Output is not rewound: this is what the pods of that moment have printed up to now."),
+    (query.find ? matches : lastLines)(live, job, query, growing ? undefined : job.position),
   );
 }

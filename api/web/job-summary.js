@@ -15,7 +15,7 @@ import { reasonBox } from "./subject.js";
  */
 function blamed(job, { pod, rank, node }) {
   const shared = job.pods.some(({ name, processes }) => name === pod && processes > 1);
-  const output = hrefWith({ tab: "output", pod, attempt: null, rank: shared ? rank : null });
+  const output = hrefWith({ tab: "output", pod, attempt: null, rank: shared ? rank : null, find: null });
   return [h("a", { href: output, title: "Its output" }, pod), ` (rank ${rank}${node ? ` on ${node}` : ""})`];
 }
 
@@ -28,6 +28,8 @@ export function failureDetails(job, failure) {
   return h(
     "div",
     { class: "failure" },
+    failure.cause && h("p", { class: "cause" }, h("code", {}, failure.cause)),
+    failure.hint && h("p", { class: "hint" }, h("strong", {}, "What to try:"), " ", failure.hint),
     h(
       "p",
       {},
@@ -49,8 +51,12 @@ export function failureDetails(job, failure) {
  * @returns {HTMLElement}
  */
 export function jobReason(job, now) {
+  const cause = job.failure?.cause;
+  // The cause has a line of its own below.
+  const message =
+    cause && job.message.endsWith(cause) ? job.message.slice(0, -cause.length).replace(/[:;,]? $/, "") : job.message;
   return reasonBox(
-    job,
+    { ...job, message },
     now,
     job.failure
       ? failureDetails(job, job.failure)

@@ -11,7 +11,7 @@ export function onKey(event) {
     if (event.key === "Escape") document.querySelector("main")?.focus({ preventScroll: true });
     return;
   }
-  if (event.key === "/") all(".filters input, .tools select")[0]?.focus();
+  if (event.key === "/") all(".filters input, .tools [name=find], .tools select")[0]?.focus();
   else if (event.key === "j") moveToRow(1);
   else if (event.key === "k") moveToRow(-1);
   else {

@@ -9,11 +9,13 @@ import { Scale } from "./scale.js";
  * @property {number} x
  * @property {number} y
  * @property {string} [text] The value as it was given.
+ * @property {string} [place] What to call its `x`, if the axis does not say enough.
  * @property {string} [href]
  * @property {boolean} [startsAnew] It is not joined to the point before.
  */
 /** @typedef {{label: string, tone: string, points: Point[], shape?: "steps" | "dots", href?: string}} Line */
-/** @typedef {{label: string, x: "step" | "time" | "trial", log: boolean, lines: Line[], goal?: number | null}} Plot */
+/** @typedef {"step" | "point" | "time" | "trial"} Axis */
+/** @typedef {{label: string, x: Axis, log: boolean, lines: Line[], goal?: number | null}} Plot */
 
 const MARGIN = { top: 20, right: 14, bottom: 22 };
 const CHARACTER_WIDTH = 7;
@@ -171,7 +173,7 @@ export class LineChart extends Widget {
     );
     morph(
       this.#readout,
-      `${line.label}, ${where}: `,
+      `${line.label}, ${point.place ?? where}: `,
       h("strong", {}, point.text ? value(point.text) : number(point.y)),
     );
   }

@@ -12,7 +12,8 @@ import { rowLink, table } from "./table.js";
 const FEW_PODS = 32;
 
 /** @type {(pod: Pod) => Child} */
-const outputLink = ({ name }) => rowLink(hrefWith({ tab: "output", pod: name, attempt: null, rank: null }), name);
+const outputLink = ({ name }) =>
+  rowLink(hrefWith({ tab: "output", pod: name, attempt: null, rank: null, find: null }), name);
 
 /** @type {(pod: Pod) => Child} */
 const ranks = ({ rank, processes }) => (processes > 1 ? `${rank}–${rank + processes - 1}` : rank);

@@ -5,7 +5,7 @@
 /** @import { Curve, Study, Trial } from "./types.js" */
 import { urlOf } from "./api.js";
 import { nothingElse, selectField } from "./controls.js";
-import { curvePoints, hasSteps } from "./curves.js";
+import { axisOf, curvePoints } from "./curves.js";
 import { h } from "./dom.js";
 import { plural } from "./format.js";
 import { LineChart } from "./line-chart.js";
@@ -33,17 +33,17 @@ const plotOf = memo(
     /** @type {(trial: Trial) => string} */
     const kindOf = (trial) =>
       trial.name === study.best?.name ? "best" : isUnfinished(trial) ? "running" : trial.phase.toLowerCase();
-    const steps = hasSteps(series);
+    const x = axisOf(series);
     const lines = KINDS.flatMap(({ name, tone }) =>
       series.flatMap((curve) => {
         const trial = byName.get(curve.trial);
         if (!trial || kindOf(trial) !== name || !curve.points.length) return [];
-        const points = curvePoints(curve, steps ? null : Date.parse(curve.points[0].time));
+        const points = curvePoints(curve, x);
         const weight = name === "best" ? "strong" : "faint";
         return { label: `trial ${trial.number}`, tone: `${tone} ${weight}`, href: trialHref(study, trial), points };
       }),
     );
-    return { label: series[0].name, x: steps ? "step" : "time", log, lines };
+    return { label: series[0].name, x, log, lines };
   },
 );
 

@@ -61,6 +61,8 @@
  * @property {number} rank
  * @property {string | null} node
  * @property {string | null} lastOutput
+ * @property {string} [cause] The line of its output that tells why.
+ * @property {string} [hint] What to try.
  */
 
 /**

@@ -3,9 +3,10 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from support.client import Client
-from support.manifests import FOREVER, container, job, replicated_job, runtime, until_exists, with_job
-from support.processes import PATIENCE, eventually
+from support.manifests import FOREVER, container, env, job, replicated_job, runtime, until_exists, with_job
+from support.processes import PATIENCE, eventually, tools
 from support.service import Service
 from support.studies import Studies, experiment
 
@@ -120,3 +121,83 @@ def test_output_that_is_gone_is_told_from_none(service: Service) -> None:
     shutil.rmtree(service.directory / "ledger.db.d/pods" / pod["uid"])
     assert api.logs("silent") == ""
     api.get(api.path("train", "/logs"), status=410)
+
+
+def test_grep_searches_every_rank_and_attempt_unless_narrowed(api: Client) -> None:
+    script = f"echo calm; echo found $JOB_COMPLETION_INDEX a; echo found $JOB_COMPLETION_INDEX b; {FOREVER}"
+    api.apply(job("train", script, numNodes=2))
+    api.printed("train", " b\n", times=2)
+    api.suspend("train")
+    api.until("train", lambda view: all(pod["finishedAt"] for pod in view["pods"]))
+    api.resume("train")
+    pods = api.until("train", lambda view: len(view["pods"]) == 4 and view["phase"] == "Running")["pods"]
+    api.printed("train", " b\n", times=2)
+
+    def found(*chosen: int) -> list[str]:
+        return [
+            f"[attempt {pods[index]['attempt']}] [{pods[index]['name']}] found {pods[index]['rank']} {letter}"
+            for index in chosen
+            for letter in "ab"
+        ]
+
+    assert [(pod["attempt"], pod["rank"]) for pod in pods] == [(1, 0), (1, 1), (2, 0), (2, 1)]
+    for options, expected in [
+        ({"grep": "found"}, found(0, 1, 2, 3)),
+        ({"grep": "^found 1 [ab]$"}, found(1, 3)),
+        ({"grep": "(?i)FOUND", "attempt": 1}, found(0, 1)),
+        ({"grep": "found", "rank": 0}, found(0, 2)),
+        ({"grep": "found", "rank": 1, "attempt": 2}, found(3)),
+        ({"grep": "found", "pod": pods[1]["name"]}, found(1)),
+        ({"grep": "FOUND"}, []),
+        ({"grep": "attempt|train-node"}, []),
+        ({"grep": r"calm\sfound"}, []),
+    ]:
+        assert api.logs("train", **options).splitlines() == expected, options
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        assert api.cli("logs", "train", *flags).stdout.splitlines() == expected, options
+    api.request("GET", api.path("train", "/logs"), params={"grep": "found", "attempt": 3}, status=404)
+
+
+def test_grep_tells_apart_the_ranks_of_one_pod(api: Client, tmp_path: Path) -> None:
+    (tmp_path / "train.py").write_text("import os\nprint('hello from', os.environ['RANK'])\n")
+    command = [str(tools("torch") / "torchrun"), str(tmp_path / "train.py")]
+    api.run(job("train", command, runtime="torch-distributed", numProcPerNode=2, env=env(OMP_NUM_THREADS="1")))
+    assert sorted(line[-1] for line in api.logs("train", grep="hello").splitlines()) == ["0", "1"]
+    assert [line[-1] for line in api.logs("train", grep="hello", rank=1).splitlines()] == ["1"]
+
+
+def test_grep_reaches_beyond_the_pods_that_are_shown_by_default(api: Client) -> None:
+    requests = {"requests": {"cpu": "1m"}}
+    done = api.run(job("train", "echo rank $JOB_COMPLETION_INDEX is up", numNodes=66, resourcesPerNode=requests))
+    expected = [f"[attempt 1] [{pod['name']}] rank {pod['rank']} is up" for pod in done["pods"]]
+    assert api.logs("train", grep="is up").splitlines() == expected
+
+
+def test_grep_finds_lines_all_through_long_output(api: Client) -> None:
+    (pod,) = api.run(job("train", "seq 500000; printf 'last 00000'"))["pods"]
+    prefix = f"[attempt 1] [{pod['name']}] "
+    expected = [*range(100_000, 500_001, 100_000), "last 00000"]
+    assert api.logs("train", grep="00000$") == "".join(f"{prefix}{line}\n" for line in expected)
+    assert api.logs("train", grep=r"^\d+$") == "".join(f"{prefix}{line}\n" for line in range(1, 500_001))
+
+
+def test_grep_cannot_probe_what_is_masked(api: Client) -> None:
+    lines = ["HF_TOKEN={}", "--api-key {} given", "at postgres://ada:{}@db/runs"]
+    script = "; ".join(f"echo '{line.format('hunter2')}'" for line in lines)
+    (pod,) = api.run(job("train", script))["pods"]
+    for guess in ("hunter2", "hunter", "TOKEN=h", "TOKEN=[^*]", "TOKEN=.{7}$", r"key \w", "ada:[a-m]", "2"):
+        assert api.logs("train", grep=guess) == "", guess
+    masked = [f"[attempt 1] [{pod['name']}] {line.format('***')}" for line in lines]
+    for pattern in (r"\*\*\*", "TOKEN|key|ada"):
+        assert api.logs("train", grep=pattern).splitlines() == masked, pattern
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"), [("(open", "missing )"), ("[z-a]", "z-a"), (r"(a)\1", r"\1"), ("(?=ahead)", "(?=")]
+)
+def test_a_bad_pattern_is_refused_with_its_cause(api: Client, pattern: str, cause: str) -> None:
+    api.run(job("train", "echo words"))
+    assert cause in api.get(api.path("train", "/logs"), grep=pattern, status=400)["message"]
+    refused = api.cli("logs", "train", "--grep", pattern, status=2)
+    assert cause in refused.stderr
+    assert refused.stdout == ""

@@ -4,6 +4,7 @@ import datetime
 import math
 import pickle
 import socket
+import sys
 import threading
 import typing
 
@@ -148,6 +149,15 @@ def test_a_failed_job_raises_with_its_reason_and_output(client):
     assert client.wait("broken", check=False)["phase"] == "Failed"
 
 
+def test_a_failed_job_raises_with_its_cause_and_a_hint(client):
+    client.apply(job("broken", [sys.executable, "-c", "import no_such_module"]))
+    with pytest.raises(trainledger.JobFailed) as failed:
+        client.wait("broken")
+    lines = str(failed.value).splitlines()
+    assert "No module named 'no_such_module'" in lines[0]
+    assert lines[-1] == f"What to try: {failed.value.job['failure']['hint']}"
+
+
 def test_a_timeout_leaves_the_job_running(client, api):
     client.apply(job("slow", FOREVER))
     api.running("slow")
@@ -164,6 +174,13 @@ def test_the_bar_shows_progress_and_only_when_asked(client, api, capsys):
             client.wait("half", timeout=0, progress=progress)
         shown = capsys.readouterr().err
         assert ("half:  40%" in shown and "loss=2.5e-09" in shown) if progress else shown == ""
+
+
+def test_settings_do_not_crowd_the_loss_out_of_the_bar(client, api, capsys):
+    applied = client.apply(job("set", "echo batch_size=8 dim=4 dropout=0.1 heads=2; echo step=1 train_loss=0.5"))[0]
+    assert len(api.settled("set")["progress"]["metrics"]) == 5
+    client.wait(applied, progress=True)
+    assert "train_loss=0.5" in capsys.readouterr().err
 
 
 def test_a_wait_outlasts_a_restart_of_the_service(own_service, tmp_path):
@@ -202,6 +219,17 @@ def test_logs_are_followed_while_the_job_runs(client, tmp_path):
     client.wait("talks")
     assert client.logs("talks", rank=0, tail=1).strip() == "last"
     assert client.logs("talks").count("zwölf") == 2
+
+
+def test_logs_are_searched(client):
+    script = "echo calm; echo 'größe a+b&c' $JOB_COMPLETION_INDEX"
+    done = client.wait(client.apply(job("talks", script, numNodes=2))[0])
+    found = [f"[attempt 1] [{pod['name']}] größe a+b&c {pod['rank']}\n" for pod in done["pods"]]
+    assert client.logs(done, grep=r"(?i)GRÖ.e a\+b&c") == "".join(found)
+    assert client.logs(done, grep="&", rank=1) == found[1]
+    assert client.logs(done, grep="absent") == ""
+    with pytest.raises(trainledger.BadRequest, match=r"missing \)"):
+        client.logs(done, grep="(open")
 
 
 def test_suspend_resume_and_delete_are_in_the_history(client, api):

@@ -1,6 +1,7 @@
 """One job: live, failed, and as it was earlier."""
 
 import re
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -78,6 +79,29 @@ def test_a_failed_job_names_the_rank_and_leads_to_its_output(page: Page, api: Cl
     expect(region(page, "Desired")).to_contain_text('"maxRestarts": 1')
 
 
+def test_a_failure_starts_with_its_cause_and_a_hint(page: Page, api: Client, tmp_path: Path) -> None:
+    (tmp_path / "fit.py").write_text("print('building the model')\nimport no_such_module\n")
+    failure = api.run(job("train", [sys.executable, str(tmp_path / "fit.py")]), phase="Failed")["failure"]
+    assert "No module named 'no_such_module'" in failure["cause"]
+    assert "fit.py:2" in failure["cause"]
+
+    visit_job(page, api)
+    reason = region(page, "Reason")
+    expect(reason.locator(".cause")).to_have_text(failure["cause"])
+    expect(reason.locator(".cause")).to_be_in_viewport()
+    expect(reason.locator(".hint")).to_have_text(f"What to try: {failure['hint']}")
+    expect(reason.locator("> p").first).to_have_text(re.compile(r"exit code 1\)?$"))
+    rows(page, "Attempts").locator("summary").click()
+    expect(rows(page, "Attempts").locator(".cause")).to_be_visible()
+
+
+def test_a_silent_failure_has_no_cause(page: Page, api: Client) -> None:
+    failed = api.run(job("train", "exit 3"), phase="Failed")
+    visit_job(page, api)
+    expect(region(page, "Reason")).to_contain_text(failed["message"])
+    expect(page.locator(".cause, .hint")).to_have_count(0)
+
+
 def test_the_slider_shows_a_job_as_it_was(page: Page, month: Service) -> None:
     visit(page, month, "/jobs/language/bert")
     phase, history, slider = page.locator(".subject .badge"), region(page, "History"), page.get_by_role("slider")
@@ -90,7 +114,7 @@ def test_the_slider_shows_a_job_as_it_was(page: Page, month: Service) -> None:
     expect(phase).to_have_text(["Running", "Stuck"])
     expect(fact(page, "Progress")).to_have_text("20%")
     expect(fact(page, "Run time")).to_contain_text("2h 15m")
-    expect(page.locator("line-chart .line")).to_have_attribute("d", re.compile(r"^M[^L]+L[^L]+$"))
+    expect(region(page, "Curves")).to_contain_text("No curves")
 
     page.reload()
     expect(region(page, "Reason")).to_contain_text("Stalled")

@@ -8,7 +8,7 @@ from e2e.support.manifests import env, job
 from e2e.support.studies import Studies, choices, experiment, report
 from playwright.sync_api import Locator, Page, expect
 
-from .browser import Watch, cells, fact, open_tab, region, rows, visit
+from .browser import Watch, cells, enter, fact, open_tab, region, rows, visit
 
 MARKUP = "\"'><img/src/onerror=alert(1)><b>bold</b>"
 # Short enough for an axis, and for the name of a metric.
@@ -21,7 +21,8 @@ def expect_text(where: Locator, text: str = MARKUP) -> None:
 
 
 def test_in_a_job(page: Page, api: Client) -> None:
-    script = f'{report(**{shlex.quote(TAG): "1", "note": shlex.quote(TAG)})}; echo "$WORDS"; exit 1'
+    once = report(**{shlex.quote(TAG): "1", "note": shlex.quote(TAG)})
+    script = f'{once}; {report(**{shlex.quote(TAG): "1"})}; echo "ValueError: $WORDS"; exit 1'
     api.run(job("train", script, env=env(WORDS=MARKUP)), job("absent", [TAG]), phase="Failed")
     api.ended("train", "Failed")
 
@@ -35,9 +36,13 @@ def test_in_a_job(page: Page, api: Client) -> None:
 
     visit(page, api.service, f"/jobs/{api.namespace}/train")
     expect_text(region(page, "Reason"))
+    expect_text(region(page, "Reason").locator(".cause"))
     expect_text(page.locator("figcaption").first, TAG)
+    expect_text(region(page, "Values"), TAG)
     open_tab(page, "Output")
     expect_text(region(page, "Output"))
+    enter(page, "Search", TAG[:3])
+    expect_text(page.get_by_label("Matches"))
     open_tab(page, "Objects")
     expect_text(region(page, "Desired"), MARKUP[1:])
 

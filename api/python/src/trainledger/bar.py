@@ -35,7 +35,10 @@ class Bar:
 
 def _of_job(job: Job) -> tuple[float, list[str]]:
     progress = job["progress"]
-    notes = [f"{name}={_short(value)}" for name, value in list(progress["metrics"].items())[:_METRICS_SHOWN]]
+    metrics = progress["metrics"]
+    # Settings such as a batch size are among the metrics, and must not crowd out the losses.
+    shown = sorted(metrics, key=lambda name: "loss" not in name.lower())[:_METRICS_SHOWN]
+    notes = [f"{name}={_short(value)}" for name, value in metrics.items() if name in shown]
     if job["phase"] == "Running" and (remaining := progress["estimatedRemainingSeconds"]):
         notes.insert(0, f"{tqdm.format_interval(remaining)} left")
     return progress["percentage"] or 0, notes

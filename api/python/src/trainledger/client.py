@@ -273,10 +273,15 @@ class Client:
         container: str | None = None,
         attempt: int | None = None,
         tail: int | None = None,
+        grep: str | None = None,
     ) -> str:
-        """The output so far, by default of all pods of the last attempt."""
+        """The output so far, by default of all pods of the last attempt.
+
+        With `grep`, an RE2 pattern, only the lines that match, by default of all attempts. Each then starts with
+        `[attempt N] [POD] `.
+        """
         path, query = self._address("jobs", job)
-        query |= {"rank": rank, "pod": pod, "container": container, "attempt": attempt, "tail": tail}
+        query |= {"rank": rank, "pod": pod, "container": container, "attempt": attempt, "tail": tail, "grep": grep}
         return self.transport.request("GET", path + "/logs", query).text
 
     def follow_logs(

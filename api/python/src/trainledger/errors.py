@@ -64,8 +64,13 @@ class JobFailed(TrainledgerError):
         self.job = job
 
     def __str__(self) -> str:
-        output = (self.job["failure"] or {}).get("lastOutput")
-        return _failure(self.job) + (f"\nIts last output:\n{output.rstrip()}" if output else "")
+        failure = self.job["failure"] or {}
+        lines = [_failure(self.job)]
+        if output := failure.get("lastOutput"):
+            lines.append(f"Its last output:\n{output.rstrip()}")
+        if hint := failure.get("hint"):
+            lines.append(f"What to try: {hint}")
+        return "\n".join(lines)
 
 
 class StudyFailed(TrainledgerError):
