@@ -1,6 +1,8 @@
 """One control plane for the whole run; tests keep apart by namespace."""
 
 import os
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 
 import pytest
@@ -11,7 +13,7 @@ from .control_plane import ControlPlane
 from .gateway import Gateway
 from .kube import Kube
 from .node import Nodes
-from .paths import SHARED
+from .paths import ROOT, SHARED
 from .service import Service
 from .waiting import SANITIZED, SLOWNESS
 
@@ -89,7 +91,7 @@ def namespace(kube: Kube) -> Iterator[str]:
 @pytest.fixture(scope="session")
 def observer(kube: Kube) -> Account:
     """The chart's account for observing every namespace."""
-    return accounts.install_chart(kube, followOutput=True)
+    return accounts.install_chart(kube)
 
 
 @pytest.fixture
@@ -137,3 +139,12 @@ def gateway(plane: ControlPlane) -> Iterator[Gateway]:
     gateway = Gateway(plane)
     yield gateway
     gateway.close()
+
+
+@pytest.fixture
+def database() -> Iterator[str]:
+    # Not under pytest's directory, which the postgres user cannot enter.
+    with tempfile.TemporaryDirectory(prefix="trainledger-postgres-") as directory:
+        script = ROOT / "tests/postgres-server"
+        yield subprocess.check_output([script, "start", directory], text=True).strip()
+        subprocess.check_call([script, "stop", directory, "immediate"])

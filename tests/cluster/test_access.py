@@ -162,7 +162,7 @@ def test_output_needs_pods_log(ledger, kube, namespace, nodes, node):
 def test_a_secret_appears_nowhere(serve, kube, namespace, nodes, node):
     canary = unique("canary") * 2
     kube.create(resource("Secret", "keys", namespace, stringData={"key": canary}))
-    service = serve("--follow-output")
+    service = serve()
     kube.patch(resource("Secret", "keys", namespace), {"stringData": {"other": canary}})
     env = [{"name": "HUB_KEY", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "key"}}}]
     training = failed_job(service, kube, namespace, nodes, node, "train", "output", trainer={"env": env})

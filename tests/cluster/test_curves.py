@@ -2,7 +2,6 @@
 
 import datetime
 
-from .barrier import catch_up
 from .waiting import eventually
 from .workload import Training, end_pod, run_pod, set_container, timestamp
 
@@ -41,16 +40,8 @@ def test_from_trainer_status_across_a_restart(serve, kube, namespace, node):
     assert service.job(*training.key)["progress"]["percentage"] == 75
 
 
-def test_output_is_not_followed_unless_asked(ledger, kube, namespace, nodes, node):
-    training = Training(kube, namespace).run([node])
-    nodes.write(training.pods[0], *lines(1, 3))
-    catch_up(ledger, kube, namespace, node)
-    assert points(ledger, training) == []
-    assert [path for path, _ in nodes.requests if namespace in path] == []
-
-
 def test_followed_output_is_neither_lost_nor_repeated(serve, kube, namespace, nodes, node):
-    service = serve("--namespace", namespace, "--follow-output")
+    service = serve("--namespace", namespace)
     training = Training(kube, namespace).run([node], ago=60)
     pod = training.pods[0]
     nodes.write(training.pods[1], "step=1 loss=77.0")
@@ -70,6 +61,7 @@ def test_followed_output_is_neither_lost_nor_repeated(serve, kube, namespace, no
     nodes.write(pod, "a line with no number", *lines(11, 15))
     assert steps_through(service, training, 15) == list(range(1, 16))
 
+    assert nodes.asked(training.pods[1]) == []
     assert service.stop() == 0
     service.start()
     nodes.write(pod, *lines(16, 20))
@@ -77,12 +69,11 @@ def test_followed_output_is_neither_lost_nor_repeated(serve, kube, namespace, no
     training.succeed()
     assert steps_through(service, training, 20) == list(range(1, 21))
     assert [float(point["value"]) for point in points(service, training)] == [100.5 - step for step in range(1, 21)]
-    assert {path.split("/")[3] for path, _ in nodes.requests if namespace in path} == {pod["metadata"]["name"]}
     service.verify()
 
 
 def test_a_job_that_ends_while_we_are_down_keeps_its_whole_curve(serve, kube, namespace, nodes, node):
-    service = serve("--namespace", namespace, "--follow-output")
+    service = serve("--namespace", namespace)
     training = Training(kube, namespace).run([node])
     nodes.write(training.pods[0], *lines(1, 3))
     steps_through(service, training, 3)
@@ -95,7 +86,7 @@ def test_a_job_that_ends_while_we_are_down_keeps_its_whole_curve(serve, kube, na
 
 
 def test_following_goes_on_in_a_restarted_container_and_the_next_attempt(serve, kube, namespace, nodes, node):
-    service = serve("--namespace", namespace, "--follow-output")
+    service = serve("--namespace", namespace)
     training = Training(kube, namespace).create_pods([node])
     service.wait_job(*training.key, reason="Starting")
     for pod in training.pods:

@@ -25,7 +25,7 @@ def test_an_observer_records_the_operators_jobs(plane, kube, namespace, nodes, n
     gpu = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
     torch = StockJob(kube, manifest("PyTorchJob", namespace, "torch", container=gpu), node)
     account = accounts.install_chart(kube, namespaces=[namespace])
-    service = serve("--namespace", namespace, "--follow-output", account=account)
+    service = serve("--namespace", namespace, account=account)
     view = service.wait_job(*torch.key, phase="Running", managed=False, gpusHeld=3)
     assert [(pod["name"], pod["rank"]) for pod in view["pods"]] == [
         ("torch-master-0", 0),

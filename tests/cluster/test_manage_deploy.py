@@ -26,7 +26,9 @@ MANAGING = {"manage": ["trainjobs"]}
 EVERYTHING = {
     "manage": ["trainjobs", "pytorchjobs", "jaxjobs", "experiments", "optimizationjobs"],
     "namespaces": ["default", "kube-public"],
-    "followOutput": True,
+    "followOutput": False,
+    "outputSize": "4Gi",
+    "jobOutputSize": "16Mi",
     "stallAfter": "1h",
     "startupDeadline": "30m",
     "ttlAfterFinished": "24h",
@@ -169,6 +171,15 @@ def test_on_openshift_the_cluster_chooses_the_user():
 def test_the_pod_listens_on_both_address_families():
     (container,) = pod_of({})["containers"]
     assert [flag for flag in container["args"] if "listen=" in flag] == ["--listen=:8080", "--tls-listen=:8443"]
+
+
+def test_output_is_followed_within_budgets_unless_turned_off():
+    def flags(values: Object) -> list[str]:
+        return [flag for flag in pod_of(values)["containers"][0]["args"] if "output" in flag]
+
+    assert flags({}) == ["--output-size=1Gi", "--job-output-size=64Mi"]
+    assert flags(EVERYTHING) == ["--no-follow-output", "--output-size=4Gi", "--job-output-size=16Mi"]
+    assert ("get", "pods/log") in grants({})
 
 
 def test_plain_http_is_used_only_when_asked_for():

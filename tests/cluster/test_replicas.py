@@ -4,7 +4,6 @@ import contextlib
 import re
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -15,22 +14,12 @@ from . import accounts, processes, workload
 from .kube import Kube, resource
 from .manage_jobs import Job
 from .manage_service import Manager
-from .paths import ROOT
 from .service import Service
 from .studies import ALL_KINDS, PRINT_LOSS, TEMPLATES, experiment, key_of, wait_end
 from .test_manage_clients import Reporter
 from .waiting import eventually
 
 pytest_plugins = [f"{__package__}.manage_fixtures"]
-
-
-@pytest.fixture
-def database() -> Iterator[str]:
-    # Not under pytest's directory, which the postgres user cannot enter.
-    with tempfile.TemporaryDirectory(prefix="trainledger-postgres-") as directory:
-        script = ROOT / "tests/postgres-server"
-        yield subprocess.check_output([script, "start", directory], text=True).strip()
-        subprocess.check_call([script, "stop", directory, "immediate"])
 
 
 @pytest.fixture

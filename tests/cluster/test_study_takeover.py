@@ -128,11 +128,11 @@ def test_a_running_trial_of_katibs_is_measured_by_its_sidecar_and_not_run_again(
     kube.call("POST", path_of(pod) + "/binding", resource("Binding", key_of(pod)[1], target={"name": node}))
     run_pod(kube, pod)
     # Katib sends the trainer's output to a file, which its sidecar prints.
-    nodes.write(pod, "I0102 03:04:05.678901      14 main.go:139] loss=0.5", container=1)
+    nodes.write(pod, "I0102 03:04:05.678901      14 main.go:139] loss=0.5", container="metrics-logger-and-collector")
 
     manager = manage(kinds=("experiments",))
     assert eventually(lambda: kube.get(theirs), is_adopted)["metadata"]["uid"] == theirs["metadata"]["uid"]
-    nodes.write(pod, "I0102 03:04:06.678901      14 main.go:139] loss=0.25", container=1)
+    nodes.write(pod, "I0102 03:04:06.678901      14 main.go:139] loss=0.25", container="metrics-logger-and-collector")
     nodes.end(pod)
     # The sidecar fails, since Katib's database has gone.
     ends = ({"terminated": {"exitCode": code, "finishedAt": timestamp()}} for code in (0, 1))

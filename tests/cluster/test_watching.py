@@ -18,8 +18,8 @@ def names(service, **query):
 
 
 def test_it_writes_nothing_and_reads_only_what_belongs_to_jobs(serve, plane, kube, namespace, nodes, node):
-    account = accounts.install_chart(kube, followOutput=True)
-    service = serve("--follow-output", account=account)
+    account = accounts.install_chart(kube)
+    service = serve(account=account)
     training = Training(kube, namespace).run([node])
     nodes.write(training.pods[0], "step=1 loss=2.5")
     eventually(lambda: service.job(*training.key)["progress"]["samples"])

@@ -102,12 +102,12 @@ def create_job(
     return kube.create(resource("Job", name, owner["namespace"], metadata=metadata, spec=spec))
 
 
-def create_pod(kube: Kube, job: Object, index: int, node: str = "") -> Object:
+def create_pod(kube: Kube, job: Object, index: int, node: str = "", **spec: Any) -> Object:
     template = copy.deepcopy(job["spec"]["template"])
     hostname = f"{job['metadata']['name']}-{index}"
     metadata = {field: template["metadata"][field] | {INDEX: str(index)} for field in ("labels", "annotations")}
     metadata["ownerReferences"] = owned_by(job)
-    spec = template["spec"] | {"hostname": hostname, "nodeName": node}
+    spec = template["spec"] | {"hostname": hostname, "nodeName": node} | spec
     name = f"{hostname}-{secrets.token_hex(3)[:5]}"
     return kube.create(resource("Pod", name, job["metadata"]["namespace"], metadata=metadata, spec=spec))
 
@@ -163,11 +163,23 @@ def warn(kube: Kube, about: Object, reason: str, message: str, ago: float = 0) -
 
 
 class Training:
-    """One TrainJob under the stock controllers."""
+    """One TrainJob under the stock controllers. `pod` replaces fields of each pod's spec."""
 
-    def __init__(self, kube: Kube, namespace: str, name: str = "train", ranks: int = 2, **spec: Any):
+    def __init__(
+        self,
+        kube: Kube,
+        namespace: str,
+        name: str = "train",
+        ranks: int = 2,
+        annotations: dict[str, str] | None = None,
+        pod: Object | None = None,
+        **spec: Any,
+    ):
         self.kube, self.namespace, self.name, self.ranks = kube, namespace, name, ranks
-        self.train_job = kube.create(train_job(namespace, name, ranks, **spec))
+        self._pod = pod or {}
+        manifest = train_job(namespace, name, ranks, **spec)
+        manifest["metadata"]["annotations"] = annotations or {}
+        self.train_job = kube.create(manifest)
         self.uid: str = self.train_job["metadata"]["uid"]
         self.key = (namespace, name)
         self.job_set: Object = {}
@@ -185,7 +197,9 @@ class Training:
         if not self.job_set:
             self.create_job_set()
         self.job = create_job(self.kube, self.job_set, attempt=attempt)
-        self.pods = [create_pod(self.kube, self.job, rank, nodes[rank % len(nodes)]) for rank in range(self.ranks)]
+        self.pods = [
+            create_pod(self.kube, self.job, rank, nodes[rank % len(nodes)], **self._pod) for rank in range(self.ranks)
+        ]
         return self
 
     def run(self, nodes: list[str], attempt: int = 0, ago: float = 0) -> "Training":

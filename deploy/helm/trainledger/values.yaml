@@ -11,8 +11,12 @@ manage: []
 # [] is the whole cluster. Otherwise jobs are seen, and rights over them granted, in these namespaces alone.
 namespaces: []
 
-# Read curves from the first rank's output.
-followOutput: false
+# Stream the first rank's output for its curves, and keep the end of every other pod's. A job's annotation
+# trainledger/output can ask for all or none.
+followOutput: true
+# Budgets for kept output, before compression: of the whole store, and of each job.
+outputSize: 1Gi
+jobOutputSize: 64Mi
 # A job whose progress stops for this long is stalled; 0 is never.
 stallAfter: 15m
 # Further output patterns that class a failure, e.g. {name: link-down, class: infrastructure, pattern: "link is down"}.

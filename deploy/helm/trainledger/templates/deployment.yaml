@@ -84,8 +84,14 @@ spec:
             {{- with .Values.metricLabels }}
             - --metric-label={{ join "," . }}
             {{- end }}
-            {{- if .Values.followOutput }}
-            - --follow-output
+            {{- if not .Values.followOutput }}
+            - --no-follow-output
+            {{- end }}
+            {{- with .Values.outputSize }}
+            - --output-size={{ . }}
+            {{- end }}
+            {{- with .Values.jobOutputSize }}
+            - --job-output-size={{ . }}
             {{- end }}
             {{- if .Values.failurePatterns }}
             - --failure-patterns=/etc/trainledger/patterns/failure-patterns.yaml
