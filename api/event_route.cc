@@ -72,8 +72,10 @@ class EventReader {
       if (event.type == OutputSaved::kType) {
         const storage::JobRow* job = job_of(event);
         if (job == nullptr ||
-            !platform.scope(caller, engine::Permission::kReadOutput, job->ns).admits(job->ns, job->created_at))
+            !platform.scope(caller, engine::Permission::kReadOutput, job->ns).admits(job->ns, job->created_at)) {
           body.erase("text");
+          body.erase("cause");
+        }
       }
       visible.push_back(masked(std::move(shown)));
     }

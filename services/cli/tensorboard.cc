@@ -3,7 +3,7 @@
 #include "services/cli/command.h"
 #include "services/cli/terminal.h"
 #include "services/engine/clock.h"
-#include "services/output/event_files.h"
+#include "services/local/event_files.h"
 #include "services/server/service.h"
 
 namespace trainledger::cli {
@@ -25,7 +25,7 @@ int follow_event_files(const TensorBoardFlags& flags) {
   const auto is_ours = [mark = "." + std::string(host.data()) + "."](const std::filesystem::path& file) {
     return contains(file.filename().string() + ".", mark);
   };
-  output::EventFiles files({flags.directories.begin(), flags.directories.end()}, engine::wall_time(), is_ours);
+  local::EventFiles files({flags.directories.begin(), flags.directories.end()}, engine::wall_time(), is_ours);
   for (bool last = false;; last = signals.wait(kSecond)) {
     print(files.read(last));
     flush_results();

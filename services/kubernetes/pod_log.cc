@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "services/model/strings.h"
+#include "services/output/long_lines.h"
 
 namespace trainledger::kubernetes {
 namespace {
@@ -83,7 +84,8 @@ void LogCutter::receive(std::string_view bytes) {
       const size_t skipped = std::min<size_t>(bytes_to_skip_, part.size());
       bytes_to_skip_ -= static_cast<int64_t>(skipped);
       unread_ += part.substr(skipped);
-      give(ends_line || unread_.size() > kPageBytes ? unread_.size() : unread_.rfind('\r') + 1);
+      give(ends_line ? unread_.size() : unread_.rfind('\r') + 1);
+      if (unread_.size() > kPageBytes) give(output::safe_cut(unread_));
     }
     if (ends_line) state_ = State::kStamp;
   }

@@ -8,6 +8,7 @@
 
 #include "services/model/ranks.h"
 #include "services/model/strings.h"
+#include "services/output/long_lines.h"
 
 namespace trainledger::local {
 namespace {
@@ -67,7 +68,10 @@ bool RankPipes::copy(OutputWriter& writer, bool finished) {
     copied = copied || count > 0;
     if (!unread.empty() && count <= 0 && finished) unread += '\n';
     size_t whole = unread.find_last_of("\r\n") + 1;
-    if (unread.size() - whole > kLongestLine) whole = (unread += '\n').size();
+    if (unread.size() - whole > kLongestLine) {
+      whole += output::safe_cut(std::string_view(unread).substr(whole));
+      unread.insert(whole++, 1, '\n');
+    }
     if (whole > 0) writer.append(marked(std::string_view(unread).substr(0, whole), rank));
     unread.erase(0, whole);
   }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <set>
+#include "services/local/event_files.h"
 #include "services/local/output.h"
-#include "services/output/event_files.h"
 
 namespace trainledger::local {
 
@@ -19,10 +19,13 @@ class ScalarCopier {
   bool is_ours(const system::Path& file) const;
 
   std::vector<std::string> own_;
-  bool has_shared_;
+  std::vector<system::File> shared_;  // Each holds a lock, by which supervisors see one another.
+  bool has_been_alone_ = true;
+  bool finished_ = false;
+  Millis started_at_;
   system::Path destination_;
   std::set<pid_t> processes_;  // All that were ever seen below us.
-  output::EventFiles files_;
+  EventFiles files_;
   std::optional<OutputWriter> writer_;
   Millis copied_at_;
 };

@@ -14,7 +14,7 @@ constexpr ptrdiff_t kMostColumns = 32;
 void Columns::read(std::string_view text, const std::vector<Token>& tokens, Names& names, Line& line) {
   const auto end = std::ranges::find_if(
       tokens, [](const Token& token) { return token.kind == Token::kBar || token.kind == Token::kEnd; });
-  if (end - tokens.begin() < 2 || end - tokens.begin() > 3 * kMostColumns) return;
+  if (end - tokens.begin() < (has_commas_ ? 1 : 2) || end - tokens.begin() > 3 * kMostColumns) return;
   const bool has_number = std::any_of(tokens.begin(), end, [](const Token& token) {
     return token.kind == Token::kNumber || token.kind == Token::kFraction || token.kind == Token::kOther;
   });

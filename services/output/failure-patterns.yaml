@@ -31,7 +31,7 @@
   hint: Start no more processes on a node than it has GPUs, and give each its own.
 - name: cuda-out-of-memory
   class: code
-  pattern: '(?i)(CUDA|HIP|MPS backend) out of memory|CUDA_ERROR_OUT_OF_MEMORY|RESOURCE_EXHAUSTED:.*(memory|allocat)|CUDA error: out of memory|Cuda failure .*out of memory|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating|ResourceExhaustedError'
+  pattern: '(?i)(CUDA|HIP|MPS backend) out of memory|CUDA_ERROR_OUT_OF_MEMORY|RESOURCE_EXHAUSTED:.*(memory|allocat)|CUDA error: out of memory|Cuda failure .*out of memory|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating'
   hint: Lower the batch size or the sequence length, or use gradient checkpointing or sharding.
 - name: shared-memory
   class: code

@@ -136,7 +136,9 @@ class ProcessLines {
       if (complaint.place.empty()) complaint.place = users_place(line);
       state_ = State::kBetween;
     }
-    if (state_ != State::kMessage || trim(line).empty()) return;
+    // TensorFlow lists frames in the middle of its message.
+    if (state_ != State::kMessage || trim(line).empty() || contains(line, "  File \"") || line.starts_with("      "))
+      return;
     if (of_launcher || is_bar(line) || matches(line, kLogged) || complaint.lines.size() >= kMostMessageLines) {
       state_ = State::kBetween;
     } else {
@@ -160,7 +162,8 @@ Ending ending_of(std::string_view output) {
       R"((Signal \d+ \(SIG\w+\)) received by PID|(process rank \d+ .*exited on signal \d+ \([^)]*\))|exitcode: (-\d+)\) local_rank)");
   static const RE2 kLauncher(
       R"(torch/distributed/(elastic|run\.py|launch)|mpirun |mpiexec |prterun |Primary job +terminated|launch\.py:\d+|^srun: )");
-  static const RE2 kMarkAfterBar(R"(\](\[rank\d+\]:))");
+  // What is printed while a bar is drawn stands right after it.
+  static const RE2 kAfterBar(R"(%\|.*?\[\d+:\d\d[^\]]*\]\s*(\S)|(\[rank\d+\]: ?Traceback))");
   Ending ending;
   std::map<std::optional<int64_t>, ProcessLines> processes;
   std::string room;
@@ -169,8 +172,8 @@ Ending ending_of(std::string_view output) {
     if (raw.ends_with('\r')) raw.remove_suffix(1);
     for (const std::string_view redraw : raw.empty() ? std::vector{raw} : split(raw, '\r')) {
       std::string_view line = plain_text(redraw.substr(0, kLongestExamined), room);
-      if (re2::StringPiece mark; RE2::PartialMatch({line.data(), line.size()}, kMarkAfterBar, &mark))
-        line.remove_prefix(mark.data() - line.data());
+      if (re2::StringPiece text, mark; RE2::PartialMatch({line.data(), line.size()}, kAfterBar, &text, &mark))
+        line.remove_prefix((text.empty() ? mark : text).data() - line.data());
       const auto rank = take_any_rank_mark(line);
       if (std::string named, of_mpi, code;
           RE2::PartialMatch({line.data(), line.size()}, kSignal, &named, &of_mpi, &code))

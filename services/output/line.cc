@@ -83,6 +83,7 @@ class Parser {
   void note_word(const Token* word) {
     const std::string_view text = word->text;
     if (text.front() > 'Z' && !word[1].is(':')) return;
+    line_.is_warning = line_.is_warning || text == "Warning" || text == "WARNING" || text == "WARN";
     if (text == "Traceback" && word[1].is('(')) line_.begins_traceback = line_.is_diagnostic = true;
     if ((text == "File" && word[1].is('"')) || (text == "NCCL" && word[1].kind == Token::kWord) ||
         (word[1].is(':') && !word->quoted && !is_value(word[2]) && names_a_diagnostic(text)))

@@ -40,6 +40,7 @@ struct Line {
   bool has_label = false;      // Of a bar: there are words before it.
   bool has_version = false;    // Lightning's v_num.
   Split split = Split::kNone;  // As a word says that is no part of a name.
+  bool is_warning = false;     // By its logger's level.
   bool begins_traceback = false;
   bool is_diagnostic = false;  // An exception, a warning or a library's own log.
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
-#include <unordered_map>
 #include "services/output/vocabulary.h"
 
 namespace trainledger::output {
@@ -12,10 +12,13 @@ struct Name : Meaning {
   bool used = false;   // It has given a point or a setting.
   bool curve = false;  // It has given a point.
 
+  float unit = 0;  // That of its first value.
+
   // The first value of what may be a setting, until another shows that it is a curve.
   std::string held;
   std::optional<int64_t> held_step;
   bool held_in_place = false;
+  uint64_t held_wording = 0;  // Of its line: the same name in another sentence is no repeat.
 
   std::optional<int64_t> last_step, last_held_out_step;
   std::string shown;      // In a bar,
@@ -31,10 +34,7 @@ class Names {
   void trim();
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;  // NOLINT(readability-identifier-naming)
-  };
-  std::array<std::unordered_map<std::string, Name, Hash, std::equal_to<>>, 3> known_;  // By Naming.
+  std::array<std::map<std::string, Name, std::less<>>, 3> known_;  // By Naming.
   size_t added_ = 0;
 };
 

@@ -72,7 +72,7 @@ void Pace::follow(const Line& line, bool measures, bool of_training) {
     step_restarts_ = step_restarts_ || (line.epoch && step_ && line.step->done < step_->done);
     step_ = line.step;
     // A step within an epoch would put the epoch's results at the same place each time.
-    lends_step_ = !line.epoch || line.step->total == 0;
+    lends_step_ = !measures || ((!line.epoch || line.step->total == 0) && !step_restarts_);
     if (!measures) announced_ = kAnnouncedLines;
   } else if (line.counter) {
     const auto epoch = line.epoch ? count_in(line.epoch->value) : std::nullopt;
@@ -88,7 +88,7 @@ void Pace::follow(const Line& line, bool measures, bool of_training) {
     }
   } else if (measures && line.index) {
     source_ = Source::kIndex;
-  } else if (measures && lends_step_ && !step_restarts_) {
+  } else if (measures && lends_step_) {
     source_ = Source::kEarlierLine;
   } else if (measures) {
     // A bar that has ended, such as that of a download, has nothing to do with what follows it.

@@ -118,8 +118,7 @@ FailurePatterns::Verdict FailurePatterns::judge(const Incident& incident) const 
   // NCCL says what happened after these words.
   if (const auto heading = std::ranges::find(lines, "Last error:"); lines.end() - heading > 1) detail = &heading[1];
   if (detail != nullptr) verdict.cause += " " + excerpt(*detail, pattern);
-  if (telling != nullptr && !RE2::PartialMatch(verdict.cause, *pattern) &&
-      (detail == nullptr || telling < lines.data() || telling > &lines.back()))
+  if (telling != nullptr && !RE2::PartialMatch(verdict.cause, *pattern))
     verdict.cause += "; " + excerpt(*telling, pattern);
   const auto placed = std::find_if(incident.chain.rbegin(), incident.chain.rend(),
                                    [](const Complaint& one) { return !one.place.empty(); });

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+#include <span>
 #include <utility>
 #include "services/model/strings.h"
 
@@ -12,12 +13,25 @@ namespace {
 constexpr int kQuietLines = 60;
 constexpr size_t kLongestHeading = 4;
 
-// A fraction such as 9838/10000 stands for its quotient.
-std::string value_text(const Token& value) {
+// A fraction such as 9838/10000 stands for its quotient. A curve stays in the unit in which it began.
+std::string value_text(const Token& value, double unit) {
+  if (value.unit != 0 && value.unit != unit)
+    return fmt::format("{:.6g}", parse_number(number_text(value)).value_or(0) * value.unit / unit);
   if (value.kind != Token::kFraction) return number_text(value);
   const Count count = count_in(value).value_or(Count{});
   return fmt::format("{:.6g}",
                      static_cast<double>(count.done) / static_cast<double>(std::max<int64_t>(count.total, 1)));
+}
+
+uint64_t wording_of(const std::vector<Token>& tokens) {
+  constexpr size_t kTokensCompared = 64;
+  uint64_t wording = 1;
+  for (const Token& token : std::span(tokens).first(std::min(tokens.size(), kTokensCompared))) {
+    // One with a digit may be a time or a file.
+    if (token.kind == Token::kWord && token.text.find_first_of("0123456789") == std::string_view::npos)
+      wording += stable_hash(token.text);
+  }
+  return wording;
 }
 
 // Seconds since the epoch, under a name such as "time".
@@ -101,7 +115,8 @@ void ProcessReader::take_readings(Scratch& scratch, const Surroundings& around, 
     if (name.role == Role::kPercentage) continue;
     Use use = use_of(reading, around);
     if (use == Use::kNone || (!name.used && scratch.names_used >= kMaxNames && name.name != "loss")) continue;
-    std::string value = value_text(reading.value);
+    if (name.unit == 0) name.unit = reading.value.unit;
+    std::string value = value_text(reading.value, name.unit);
     if (value.size() > kMaxMetricTextBytes || is_a_time(name, reading.value)) continue;
     scratch.names_used += std::exchange(name.used, true) ? 0 : 1;
 
@@ -113,8 +128,11 @@ void ProcessReader::take_readings(Scratch& scratch, const Surroundings& around, 
                              name.name.size() + prefix_of(split).size() <= kMaxMetricTextBytes;
     std::string full_name = is_prefixed ? std::string(prefix_of(split)) + name.name : name.name;
 
-    if (use == Use::kHeld && !name.held.empty() &&
-        (value != name.held || (training_ && name.role != Role::kConstant))) {
+    const uint64_t wording = use == Use::kHeld && !around.is_placed ? wording_of(scratch.tokens) : 0;
+    const bool repeats = use == Use::kHeld && !name.held.empty() && wording == name.held_wording;
+    const bool is_start_up = !training_ && !around.is_placed;
+    if (repeats &&
+        (name.role == Role::kConstant ? value != name.held && !is_start_up : value != name.held || training_)) {
       if (name.held_in_place == around.is_placed)
         samples.push_back({.step = name.held_step, .metrics = {{full_name, name.held}}, .evaluation = true});
       use = Use::kPoint;
@@ -122,6 +140,7 @@ void ProcessReader::take_readings(Scratch& scratch, const Surroundings& around, 
       if (name.held == value) continue;
       name.held = value;
       name.held_step = step;
+      name.held_wording = wording;
       name.held_in_place = around.is_placed;
     }
     if (use != Use::kPoint) {
@@ -150,6 +169,7 @@ void ProcessReader::read(std::string_view text, Scratch& scratch, std::vector<Sa
 
   Surroundings around{.has_measure = std::ranges::any_of(
                           line.readings, [](const Reading& reading) { return reading.name->role == Role::kMeasure; })};
+  if (line.is_warning && !around.has_measure) return;
   // "steps: 100" is a setting, unless there are results beside it.
   if (line.step && line.step_is_plural && !around.has_measure && !training_) line.step.reset();
   if (line.index && !around.has_measure && std::ranges::all_of(line.readings, &Token::whole, &Reading::value))
@@ -185,7 +205,7 @@ void ProcessReader::read(std::string_view text, Scratch& scratch, std::vector<Sa
   }
   const bool measures = std::ranges::any_of(
       line.readings, [&](const Reading& reading) { return use_of(reading, around) == Use::kPoint; });
-  if (has_place && (line.step || line.epoch)) announced_ = Split::kNone;
+  if (has_place && (measures || line.step || line.epoch)) announced_ = Split::kNone;
   if (measures && pace_.is_past_training(line) && line.split == Split::kNone) {
     line.split = Split::kEvaluation;
     for (Reading& reading : line.readings) reading.split = line.split;
@@ -220,13 +240,14 @@ void ProcessReader::read(std::string_view text, Scratch& scratch, std::vector<Sa
   }
 
   // A line that is written above a bar may come before the bar has caught up with it.
-  if (const auto earlier = std::exchange(awaits_bar_, std::nullopt); earlier && *earlier < samples.size() &&
-                                                                     pace_.is_on_bar() && samples[*earlier].step &&
-                                                                     samples[*earlier].step < sample.step)
-    samples[*earlier].step = sample.step;
+  if (const auto earlier = std::exchange(awaits_bar_, std::nullopt);
+      earlier && earlier->first < samples.size() && line.is_bar && pace_.is_on_bar() && earlier->second < sample.step)
+    samples[earlier->first].step = sample.step;
+  const int64_t borrowed = pace_.is_from_earlier_bar() && !line.counter ? sample.step.value_or(-1) : -1;
   settle_step(line, sample);
   take_readings(scratch, around, sample, samples);
-  if (measures) announced_ = Split::kNone;
+  // An evaluation's summary follows its batches.
+  if (measures) announced_ = line.counter && is_held_out(line.split) ? line.split : Split::kNone;
   training_ = training_ || (measures && (around.is_placed || around.has_measure)) || tells_step;
 
   const bool has_points = sample.metrics.size() > (sample.metrics.contains("epoch") && measures ? 1U : 0U);
@@ -239,7 +260,7 @@ void ProcessReader::read(std::string_view text, Scratch& scratch, std::vector<Sa
     if (std::exchange(sample.total_steps, 0) != 0) sample.percentage.reset();
     sample.total_epochs = sample.percentage ? sample.total_epochs : 0;
   }
-  if (pace_.is_from_earlier_bar() && sample.step && !line.counter) awaits_bar_ = samples.size();
+  if (borrowed >= 0) awaits_bar_ = {samples.size(), borrowed};
   samples.push_back(std::move(sample));
 }
 

@@ -48,7 +48,7 @@ class ProcessReader {
   int64_t redraws_ = 0;
   std::optional<int64_t> bar_step_, last_bar_step_;  // As the bar showed it, and as it was given.
   bool redraws_within_step_ = false;
-  std::optional<size_t> awaits_bar_;  // The sample whose step the next redraw corrects.
+  std::optional<std::pair<size_t, int64_t>> awaits_bar_;  // A sample that the next redraw may correct, and its step.
 };
 
 }  // namespace trainledger::output

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 #include "services/model/strings.h"
 
@@ -24,17 +25,24 @@ constexpr auto kClasses = [] {
   return classes;
 }();
 
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 constexpr size_t kLongestKey = 64;
 constexpr size_t kLongestBar = 1000;
 
 bool is(char c, unsigned classes) { return (kClasses[static_cast<unsigned char>(c)] & classes) != 0; }
 bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
 
-bool is_unit(std::string_view unit) {
-  constexpr std::array<std::string_view, 29> kUnits = {"s",  "ms", "us", "µs",  "ns",  "sec", "secs", "m",  "min", "h",
-                                                       "x",  "dB", "k",  "K",   "M",   "G",   "T",    "B",  "kB",  "KB",
-                                                       "MB", "GB", "TB", "KiB", "MiB", "GiB", "Mb",   "Gb", "W"};
-  return contains(unit, "/") || std::ranges::find(kUnits, unit) != kUnits.end();
+// In seconds or bytes; 0 for another unit, and nothing if it is no unit.
+std::optional<float> size_of_unit(std::string_view unit) {
+  constexpr std::array<std::pair<std::string_view, float>, 29> kUnits = {
+      {{"s", 1},     {"ms", 1e-3F}, {"us", 1e-6F}, {"µs", 1e-6F},    {"ns", 1e-9F},    {"sec", 1},
+       {"secs", 1},  {"m", 60},     {"min", 60},   {"h", 3600},      {"kB", 1e3F},     {"KB", 1e3F},
+       {"MB", 1e6F}, {"GB", 1e9F},  {"TB", 1e12F}, {"KiB", 0x1p10F}, {"MiB", 0x1p20F}, {"GiB", 0x1p30F},
+       {"x", 0},     {"dB", 0},     {"k", 0},      {"K", 0},         {"M", 0},         {"G", 0},
+       {"T", 0},     {"B", 0},      {"Mb", 0},     {"Gb", 0},        {"W", 0}}};
+  if (contains(unit, "/")) return 0;
+  const auto* found = std::ranges::find(kUnits, unit, &std::pair<std::string_view, float>::first);
+  return found == kUnits.end() ? std::nullopt : std::optional(found->second);
 }
 
 class Scanner {
@@ -148,6 +156,11 @@ class Scanner {
            (at(end) == ':' && is(at(end + 1), kDigit));
   }
 
+  // As in "1m 27s".
+  bool is_time_in_parts(float unit, size_t after) const {
+    return (unit == 60 || unit == 3600) && at(after) == ' ' && is(at(after + 1), kDigit);
+  }
+
   Token number(size_t digits) {
     size_t end = integer_end(digits);
     if (const size_t total = digits == next_ ? total_end(end) : 0; total != 0) {
@@ -165,6 +178,7 @@ class Scanner {
                               total_end(skip(end + 4 + length, kDigit | kLetter)) + (at(end + 5 + length) == '.') != 0;
       if (is_counted || rest(end + 2).starts_with("█")) return cut(Token::kBar, end + 2 + (length + 1));
     }
+    float unit_size = 0;
     size_t after = at(end) == '%' ? end + 1 : end;
     if (after == end && (is(at(end), kLetter) || (at(end) == '/' && is(at(end + 1), kLetter)))) {
       after = end + 1;
@@ -177,7 +191,9 @@ class Scanner {
         count.whole = true;
         next_ = after;
         return count;
-      } else if (!is_unit(unit) || goes_on(after)) {
+      } else if (const auto size = size_of_unit(unit); size && !goes_on(after) && !is_time_in_parts(*size, after)) {
+        unit_size = *size;
+      } else {
         return other(after);
       }
     } else if (goes_on(after)) {
@@ -185,6 +201,7 @@ class Scanner {
     }
     Token token = cut(Token::kNumber, end);
     token.whole = after == whole_end;
+    token.unit = unit_size;
     if (after == end + 1 && (at(end) == 'k' || at(end) == 'K' || at(end) == 'M')) token.scale = at(end);
     next_ = after;
     return token;
@@ -214,12 +231,15 @@ std::string_view plain_text(std::string_view line, std::string& room) {
   const auto is_control = [](unsigned char c) { return c < ' ' && c != '\t'; };
   // With no early exit, the compiler looks at many bytes at once.
   unsigned char controls = 0;
-  for (const char c : line) controls |= static_cast<unsigned char>(is_control(c));
+  for (const char c : line) controls |= static_cast<unsigned char>(is_control(c) || c == kNoBreakSpace.front());
   if (controls == 0) return line;
   room.resize(line.size());
   char* out = room.data();
   for (size_t i = 0; i < line.size(); ++i) {
-    if (!is_control(line[i])) {
+    if (line.substr(i).starts_with(kNoBreakSpace)) {
+      *out++ = ' ';
+      ++i;
+    } else if (!is_control(line[i])) {
       *out++ = line[i];
     } else if (line[i] == '\x1b' && i + 1 < line.size() && line[++i] == '[') {
       while (++i < line.size() && line[i] < '@') {

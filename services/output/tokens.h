@@ -28,6 +28,7 @@ struct Token {
   bool whole = false;   // Of a number: it has only digits.
   bool quoted = false;  // Of a word.
   char scale = 0;       // The k or M after a number.
+  float unit = 0;       // In seconds or bytes, if it is one of time or of size.
 
   bool is(char sign) const { return kind == kSign && text.front() == sign; }
 };

@@ -98,7 +98,10 @@ Role role_of(const std::string& name, const Parts& parts) {
   if (!is_ratio && parts.front() != "mean" && kIgnoredEndings.contains(parts.back()) &&
       (!measures || parts.back() == "code"))
     return Role::kIgnored;
-  if (kConstantBeginnings.contains(parts.front()) || kConstantEndings.contains(parts.back())) return Role::kConstant;
+  const bool is_variable = !measures && parts.size() > 2 && name == upper(name);  // Of the environment.
+  if (is_variable || whole.starts_with("batch_size") || kConstantBeginnings.contains(parts.front()) ||
+      kConstantEndings.contains(parts.back()))
+    return Role::kConstant;
   if (std::ranges::count(parts, "lr") > 0 || contains(whole, "learning_rate")) return Role::kRate;
   return measures ? Role::kMeasure : Role::kOther;
 }

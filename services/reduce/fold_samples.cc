@@ -48,12 +48,11 @@ void fold_reported(const Fold& fold, Sample sample, int64_t attempt, bool counts
 }
 
 // An objective in a form that the study's filter does not find counts only while the filter has found none.
-void measure(Job& job, const Sample& sample) {
+void measure(Job& job, Sample sample) {
+  sample.metrics.merge(sample.settings);
   if (sample.inferred || job.inferred.reports > 0) job.inferred.add(*job.rule, sample);
-  if (!sample.inferred) return job.printed.add(*job.rule, sample);
-  Sample rest = sample;
-  rest.metrics.erase(job.rule->objective);
-  job.printed.add(*job.rule, rest);
+  if (sample.inferred) sample.metrics.erase(job.rule->objective);
+  job.printed.add(*job.rule, sample);
 }
 
 // A launcher may mark a line with the rank within its pod.
@@ -88,7 +87,7 @@ void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
       continue;
     }
     note_rank(job, record, sample.rank.value_or(0));
-    if (primary && (sample.settings.empty() || !sample.metrics.empty())) measure(job, sample);
+    if (primary) measure(job, sample);
     // A replica of a v1 job is told apart by its Job, so only its processes are counted here.
     const int64_t rank = record.processes > 1 ? rank_of(sample, record) : job.index_in_job(pod);
     const std::string source =

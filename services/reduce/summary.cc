@@ -59,7 +59,7 @@ FailureSummary failure_summary(const Failure& failure) {
                          .last_output = record.saved_output ? mask_text(record.saved_output->text.value_or("")) : ""};
   if (failure.is_told_by_output) {
     summary.cause = mask_text(record.saved_output->cause);
-    summary.hint = record.match() != nullptr ? record.match()->hint : "";
+    summary.hint = record.match() != nullptr ? mask_text(record.match()->hint) : "";
     summary.message += summary.message_ending();
   }
   return summary;

@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Callable
 from contextlib import closing
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,10 @@ def test_nothing_is_overwritten(backup: Path, either_store: Store, cli: Cli, tmp
 
 def test_a_damaged_backup_restores_nothing(backup: Path, either_store: Store, cli: Cli, tmp_path: Path) -> None:
     damaged = tmp_path / "damaged.db"
-    damaged.write_bytes(backup.read_bytes().replace(b'"0.25"', b'"0.35"'))
+    damaged.write_bytes(backup.read_bytes())
+    with closing(sqlite3.connect(damaged)) as database, database:
+        (frame,) = database.execute("SELECT events FROM frames").fetchone()
+        database.execute("UPDATE frames SET events = ?", (frame[:-1] + bytes([frame[-1] ^ 1]),))
     assert "checksum" in cli("restore", damaged, "--store", either_store, status=1).stderr
     cli("backup", tmp_path / "copy.db", "--store", damaged, status=1)
     assert not list(tmp_path.glob("*copy.db*"))

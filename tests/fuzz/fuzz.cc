@@ -13,12 +13,16 @@
 #include "services/maintenance/verify.h"
 #include "services/model/mask.h"
 #include "services/model/strings.h"
+#include "services/output/event_file.h"
+#include "services/output/patterns.h"
 #include "services/output/reader.h"
+#include "services/reduce/progress.h"
 #include "services/render/legacy.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
 #include "services/render/trial.h"
 #include "storage/sqlite/memory_store.h"
+#include "tests/support/event_record.h"
 
 // One program for every target; $TRAINLEDGER_FUZZ_TARGET names it. Refusing an input with an Error is right, unless the
 // error blames us. Any other exception, and any broken `expect`, is a finding.
@@ -68,8 +72,13 @@ void metric_lines(const std::string& input) {
   if (const std::string filter = input.substr(0, std::min<size_t>(input.find('\n'), 100)); !filter.empty())
     rule.filters = {filter};
   Measurement measurement;
-  for (const OutputReader& reader : {OutputReader(), OutputReader(rule)}) {
-    for (const Sample& sample : reader.read(input)) {
+  for (const auto& rules : {output::OutputReader::Rules{}, {.trial = rule}, {.patterns = join(rule.filters, "")}}) {
+    reduce::Progress progress;
+    for (const Sample& sample : output::OutputReader(rules).read(input)) {
+      expect(codec::decode<Sample>(codec::encode(sample)) == sample, "a sample survives the log");
+      expect(sample.metrics.size() <= 2 * kMaxMetrics && sample.percentage.value_or(0) <= 100,
+             "a sample is within the limits");
+      progress.add(sample, {"0", 1});
       for (const auto& [name, value] : sample.metrics)
         expect(name.size() <= kMaxMetricTextBytes && value.size() <= kMaxMetricTextBytes,
                "a metric is within the limits");
@@ -78,6 +87,26 @@ void metric_lines(const std::string& input) {
   }
   expect(codec::decode<Measurement>(codec::encode(measurement)).marks == measurement.marks, "marks survive a snapshot");
   mask_text(to_utf8(input));
+}
+
+void failures(const std::string& input) {
+  static const output::FailurePatterns kPatterns;
+  const std::string cause = kPatterns.saved_output("pod", "node", input).cause;
+  expect(cause.size() <= 2048 && !contains(cause, "\n") && cause == to_utf8(cause),
+         "a cause is one short line of text");
+}
+
+// As it is, and as the content of a record, since chance never finds the right checksums.
+void event_files(const std::string& input) {
+  for (const std::string& file : {input, test::event_record(input)}) {
+    std::vector<output::Scalar> whole, in_pieces;
+    output::EventFileReader().read(file, whole);
+    output::EventFileReader reader;
+    for (size_t at = 0; at < file.size(); at += 7) reader.read(std::string_view(file).substr(at, 7), in_pieces);
+    const std::string lines = output::scalar_lines(whole);
+    expect(lines == output::scalar_lines(in_pieces), "it does not matter how a file is cut");
+    for (const auto line : split(lines, '\n')) expect(Json::accept(line), "the scalars are lines of JSON");
+  }
 }
 
 void watch_streams(const std::string& input) {
@@ -101,7 +130,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     spdlog::set_level(spdlog::level::off);
     const std::map<std::string, void (*)(const std::string&)> targets = {
         {"manifests", fuzz::manifests},       {"quantities", fuzz::quantities},       {"selectors", fuzz::selectors},
-        {"metric_lines", fuzz::metric_lines}, {"watch_streams", fuzz::watch_streams}, {"imports", fuzz::imports}};
+        {"metric_lines", fuzz::metric_lines}, {"watch_streams", fuzz::watch_streams}, {"imports", fuzz::imports},
+        {"failures", fuzz::failures},         {"event_files", fuzz::event_files}};
     const char* name = std::getenv("TRAINLEDGER_FUZZ_TARGET");
     return targets.at(name == nullptr ? "" : name);
   }();

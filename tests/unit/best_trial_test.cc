@@ -105,7 +105,7 @@ spec:
       tell(ProgressReported{.trainer_status = text_of(status)});
     }
     tell(SamplesRecorded{
-        .pod = "pod", .container = "node", .samples = OutputReader(job.rule).read(plan.output), .end = true});
+        .pod = "pod", .container = "node", .samples = output::OutputReader({job.rule}).read(plan.output), .end = true});
     tell(OutputSaved{{"pod", "node", ""}});
     if (const auto outcome = reduce::outcome_for(job)) tell(*outcome);
     return job;

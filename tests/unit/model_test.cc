@@ -9,7 +9,6 @@
 #include "services/model/sample.h"
 #include "services/model/selector.h"
 #include "services/model/strings.h"
-#include "services/output/reader.h"
 #include "tests/support/fixtures.h"
 
 namespace trainledger::test {
@@ -74,39 +73,6 @@ TEST(Selector, HasKubernetesMeaning) {
 }
 
 Sample report_in(std::string_view status) { return codec::sample_from_report(text_of(yaml(status))); }
-
-StringMap metrics_in(std::string_view line) { return sample_from_line(line).value_or(Sample{}).metrics; }
-
-TEST(OutputLine, KeepsNumbersAsTheyWereWritten) {
-  EXPECT_EQ(metrics_in("a=-2.5e-05 b=3E-1, c=4.1e+30; d=5.e-3 (e=nan) f=-inf train/loss = 0.5."),
-            (StringMap{{"a", "-2.5e-05"},
-                       {"b", "3E-1"},
-                       {"c", "4.1e+30"},
-                       {"d", "5.e-3"},
-                       {"e", "nan"},
-                       {"f", "-inf"},
-                       {"train/loss", "0.5"}}));
-  EXPECT_EQ(metrics_in(R"({"loss": NaN, "top": -Infinity, "lr": 1e-3, "quoted": "0.5", "name": "x"})"),
-            (StringMap{{"loss", "NaN"}, {"top", "-Infinity"}, {"lr", "0.001"}, {"quoted", "0.5"}}));
-  EXPECT_EQ(metrics_in("\x1b[32mloss=1\x1b[0m \xff"), (StringMap{{"loss", "1"}}));
-}
-
-TEST(OutputLine, IgnoresWhatIsNoMeasurement) {
-  for (const char* line : {"", "model=gpt2", "version=1.2.3", "--lr=3", "http://host/?page=2", "size=3GB",
-                           "DB_PASSWORD=1234", "{broken"}) {
-    EXPECT_FALSE(sample_from_line(line)) << line;
-  }
-}
-
-TEST(OutputLine, PlacesItselfByStepAndTotal) {
-  for (const char* line : {"step=30 total_steps=120 loss=1", "step=30/120 loss=1",
-                           R"({"global_step": 30, "max_steps": 120, "loss": 1})"}) {
-    EXPECT_EQ(sample_from_line(line),
-              (Sample{.step = 30, .percentage = 25, .metrics = {{"loss", "1"}}, .total_steps = 120}))
-        << line;
-  }
-  EXPECT_EQ(samples_from_output("loss=3\rloss=2\r\nhello\nloss=1").size(), 3);
-}
 
 TEST(Report, RoundsFractionsAndNamesEachBadField) {
   const Sample sample = report_in(

@@ -11,11 +11,13 @@
 namespace trainledger::test {
 namespace {
 
+Sample sample_from_line(const std::string& line) { return output::OutputReader().read(line).at(0); }
+
 // The job's percentage after each line; -1 while it has none.
-std::vector<int64_t> percentages(std::string_view output) {
+std::vector<int64_t> percentages(std::string_view lines) {
   reduce::Progress progress;
   std::vector<int64_t> shown;
-  for (const Sample& sample : samples_from_output(output)) {
+  for (const Sample& sample : output::OutputReader().read(lines)) {
     progress.add(sample, {std::to_string(sample.rank.value_or(0)), 1});
     shown.push_back(progress.latest.percentage.value_or(-1));
   }
@@ -42,9 +44,9 @@ TEST(Progress, FollowsTheTrainingsOwnCount) {
 
 TEST(Progress, ANewAttemptMayGoBackToItsCheckpoint) {
   reduce::Progress progress;
-  progress.add(sample_from_line("step=80/100").value(), {"0", 1});
-  progress.add(sample_from_line("step=61/100").value(), {"0", 2});
-  progress.add(sample_from_line("step=81/100").value(), {"1", 1});
+  progress.add(sample_from_line("step=80/100"), {"0", 1});
+  progress.add(sample_from_line("step=61/100"), {"0", 2});
+  progress.add(sample_from_line("step=81/100"), {"1", 1});
   EXPECT_EQ(progress.latest.percentage, 61);
 }
 
@@ -52,7 +54,7 @@ TEST(Progress, KeepsTheLossAndTheNewestNamesPastItsLimit) {
   reduce::Progress progress;
   std::string crowded;
   for (int i = 0; i < 300; ++i) crowded += fmt::format("a{}=1 ", i);
-  progress.add(sample_from_line(crowded + "loss=0.5").value(), {"0", 1});
+  progress.add(sample_from_line(crowded + "loss=0.5"), {"0", 1});
   for (int i = 0; i < 300; ++i) progress.add({.metrics = {{fmt::format("b{}", i), "1"}}}, {"0", 1});
   EXPECT_EQ(progress.latest.metrics.size(), kMaxMetrics);
   EXPECT_TRUE(progress.latest.metrics.contains("loss") && progress.latest.metrics.contains("b299"));

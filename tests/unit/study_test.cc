@@ -18,14 +18,15 @@ using testing::HasSubstr;
 std::vector<std::string> losses(std::string_view output, std::vector<std::string> filters = {}) {
   std::vector<std::string> found;
   for (const Sample& sample :
-       OutputReader(MeasureRule{.objective = "loss", .filters = std::move(filters)}).read(output)) {
+       trainledger::output::OutputReader({MeasureRule{.objective = "loss", .filters = std::move(filters)}})
+           .read(output)) {
     if (sample.metrics.contains("loss")) found.push_back(sample.metrics.at("loss"));
   }
   return found;
 }
 
 TEST(TrialOutput, AStepThatAFilterFindsPlacesTheSample) {
-  const auto samples = OutputReader(MeasureRule{.objective = "loss", .filters = {R"('(\w+)': ([\d.]+))"}})
+  const auto samples = output::OutputReader({MeasureRule{.objective = "loss", .filters = {R"('(\w+)': ([\d.]+))"}}})
                            .read("{'step': 3, 'max_steps': 6, 'loss': 0.6}");
   EXPECT_THAT(samples,
               ElementsAre(Sample{.step = 3, .percentage = 50, .metrics = {{"loss", "0.6"}}, .total_steps = 6}));

@@ -7,7 +7,7 @@
 #include "services/model/time.h"
 #include "services/output/event_file.h"
 
-namespace trainledger::output {
+namespace trainledger::local {
 
 // Follows the TensorBoard event files that are written below some directories.
 class EventFiles {
@@ -23,7 +23,7 @@ class EventFiles {
 
  private:
   struct Followed {
-    EventFileReader reader;
+    output::EventFileReader reader;
     int64_t offset = 0;
     bool may_be_older = false;  // It was there at the first search, so an earlier reader may have had its beginning.
   };
@@ -39,4 +39,4 @@ class EventFiles {
   std::chrono::steady_clock::time_point search_at_;
 };
 
-}  // namespace trainledger::output
+}  // namespace trainledger::local

@@ -1,4 +1,4 @@
-#include "services/output/event_files.h"
+#include "services/local/event_files.h"
 
 #include <sys/stat.h>
 #include <deque>
@@ -6,7 +6,7 @@
 #include "services/model/strings.h"
 #include "services/output/process_reader.h"
 
-namespace trainledger::output {
+namespace trainledger::local {
 namespace {
 
 constexpr int kMostDepth = 8;
@@ -49,12 +49,12 @@ void EventFiles::search(const Path& root) {
 
 // Keras writes the same tags to train/ and validation/, and add_scalars to a directory for each of its values.
 std::string EventFiles::name_of(const Path& directory, const std::string& tag) {
-  if (first_directories_.size() < kMaxNames) first_directories_.try_emplace(tag, directory);
+  if (first_directories_.size() < output::kMaxNames) first_directories_.try_emplace(tag, directory);
   const auto first = first_directories_.find(tag);
   const std::string run = directory.filename();
-  const Split split = split_named(run);
-  const bool is_apart =
-      split == Split::kNone ? first != first_directories_.end() && first->second != directory : is_held_out(split);
+  const output::Split split = output::split_named(run);
+  const bool is_apart = split == output::Split::kNone ? first != first_directories_.end() && first->second != directory
+                                                      : output::is_held_out(split);
   return is_apart && !tag.starts_with(run + "/") ? run + "/" + tag : tag;
 }
 
@@ -64,24 +64,24 @@ std::string EventFiles::read(bool last) {
     for (const Path& root : roots_) search(root);
     search_at_ = Steady::now() + (Steady::now() - began) * kRestPerSearch;
   }
-  std::vector<Scalar> all;
+  std::vector<output::Scalar> all;
   std::string block;
   for (auto& [path, file] : files_) {
     std::ifstream input(path, std::ios::binary);
     input.seekg(file.offset);
-    std::vector<Scalar> scalars;
+    std::vector<output::Scalar> scalars;
     for (block.resize(kBlockBytes); input && (last || scalars.size() < kMostScalarsAtOnce);
          file.offset += input.gcount()) {
       input.read(block.data(), std::ssize(block));
       file.reader.read({block.data(), static_cast<size_t>(input.gcount())}, scalars);
     }
-    for (Scalar& scalar : scalars) {
+    for (output::Scalar& scalar : scalars) {
       if (file.may_be_older && scalar.wall_time * kSecond < static_cast<double>(since_ - kSecond)) continue;
       scalar.tag = name_of(path.parent_path(), scalar.tag);
       all.push_back(std::move(scalar));
     }
   }
-  return scalar_lines(all);
+  return output::scalar_lines(all);
 }
 
-}  // namespace trainledger::output
+}  // namespace trainledger::local
