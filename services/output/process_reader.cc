@@ -226,8 +226,9 @@ void ProcessReader::read(std::string_view text, Scratch& scratch, std::vector<Sa
       line.epoch && !line.is_bar && (measures || (line.epoch->form == Reading::kAssigned && line.readings.size() <= 1));
   if (tells_epoch) {
     const Token& epoch = line.epoch->value;
-    add_metric(sample.metrics, "epoch",
-               epoch.kind == Token::kFraction ? trim(epoch.text.substr(0, epoch.text.find('/'))) : epoch.text);
+    const std::string_view done =
+        epoch.kind == Token::kFraction ? epoch.text.substr(0, epoch.text.find_first_of(" /")) : epoch.text;
+    if (done.size() <= kMaxMetricTextBytes) sample.metrics.emplace("epoch", number_text({.text = done}));
   }
   const bool tells_step = pace_.is_on_bar()
                               ? pace_.has_moved()
@@ -244,13 +245,14 @@ void ProcessReader::read(std::string_view text, Scratch& scratch, std::vector<Sa
       earlier && earlier->first < samples.size() && line.is_bar && pace_.is_on_bar() && earlier->second < sample.step)
     samples[earlier->first].step = sample.step;
   const int64_t borrowed = pace_.is_from_earlier_bar() && !line.counter ? sample.step.value_or(-1) : -1;
+  const size_t epochs = measures ? sample.metrics.size() : 0;
   settle_step(line, sample);
   take_readings(scratch, around, sample, samples);
   // An evaluation's summary follows its batches.
   if (measures) announced_ = line.counter && is_held_out(line.split) ? line.split : Split::kNone;
   training_ = training_ || (measures && (around.is_placed || around.has_measure)) || tells_step;
 
-  const bool has_points = sample.metrics.size() > (sample.metrics.contains("epoch") && measures ? 1U : 0U);
+  const bool has_points = sample.metrics.size() > epochs;
   if (!has_points && !tells_step && !given_percentage) {
     if (!sample.settings.empty()) samples.push_back({.settings = std::move(sample.settings)});
     return;

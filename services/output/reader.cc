@@ -19,7 +19,9 @@ OutputReader::OutputReader(const Rules& rules) : patterns_(rules.patterns), of_t
 std::vector<Sample> OutputReader::read(std::string_view output) {
   for (auto& [rank, process] : processes_) process.begin_batch();
   std::vector<Sample> samples;
+  samples.reserve(std::min(last_batch_ + last_batch_ / 8, output.size()));
   read_lines(output, samples);
+  last_batch_ = samples.size();
   return samples;
 }
 

@@ -34,6 +34,7 @@ class OutputReader {
   std::set<std::string> exact_names_;
   Scratch scratch_;
   std::string plain_;
+  size_t last_batch_ = 0;  // How many samples it had.
 };
 
 // How much of a container's first and last output a new reader is given, when it takes over from one that was lost.

@@ -34,7 +34,7 @@ bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0U) ==
 
 // In seconds or bytes; 0 for another unit, and nothing if it is no unit.
 std::optional<float> size_of_unit(std::string_view unit) {
-  constexpr std::array<std::pair<std::string_view, float>, 29> kUnits = {
+  static constexpr std::array<std::pair<std::string_view, float>, 29> kUnits = {
       {{"s", 1},     {"ms", 1e-3F}, {"us", 1e-6F}, {"µs", 1e-6F},    {"ns", 1e-9F},    {"sec", 1},
        {"secs", 1},  {"m", 60},     {"min", 60},   {"h", 3600},      {"kB", 1e3F},     {"KB", 1e3F},
        {"MB", 1e6F}, {"GB", 1e9F},  {"TB", 1e12F}, {"KiB", 0x1p10F}, {"MiB", 0x1p20F}, {"GiB", 0x1p30F},
@@ -47,7 +47,7 @@ std::optional<float> size_of_unit(std::string_view unit) {
 
 class Scanner {
  public:
-  explicit Scanner(std::string_view line) : line_(line) {}
+  Scanner(std::string_view line, std::vector<Token>& tokens) : line_(line), tokens_(tokens) {}
 
   // False at the end of the line.
   bool skip_space() {
@@ -57,28 +57,29 @@ class Scanner {
     return next_ < line_.size();
   }
 
-  void take(std::vector<Token>& tokens) {
-    const char first = at(next_), second = at(next_ + 1);
-    const bool follows_value = gap_ == Token::kTight && tokens.back().kind != Token::kSign;
+  void take() {
+    const char first = at(next_);
+    if (is(first, kLetter)) return void(cut(Token::kWord, word_end(next_)));
+    const char second = at(next_ + 1);
+    const bool follows_value = gap_ == Token::kTight && tokens_.back().kind != Token::kSign;
     const bool is_signed = (first == '-' || first == '+') && !follows_value;
     const size_t digits = next_ + (is_signed ? 1 : 0);
-    if (is(first, kLetter)) {
-      tokens.push_back(cut(Token::kWord, word_end(next_)));
-    } else if (is(at(digits), kDigit) || (at(digits) == '.' && is(at(digits + 1), kDigit) && !follows_value)) {
-      tokens.push_back(number(digits));
+    if (is(at(digits), kDigit) || (at(digits) == '.' && is(at(digits + 1), kDigit) && !follows_value)) {
+      number(digits);
     } else if (is_signed && (rest(digits).starts_with("inf") || rest(digits).starts_with("Inf") ||
                              rest(digits).starts_with("nan"))) {
-      tokens.push_back(cut(Token::kWord, word_end(digits)));
-    } else if ((first == '/' && !follows_value && !is(second, kBreak)) || rest(next_).starts_with("://") ||
+      cut(Token::kWord, word_end(digits));
+    } else if ((first == '/' && !follows_value && !is(second, kBreak)) ||
+               (first == ':' && second == '/' && at(next_ + 2) == '/') ||
                (is_signed && second == '-' && is(at(next_ + 2), kLetter))) {
-      tokens.push_back(cut(Token::kOther, std::min(line_.find_first_of(" \t\"'", next_), line_.size())));
+      cut(Token::kOther, std::min(line_.find_first_of(" \t\"'", next_), line_.size()));
     } else if (const size_t end = first == '"' || first == '\'' ? key_end() : 0; end != 0) {
       ++next_;
-      tokens.push_back(cut(Token::kWord, end));
-      tokens.back().quoted = true;
+      cut(Token::kWord, end);
+      tokens_.back().quoted = true;
       ++next_;
     } else {
-      tokens.push_back(sign());
+      sign();
     }
   }
 
@@ -91,13 +92,17 @@ class Scanner {
     return index;
   }
 
-  Token cut(Token::Kind kind, size_t end) {
+  Token& cut(Token::Kind kind, size_t end) {
     const size_t begin = std::exchange(next_, end);
-    return {{line_.data() + begin, end - begin}, kind, gap_};
+    Token& token = tokens_.emplace_back();
+    token.text = {line_.data() + begin, end - begin};
+    token.kind = kind;
+    token.gap = gap_;
+    return token;
   }
 
   // To the next space or bracket.
-  Token other(size_t end) {
+  Token& other(size_t end) {
     while (!is(at(end), kBreak) || (at(end) == ',' && is(at(end + 1), kDigit))) ++end;
     return cut(Token::kOther, end);
   }
@@ -119,10 +124,11 @@ class Scanner {
     return is_key ? next_ + 1 + length : 0;
   }
 
-  Token sign() {
-    if (rest(next_).starts_with("│") || rest(next_).starts_with("┃")) {
-      next_ += std::string_view("│").size();
-      return {"|", Token::kSign, gap_};
+  Token& sign() {
+    if (at(next_) == '\xE2' && (rest(next_).starts_with("│") || rest(next_).starts_with("┃"))) {
+      Token& border = cut(Token::kSign, next_ + std::string_view("│").size());
+      border.text = "|";
+      return border;
     }
     const auto draws = [&](size_t index) { return static_cast<signed char>(at(index)) < 0 && !is(at(index), kLetter); };
     size_t end = next_ + 1;
@@ -161,7 +167,7 @@ class Scanner {
     return (unit == 60 || unit == 3600) && at(after) == ' ' && is(at(after + 1), kDigit);
   }
 
-  Token number(size_t digits) {
+  Token& number(size_t digits) {
     size_t end = integer_end(digits);
     if (const size_t total = digits == next_ ? total_end(end) : 0; total != 0) {
       const bool is_date = total - next_ == 5 && at(total) == ' ' && at(total + 3) == ':';
@@ -187,7 +193,7 @@ class Scanner {
       if (at(end) == '/' && at(after) == '=') {
         after = end;  // As in "epoch=0/step=40".
       } else if (end == whole_end && rest(after).starts_with(" [") && at(after + 4) == ':') {
-        Token count = cut(Token::kBar, end);
+        Token& count = cut(Token::kBar, end);
         count.whole = true;
         next_ = after;
         return count;
@@ -199,7 +205,7 @@ class Scanner {
     } else if (goes_on(after)) {
       return other(after);
     }
-    Token token = cut(Token::kNumber, end);
+    Token& token = cut(Token::kNumber, end);
     token.whole = after == whole_end;
     token.unit = unit_size;
     if (after == end + 1 && (at(end) == 'k' || at(end) == 'K' || at(end) == 'M')) token.scale = at(end);
@@ -208,6 +214,7 @@ class Scanner {
   }
 
   std::string_view line_;
+  std::vector<Token>& tokens_;
   size_t next_ = 0;
   Token::Gap gap_ = Token::kWide;
 };
@@ -216,13 +223,13 @@ class Scanner {
 
 void tokenize(std::string_view line, std::vector<Token>& tokens) {
   tokens.clear();
-  for (Scanner scanner(line); scanner.skip_space();) scanner.take(tokens);
+  for (Scanner scanner(line, tokens); scanner.skip_space();) scanner.take();
   tokens.resize(tokens.size() + kLookAhead);
 }
 
 std::string number_text(const Token& number) {
   std::string text(number.text);
-  std::erase(text, ',');
+  if (contains(number.text, ",")) std::erase(text, ',');
   if (number.scale == 0) return text;
   return fmt::format("{:.12g}", parse_number(text).value_or(0) * (number.scale == 'M' ? 1e6 : 1e3));
 }

@@ -34,7 +34,7 @@ struct Token {
 };
 
 // After the last of a line's tokens come this many of `kEnd`, so that looking ahead needs no check.
-inline constexpr size_t kLookAhead = 16;
+inline constexpr size_t kLookAhead = 8;
 
 // Replaces `tokens` with those of the line, in one pass.
 void tokenize(std::string_view line, std::vector<Token>& tokens);

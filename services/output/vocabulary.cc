@@ -141,21 +141,25 @@ bool read_counter(const Words& words, Meaning& meaning) {
 
 Split split_named(std::string_view word) {
   using enum Split;
-  constexpr std::array<std::pair<std::string_view, Split>, 13> kSplits = {{{"train", kTrain},
-                                                                           {"training", kTrain},
-                                                                           {"val", kValidation},
-                                                                           {"valid", kValidation},
-                                                                           {"validate", kValidation},
-                                                                           {"validating", kValidation},
-                                                                           {"validation", kValidation},
-                                                                           {"eval", kEvaluation},
-                                                                           {"evaluate", kEvaluation},
-                                                                           {"evaluating", kEvaluation},
-                                                                           {"evaluation", kEvaluation},
-                                                                           {"test", kTest},
-                                                                           {"testing", kTest}}};
+  static constexpr std::array<std::pair<std::string_view, Split>, 13> kSplits = {{{"train", kTrain},
+                                                                                  {"training", kTrain},
+                                                                                  {"val", kValidation},
+                                                                                  {"valid", kValidation},
+                                                                                  {"validate", kValidation},
+                                                                                  {"validating", kValidation},
+                                                                                  {"validation", kValidation},
+                                                                                  {"eval", kEvaluation},
+                                                                                  {"evaluate", kEvaluation},
+                                                                                  {"evaluating", kEvaluation},
+                                                                                  {"evaluation", kEvaluation},
+                                                                                  {"test", kTest},
+                                                                                  {"testing", kTest}}};
   const auto small = [](char c) { return static_cast<char>(static_cast<unsigned char>(c) | 0x20U); };
-  if (word.size() < 3 || (small(word[0]) != 't' && small(word[0]) != 'v' && small(word[1]) != 'v')) return kNone;
+  if (word.size() < 3) return kNone;
+  const auto begins = [&](std::string_view letters) {
+    return small(word[0]) == letters[0] && small(word[1]) == letters[1] && small(word[2]) == letters[2];
+  };
+  if (!begins("tra") && !begins("val") && !begins("eva") && !begins("tes")) return kNone;
   for (const auto& [name, split] : kSplits) {
     if (std::ranges::equal(word, name, {}, small)) return split;
   }
