@@ -433,5 +433,6 @@ def test_the_cause_is_told_only_to_those_who_may_read_output(manage, kube, names
     assert [each for each in told if "20.00 GiB" in str(each) or "train.py" in str(each)] == []
     assert manager.jobs(token, search="20.00 GiB") == []
 
+    end_pod(kube, job.pods[0], 143)
     eventually(lambda: manager.request("DELETE", logs_path(job)).ok)
     assert "20.00 GiB" not in str(manager.job(*job.key)) + manager.export()
