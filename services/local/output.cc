@@ -128,7 +128,7 @@ OutputSlice read_output(const system::Path& directory, int64_t offset, size_t li
   // A line longer than the limit is passed on in pieces.
   // A bar's redraw is ended only by the next one, but has come whole once it shows its pace.
   const bool ends_in_bar = slice.bytes.ends_with("it/s]") || slice.bytes.ends_with("s/it]");
-  size_t whole = ends_in_bar ? slice.bytes.size() : slice.bytes.find_last_of("\r\n") + 1;
+  size_t whole = ends_in_bar ? slice.bytes.size() : std::max(slice.bytes.rfind('\n') + 1, slice.bytes.rfind('\r') + 1);
   if (slice.more && whole == 0) whole = output::safe_cut(slice.bytes);
   if (slice.more || !finished) {
     slice.end -= static_cast<int64_t>(slice.bytes.size() - whole);

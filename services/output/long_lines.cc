@@ -9,8 +9,8 @@ size_t safe_cut(std::string_view line) {
   constexpr size_t kLongestSecret = 8192;
   constexpr std::string_view kBreaks = " \t,;&{";
   const size_t from = line.size() - std::min(line.size() / 2, kLongestSecret);
-  const size_t last_word = line.find_last_of(kBreaks) + 1;
-  if (last_word <= from) return line.size();
+  const size_t last_word = from + (line.substr(from).find_last_of(kBreaks) + 1);
+  if (last_word == from) return line.size();
   if (!may_hold_secret(line.substr(from))) return last_word;
   // The earliest word of the last run that may name a secret begins the next part.
   size_t cut = last_word;

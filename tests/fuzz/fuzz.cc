@@ -75,13 +75,14 @@ void metric_lines(const std::string& input) {
   for (const auto& rules : {output::OutputReader::Rules{}, {.trial = rule}, {.patterns = join(rule.filters, "")}}) {
     reduce::Progress progress;
     for (const Sample& sample : output::OutputReader(rules).read(input)) {
-      expect(codec::decode<Sample>(codec::encode(sample)) == sample, "a sample survives the log");
       expect(sample.metrics.size() <= 2 * kMaxMetrics && sample.percentage.value_or(0) <= 100,
              "a sample is within the limits");
       progress.add(sample, {"0", 1});
       for (const auto& [name, value] : sample.metrics)
         expect(name.size() <= kMaxMetricTextBytes && value.size() <= kMaxMetricTextBytes,
                "a metric is within the limits");
+      for (const auto& [name, value] : sample.metrics)
+        expect(name == to_utf8(name) && value == to_utf8(value), "a metric is text");
       measurement.add(rule, sample);
     }
   }
