@@ -30,7 +30,7 @@ def _on_exception(kind: "type[BaseException]", error: BaseException, frames: "Tr
 
 def _load_hidden_module() -> None:
     """This file stands in front of any other sitecustomize."""
-    here = os.path.dirname(__file__)  # noqa: PTH120: pathlib would slow the start of every interpreter.
+    here = os.path.dirname(__file__)
     sys.path[:] = [entry for entry in sys.path if entry != here]
     this = sys.modules.pop(__name__)
     with contextlib.suppress(ImportError):

@@ -5,7 +5,6 @@
 #include <bit>
 #include <boost/crc.hpp>
 #include <cmath>
-#include <cstring>
 #include <optional>
 #include <set>
 #include "services/json/json.h"
@@ -25,14 +24,15 @@ static_assert(std::endian::native == std::endian::little);
 template <class T>
 T fixed(std::string_view bytes) {
   T value{};
-  if (bytes.size() >= sizeof value) std::memcpy(&value, bytes.data(), sizeof value);
+  if (bytes.size() >= sizeof value) bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
 // Whether the bytes end in the masked CRC-32C of those before.
 bool is_sound(std::string_view bytes) {
   boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
-  crc.process_bytes(bytes.data(), bytes.size() - kChecksumBytes);
+  const std::string_view content = bytes.substr(0, bytes.size() - kChecksumBytes);
+  crc.process_bytes(content.data(), content.size());
   return std::rotr(static_cast<uint32_t>(crc.checksum()), 15) + 0xA282EAD8U ==
          fixed<uint32_t>(bytes.substr(bytes.size() - kChecksumBytes));
 }

@@ -34,9 +34,7 @@ bool names_a_diagnostic(std::string_view word) {
                              [&](std::string_view end) { return word.size() > end.size() && word.ends_with(end); });
 }
 
-std::string_view span(const Token* first, const Token* last) {
-  return {first->text.data(), last->text.data() + last->text.size()};
-}
+std::string_view span(const Token* first, const Token* last) { return {first->text.begin(), last->text.end()}; }
 
 class Parser {
  public:

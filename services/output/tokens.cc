@@ -248,9 +248,11 @@ std::string_view plain_text(std::string_view line, std::string& room) {
       ++i;
     } else if (!is_control(line[i])) {
       *out++ = line[i];
-    } else if (line[i] == '\x1b' && i + 1 < line.size() && line[++i] == '[') {
-      while (++i < line.size() && line[i] < '@') {
-      }
+    } else if (line[i] == '\x1b') {
+      // A control sequence goes on to its first letter, and any other escape has one more character.
+      const bool is_sequence = line.substr(i + 1).starts_with('[');
+      i += is_sequence ? 2 : 1;
+      while (is_sequence && i < line.size() && line[i] < '@') ++i;
     }
   }
   room.resize(out - room.data());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <utility>
 #include "services/json/utf8.h"
 #include "services/model/mask.h"
@@ -15,45 +14,52 @@ namespace {
 using Words = std::vector<std::string_view>;
 using Parts = std::vector<std::string>;
 
+// Words with a space between them.
 class WordSet {
  public:
-  explicit WordSet(std::string_view words) {
-    for (const std::string_view word : split(words, ' ')) words_.insert(word);
+  constexpr explicit WordSet(std::string_view words) : words_(words) {}
+
+  bool contains(std::string_view word) const {
+    for (size_t at = words_.find(word); !word.empty() && at != std::string_view::npos; at = words_.find(word, at + 1)) {
+      const size_t end = at + word.size();
+      if ((at == 0 || words_[at - 1] == ' ') && (end == words_.size() || words_[end] == ' ')) return true;
+    }
+    return false;
   }
-  bool contains(std::string_view word) const { return words_.contains(word); }
 
  private:
-  std::set<std::string_view> words_;
+  std::string_view words_;
 };
 
 constexpr size_t kMostWords = 5;
 
-const WordSet kMeasures(
+constexpr WordSet kMeasures(
     "loss losses acc accuracy ppl perplexity auc auroc auprc f precision prec recall err error mse rmse mae mape nll "
     "logloss mlogloss reward rewards rew return score bleu rouge wer cer iou miou dice map ap psnr ssim fid kl entropy "
     "norm gnorm mfu elbo top cost objective mrr ndcg bpc bpb bpd throughput corr correlation");
-const WordSet kConstantBeginnings("max min num n number init initial warmup use world trainable");
-const WordSet kConstantEndings(
+constexpr WordSet kConstantBeginnings("max min num n number init initial warmup use world trainable");
+constexpr WordSet kConstantEndings(
     "size seed steps epochs iters interval freq frequency every weight decay coef coeff factor scale threshold "
     "momentum dropout layers heads workers params parameters dim devices gpus nodes nnodes procs examples patience "
     "smoothing clip clipping bsz");
-const WordSet kIgnoredEndings(
+constexpr WordSet kIgnoredEndings(
     "rank pid tid port id uid version line lineno eta etc elapsed remaining timestamp ts date datetime created device "
     "cuda gpu cpu node host localhost exitcode code errno status signal process worker thread task replica member "
     "index "
     "idx shard capability python torch pytorch");
-const WordSet kSmallWords(
+constexpr WordSet kSmallWords(
     "a an the in at of to for from with by on is are was were be been and or but than after before over into as not "
     "has have had will took takes using used got found all only about since until reached set info debug warning");
-const WordSet kCopulas("is was of");
-const WordSet kLevels("INFO DEBUG WARN WARNING ERROR NOTICE TRACE AM PM UTC");
-const WordSet kStepWords("step iter iteration itr it batch update round minibatch");
-const WordSet kLoneStepWords("steps iters updates num_updates global_steps");
-const WordSet kNotCounting("per each every micro warmup best last start max total time sec s ms first final save log");
-const WordSet kTotalSteps(
+constexpr WordSet kCopulas("is was of");
+constexpr WordSet kLevels("INFO DEBUG WARN WARNING ERROR NOTICE TRACE AM PM UTC");
+constexpr WordSet kStepWords("step iter iteration itr it batch update round minibatch");
+constexpr WordSet kLoneStepWords("steps iters updates num_updates global_steps");
+constexpr WordSet kNotCounting(
+    "per each every micro warmup best last start max total time sec s ms first final save log");
+constexpr WordSet kTotalSteps(
     "total_steps max_steps max_iters max_iter max_iterations train_iters num_train_steps num_training_steps "
     "max_train_steps total_iters num_steps num_iterations total_optimization_steps total_training_steps max_update");
-const WordSet kTotalEpochs("epochs total_epochs max_epochs max_epoch num_epochs n_epochs num_train_epochs");
+constexpr WordSet kTotalEpochs("epochs total_epochs max_epochs max_epoch num_epochs n_epochs num_train_epochs");
 
 // In lower case, parted at signs, digits and capitals: "valLoss/top1" has val, loss and top.
 Parts parts_of(std::string_view name) {

@@ -12,7 +12,7 @@ std::pair<StudySpec, StudyDefaults> spec_of(const StudyObject& study) {
   Json defaulted = pick(object, {"apiVersion", "kind", "metadata", "spec"});
   if (spec.errors.empty()) defaulted["spec"] = spec_with_defaults(object);
   const Json patch = Json::diff(field(object, "spec"), field(defaulted, "spec"), "/spec");
-  return {std::move(spec), {text_of(defaulted), patch.empty() ? JsonText() : text_of(patch)}};
+  return {spec, {text_of(defaulted), patch.empty() ? JsonText() : text_of(patch)}};
 }
 
 Manifest job_of(const JsonText& study, const StudySpec& spec, const Trial& trial) {

@@ -10,13 +10,16 @@ constexpr size_t kLogPageBytes = size_t{4} << 20U;
 constexpr size_t kMostPositionsAtOnce = 8192;
 
 // Of each stream in some blocks: the frames that end within a range of positions, and the one after those.
-const std::string kFramesInBlocks =
-    std::string(kFrameSelection) +
-    " JOIN (SELECT DISTINCT stream AS listed FROM frame_blocks WHERE block BETWEEN ? AND ?) AS blocks ON listed = "
-    "stream"
-    " AND last_position > ? AND last_position <= coalesce("
-    "(SELECT min(last_position) FROM frames AS later WHERE later.stream = listed AND later.last_position >= ?), "
-    "(SELECT max(last_position) FROM frames AS earlier WHERE earlier.stream = listed), ?)";
+const std::string& frames_in_blocks() {
+  static const std::string kSelection =
+      std::string(kFrameSelection) +
+      " JOIN (SELECT DISTINCT stream AS listed FROM frame_blocks WHERE block BETWEEN ? AND ?) AS blocks ON listed = "
+      "stream"
+      " AND last_position > ? AND last_position <= coalesce("
+      "(SELECT min(last_position) FROM frames AS later WHERE later.stream = listed AND later.last_position >= ?), "
+      "(SELECT max(last_position) FROM frames AS earlier WHERE earlier.stream = listed), ?)";
+  return kSelection;
+}
 
 // The first of the events that it is given, in order and each once.
 class Page {
@@ -77,7 +80,7 @@ std::vector<LogRecord> read_log(Connection& db, LogFormat format, Position after
                                      {(after + 1) / kBlockPositions});
     if (block < 0 || block * kBlockPositions > page.until) break;
     const Position last = std::min((block + blocks) * kBlockPositions - 1, page.until);
-    db.query(kFramesInBlocks, {block, last / kBlockPositions, after, last, after}, [&](const Row& row) {
+    db.query(frames_in_blocks(), {block, last / kBlockPositions, after, last, after}, [&](const Row& row) {
       page.add_frame(db, row, after, last);
       return true;
     });

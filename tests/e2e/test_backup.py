@@ -1,9 +1,9 @@
 """Backups of a store that is in use, and their way back."""
 
+import sqlite3
 import stat
 from collections.abc import Callable
 from contextlib import closing
-import sqlite3
 from pathlib import Path
 
 import pytest

@@ -101,7 +101,9 @@ def test_an_old_database_is_read_without_a_migration(cli: Cli, postgres: Postgre
     url = postgres.url_of("fixture")
     before = dump(url)
     assert cli("verify", "--store", url).stdout.startswith("ok: ")
-    assert events_of(cli("export", "--store", url).stdout) == events_of((FIXTURES / name).with_name("log.jsonl").read_text())
+    assert events_of(cli("export", "--store", url).stdout) == events_of(
+        (FIXTURES / name).with_name("log.jsonl").read_text()
+    )
     assert dump(url) == before
 
 

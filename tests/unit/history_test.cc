@@ -26,7 +26,7 @@ class LongHistory : public testing::Test {
     SamplesRecorded recorded{.pod = first_pod(), .container = "node", .cursor = std::to_string(losses_.size())};
     for (; count > 0; --count) {
       const int64_t step = std::ssize(losses_);
-      losses_.push_back(kLandmarks.contains(step) ? kLandmarks.at(step) : std::to_string(random_() % 1000));
+      losses_.push_back(landmarks_.contains(step) ? landmarks_.at(step) : std::to_string(random_() % 1000));
       recorded.samples.push_back({.step = step, .metrics = {{"loss", losses_.back()}}});
     }
     world_.submit(engine::Report{"job-1", std::move(recorded)});
@@ -57,9 +57,9 @@ class LongHistory : public testing::Test {
 
   std::string first_pod() { return world_.engine->job("job-1")->pods.begin()->first; }
 
-  inline static const std::map<int64_t, std::string> kLandmarks = {{4095, "5000"}, {9000, "nan"}, {16'384, "-5000"}};
+  const std::map<int64_t, std::string> landmarks_ = {{4095, "5000"}, {9000, "nan"}, {16'384, "-5000"}};
   World world_;
-  std::mt19937 random_{3};
+  std::mt19937 random_{3};  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::vector<std::string> losses_;
   std::map<Position, int64_t> counts_;  // Of the losses, by position.
 };
@@ -77,7 +77,7 @@ TEST_F(LongHistory, ACurveIsWholeAtEveryPositionAndKeepsItsLandmarksWhenThinned)
       EXPECT_LE(std::ssize(thinned), most);
       EXPECT_GE(std::ssize(thinned), std::min(count, most / 2));
       EXPECT_TRUE(thinned.contains(0) && thinned.contains(count - 1));
-      for (const auto& [step, value] : kLandmarks) EXPECT_TRUE(step >= count || most == 4 || thinned.contains(step));
+      for (const auto& [step, value] : landmarks_) EXPECT_TRUE(step >= count || most == 4 || thinned.contains(step));
     }
   }
   EXPECT_THAT(maintenance::verify(world_.store).problems, testing::IsEmpty());
@@ -89,7 +89,7 @@ TEST_F(LongHistory, AThinnedCurveIsReadWithoutItsSamples) {
   storage::Commit commit{.cleared = {{"job-1", 0}}};
   storage::HistoryRows::for_each_table([&]<class Row>(std::vector<Row> storage::HistoryRows::* table) {
     storage::scan_history<Row>(world_.store, "job-1", storage::kEnd,
-                               [&](Row row) { (commit.history.*table).push_back(row); });
+                               [&](Row row) { (commit.history.*table).push_back(std::move(row)); });
   });
   std::erase_if(commit.history.curves, [](const storage::CurveRow& row) { return row.level == 0; });
   world_.store.append(commit);

@@ -44,12 +44,12 @@ TEST(OutputReader, KeepsNumbersAsTheyWereWritten) {
 }
 
 TEST(OutputReader, IgnoresWhatIsNoMeasurement) {
-  for (const char* lines : {"", "model=gpt2", "version=1.2", "--lr=3", "http://host/?page=2", "DB_PASSWORD=1234",
-                            "API key: 1234\nAPI key: 5678", "{broken", "rank=0 port=8080 pid=7",
-                            "saved ckpt/epoch=1-val_loss=0.42.pt", "12/30 10:00:01 run.py:12 ready on 10.0.0.1:80",
-                            "\rMap: 100%|####| 8/8 [00:00<00:00, 41 examples/s]", "loaded shard 3\nloaded shard 4",
-                            "Traceback (most recent call last):\n  File \"a.py\", line 3, in f\n    loss = "
-                            "0.5\nValueError: loss: 3\n  exitcode  : 1"}) {
+  for (const char* lines :
+       {"", "model=gpt2", "version=1.2", "--lr=3", "http://host/?page=2", "DB_PASSWORD=1234",
+        "API key: 1234\nAPI key: 5678", "{broken", "rank=0 port=8080 pid=7", "saved ckpt/epoch=1-val_loss=0.42.pt",
+        "12/30 10:00:01 run.py:12 ready on 10.0.0.1:80", "\rMap: 100%|####| 8/8 [00:00<00:00, 41 examples/s]",
+        "loaded shard 3\nloaded shard 4",
+        "Traceback (most recent call last):\n  File \"a\"\n    loss = 5\nOSError: loss: 3\n  n: 1"}) {
     EXPECT_EQ(points_of(lines), "") << lines;
     for (const Sample& sample : OutputReader().read(lines)) EXPECT_THAT(sample.settings, testing::IsEmpty()) << lines;
   }

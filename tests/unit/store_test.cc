@@ -127,7 +127,7 @@ TEST(Tables, EveryOneThatTheMigrationsMakeIsDescribed) {
 
 // Streams of all lengths lie side by side, and are sealed at any time.
 TEST_P(EveryStore, SealingChangesNoReading) {
-  std::mt19937 random(7);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::vector<LogRecord> log;
   std::map<std::string, std::vector<LogRecord>> streams;
   for (int round = 0; round < 40; ++round) {
