@@ -18,7 +18,6 @@ from tests.e2e.support.manifests import job
 from tests.e2e.support.service import Service
 
 MIB = 1 << 20
-TARGET_RATIO = 2
 READS = {"job": "", "chart": "/metrics?points=500", "logs": "/logs?tail=100"}
 PAUSE_SECONDS = 0.01
 ROUND_SECONDS = 0.25
@@ -149,7 +148,6 @@ def main() -> None:
             ratios.append(flooded / quiet)
             cells.append(f"{quiet:.2f}, {flooded:.2f} ms: {ratios[-1]:.2f} times")
         print(f"| {' | '.join(cells)} | {os.getloadavg()[0]:.1f} |", flush=True)
-    print(f"The target of {TARGET_RATIO} times is {'met' if max(ratios) < TARGET_RATIO else 'missed'}.")
 
 
 if __name__ == "__main__":

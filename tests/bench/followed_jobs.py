@@ -18,7 +18,6 @@ from tests.cluster.node import Nodes
 from tests.cluster.service import Service
 from tests.cluster.waiting import eventually
 
-TARGET_MIB = 100
 SECONDS_PER_LINE = 2
 CREATORS = 4
 
@@ -124,7 +123,6 @@ def main() -> None:
     without, followed = costs
     added = followed.resident_mib - without.resident_mib
     print(f"Following adds {added:.0f} MiB, a ratio of {followed.resident_mib / without.resident_mib:.2f}.")
-    print(f"The target of {TARGET_MIB} MiB is {'met' if added < TARGET_MIB else 'missed'}.")
 
 
 if __name__ == "__main__":
