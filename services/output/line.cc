@@ -192,10 +192,22 @@ class Parser {
                token[5].kind == Token::kWord) {
       take_epoch(token[1]);
       line_.step = count_in(token[3]);
-    } else if (token == first_ && token->whole && token[1].is(':') && token[2].gap == Token::kWide) {
+    } else if (token == first_ && token->whole && token[1].is(':') &&
+               (token[2].gap == Token::kWide || token[2].kind == Token::kNumber)) {
       line_.index = count_in(*token).value_or(Count{}).done;
+    } else if (token->kind == Token::kNumber && token != first_ && (token[-1].is(',') || token[-1].is('|'))) {
+      take_name_after(token);
     }
     return token + 1;
+  }
+
+  // As in ", 2.41 avg loss,".
+  void take_name_after(const Token* value) {
+    const Token* last = value[2].kind == Token::kWord ? value + 2 : value + 1;
+    const bool ends_field = last[1].is(',') || last[1].is('|') || last[1].kind == Token::kEnd;
+    if (value->whole || value[1].kind != Token::kWord || value[1].quoted || last->quoted || !ends_field) return;
+    if (Name& name = names_.find(span(value + 1, last), Naming::kPhrase); name.role == Role::kMeasure)
+      line_.add({&name, *value, Reading::kBare, split_});
   }
 
   void take_epoch(const Token& value) { line_.add({&names_.find("epoch", Naming::kKey), value, Reading::kBare}); }

@@ -72,7 +72,8 @@ void Pace::follow(const Line& line, bool measures, bool of_training) {
     step_restarts_ = step_restarts_ || (line.epoch && step_ && line.step->done < step_->done);
     step_ = line.step;
     // A step within an epoch would put the epoch's results at the same place each time.
-    lends_step_ = !measures || ((!line.epoch || line.step->total == 0) && !step_restarts_);
+    const bool is_under_heading = heading_epoch_ && !line.epoch && line.step->total > 0;
+    lends_step_ = measures ? (!line.epoch || line.step->total == 0) && !step_restarts_ : !is_under_heading;
     if (!measures) announced_ = kAnnouncedLines;
   } else if (line.counter) {
     const auto epoch = line.epoch ? count_in(line.epoch->value) : std::nullopt;

@@ -107,7 +107,7 @@ void ProcessReader::settle_step(const Line& line, Sample& sample) {
 void ProcessReader::take_readings(Scratch& scratch, const Surroundings& around, Sample& sample,
                                   std::vector<Sample>& samples) {
   const Line& line = scratch.line;
-  const bool step_may_be_stale = pace_.is_borrowed() || (line.index && !line.step);
+  const bool step_may_be_stale = pace_.is_borrowed() || line.step_is_plural || (line.index && !line.step);
   const std::optional<int64_t> step = sample.step;
   Split last_split = Split::kNone;
   for (const Reading& reading : line.readings) {

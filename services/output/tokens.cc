@@ -174,7 +174,8 @@ class Scanner {
       return is_date || goes_on(total) ? other(total) : cut(Token::kFraction, total);
     }
     const size_t whole_end = end;
-    if (at(end) == '.' && (is(at(end + 1), kDigit) || at(end + 1) == 'e')) end = skip(end + 1, kDigit);
+    if (at(end) == '.' && (is(at(end + 1), kDigit) || at(end + 1) == 'e' || at(end + 1) == ']'))
+      end = skip(end + 1, kDigit);
     if (const size_t power = end + (at(end + 1) == '-' || at(end + 1) == '+' ? 2 : 1);
         (at(end) == 'e' || at(end) == 'E') && is(at(power), kDigit))
       end = skip(power, kDigit);

@@ -115,7 +115,10 @@ Role role_of(const std::string& name, const Parts& parts) {
 // Whether the words end in a step's or an epoch's name.
 bool read_counter(const Words& words, Meaning& meaning) {
   std::string last = lower(words.back());
-  if (const size_t slash = last.rfind('/'); slash != std::string::npos) {
+  if (const size_t slash = last.rfind('/');
+      slash != std::string::npos && kTotalSteps.contains(last.substr(slash + 1))) {
+    last.resize(slash);  // As in "step/max_steps: 10/100".
+  } else if (slash != std::string::npos) {
     const std::string group = last.substr(0, slash);
     if (split_named(group) != Split::kTrain && group != "trainer") return false;
     last.erase(0, slash + 1);
@@ -147,9 +150,10 @@ bool read_counter(const Words& words, Meaning& meaning) {
 
 Split split_named(std::string_view word) {
   using enum Split;
-  static constexpr std::array<std::pair<std::string_view, Split>, 13> kSplits = {{{"train", kTrain},
+  static constexpr std::array<std::pair<std::string_view, Split>, 14> kSplits = {{{"train", kTrain},
                                                                                   {"training", kTrain},
                                                                                   {"val", kValidation},
+                                                                                  {"vali", kValidation},
                                                                                   {"valid", kValidation},
                                                                                   {"validate", kValidation},
                                                                                   {"validating", kValidation},
@@ -204,6 +208,8 @@ Meaning meaning_of(std::string_view words, Naming naming) {
   }
   // "The loss is 0.3."
   if (all.size() > 1 && kCopulas.contains(lower(all.back())) && has_measure(parts_of(all[all.size() - 2])))
+    all.pop_back();
+  if (all.size() > 1 && all.back() == "to" && (all[all.size() - 2] == "rate" || lower(all[all.size() - 2]) == "lr"))
     all.pop_back();
   if (naming != Naming::kKey && read_counter(all, meaning)) return meaning;
 

@@ -66,6 +66,10 @@ TEST(OutputReader, PlacesALineByItsStepAndTotal) {
   }
   expect_points({{"[7]\ttrain-auc:0.5", "train-auc=0.5@7"},
                  {"Training loss at step 200: 0.53", "Training loss=0.53@200"},
+                 {"step=5, return=[17.]", "return=17.@5"},
+                 {"{'loss': 1, 'step/max_steps': '10/100'}", "loss=1@10"},
+                 {" 7: 2.5, 2.4 avg loss, 4.1 seconds", "avg loss=2.4@7"},
+                 {"Epoch 1/2\nBatch 3 of 9\nloss: 1", "loss=1"},
                  {"[2/5][10/100] loss: 1", "loss=1@110"},
                  {"[step=5/9,epoch=0]\n  loss=1", "loss=1@5"},
                  {"step 5\nloss: 1\nloss: 2", "loss=1@5; loss=2"}});
