@@ -137,14 +137,14 @@ void OutputCollector::follow(const reduce::Job& job, const reduce::PodRecord& re
   const bool is_first = pod.index == 0 && pod.job_index == 0;
   const bool is_ending =
       !record.live() || record.fault || pod.deleting_at != 0 || job.deleted_at != 0 || job.outcome || job.suspended();
-  const std::string primary = record.output_read ? "" : reduce::primary_container(job, record);
-  if (primary.empty() && (!kept || !(is_first || is_ending || annotated == "all"))) return;
+  const std::string primary = reduce::primary_container(job, record);
+  const bool study_waits = !primary.empty() && !record.output_read;
+  if (!study_waits && (!kept || !(is_first || is_ending || annotated == "all"))) return;
   const bool is_sampled =
       kept && !job.job_set.is_null() && (is_first || annotated == "all") && reduce::is_trainer_pod(job, pod);
-  const Container& main =
-      main_container(pod, text_or(reduce::primary_container(job, record), names::kTrainerContainer));
+  const Container& main = main_container(pod, text_or(primary, names::kTrainerContainer));
   for (const Container& container : pod.containers) {
-    const bool for_study = &container == &main && !primary.empty();
+    const bool for_study = &container == &main && study_waits;
     const bool of_tensorboard = container.name == names::kTensorBoardContainer;
     const bool has_samples =
         for_study || (is_sampled && !record.output_read && (&container == &main || of_tensorboard));

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "services/model/mask.h"
+#include "services/model/percentage.h"
 #include "services/model/strings.h"
 
 namespace trainledger {
@@ -25,9 +26,9 @@ std::optional<int64_t> step_in(const StringMap& metrics) {
   return step && *step == std::floor(*step) ? std::optional(static_cast<int64_t>(*step)) : std::nullopt;
 }
 
-std::optional<int64_t> percentage_of(std::optional<double> done, std::optional<double> total) {
+std::optional<int64_t> known_percentage(std::optional<double> done, std::optional<double> total) {
   if (!done || !total || *total <= 0) return std::nullopt;
-  return static_cast<int64_t>(std::clamp(100 * *done / *total, 0.0, 100.0));
+  return percentage_of(*done, *total);
 }
 
 bool is_of_evaluation(const Sample& sample) {
@@ -67,12 +68,12 @@ void take_step(Sample& sample) {
   if (!sample.percentage) {
     const auto steps = finite_metric(sample.metrics, {"total_steps", "max_steps"});
     const auto epochs = finite_metric(sample.metrics, {"total_epochs"});
-    if (const auto done = percentage_of(finite_metric(sample.metrics, {"epoch"}), epochs)) {
+    if (const auto done = known_percentage(finite_metric(sample.metrics, {"epoch"}), epochs)) {
       sample.percentage = done;
       sample.total_epochs = static_cast<int64_t>(std::ceil(*epochs));
       sample.metrics.erase("total_epochs");
     }
-    if (const auto done = percentage_of(sample.step, steps)) {
+    if (const auto done = known_percentage(sample.step, steps)) {
       sample.percentage = done;
       sample.total_steps = static_cast<int64_t>(std::ceil(*steps));
     }

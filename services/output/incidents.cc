@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kLongestExamined = 4096;
 constexpr size_t kMostMessageLines = 10;
+constexpr size_t kMostIncidentsFollowed = 10;
 
 bool matches(std::string_view line, const RE2& pattern) {
   return RE2::PartialMatch({line.data(), line.size()}, pattern);
@@ -78,7 +79,7 @@ class ProcessLines {
       state_ = State::kBetween;
     } else if (is_progress(line) && (state_ != State::kMessage || !line.starts_with(' '))) {
       for (const size_t index : own_) ++incidents[index].progress_after;
-      if (own_.size() > kMostMessageLines) own_.erase(own_.begin());
+      if (own_.size() > kMostIncidentsFollowed) own_.erase(own_.begin());
       state_ = State::kBetween;
       is_chained_ = false;
     } else if (matches(line, kAbort) && !of_launcher) {
@@ -182,10 +183,11 @@ Ending ending_of(std::string_view output) {
                                           : "a worker was ended by signal " + code.substr(1);
       const bool of_launcher = matches(line, kLauncher) && !contains(line, "File \"");
       ending.has_launcher = ending.has_launcher || of_launcher;
+      const bool of_training = is_progress(line);
       in_summary =
           (in_summary || contains(line, "ChildFailedError") || (of_launcher && contains(line, "terminated"))) &&
-          !is_progress(line);
-      if (is_progress(line)) {
+          !of_training;
+      if (of_training) {
         ending.last_lines.clear();
       } else if (!of_launcher && !in_summary && !is_bar(line) &&
                  std::ranges::any_of(line, [](unsigned char c) { return std::isalpha(c); })) {

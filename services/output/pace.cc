@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 #include "services/model/measure.h"
+#include "services/model/percentage.h"
 
 namespace trainledger::output {
 namespace {
@@ -13,10 +14,6 @@ constexpr int64_t kLargestStep = int64_t{1} << 53U;
 
 int64_t capped_product(int64_t one, int64_t other) {
   return other != 0 && one > kLargestStep / other ? kLargestStep : one * other;
-}
-
-int64_t percentage_of(double done, int64_t total) {
-  return static_cast<int64_t>(std::clamp(100 * done / static_cast<double>(total), 0.0, 100.0));
 }
 
 }  // namespace
@@ -34,7 +31,7 @@ void Pace::follow_epoch(const Line& line, bool measures) {
   counts_from_zero_ = counts_from_zero_ || line.has_version;
   const auto epoch = line.epoch ? count_in(line.epoch->value) : std::nullopt;
   if (!epoch) return;
-  counts_from_zero_ = counts_from_zero_ || (epoch->done == 0 && line.epoch->value.kind != Token::kWord);
+  counts_from_zero_ = counts_from_zero_ || epoch->done == 0;
   if (epoch->total > 0) total_epochs_ = epoch->total;
   if (measures || line.counter || line.epoch->name->in_sentence) return;
   if (std::exchange(heading_epoch_, epoch->done) != epoch->done) lends_step_ = false;

@@ -48,8 +48,7 @@ std::string excerpt(const std::string& line, const RE2* pattern = nullptr) {
     return shorten(masked, kLongest);
   const auto begin = static_cast<size_t>(found.data() - masked.data());
   if (begin + found.size() + 3 <= kLongest || begin < 2 * kAround)
-    return shorten(masked,
-                   begin < 2 * kAround ? std::clamp(begin + found.size() + 3, kLongest, 2 * kLongest) : kLongest);
+    return shorten(masked, std::clamp(begin + found.size() + 3, kLongest, 2 * kLongest));
   const size_t from = masked.find(' ', begin - kAround / 2);
   return shorten(masked, kAround + kAround / 2) + shorten(masked.substr(std::min(from, begin)), kLongest);
 }

@@ -4,6 +4,7 @@
 
 #include <utility>
 #include "services/model/measure.h"
+#include "services/model/percentage.h"
 #include "services/model/strings.h"
 
 namespace trainledger::reduce {
@@ -13,11 +14,7 @@ namespace {
 constexpr int64_t kNearItsEnd = 80;
 constexpr int64_t kNearItsStart = 30;
 
-int64_t percentage_of(double done, int64_t total) {
-  return static_cast<int64_t>(std::clamp(100 * done / static_cast<double>(total), 0.0, 100.0));
-}
-
-int64_t percentage_of(const StepCounter& counter) {
+int64_t percentage_done(const StepCounter& counter) {
   return percentage_of(static_cast<double>(counter.step), counter.total);
 }
 
@@ -26,7 +23,7 @@ bool switch_counter(Counters& counters, const StepCounter& given) {
   StepCounter& steps = counters.steps;
   if (given.total == counters.displaced.total) {
     const StepCounter earlier = std::exchange(counters.displaced, {});
-    if (given.step > earlier.step && !given.evaluation && percentage_of(steps) >= kNearItsEnd) {
+    if (given.step > earlier.step && !given.evaluation && percentage_done(steps) >= kNearItsEnd) {
       steps = given;
       steps.proven = true;
       return true;
@@ -53,7 +50,7 @@ bool follow_step(Counters& counters, const Sample& sample, const std::string& pr
   if (given.total != steps.total) return switch_counter(counters, given);
   if (given.evaluation && !steps.evaluation && (given.step < steps.step || given.step == given.total)) return false;
   if (given.step < steps.step) {
-    if (!leads || percentage_of(steps) < kNearItsEnd || percentage_of(given) > kNearItsStart) return false;
+    if (!leads || percentage_done(steps) < kNearItsEnd || percentage_done(given) > kNearItsStart) return false;
     steps.per_epoch = true;
   }
   steps.step = given.step;
@@ -65,7 +62,7 @@ bool follow_step(Counters& counters, const Sample& sample, const std::string& pr
 int64_t counted_percentage(Counters& counters) {
   StepCounter& steps = counters.steps;
   if (steps.total == 0) return counters.epoch_percentage;
-  const int64_t by_steps = percentage_of(steps);
+  const int64_t by_steps = percentage_done(steps);
   if (counters.total_epochs == 0) return by_steps;
   const int64_t one_epoch = 100 / counters.total_epochs + 1;
   const int64_t lead = by_steps - counters.epoch_percentage;
