@@ -43,8 +43,12 @@ void LogCutter::begin_line(std::string_view stamp) {
   const auto time = parse_time(stamp);
   state_ = State::kSkipped;
   if (!time) return;  // The kubelet's own remark, such as that the file is gone.
-  // The cursor's line is missing if the file was rotated or the container restarted.
-  if (lines_to_skip_ > 0 && *time / kSecond <= first_second_) {
+  // The cursor's line is missing if the file was rotated or the container restarted, and then even the first line
+  // is later than it. Lines of standard output and of standard error may be a moment out of order.
+  constexpr Millis kDisorder = 2;
+  const bool is_first = std::exchange(time_, *time) == 0;
+  const bool is_new_file = is_first && *time > time_of_cursor(stamp_) + kDisorder;
+  if (lines_to_skip_ > 0 && !is_new_file && *time / kSecond <= first_second_) {
     lines_to_skip_ -= stamp == stamp_ ? 1 : 0;
     if (lines_to_skip_ > 0 || bytes_to_skip_ == 0) return;
   } else {
@@ -53,7 +57,6 @@ void LogCutter::begin_line(std::string_view stamp) {
     stamp_ = stamp;
   }
   state_ = State::kText;
-  time_ = *time;
   given_ = bytes_to_skip_;
 }
 

@@ -25,6 +25,12 @@ TEST(LogCutter, NeitherRepeatsNorMissesAByteWhereverItIsResumed) {
   }
 }
 
+TEST(LogCutter, TakesANewFileThatBeginsWithinTheCursorsSecond) {
+  LogCutter cutter({.cursor = "2026-01-01T00:00:00.100000000Z 1"});
+  cutter.receive("2026-01-01T00:00:00.200000000Z new\n2026-01-01T00:00:00.300000000Z file\n");
+  EXPECT_EQ(cutter.take_page().text(), "new\nfile\n");
+}
+
 class KeptOutput : public testing::Test {
  protected:
   void print(const std::string& job, const std::string& pod, int from, int to) {
