@@ -5,6 +5,7 @@ import hashlib
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported any later, it keeps gloo's threads, which may abort the process at its exit.
 from torch import nn
 
 FEATURES = 16
@@ -32,17 +33,7 @@ def train_step(step: int, model: nn.Module, optimizer: torch.optim.Optimizer) ->
     return float(loss.detach())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=1000, help="number of updates (default: %(default)s)")
-    parser.add_argument("--learning-rate", type=float, default=0.03, help="step size (default: %(default)s)")
-    options = parser.parse_args()
-
-    # Ranks may share a machine, and a model this small gains nothing from threads.
-    torch.set_num_threads(1)
-    dist.init_process_group("gloo")
-    print(f"world_size={dist.get_world_size()}", flush=True)
-
+def train(options: argparse.Namespace) -> None:
     torch.manual_seed(1)
     layers = nn.Linear(FEATURES, WIDTH), nn.GELU(), nn.Linear(WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, 1)
     model = nn.parallel.DistributedDataParallel(nn.Sequential(*layers))
@@ -55,6 +46,19 @@ def main() -> None:
 
     own_copy = nn.utils.parameters_to_vector(model.parameters()).detach().numpy().tobytes()
     print(f"weights_sha256: {hashlib.sha256(own_copy).hexdigest()}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=1000, help="number of updates (default: %(default)s)")
+    parser.add_argument("--learning-rate", type=float, default=0.03, help="step size (default: %(default)s)")
+    options = parser.parse_args()
+
+    # Ranks may share a machine, and a model this small gains nothing from threads.
+    torch.set_num_threads(1)
+    dist.init_process_group("gloo")
+    print(f"world_size={dist.get_world_size()}", flush=True)
+    train(options)
     dist.barrier()
     dist.destroy_process_group()
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import torch
+import torch.distributed.nn  # Imported any later, it keeps gloo's threads, which may abort the process at its exit.
 from tqdm import tqdm
 
 torch.distributed.init_process_group("gloo")
@@ -22,4 +23,5 @@ for epoch in range(2):
         losses.append(loss.item())
         bar.set_postfix(loss=loss.item())
 Path(f"recorded-{rank}.json").write_text(json.dumps(losses))
+del model
 torch.distributed.destroy_process_group()
