@@ -73,8 +73,11 @@ void OutputCollector::look_at(const reduce::Job& job) {
     follow(job, record);
   }
   for (auto& [attempt, pods] : failed) {
+    // Of those that failed within one second, the lowest rank is blamed.
     std::ranges::stable_sort(pods, {}, [](const reduce::PodRecord* record) {
-      return std::pair(record->fault->exit.finished_at, record->fault->exit.reason == "Error");
+      const Pod& pod = record->pod;
+      return std::tuple(record->fault->exit.finished_at, record->fault->exit.reason == "Error",
+                        std::string_view(pod.replicated_job), pod.job_index, pod.index);
     });
     size_t wanted = kFirstTails;
     for (size_t i = 0; i < std::min({pods.size(), wanted, kMostTails}); ++i) {
