@@ -9,6 +9,14 @@ namespace {
 constexpr size_t kBatchBytes = size_t{64} << 10U;
 constexpr int kBatchesAtOnce = 16;
 
+// The bar that is drawn again below such a line gives its step, and may be only a moment away.
+void hold_back_line_above_bar(OutputSlice& slice) {
+  const std::string_view last = slice.bytes.ends_with('\n') ? last_lines(slice.bytes, 1) : "";
+  if (!contains(last, "  \r")) return;
+  slice.end -= std::ssize(last);
+  slice.bytes.resize(slice.bytes.size() - last.size());
+}
+
 }  // namespace
 
 // What a line means may depend on the first lines, and on those just before it.
@@ -30,7 +38,8 @@ Sampler::Taken Sampler::take(int64_t logged, bool finished, bool thinned) {
   SamplesRecorded body{.tensorboard = rules_.of_tensorboard};
   bool more = true;
   for (int batch = 0; batch < kBatchesAtOnce && more && (body.samples.empty() || thinned); ++batch) {
-    const OutputSlice slice = read_output(directory_, read_to_, kBatchBytes, finished);
+    OutputSlice slice = read_output(directory_, read_to_, kBatchBytes, finished);
+    if (!finished && std::exchange(seen_to_, slice.end) != slice.end) hold_back_line_above_bar(slice);
     if (const int64_t lost = slice.end - std::ssize(slice.bytes) - read_to_; lost > 0)
       body.error = fmt::format("{} MiB of its output were dropped before they could be read", lost >> 20U);
     read_to_ = slice.end;

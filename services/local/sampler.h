@@ -26,6 +26,7 @@ class Sampler {
   output::OutputReader::Rules rules_;
   std::optional<output::OutputReader> reader_;
   int64_t read_to_ = 0;
+  int64_t seen_to_ = 0;
   int64_t given_to_ = 0;  // The cursor of the last samples, which the log must have for the reader to go on.
 };
 

@@ -164,6 +164,13 @@ void ProcessReader::read(std::string_view text, Scratch& scratch, std::vector<Sa
   tokenize(text, scratch.tokens);
   if (scratch.tokens.size() == kLookAhead) return;
   parse_line(scratch.tokens, names_, line);
+  // A warning is printed right behind the bar that it interrupts.
+  if (const size_t end = line.is_bar && line.is_diagnostic ? text.find(']', text.find('<')) : std::string_view::npos;
+      end < text.size() - 1) {
+    read(text.substr(0, end + 1), scratch, samples);
+    skips_source_ = true;
+    return;
+  }
   if (is_noise(text, line)) return;
   if (line.readings.empty() && !line.step) columns_.read(text, scratch.tokens, names_, line);
 

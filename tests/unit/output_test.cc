@@ -43,6 +43,13 @@ TEST(OutputReader, KeepsNumbersAsTheyWereWritten) {
                  {"loss=3\rloss=2\r\nhello\nloss=1", "loss=3; loss=2; loss=1"}});
 }
 
+TEST(OutputReader, SeesTheBarThatAWarningInterrupts) {
+  EXPECT_EQ(points_of("\r  0%|   | 0/36 [00:00<?, ?it/s]/lib/loader.py:759: UserWarning: no accelerator, workers=2\n"
+                      "  start(loader, retries=3)\n\r    \r{'loss': '0.69', 'epoch': '0.25'}\n"
+                      "\r  8%|#  | 3/36 [00:00<00:00, 35.66it/s]"),
+            "loss=0.69@3");
+}
+
 TEST(OutputReader, IgnoresWhatIsNoMeasurement) {
   for (const char* lines :
        {"", "model=gpt2", "version=1.2", "--lr=3", "http://host/?page=2", "DB_PASSWORD=1234",
