@@ -7,7 +7,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 CONFIGURE := cmake -G Ninja -S . -B build --log-level=WARNING $(if $(filter true,$(CI)),-DTRAINLEDGER_WERROR=ON)
 
-.PHONY: build build-tests demo demo-stop test test-peers bench bench-search bench-trainer lint format install deb clean help
+.PHONY: build build-tests demo demo-stop test test-peers bench bench-search bench-trainer goodput lint format install deb clean help
 # The targets share one build directory; Ninja does the parallel work.
 .NOTPARALLEL:
 
@@ -45,6 +45,14 @@ bench-search: build-tests ## Compare the samplers and pruners with Optuna's
 
 bench-trainer: build ## Compare the cost of 1,000 jobs with Kubeflow Trainer's
 	"$$(scripts/environment test)/python" -m tests.bench.beside_trainer
+
+PLACEMENTS ?= 4
+goodput: ## Run a recovering job through the faults in TRACE, on virtual time
+	@test -n "$(TRACE)" || { echo 'usage: make goodput TRACE=FILE [PLACEMENTS=4]' >&2; exit 2; }
+	@scripts/packages build test
+	$(CONFIGURE) -DTRAINLEDGER_TESTS=ON
+	cmake --build build --target goodput
+	@build/bin/goodput trace "$(TRACE)" $(PLACEMENTS)
 
 # clang-tidy needs the tests' compile commands and the generated headers.
 lint: build-tests ## Check the format, types and lint of C++, Python and shell

@@ -62,6 +62,7 @@ class EventReader {
                                 ? jobs.everything
                                 : jobs.admits("", 0, names::kTrainJob);
       if (!sees_all && job_of(event) == nullptr) continue;
+      if (event.type == NodeRecorded::kType && !jobs.everything) continue;
       Json shown = parse_json(codec::export_line(event), "a stored event");
       Json& body = shown["body"];
       body.erase("template");  // A ConfigMap's text, which the reader may have no right to.

@@ -16,8 +16,6 @@ namespace {
 
 using engine::Permission;
 
-constexpr size_t kRecentFailures = 20;
-
 std::string visible_view(const Call& call, const storage::JobRow& job, const std::string& view) {
   // Asking may cost a request to the API server, and looking costs a decoding.
   if (call.backing.needs_no_network && call.may_read_output(job)) return view;
@@ -62,33 +60,6 @@ Response get_curves(const Call& call) {
   const storage::JobRow job = call.find_job();
   return series_response(call.backing.store, {{job.stream}}, call.text("metric"), call.last_position(job),
                          most_points(call, 0));
-}
-
-Response list_nodes(const Call& call) {
-  std::map<std::string, Json> nodes;
-  for (const auto& row : call.backing.store.failures(
-           {.scope = call.scope(Permission::kListJobs), .node = call.text("node"), .since = call.time("since")})) {
-    Json& node = nodes[row.node];
-    if (node.is_null()) node = {{"name", row.node}, {"lastFailureAt", format_time(row.time)}};
-    node["failures"] = integer(node["failures"]) + 1;
-    Json& of_class = node["byClass"][row.failure_class];
-    of_class = integer(of_class) + 1;
-    if (node["recent"].size() >= kRecentFailures) continue;
-    node["recent"].push_back({{"namespace", row.ns},
-                              {"job", row.job},
-                              {"uid", row.stream},
-                              {"attempt", row.attempt},
-                              {"class", row.failure_class},
-                              {"reason", row.reason},
-                              {"at", format_time(row.time)}});
-  }
-  std::vector<Json> ranked;
-  ranked.reserve(nodes.size());
-  for (auto& [name, node] : nodes) ranked.push_back(std::move(node));
-  std::ranges::stable_sort(ranked, std::greater(), [](const Json& node) {
-    return std::pair(integer(field(node, "failures")), integer(field(node, "byClass", "infrastructure")));
-  });
-  return json_response({{"items", ranked}});
 }
 
 Response list_runtimes(const Call& call) {

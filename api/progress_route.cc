@@ -68,6 +68,13 @@ Response report_progress(const Call& call) {
         throw Error(FieldErrors{{"reportId", "must be up to 32 letters and digits, a slash and a number from 1"}});
       report.report_id = text(id);
     }
+    if (const Json& checkpoint = field(body, "checkpoint"); !checkpoint.is_null()) {
+      if (!is_checkpoint_path(text(checkpoint)))
+        throw Error(FieldErrors{
+            {"checkpoint", fmt::format("must be a path of at most {} bytes, on one line and with no secret in it",
+                                       kMaxCheckpointBytes)}});
+      report.checkpoint = text(checkpoint);
+    }
   }
   return when_durable(
       call,

@@ -76,6 +76,8 @@ const std::vector<Route>& routes() {
       {"GET", "/api/v1/runtimes", list_runtimes, {"namespace"}},
       {"DELETE", "/api/v1/resources/{kind}/{name}", delete_resource, {"namespace"}},
       {"GET", "/api/v1/nodes", list_nodes, {"node", "since"}},
+      {"PUT", "/api/v1/nodes/{node}/quarantine", quarantine_node, {"for", "reason", "cordon"}},
+      {"DELETE", "/api/v1/nodes/{node}/quarantine", lift_quarantine, {"uncordon"}},
       {"GET", "/api/v1/events", list_events, {"after", "stream", "limit", "follow", "pruned"}},
       {"POST", "/admission/validate", validate_admission, {"timeout"}, false},
       {"POST", "/admission/validate/{secret}", validate_admission, {"timeout"}, false},

@@ -11,6 +11,8 @@ Response get_timeline(const Call& call);
 Response get_desired(const Call& call);
 Response get_curves(const Call& call);
 Response list_nodes(const Call& call);
+Response quarantine_node(const Call& call);
+Response lift_quarantine(const Call& call);
 Response list_runtimes(const Call& call);
 
 Response list_studies(const Call& call);

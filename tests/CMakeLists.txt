@@ -36,11 +36,18 @@ target_link_libraries(simulate PRIVATE test_support)
 add_test(NAME Simulation.KeepsThePromiseAndMatchesTheOracle
          COMMAND simulate oracle ${CMAKE_CURRENT_SOURCE_DIR}/simulation/oracle.txt 500)
 add_test(NAME Simulation.KeepsThePromiseWithPacedReports COMMAND simulate seeds 3001 200)
+add_test(NAME Simulation.KeepsThePromiseWithRecovery COMMAND simulate seeds 1000001 400)
 # Seeds that once failed.
 foreach(seed 720 91096 50820 68491 57289 79778 65944)
   add_test(NAME Simulation.KeepsThePromiseInSeed${seed} COMMAND simulate seeds ${seed} 1)
 endforeach()
 add_test(NAME Simulation.NothingGrowsWithALongStudy COMMAND simulate study 1200)
+
+file(GLOB recovery CONFIGURE_DEPENDS recovery/*.cc)
+add_executable(goodput ${recovery})
+target_link_libraries(goodput PRIVATE test_support)
+add_test(NAME Recovery.KeepsAJobTrainingThroughTwoMonthsOfFaults COMMAND goodput made-up 1 0.98)
+add_test(NAME Recovery.RaisesNoFalseAlarmInAYear COMMAND goodput healthy 1 1)
 
 if(TRAINLEDGER_FUZZ)
   add_executable(fuzz fuzz/fuzz.cc)

@@ -39,6 +39,7 @@ Command describe_command();
 Command logs_command();
 Command trials_command();
 Command usage_command();
+Command nodes_command();
 Command render_command();
 Command convert_command();
 Command export_command();

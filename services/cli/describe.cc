@@ -53,6 +53,35 @@ Millis run_time(const Json& job) {
   return total;
 }
 
+std::string show_seconds(const Json& seconds) { return format_duration(std::llround(seconds.get<double>()) * kSecond); }
+
+void add_recovery_rows(const Json& job, std::vector<Row>& rows) {
+  if (const Json& goodput = field(job, "goodput"); !goodput.is_null()) {
+    std::vector<std::string> rest;
+    for (const auto& [seconds, what] : {std::pair(goodput["seconds"]["startup"], "starting"),
+                                        {goodput["seconds"]["lost"], "lost"},
+                                        {goodput["seconds"]["stalled"], "stalled"},
+                                        {goodput["waitingSeconds"], "between attempts"}}) {
+      if (seconds >= 1) rest.push_back(show_seconds(seconds) + " " + what);
+    }
+    rows.push_back({"Goodput:", fmt::format("{:.1f}%{}", 100 * goodput.value("ratio", 0.0),
+                                            rest.empty() ? "" : " (" + join(rest, ", ") + ")")});
+    if (const Json& interval = goodput["checkpointIntervalSeconds"]; !interval.is_null() && job["finishedAt"].is_null())
+      rows.push_back({"Advice:", "at its rate of failures, save a checkpoint every " + show_seconds(interval)});
+  }
+  if (const Json& checkpoint = field(job, "checkpoint"); !checkpoint.is_null())
+    rows.push_back({"Checkpoint:", printable(show(checkpoint["path"])) +
+                                       (checkpoint["step"].is_null() ? "" : " at step " + show(checkpoint["step"]))});
+  if (const Json& recovery = field(job, "recovery"); !recovery.is_null()) {
+    const Json& hang = recovery["hangAfterSeconds"];
+    rows.push_back({"Recovery:", (flag(recovery["acts"]) ? "on" : "only advised") +
+                                     (hang.is_null() ? "" : "; a silence of " + show_seconds(hang) + " is a hang")});
+    if (!recovery["lastDecision"].is_null()) rows.push_back({"Decided:", printable(show(recovery["lastDecision"]))});
+    if (!recovery["excludedNodes"].empty())
+      rows.push_back({"Leaves out:", join(recovery["excludedNodes"].get<std::vector<std::string>>(), ", ")});
+  }
+}
+
 std::string describe_summary(const Json& job) {
   std::vector<Row> rows = {
       {"Name:", fmt::format("{}/{}", show(job["namespace"]), show(job["name"]))},
@@ -89,9 +118,10 @@ std::string describe_summary(const Json& job) {
   if (!job["startedAt"].is_null()) rows.push_back({"Run time:", format_duration(run_time(job))});
   rows.push_back({"Restarts:", show(job["restarts"])});
   if (job["gpuHours"] > 0) {
-    rows.push_back({"GPU-hours:", fmt::format("{:.2f}, of which {:.2f} lost to failed attempts",
-                                              job.value("gpuHours", 0.0), job.value("gpuHoursLost", 0.0))});
+    rows.push_back({"GPU-hours:", fmt::format("{:.2f}, of which {:.2f} lost", job.value("gpuHours", 0.0),
+                                              job.value("gpuHoursLost", 0.0))});
   }
+  add_recovery_rows(job, rows);
   for (const Json& warning : job["warnings"]) rows.push_back({"Warning:", show(warning)});
   return table(rows);
 }

@@ -89,8 +89,10 @@ void add_running(CLI::App& app, server::Options& options) {
   app.add_option("--cpus", options.jobs.cpus, "The CPUs that local jobs share; default: all")
       ->check(CLI::Range(0.001, 1e6));
   app.add_option("--stall-after", options.jobs.stall_after,
-                 "A job whose progress stops for this long is stalled; 0 is never")
+                 "A job whose progress stops for this long is stalled; auto goes by each job's rhythm, and 0 is never")
       ->capture_default_str();
+  app.add_flag("--recovery", options.jobs.recovery,
+               "Restart jobs that fail or hang, unless their annotation trainledger/recovery says no");
   app.add_option("--failure-patterns", options.jobs.failure_patterns,
                  "A YAML file of further output patterns that class a failure");
 }

@@ -67,7 +67,7 @@ Row node_row(const Json& node) {
   Row row = {text(node["name"]), dump(node["failures"])};
   for (const char* name : {"infrastructure", "preemption", "code", "unknown"})
     row.push_back(std::to_string(integer(field(node, "byClass", name))));
-  row.push_back(age(node["lastFailureAt"]) + " ago");
+  row.push_back(node["lastFailureAt"].is_null() ? "-" : age(node["lastFailureAt"]) + " ago");
   return row;
 }
 

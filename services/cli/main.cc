@@ -58,12 +58,12 @@ Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)")
         print(completion_script(shell, commands_of(app)));
         return kDone;
       }};
-  const std::array commands = {serve_command(),  preflight_command(), run_command(),         apply_command(),
-                               wait_command(),   delete_command(),    suspend_command(),     resume_command(),
-                               get_command(),    describe_command(),  logs_command(),        trials_command(),
-                               usage_command(),  render_command(),    convert_command(),     export_command(),
-                               import_command(), backup_command(),    restore_command(),     verify_command(),
-                               replay_command(), parse_command(),     tensorboard_command(), completion};
+  const std::array commands = {
+      serve_command(),   preflight_command(), run_command(),    apply_command(),       wait_command(),
+      delete_command(),  suspend_command(),   resume_command(), get_command(),         describe_command(),
+      logs_command(),    trials_command(),    usage_command(),  nodes_command(),       render_command(),
+      convert_command(), export_command(),    import_command(), backup_command(),      restore_command(),
+      verify_command(),  replay_command(),    parse_command(),  tensorboard_command(), completion};
   for (const Command& command : commands) {
     CLI::App& added = *app.add_subcommand(command.name, command.summary);
     added.footer(fmt::format("Example:\n  trainledger {} {}", command.name, command.example));

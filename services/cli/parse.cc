@@ -11,6 +11,7 @@
 #include "services/output/patterns.h"
 #include "services/output/reader.h"
 #include "services/reduce/progress.h"
+#include "services/reduce/work.h"
 
 namespace trainledger::cli {
 namespace {
@@ -38,8 +39,13 @@ class Findings {
   void add(const std::vector<Sample>& samples) {
     for (const Sample& sample : samples) {
       for (const auto& [name, value] : sample.settings) settings_[name] = value;
-      if (!sample.metrics.empty() || sample.step || sample.percentage)
-        progress_.add(sample, {std::to_string(sample.rank.value_or(0)), 1});
+      if (!sample.checkpoint.empty()) {
+        const auto step = sample.checkpoint_step ? sample.checkpoint_step
+                          : sample.step          ? sample.step
+                                                 : progress_.latest.step;
+        work_.add_checkpoint({sample.checkpoint, step}, /*is_whole=*/true);
+      }
+      if (sample.has_progress()) progress_.add(sample, {std::to_string(sample.rank.value_or(0)), 1});
       for (const auto& [name, value] : sample.metrics) points_[{name, sample.rank}].emplace_back(sample.step, value);
     }
   }
@@ -58,10 +64,13 @@ class Findings {
       if (key.second) curve["rank"] = *key.second;
       for (const auto& [step, value] : points) curve["points"].push_back({{"step", or_null(step)}, {"value", value}});
     }
-    return {{"curves", std::move(curves)},
-            {"values", values},
-            {"step", or_null(progress_.latest.step)},
-            {"percentage", or_null(progress_.latest.percentage)}};
+    Json found = {{"curves", std::move(curves)},
+                  {"values", values},
+                  {"step", or_null(progress_.latest.step)},
+                  {"percentage", or_null(progress_.latest.percentage)}};
+    if (const auto checkpoint = work_.newest_checkpoint())
+      found["checkpoint"] = {{"path", checkpoint->path}, {"step", or_null(checkpoint->step)}};
+    return found;
   }
 
  private:
@@ -69,6 +78,7 @@ class Findings {
       points_;
   StringMap settings_;
   reduce::Progress progress_;
+  reduce::Work work_;
 };
 
 Json failure_in(std::string_view last_output, std::optional<int64_t> exit_code) {
@@ -100,6 +110,8 @@ std::string as_text(const Json& found) {
   std::string shown = curves.size() > 1 ? table(curves) : "No curves.\n";
   if (values.size() > 1) shown += "\n" + table(values);
   if (!found["percentage"].is_null()) shown += fmt::format("\nProgress: {}%\n", integer(found["percentage"]));
+  if (found.contains("checkpoint"))
+    shown += fmt::format("\nCheckpoint: {}\n", printable(text(found["checkpoint"]["path"])));
   if (const Json& failure = field(found, "failure"); !failure.is_null()) {
     shown += fmt::format("\nFailure ({}): {}\n", text(failure["class"]),
                          printable(text_or(failure["cause"], "the output does not say why")));

@@ -67,6 +67,9 @@ struct ServeFlags {
     app.add_option("--metric-label", options.metric_labels,
                    "Job labels, such as team, that become labels of the metrics")
         ->delimiter(',');
+    app.add_option("--notify-url", options.notify_urls,
+                   "POST each failure, recovery, stall and quarantine here; default $TRAINLEDGER_NOTIFY_URL")
+        ->envname("TRAINLEDGER_NOTIFY_URL");
     add_cluster(app, options.cluster);
     app.add_flag("--follow-output,!--no-follow-output", options.jobs.follow_output,
                  "On a cluster, keep the pods' output and take curves from the first rank's; default: on");

@@ -210,8 +210,8 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
     keep(field(object, "spec"));
   } else if (seen.kind == names::kNode) {
     const auto problem = project_node(object);
-    if (problem) seen.state = *problem;
-    seen.deleted = deleted || !problem;  // Only a node with a problem is of interest.
+    if (!deleted) seen.state = problem.value_or(Note{});
+    seen.deleted = deleted || !problem;  // A healthy node is only counted.
   } else if (seen.kind == names::kWorkload) {
     seen.state = project_workload(object);
   } else {

@@ -17,6 +17,8 @@ template std::string encode(const MeasureRule&);
 template MeasureRule decode(std::string_view, std::string_view);
 template std::string encode(const Measurement&);
 template Measurement decode(std::string_view, std::string_view);
+template std::string encode(const NodeRecord&);
+template NodeRecord decode(std::string_view, std::string_view);
 template std::string encode(const Settings&);
 template Settings decode(std::string_view, std::string_view);
 template std::string encode(const StudySummary&);

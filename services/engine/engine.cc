@@ -4,6 +4,7 @@
 #include "services/codec/objects.h"
 #include "services/codec/trees.h"
 #include "services/projections/studies.h"
+#include "services/reduce/recovery.h"
 #include "services/render/render.h"
 
 namespace trainledger::engine {
@@ -28,6 +29,10 @@ std::string origin_of(const storage::Store& store) {
 Settings settings_of(const storage::Store& store) {
   const std::string stored = store.resources()[kSettingsKey];
   return stored.empty() ? Settings{} : codec::decode<Settings>(stored);
+}
+
+std::map<std::string, NodeRecord> node_records_of(const storage::Store& store) {
+  return node_records_in(store.resources());
 }
 
 Engine::Engine(storage::Store& store, const Clock& clock, Backend* backend, Options options)
@@ -78,6 +83,14 @@ void Engine::change_settings(const Settings& settings) {
   }
 }
 
+void Engine::record_node(NodeRecorded recorded, const std::string& actor) {
+  recorder_.append(kStoreStream, std::move(recorded), actor);
+  // One that waits for a place may now have it.
+  for (const auto& [stream, job] : jobs()) {
+    if (job.recovery.plan) ledger_->touch(stream);
+  }
+}
+
 void Engine::touch_everything() {
   for (const auto& [stream, job] : ledger_->jobs()) ledger_->touch(stream);
   for (const auto& stream : ledger_->evicted()) ledger_->touch(stream);
@@ -109,7 +122,15 @@ void Engine::record_decisions(const reduce::Job& job) {
     recorder_.append(job.uid, std::move(*pin));
   }
   context_.show(job);
-  if (auto outcome = reduce::outcome_for(job, informed_)) recorder_.append(job.uid, std::move(*outcome));
+  // One step can lead to the next: a decision on a JobSet that is gone, to the plan for a new one.
+  constexpr int kMostSteps = 4;
+  for (int step = 0; step < kMostSteps; ++step) {
+    auto event = reduce::decision_event_for(job, fleet(), recorder_.event_time(), informed_);
+    if (!event) break;
+    recorder_.append(job.uid, std::move(*event));
+  }
+  while (auto strike = reduce::strike_for(job, fleet(), recorder_.event_time()))
+    recorder_.append(kStoreStream, std::move(*strike));
 }
 
 // Effects that hang must not keep other jobs from their deadlines for good.
@@ -167,7 +188,7 @@ void Engine::commit() {
     ledger_->guard(stream, [this](const reduce::Job& touched) { record_decisions(touched); });
   // A study may load a job from the backlog, too late for this commit's decisions.
   const auto decided = has_backlog() ? std::optional(ledger_->touched()) : std::nullopt;
-  study_router_.advance(options_.settings, informed_);
+  study_router_.advance(options_.settings, fleet(), informed_);
   for (auto& [stream, decision] : ledger_->commit()) {
     if (decided && !decided->contains(stream) && jobs().contains(stream)) ledger_->touch(stream);
     changed_.insert(stream);

@@ -23,6 +23,8 @@ std::string origin_of(const storage::Store& store);
 
 // Those that were logged last.
 Settings settings_of(const storage::Store& store);
+// By name.
+std::map<std::string, NodeRecord> node_records_of(const storage::Store& store);
 
 // The loop's body: inputs become events, events are folded and made durable, and only then acted on.
 // It has no thread, clock or disk of its own, so it runs the same in a simulation.
@@ -35,6 +37,7 @@ class Engine {
   void submit(Input input) { router_.submit(std::move(input)); }
   void append_to_store_stream(StoreEvent body) { recorder_.append(kStoreStream, std::move(body)); }
   void change_settings(const Settings& settings);
+  void record_node(NodeRecorded recorded, const std::string& actor);
 
   // Records the decisions that the staged events call for, and makes it all durable. After a throw, `reload`.
   void commit();
@@ -76,6 +79,8 @@ class Engine {
   void for_each_job(const std::function<void(const reduce::Job&)>& visit) { ledger_->for_each_job(visit); }
   // Whether some evicted job has yet to be decided on.
   bool has_backlog() const { return ledger_->has_touched_evicted(); }
+  bool may_have_node(const std::string& name) const { return context_.may_have_node(name); }
+  reduce::Fleet fleet() const { return context_.fleet(); }
   const Settings& settings() const { return options_.settings; }
   Position position() const { return ledger_->head().position; }
   // The clock's own time. That of events never goes back, and so is ahead of it after the clock was set back.

@@ -10,6 +10,10 @@ void JobContext::take(const Listed& listed) {
     return item.first.starts_with(prefix) && !listed.uids.contains(item.second.uid);
   });
   listed_.insert(prefix);
+  if (listed.kind == names::kNode) {
+    std::erase_if(nodes_, [&](const auto& item) { return !listed.uids.contains(item.second); });
+    count_not_ready();
+  }
   for (const auto& [stream, keys] : interests_) recorder_.ledger().touch(stream);
 }
 
@@ -17,6 +21,13 @@ void JobContext::take(Observation seen) {
   const std::string key = object_key(seen.kind, seen.ns, seen.name);
   const auto known = objects_.find(key);
   if (known != objects_.end() && !seen.rewound && seen.version != 0 && seen.version < known->second.version) return;
+  const bool is_node = seen.kind == names::kNode;
+  // A healthy node comes as deleted, with a note that is empty.
+  if (is_node && std::holds_alternative<Note>(seen.state)) {
+    nodes_[seen.name] = seen.uid;
+  } else if (is_node) {
+    nodes_.erase(seen.name);
+  }
   if (!seen.deleted) {
     seen.owners.clear();
     objects_[key] = std::move(seen);
@@ -24,9 +35,17 @@ void JobContext::take(Observation seen) {
     listed_.insert(key_prefix(seen.kind, seen.ns));
     if (objects_.erase(key) == 0) return;
   }
+  if (is_node) count_not_ready();
   for (auto next = interested_.lower_bound({key, ""}); next != interested_.end() && next->first == key; ++next) {
     recorder_.ledger().touch(next->second);
   }
+}
+
+void JobContext::count_not_ready() {
+  const std::string prefix = key_prefix(names::kNode, "");
+  not_ready_ = 0;
+  for (auto next = objects_.lower_bound(prefix); next != objects_.end() && next->first.starts_with(prefix); ++next)
+    not_ready_ += state_as<Note>(next->second.state).reason == reasons::kNodeNotReady ? 1 : 0;
 }
 
 void JobContext::show(const reduce::Job& job) {

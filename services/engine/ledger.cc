@@ -1,5 +1,6 @@
 #include "services/engine/ledger.h"
 
+#include <cstring>
 #include "services/codec/codec.h"
 #include "services/codec/events.h"
 #include "services/codec/trees.h"
@@ -10,6 +11,7 @@
 #include "services/projections/marks.h"
 #include "services/projections/pruning.h"
 #include "services/projections/usage.h"
+#include "services/reduce/options.h"
 #include "services/reduce/summary.h"
 
 namespace trainledger::engine {
@@ -20,6 +22,15 @@ constexpr int64_t kMostEventsToEvict = 64;
 
 }  // namespace
 
+std::map<std::string, NodeRecord> node_records_in(const StringMap& resources) {
+  std::map<std::string, NodeRecord> records;
+  for (const auto& [key, object] : resources) {
+    if (key.starts_with(kNodeRecordPrefix))
+      records[key.substr(std::strlen(kNodeRecordPrefix))] = codec::decode<NodeRecord>(object);
+  }
+  return records;
+}
+
 Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels, Limits limits)
     : store_(store),
       head_(store.head()),
@@ -29,7 +40,9 @@ Ledger::Ledger(storage::Store& store, std::vector<std::string> metric_labels, Li
       jobs_(store) {
   resources_revision_ = head_.position;
   if (head_.position == 0) staged_.cursors = projections::table_marks(metric_labels_);
-  for (const auto& [key, object] : store.resources()) resources_[key] = parse_json(object, "a stored resource");
+  const StringMap resources = store.resources();
+  for (const auto& [key, object] : resources) resources_[key] = parse_json(object, "a stored resource");
+  node_records_ = node_records_in(resources);
   for (const auto& stream : store.live_streams()) {
     if (jobs().size() < limits_.jobs_before_eviction) {
       job(stream);
@@ -79,6 +92,10 @@ void Ledger::stage_store_event(const Event& event, const StoreEvent& body) {
                         },
                         [&](const ResourceObserved& update) { change(update, /*gone=*/false); },
                         [&](const ResourceDeleted& update) { change(update, /*gone=*/true); },
+                        [&](const NodeRecorded& recorded) {
+                          node_records_[recorded.record.name] = recorded.record;
+                          stage_resource(kNodeRecordPrefix + recorded.record.name, codec::to_tree(recorded.record));
+                        },
                         [&](const LogPruned& pruned) {
                           projections::add_pruning_rows(pruned, storage::horizon_of(store_), staged_);
                           for (const auto& stream : staged_.pruned) studies_.mark_pruned(stream);
@@ -103,7 +120,7 @@ void Ledger::stage_job_event(const Event& event) {
       holder = event.stream;
   }
   // A trial's pruner waits for its reports, and a report after a silence must stop the stall timer at once.
-  const Millis stall_after = state.pin ? state.pin->settings.stall_after : 0;
+  const Millis stall_after = reduce::allowed_silence(state);
   const bool averts_stall = stall_after != 0 && event.time - heard_at >= stall_after / 2;
   const bool only_reports = limits_.report_pause != 0 && body_as<ProgressReported>(event.body) != nullptr &&
                             history.timeline.empty() && !history.usage_changed && !state.rule && !averts_stall;

@@ -9,9 +9,12 @@
 
 namespace trainledger::engine {
 
-// The settings and the store's origin are kept among the resources, under these keys.
+// The settings, the store's origin and the nodes' records are kept among the resources, under these keys.
 inline constexpr const char* kSettingsKey = "Settings//";
 inline constexpr const char* kOriginKey = "Store//";
+inline constexpr const char* kNodeRecordPrefix = "NodeRecord//";
+
+std::map<std::string, NodeRecord> node_records_in(const StringMap& resources);
 
 // On a cluster, a job with this many pods is large; see `Limits`.
 inline constexpr size_t kLargeJobPods = 128;
@@ -91,6 +94,7 @@ class Ledger {
   const std::map<std::string, reduce::Job>& jobs() const { return jobs_.all(); }
   const std::map<std::string, Json>& resources() const { return resources_; }
 
+  const std::map<std::string, NodeRecord>& node_records() const { return node_records_; }
   int64_t resources_revision() const { return resources_revision_; }
 
  private:
@@ -119,6 +123,7 @@ class Ledger {
   std::set<std::string> touched_evicted_;
   std::set<std::string> staged_evicted_;  // Evicted with events that are not in the store yet.
   std::map<std::string, Json> resources_;
+  std::map<std::string, NodeRecord> node_records_;
   int64_t resources_revision_ = 0;  // A position, so that it also rises from one ledger to the next.
   // The routes that were committed last, and those before them. They save most lookups in the store.
   std::map<std::string, storage::Route> new_routes_;

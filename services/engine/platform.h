@@ -65,6 +65,9 @@ class Platform {
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
   // Throws unless the caller may erase this job's saved output.
   virtual void authorize_erasure(const Caller& caller, const ObjectRef& job) = 0;
+  // Throws unless the caller may quarantine this node, or lift that.
+  virtual void authorize_quarantine(const Caller& caller, const std::string& node) = 0;
+  virtual void set_cordoned(const Caller& caller, const std::string& node, bool cordoned) = 0;
   // Removes what is kept of these pods' output outside the store.
   virtual void discard_output(const std::vector<std::string>& pod_uids) = 0;
   // Checks that `token` may report for this job, and returns the job's UID if the token is bound to one.

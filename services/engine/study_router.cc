@@ -96,7 +96,8 @@ void StudyRouter::pin(const reduce::Study& study, const Settings& settings) {
   recorder_.append(study.uid, std::move(pinned));
 }
 
-void StudyRouter::follow_trial(const reduce::Study& study, const std::string& name, bool informed) {
+void StudyRouter::follow_trial(const reduce::Study& study, const std::string& name, const Settings& settings,
+                               const reduce::Fleet& fleet, bool informed) {
   // One update can lead to the next: a lost job that is already gone, say.
   constexpr int kMostSteps = 4;
   for (int step = 0; step < kMostSteps && study.trials.contains(name); ++step) {
@@ -108,13 +109,13 @@ void StudyRouter::follow_trial(const reduce::Study& study, const std::string& na
     }
     // A job that only has the name is left alone; ours is refused for as long as it is there.
     if (job != nullptr && job->uid != trial.job && !belongs_to(*job, study, trial.object)) job = nullptr;
-    auto update = reduce::trial_update(study, trial, job, recorder_.event_time(), informed);
+    auto update = reduce::trial_update(study, trial, job, {settings, fleet, recorder_.event_time()}, informed);
     if (!update) return;
     recorder_.append(study.uid, std::move(*update));
   }
 }
 
-void StudyRouter::advance(const Settings& settings, bool informed) {
+void StudyRouter::advance(const Settings& settings, const reduce::Fleet& fleet, bool informed) {
   Studies& studies = ledger().studies();
   std::map<std::string, std::set<std::string>> moved;  // Trials whose jobs were touched, by study.
   for (const auto& stream : ledger().touched()) {
@@ -124,7 +125,7 @@ void StudyRouter::advance(const Settings& settings, bool informed) {
   }
   for (const auto& [owner, trials] : moved) {
     for (const auto& name : trials)
-      studies.guard(owner, [&](const reduce::Study& study) { follow_trial(study, name, informed); });
+      studies.guard(owner, [&](const reduce::Study& study) { follow_trial(study, name, settings, fleet, informed); });
   }
   const auto advance = [&](const reduce::Study& study) {
     if (informed) pin(study, settings);
@@ -137,7 +138,7 @@ void StudyRouter::advance(const Settings& settings, bool informed) {
             trial.origin == TrialOrigin::kObserved || !trial.stop.reason.empty())
           waiting.push_back(name);
       }
-      for (const auto& name : waiting) follow_trial(study, name, informed);
+      for (const auto& name : waiting) follow_trial(study, name, settings, fleet, informed);
       if (auto verdict = reduce::verdict_for(study, informed)) recorder_.append(study.uid, std::move(*verdict));
     }
   };

@@ -2,6 +2,7 @@
 
 #include "services/engine/backend.h"
 #include "services/engine/recorder.h"
+#include "services/reduce/study_decide.h"
 
 namespace trainledger::engine {
 
@@ -15,11 +16,12 @@ class StudyRouter {
   void take(const reduce::Study& study, Report report);
   void adopt_as_trial(const reduce::Job& job);
   // Logs what the touched jobs mean for their studies, and what follows from that. `informed` is as for `outcome_for`.
-  void advance(const Settings& settings, bool informed);
+  void advance(const Settings& settings, const reduce::Fleet& fleet, bool informed);
 
  private:
   void pin(const reduce::Study& study, const Settings& settings);
-  void follow_trial(const reduce::Study& study, const std::string& name, bool informed);
+  void follow_trial(const reduce::Study& study, const std::string& name, const Settings& settings,
+                    const reduce::Fleet& fleet, bool informed);
   Ledger& ledger() const { return recorder_.ledger(); }
 
   Recorder& recorder_;

@@ -30,8 +30,8 @@ std::string path_of(const Json& object) {
   return path_of(text(field(object, "apiVersion")), kind_of(object), namespace_of(object), name_of(object));
 }
 
-HttpRequest deletion_of(std::string path, const std::string& uid) {
-  Json options = {{"propagationPolicy", "Background"}};
+HttpRequest deletion_of(std::string path, const std::string& uid, Json options) {
+  options.emplace("propagationPolicy", "Background");
   if (!uid.empty()) options["preconditions"]["uid"] = uid;
   return {.method = "DELETE", .target = std::move(path), .body = dump(options)};
 }

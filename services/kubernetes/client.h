@@ -23,7 +23,8 @@ std::string path_of(std::string_view api_version, std::string_view kind, const s
 std::string path_of(const Json& object);
 
 // Deletes the object at `path`, and in the background what it owns. With a `uid`, another of that name is left alone.
-HttpRequest deletion_of(std::string path, const std::string& uid);
+// `options` are further DeleteOptions.
+HttpRequest deletion_of(std::string path, const std::string& uid, Json options = nullptr);
 
 // False if it was cut short by `stop`.
 bool sleep_for(Millis duration, const std::stop_token& stop);

@@ -266,6 +266,20 @@ void ClusterPlatform::authorize_erasure(const engine::Caller& caller, const engi
                 fmt::format("{} may not delete {} in namespace {}", caller.name, action.resource, job.ns));
 }
 
+// Whoever may cordon it.
+void ClusterPlatform::authorize_quarantine(const engine::Caller& caller, const std::string& node) {
+  if (!access_.allows(caller.identity, {"patch", "", "nodes", "", node}, ""))
+    throw Error(Code::kForbidden, fmt::format("{} may not patch node {}", caller.name, node));
+}
+
+void ClusterPlatform::set_cordoned(const engine::Caller& caller, const std::string& node, bool cordoned) {
+  client_.call({.method = "PATCH",
+                .target = path_of("v1", names::kNode, "", node),
+                .body = dump({{"spec", {{"unschedulable", cordoned}}}}),
+                .content_type = kMergePatch,
+                .token = caller.token});
+}
+
 bool ClusterPlatform::is_ours(const std::string& kind, const std::string& ns) const {
   if (backend_ != nullptr) return backend_->manages(kind) && backend_->watches(ns);
   if (!refusal_.empty()) return false;

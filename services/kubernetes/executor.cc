@@ -45,7 +45,8 @@ void Executor::carry_out(const engine::Round& round, bool train_jobs, const std:
       queue_.cancel(uid + " ", [&](const std::string& key) { return round.wants(uid, key); });
   }
   const auto enqueue_if_ours = [&](const Effect& effect, const auto& owner, bool is_fresh = false) {
-    if (owner.kind() == names::kTrainJob ? train_jobs : std::ranges::count(other_kinds, owner.kind()) > 0)
+    const std::string kind = owner.kind() == names::kBatchJob ? names::kExperiment : owner.kind();
+    if (kind == names::kTrainJob ? train_jobs : std::ranges::count(other_kinds, kind) > 0)
       enqueue({effect, owner.head, owner.status->conditions, is_fresh});
   };
   if (const std::lock_guard lock(mutex_); !may_have_secret_.empty()) {
@@ -169,7 +170,7 @@ Json Executor::change(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
   const std::string path = path_of(effect.api_version, effect.kind, order.owner->metadata.ns, effect.name);
   if (effect.action == Action::kDelete) {
-    client_.call(deletion_of(path, effect.uid), stop);
+    client_.call(deletion_of(path, effect.uid, tree_of(effect.body)), stop);
     return nullptr;
   }
   const bool status = effect.action == Action::kUpdateStatus;

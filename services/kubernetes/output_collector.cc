@@ -11,6 +11,7 @@
 #include "services/model/strings.h"
 #include "services/output/reader.h"
 #include "services/reduce/attempts.h"
+#include "services/reduce/troubles.h"
 
 namespace trainledger::kubernetes {
 namespace {
@@ -42,7 +43,7 @@ void persist(const std::function<void()>& action, const std::stop_token& stop) {
 }
 
 // Long lines may fill more than one page.
-std::optional<std::string> read_to_last_line(Client& client, LogQuery query, const std::stop_token& stop) {
+std::optional<std::string> read_to_last_line(Client& client, LogQuery& query, const std::stop_token& stop) {
   std::optional<std::string> output;
   for (bool more = true; more;) {
     const auto page = read_pod_log(client, query, stop);
@@ -82,7 +83,12 @@ void OutputCollector::look_at(const reduce::Job& job) {
     size_t wanted = kFirstTails;
     for (size_t i = 0; i < std::min({pods.size(), wanted, kMostTails}); ++i) {
       if (pods[i]->only_lost_its_peer()) ++wanted;
-      if (!pods[i]->gone) save_tail(job, *pods[i]);
+      if (!pods[i]->gone) save_tail_of_failure(job, *pods[i]);
+    }
+  }
+  if (const std::string hang = reduce::occasion_of_hang(job); !hang.empty()) {
+    for (const reduce::PodRecord* record : reduce::pods_of_present_attempt(job)) {
+      if (record->live() && record->started_at != 0 && !record->fault) save_tail(job, *record, hang);
     }
   }
 }
@@ -102,35 +108,39 @@ void OutputCollector::ask_for_pods(const std::string& stream, const std::string&
   });
 }
 
-void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord& record) {
+void OutputCollector::save_tail_of_failure(const reduce::Job& job, const reduce::PodRecord& record) {
   const Millis failed_at = record.fault->exit.finished_at;
   // An evicted pod goes on printing until it has stopped.
   const bool final = !record.live() || !record.fault->container.empty();
-  const std::string occasion = fmt::format("{} {}", failed_at, final ? "ended" : "ending");
+  save_tail(job, record, fmt::format("{} {}", failed_at, final ? "ended" : "ending"));
+}
+
+void OutputCollector::save_tail(const reduce::Job& job, const reduce::PodRecord& record, const std::string& occasion) {
   if ((record.saved_output && record.saved_output->occasion == occasion) ||
       !tails_asked_[job.uid].insert(record.pod.uid + occasion).second)
     return;
 
-  const Container& container = main_container(record.pod, text_or(record.fault->container, names::kTrainerContainer));
+  const bool hangs = !record.fault;
+  const reduce::Fault fault = record.fault.value_or(reduce::Fault{});
+  const Container& container = main_container(record.pod, text_or(fault.container, names::kTrainerContainer));
   const LogQuery query{.ns = job.ns(),
                        .pod = record.pod.name,
                        .container = container.name,
-                       .tail = output::kExaminedOutputLines,
-                       .previous = !record.fault->container.empty() && !container.exit,
+                       .tail = hangs ? output::kSavedOutputLines : output::kExaminedOutputLines,
+                       .previous = !fault.container.empty() && !container.exit,
                        .finished = true};
+  const auto save = [this, query, occasion, hangs, code = fault.exit.code, stream = job.uid,
+                     uid = record.pod.uid](const std::stop_token& stop) {
+    LogQuery read = query;
+    const auto output = read_to_last_line(client_, read, stop);
+    if (!output) return;
+    OutputSaved saved = patterns_.saved_output(uid, query.container, *output, code);
+    saved.occasion = occasion;
+    if (hangs) saved.last_line_at = std::max<Millis>(time_of_cursor(read.cursor), 1);
+    sink_({engine::Report{stream, std::move(saved)}});
+  };
   tails_.add("the last output of pod " + record.pod.uid,
-             [this, query, occasion, code = record.fault->exit.code, stream = job.uid,
-              uid = record.pod.uid](const std::stop_token& stop) {
-               persist(
-                   [&] {
-                     const auto output = read_to_last_line(client_, query, stop);
-                     if (!output) return;
-                     OutputSaved saved = patterns_.saved_output(uid, query.container, *output, code);
-                     saved.occasion = occasion;
-                     sink_({engine::Report{stream, std::move(saved)}});
-                   },
-                   stop);
-             });
+             [save](const std::stop_token& stop) { persist([&] { save(stop); }, stop); });
 }
 
 void OutputCollector::follow(const reduce::Job& job, const reduce::PodRecord& record) {

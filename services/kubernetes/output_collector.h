@@ -13,7 +13,7 @@ struct OutputOptions {
 };
 
 // Decides whose output is wanted: the first rank's and a trial's all along, every other pod's as it ends, and for the
-// diagnosis the last lines of those that failed first.
+// diagnosis the last lines of those that failed first or hang.
 class OutputCollector {
  public:
   OutputCollector(Client& client, const storage::Store& store, const output::FailurePatterns& patterns,
@@ -38,7 +38,8 @@ class OutputCollector {
   };
 
   void ask_for_pods(const std::string& stream, const std::string& target);
-  void save_tail(const reduce::Job& job, const reduce::PodRecord& record);
+  void save_tail_of_failure(const reduce::Job& job, const reduce::PodRecord& record);
+  void save_tail(const reduce::Job& job, const reduce::PodRecord& record, const std::string& occasion);
   void follow(const reduce::Job& job, const reduce::PodRecord& record);
 
   Client& client_;

@@ -7,26 +7,10 @@
 
 #include "services/json/objects.h"
 #include "services/local/kubelet.h"
+#include "services/render/failure_policy.h"
 
 namespace trainledger::local {
 namespace {
-
-constexpr int64_t kDefaultBackoffLimit = 6;
-
-std::string pod_failure_action(const Json& spec, const Pod& pod) {
-  for (const Json& rule : field(spec, "podFailurePolicy", "rules")) {
-    const Json& codes = field(rule, "onExitCodes");
-    const std::string& only = text(field(codes, "containerName"));
-    for (const Container& container : pod.containers) {
-      if (codes.is_null() || !container.exit || container.exit->code == 0 || (!only.empty() && only != container.name))
-        continue;
-      const Json& values = field(codes, "values");
-      const bool listed = std::find(values.begin(), values.end(), container.exit->code) != values.end();
-      if (listed == (field(codes, "operator") == "In")) return text(field(rule, "action"));
-    }
-  }
-  return "Count";
-}
 
 void count_failures(const reduce::Pods& pods, BatchJob& job) {
   const Json& spec = job_spec(*job.replicated);
@@ -40,7 +24,7 @@ void count_failures(const reduce::Pods& pods, BatchJob& job) {
       latest = std::max(latest, container.last_exit->finished_at);
     }
     if (record->pod.phase != PodPhase::kFailed) continue;
-    const std::string action = pod_failure_action(spec, record->pod);
+    const std::string action = render::pod_failure_action(spec, record->pod);
     if (action == "FailJob" || action == "FailIndex") {
       job.failure = {"PodFailurePolicy", fmt::format("pod {} matches a FailJob rule", record->pod.name),
                      record->ended_at};
@@ -49,7 +33,7 @@ void count_failures(const reduce::Pods& pods, BatchJob& job) {
     latest = std::max(latest, record->ended_at);
     job.create_at = latest + back_off(all++);
   }
-  if (!job.failure && counted > integer(field(spec, "backoffLimit"), kDefaultBackoffLimit)) {
+  if (!job.failure && counted > integer(field(spec, "backoffLimit"), render::kDefaultBackoffLimit)) {
     job.failure = {"BackoffLimitExceeded", "Job has reached the specified backoff limit", latest};
   }
 }

@@ -70,7 +70,9 @@ StringMap declared_environment(const ContainerContext& context, const Rewriter& 
     const std::string& name = text(field(variable, "name"));
     const Json& source = field(variable, "valueFrom");
     if (source.is_null()) {
-      variables[name] = rewriter.rewrite(expand_variables(text(field(variable, "value")), variables), name);
+      const std::string value = expand_variables(text(field(variable, "value")), variables);
+      // A checkpoint's path is as the job saw it here.
+      variables[name] = name == names::kCheckpointVariable ? value : rewriter.rewrite(value, name);
     } else if (auto value = referenced_value(context, source)) {
       variables[name] = source.contains("secretKeyRef") ? *value : rewriter.rewrite(*value, name);
     }

@@ -1,13 +1,13 @@
 #include "services/local/job_set_controller.h"
 
 #include <fmt/core.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 
 #include "services/json/objects.h"
 #include "services/local/batch_job.h"
 #include "services/local/kubelet.h"
+#include "services/render/failure_policy.h"
 
 namespace trainledger::local {
 namespace {
@@ -17,25 +17,7 @@ constexpr Millis kPeerWait = 3 * kSecond;
 
 const std::string& replicated_name(const BatchJob& job) { return text(field(*job.replicated, "name")); }
 
-bool targets(const Json& policy, const BatchJob& job) {
-  const Json& names = field(policy, "targetReplicatedJobs");
-  return names.empty() || holds(names, replicated_name(job));
-}
-
-std::string failure_action(const Json& policy, const BatchJob& failed) {
-  for (const Json& rule : field(policy, "rules")) {
-    const Json& reasons = field(rule, "onJobFailureReasons");
-    const Json& patterns = field(rule, "onJobFailureMessagePatterns");
-    const auto matches = [&](const Json& pattern) {
-      return RE2::PartialMatch(failed.failure->message, RE2(text(pattern), RE2::Quiet));
-    };
-    if (targets(rule, failed) && (reasons.empty() || holds(reasons, failed.failure->reason)) &&
-        (patterns.empty() || std::any_of(patterns.begin(), patterns.end(), matches))) {
-      return text(field(rule, "action"));
-    }
-  }
-  return "RestartJobSet";
-}
+bool targets(const Json& policy, const BatchJob& job) { return render::is_target(policy, replicated_name(job)); }
 
 class Controller {
  public:
@@ -112,7 +94,7 @@ class Controller {
 
     const Json& policy = field(spec_, "failurePolicy");
     const std::string cause = fmt::format("Job {} failed ({})", failed->name, failed->failure->reason);
-    const std::string action = failure_action(policy, *failed);
+    const std::string action = render::job_failure_action(policy, replicated_name(*failed), *failed->failure);
     const bool counts = !action.ends_with("IgnoreMaxRestarts");
     const int64_t counted = integer(field(status_, "restartsCountTowardsMax"));
     if (policy.is_null() || action == "FailJobSet") {

@@ -11,11 +11,14 @@
 #include "services/model/strings.h"
 #include "services/output/reader.h"
 #include "services/reduce/attempts.h"
+#include "services/reduce/options.h"
+#include "services/reduce/troubles.h"
 
 namespace trainledger::local {
 namespace {
 
 constexpr Millis kSampleInterval = 200;
+constexpr Millis kStacksWait = 700;
 constexpr Millis kRelaunchAfter = 5 * kSecond;
 constexpr const char* kCrashLoop = "CrashLoopBackOff";
 
@@ -36,6 +39,11 @@ bool is_sampled(const reduce::Job& job, const Pod& pod, const Container& contain
 
 // The output that holds the scalars of its event files. No container's name has an underscore.
 std::string scalars_name(const Container& container) { return container.name + "_tensorboard"; }
+
+OutputSlice examined_output(const Path& directory) {
+  return read_output(directory, tail_offset(directory, output::kExaminedOutputLines, output::kExaminedOutputBytes),
+                     2 * output::kExaminedOutputBytes, true);
+}
 
 // After a failure, `restarts` counts the run that is waited for only once it has begun.
 int64_t next_run(const Container& container) {
@@ -70,9 +78,11 @@ bool Kubelet::sync(const engine::Round& round, const reduce::Job& job, const red
   const bool winding_down = is_winding_down(pod);
   const Path pod_directory = machine_.directory.pod(pod.uid);
   if (winding_down) system::File(pod_directory / "stop", O_WRONLY | O_CREAT).write("");
+  pod.frozen_since = 0;
   for (Container& container : pod.containers) {
     if (!container.exit) poll(sync, container);
   }
+  if (pod.frozen_since != 0 || job.fired_timers.contains(reduce::kStallTimer)) save_output_if_hung(sync);
   if (!is_winding_down(pod)) start_next(sync);
 
   const bool ended =
@@ -114,18 +124,18 @@ void Kubelet::poll(const Sync& sync, Container& container) {
     container.running_since = run.started_at;
     container.waiting = {};
   }
+  sync.pod.frozen_since = earliest(sync.pod.frozen_since, run.frozen_since);
   // The exit is reported only after the last sample.
   const bool drained = take_samples(sync, container, run.exit.has_value());
   backlog_ = backlog_ || (run.exit && !drained);
   if (!run.exit || !drained) return;
 
   container.running_since = 0;
+  if (run.exit->reason == kTerminated && sync.pod.disruption.reason.empty() && !container.sidecar)
+    sync.pod.disruption = {kTerminated, "its supervisor was told to end", run.exit->finished_at};
   const bool failed = run.exit->code != 0;
   if (failed && !container.sidecar && (sync.pod.deleting_at == 0 || run.exit->finished_at < sync.pod.deleting_at)) {
-    const Path output = machine_.directory.output(sync.pod.uid, container.name);
-    const OutputSlice tail =
-        read_output(output, tail_offset(output, output::kExaminedOutputLines, output::kExaminedOutputBytes),
-                    2 * output::kExaminedOutputBytes, true);
+    const OutputSlice tail = examined_output(machine_.directory.output(sync.pod.uid, container.name));
     sync.inputs.emplace_back(
         engine::Report{sync.job.uid, patterns_.saved_output(sync.pod.uid, container.name, tail.bytes, run.exit->code)});
   }
@@ -137,6 +147,27 @@ void Kubelet::poll(const Sync& sync, Container& container) {
   } else {
     container.exit = run.exit;
   }
+}
+
+// First its Python processes are asked for their stacks, so that these are the last of it.
+void Kubelet::save_output_if_hung(const Sync& sync) {
+  const auto main =
+      std::ranges::find_if(sync.pod.containers, [](const Container& c) { return !c.init && c.running_since != 0; });
+  const std::string occasion = main == sync.pod.containers.end() ? "" : reduce::occasion_of_hang(sync.job);
+  if (occasion.empty() || (sync.record.saved_output && sync.record.saved_output->occasion == occasion)) return;
+  Memo& memo = memos_[sync.pod.uid][main->name];
+  const Path output = machine_.directory.output(sync.pod.uid, main->name);
+  if (std::exchange(memo.hang, occasion) != occasion) {
+    const TimedLines lines = timed_lines(output, examined_output(output));
+    memo.last_line_at = std::max<Millis>(lines.empty() ? 0 : lines.back().first, 1);
+    memo.stacks_asked_at = sync.round.now;
+    ask_for_stacks(run_directory(sync.pod, *main));
+  }
+  if (sync.round.now < memo.stacks_asked_at + kStacksWait) return;
+  OutputSaved saved = patterns_.saved_output(sync.pod.uid, main->name, examined_output(output).bytes, 0);
+  saved.occasion = occasion;
+  saved.last_line_at = memo.last_line_at;
+  sync.inputs.emplace_back(engine::Report{sync.job.uid, std::move(saved)});
 }
 
 // True once all that the container has printed so far is in the log.
@@ -191,6 +222,7 @@ void Kubelet::start(const Sync& sync, Container& container) {
     what.output_directory = machine_.directory.output(sync.pod.uid, container.name);
     what.is_sampled = is_sampled(sync.job, sync.pod, container);
     if (what.is_sampled) what.scalars_directory = machine_.directory.output(sync.pod.uid, scalars_name(container));
+    what.watches_for_hangs = reduce::wants_recovery(sync.job);
     what.stop_file = machine_.directory.pod(sync.pod.uid) / "stop";
     launch(what);
     memo.launched_at = now;

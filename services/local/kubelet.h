@@ -29,10 +29,14 @@ class Kubelet {
     Millis scanned_at = 0;
     int64_t launched_run = -1;
     Millis launched_at = 0;
+    std::string hang;  // The occasion on which its stacks were asked for.
+    Millis stacks_asked_at = 0;
+    Millis last_line_at = 0;
   };
 
   void poll(const Sync& sync, Container& container);
   bool take_samples(const Sync& sync, const Container& container, bool finished);
+  void save_output_if_hung(const Sync& sync);
   void start_next(const Sync& sync);
   void start(const Sync& sync, Container& container);
   Path run_directory(const Pod& pod, const Container& container) const;

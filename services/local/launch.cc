@@ -41,6 +41,7 @@ std::string encode(const Launch& what) {
                  {"usesTorch", what.uses_torch},
                  {"isSampled", what.is_sampled},
                  {"usesJax", what.uses_jax},
+                 {"watchesForHangs", what.watches_for_hangs},
                  {"ownDirectories", what.own_directories},
                  {"sharedDirectories", what.shared_directories},
                  {"scalars", what.scalars_directory}},
@@ -89,12 +90,18 @@ void launch(const Launch& what) {
   std::thread([pid] { ::waitpid(pid, nullptr, 0); }).detach();
 }
 
+void ask_for_stacks(const system::Path& run_directory) {
+  system::File(run_directory / "stacks", O_WRONLY | O_CREAT).write("");
+}
+
 RunState inspect_run(const system::Path& run_directory, Millis now) {
   RunState state{.started_at = parse_integer(system::read_file(run_directory / "started").value_or("")).value_or(0)};
   if (state.started_at == 0) return state;
   const system::File lock(run_directory / "lock", O_RDWR);
   const bool supervised = lock ? ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 : errno != ENOENT;
   state.exit = read_exit(run_directory);
+  if (!state.exit && supervised)
+    state.frozen_since = parse_integer(system::read_file(run_directory / "frozen").value_or("")).value_or(0);
   if (state.exit || supervised) return state;
 
   for (const pid_t pid : processes_with(fmt::format("{}={}", kRunVariable, run_directory.string())))

@@ -79,7 +79,7 @@ void place_pods(const reduce::Job& job, const std::string& verdict, Millis now, 
     Pod pod = record.pod;
     pod.unscheduled = verdict.empty() ? Note{} : Note{"Unschedulable", verdict, now};
     if (verdict.empty()) {
-      pod.node = kNodeName;
+      pod.node = names::kLocalNode;
       pod.scheduled_at = now;
     }
     inputs.emplace_back(observation_of(pod, job.ns()));

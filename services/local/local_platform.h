@@ -31,6 +31,13 @@ class LocalPlatform final : public engine::Platform {
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
   void authorize_erasure(const engine::Caller&, const engine::ObjectRef&) override {}
+  void authorize_quarantine(const engine::Caller&, const std::string& node) override {
+    if (node == names::kLocalNode)
+      throw Error(Code::kConflict, "this machine is the only node, so it cannot be left out");
+  }
+  void set_cordoned(const engine::Caller&, const std::string&, bool) override {
+    throw Error(Code::kBadRequest, "only a cluster's nodes can be cordoned");
+  }
   void discard_output(const std::vector<std::string>& pod_uids) override {
     for (const auto& uid : pod_uids) machine_.directory.remove_output(uid);
   }

@@ -23,6 +23,15 @@ std::map<pid_t, std::string> read_all(const char* file) {
   return contents;
 }
 
+// Empty if the process is gone.
+std::string status_line(pid_t pid, const std::string& name) {
+  const std::string status = system::read_file("/proc/" + std::to_string(pid) + "/status").value_or("");
+  for (const std::string_view line : split(status, '\n')) {
+    if (line.starts_with(name + ":")) return std::string(trim(line.substr(name.size() + 1)));
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<pid_t> descendants() {
@@ -38,6 +47,12 @@ std::vector<pid_t> descendants() {
   }
   found.erase(found.begin());
   return found;
+}
+
+bool is_stopped(pid_t pid) { return status_line(pid, "State").starts_with('T'); }
+
+bool has_handler_for(pid_t pid, int signal) {
+  return ((std::strtoull(status_line(pid, "SigCgt").c_str(), nullptr, 16) >> (signal - 1)) & 1U) != 0;
 }
 
 std::vector<pid_t> processes_with(std::string_view variable) {

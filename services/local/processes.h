@@ -10,6 +10,10 @@ namespace trainledger::local {
 // Every process below this one, whatever its process group or session.
 std::vector<pid_t> descendants();
 
+// By a signal such as SIGSTOP, and not by a debugger.
+bool is_stopped(pid_t pid);
+bool has_handler_for(pid_t pid, int signal);
+
 // The processes whose environment holds exactly this NAME=value.
 std::vector<pid_t> processes_with(std::string_view variable);
 

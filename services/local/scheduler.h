@@ -4,8 +4,6 @@
 
 namespace trainledger::local {
 
-inline constexpr const char* kNodeName = "local";
-
 // Whether the job has a live pod, or keeps its CPUs until it has one again. No other bears on the schedule.
 bool is_active(const reduce::Job& job);
 

@@ -1,4 +1,4 @@
-"""Ends a JAX process soon after an uncaught exception.
+"""Ends a JAX process soon after an uncaught exception, and prints the stacks of a process that hangs.
 
 As it exits, JAX waits five minutes for the other ranks, which go on training or wait for this one.
 """
@@ -12,6 +12,8 @@ import sys
 from types import TracebackType
 
 _SECONDS_FOR_EXIT_HANDLERS = 3
+_STACK_SIGNAL = 63
+_STANDARD_ERROR = 2
 _print_exception = sys.excepthook
 
 
@@ -39,4 +41,6 @@ def _load_hidden_module() -> None:
 
 
 sys.excepthook = _on_exception
+with contextlib.suppress(RuntimeError, ValueError, OSError):
+    faulthandler.register(_STACK_SIGNAL, file=_STANDARD_ERROR)
 _load_hidden_module()

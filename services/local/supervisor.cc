@@ -15,6 +15,7 @@
 #include "services/codec/codec.h"
 #include "services/engine/clock.h"
 #include "services/json/json.h"
+#include "services/local/hang_watch.h"
 #include "services/local/output.h"
 #include "services/local/preload.h"
 #include "services/local/processes.h"
@@ -77,7 +78,8 @@ class Supervisor {
       Json& preload = launch_["environment"]["LD_PRELOAD"];
       preload = text(preload).empty() ? library : text(preload) + ":" + library;
     }
-    if (flag(launch_["usesJax"])) {
+    if (flag(launch_["watchesForHangs"])) hang_watch_.emplace(text(launch_["run"]));
+    if (flag(launch_["usesJax"]) || hang_watch_) {
       const Path site = std::filesystem::absolute(text(launch_["run"])) / "site";
       system::write_private_file(site / "sitecustomize.py", embedded::site_customization().front().content);
       Json& path = launch_["environment"]["PYTHONPATH"];
@@ -107,13 +109,18 @@ class Supervisor {
       ::poll(sources.data(), sources.size(), 50);
       copy_output();
       if (scalars) scalars->copy(/*finished=*/false);
-      bool told_to_stop =
+      if (hang_watch_) hang_watch_->look();
+      const bool is_stopped_by_service =
           std::filesystem::exists(text(launch_["stop"])) || !std::filesystem::exists(text(launch_["run"]));
+      bool is_signalled = false;
       for (signalfd_siginfo info{}; ::read(signals.get(), &info, sizeof info) > 0;)
-        told_to_stop = told_to_stop || info.ssi_signo != SIGCHLD;
-      if (told_to_stop && !kill_at_) {
+        is_signalled = is_signalled || info.ssi_signo != SIGCHLD;
+      if ((is_stopped_by_service || is_signalled) && !kill_at_) {
+        is_terminated_ = !is_stopped_by_service;
+        if (hang_watch_) hang_watch_->let_stopped_processes_answer();
         kill_at_ = Steady::now() + std::chrono::milliseconds(integer(launch_["grace"]));
         signal_descendants(SIGTERM);
+        signal_descendants(SIGCONT);
       }
       // As in a container, nothing outlives a command that ends by itself.
       if (kill_at_ ? Steady::now() >= *kill_at_ : exit.finished_at != 0) signal_descendants(SIGKILL);
@@ -144,7 +151,10 @@ class Supervisor {
     while ((pid = ::waitpid(-1, &status, WNOHANG)) > 0) {
       if (pid != command_) continue;
       exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-      exit.reason = !exit.message.empty() ? "StartError" : exit.code == 0 ? "Completed" : "Error";
+      exit.reason = !exit.message.empty() ? "StartError"
+                    : is_terminated_      ? kTerminated
+                    : exit.code == 0      ? "Completed"
+                                          : "Error";
       exit.finished_at = engine::wall_time();
     }
     return pid == 0;
@@ -163,6 +173,8 @@ class Supervisor {
   Json launch_;
   OutputWriter writer_;
   std::optional<RankPipes> ranks_;
+  std::optional<HangWatch> hang_watch_;
+  bool is_terminated_ = false;
   File output_;
   pid_t command_ = 0;
   std::optional<Steady::time_point> kill_at_;

@@ -4,11 +4,15 @@
 #include "services/system/files.h"
 
 // Each run of a container has a supervisor: a detached copy of this program that outlives the service.
-// The two share only files. In the run's directory the supervisor holds `lock`, and writes `started`, then `exit`.
+// The two share only files. In the run's directory the supervisor holds `lock`, and writes `started`, then `exit`;
+// and `frozen` while one of its processes is stopped. The service writes `stacks` to ask for them.
 namespace trainledger::local {
 
 // The program acts as a supervisor when it is started under this name.
 inline constexpr const char* kSupervisorName = "tl-supervisor";
+
+// The reason of an exit that was not the service's doing: the supervisor was told to end, as at a shutdown.
+inline constexpr const char* kTerminated = "Terminated";
 
 struct Launch {
   std::string run_directory;
@@ -23,6 +27,7 @@ struct Launch {
   bool uses_torch = false;   // Its store is to listen on loopback.
   bool is_sampled = false;   // The service reads the output, and drops old parts itself.
   bool uses_jax = false;
+  bool watches_for_hangs = false;  // It then tells of stopped processes, and can have Python print its stacks.
   // Where TensorBoard's event files are looked for, and where their scalars go. Others may write to a shared directory.
   std::vector<std::string> own_directories, shared_directories;
   std::string scalars_directory;
@@ -34,10 +39,14 @@ void launch(const Launch& what);
 struct RunState {
   Millis started_at = 0;  // 0 until a supervisor has taken the run.
   std::optional<Exit> exit;
+  Millis frozen_since = 0;
 };
 
 // A run whose supervisor died ends here, as ContainerStatusUnknown, and what it left behind is killed.
 RunState inspect_run(const system::Path& run_directory, Millis now);
+
+// Has each Python process of the run print its stacks, once.
+void ask_for_stacks(const system::Path& run_directory);
 
 // The supervisor's main function. It reads its Launch from standard input.
 int supervise();

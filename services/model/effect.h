@@ -11,7 +11,7 @@ struct Effect {
     kCreate,  // `body` is the object. One that exists already is left alone.
     kUpdate,  // `body` is a JSON Patch for the object with this `uid`; or {owner, merge}, a merge patch for the one of
               // that owner.
-    kDelete,  // Of the object with this `uid`.
+    kDelete,  // Of the object with this `uid`. `body` may hold further DeleteOptions.
     kUpdateStatus,  // `body` is the whole status of the object with this `uid`.
     kAdvise,        // `body` is a `Question` for a study's sampler and pruner; the engine carries it out itself.
   };

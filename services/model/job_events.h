@@ -1,6 +1,7 @@
 #pragma once
 
 #include "services/model/event_parts.h"
+#include "services/model/recovery.h"
 #include "services/model/sample.h"
 #include "services/model/settings.h"
 
@@ -31,26 +32,29 @@ struct PatternMatch {
   FailureClass failure_class = FailureClass::kUnknown;
   bool secondary = false;  // The pod only lost its peer.
   std::string hint;        // What to try.
+  bool remote = false;     // The fault is a server's, and not the node's.
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("class", self.failure_class, Spelling::kAlways);
     visit("hint", self.hint);
     visit("name", self.name, Spelling::kAlways);
+    visit("remote", self.remote);
     visit("secondary", self.secondary);
   }
   bool operator==(const PatternMatch&) const = default;
 };
 
-// The last output of a container that failed.
+// The last output of a container that failed or hangs.
 struct SavedOutput {
   std::string pod;  // Its UID.
   std::string container;
   std::optional<std::string> text;  // Gone once it is erased.
   std::optional<int64_t> rank;      // The one that failed.
   std::optional<PatternMatch> match;
-  std::string occasion;  // Tells one reading of the output from another.
-  std::string cause;     // The line that says why. It is erased with the text.
+  std::string occasion;     // Tells one reading of the output from another.
+  std::string cause;        // The line that says why. It is erased with the text.
+  Millis last_line_at = 0;  // Only of a pod that hangs.
 
   void erase() {
     text.reset();
@@ -61,6 +65,7 @@ struct SavedOutput {
   static void fields(auto& self, auto visit) {
     visit("cause", self.cause);
     visit("container", self.container, Spelling::kAlways);
+    visit("lastLineAt", self.last_line_at);
     visit("match", self.match);
     visit("occasion", self.occasion);
     visit("pod", self.pod, Spelling::kAlways);
@@ -125,9 +130,11 @@ struct ProgressReported {
 
   JsonText trainer_status;
   std::string report_id;
+  std::string checkpoint;
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
+    visit("checkpoint", self.checkpoint);
     visit("reportId", self.report_id);
     visit("trainerStatus", self.trainer_status);
   }
@@ -156,8 +163,29 @@ struct SamplesRecorded {
   }
 };
 
+struct RecoveryDecided : RecoveryDecision {
+  static constexpr const char* kType = "recovery.decided";
+};
+
+struct AttemptPlanned : AttemptPlan {
+  static constexpr const char* kType = "attempt.planned";
+};
+
+// The live pods on these nodes are no longer waited for.
+struct PodsAbandoned {
+  static constexpr const char* kType = "pods.abandoned";
+  std::set<std::string> nodes;
+  bool may_train_on = false;  // No peer that they depend on is known to have stopped.
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("mayTrainOn", self.may_train_on);
+    visit("nodes", self.nodes);
+  }
+};
+
 using JobEvent = std::variant<ObjectObserved, ObjectDeleted, ObservationMissed, JobPinned, JobFinished,
                               ProgressReported, SamplesRecorded, OutputSaved, OutputErased, PodsListed, TimerFired,
-                              EffectDone, EffectFailed, Unreadable>;
+                              EffectDone, EffectFailed, RecoveryDecided, AttemptPlanned, PodsAbandoned, Unreadable>;
 
 }  // namespace trainledger

@@ -26,6 +26,7 @@ struct ReplicatedJob {
   std::string role;
   int64_t replicas = 1;
   int64_t parallelism = 1;
+  int64_t grace_seconds = 30;
   StringMap node_selector;
   std::vector<ContainerSpec> containers;
 
@@ -37,6 +38,7 @@ struct ReplicatedJob {
     visit("/template/spec/parallelism", self.parallelism);
     visit("/template/spec/template/spec/containers", self.containers);
     visit("/template/spec/template/spec/nodeSelector", self.node_selector);
+    visit("/template/spec/template/spec/terminationGracePeriodSeconds", self.grace_seconds);
     visit("name", self.name);
     visit("replicas", self.replicas);
   }

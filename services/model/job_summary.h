@@ -2,6 +2,7 @@
 
 #include <set>
 #include "services/model/event_parts.h"
+#include "services/model/recovery.h"
 
 // A job as the REST API and `replay` show it (api/openapi.yaml). Secret-looking values are masked. It depends on the
 // job's own events alone, never on the present time.
@@ -60,7 +61,11 @@ struct AttemptSummary {
   Millis finished_at = 0;
   std::set<std::string> nodes;
   double gpu_hours = 0;
+  double gpu_hours_lost = 0;
   std::optional<FailureSummary> failure;
+  std::optional<int64_t> resumed_from_step;
+  std::optional<int64_t> last_step;
+  TimeSpent seconds;
 
   // 0 until it has ended.
   Millis run_time() const { return started_at == 0 ? 0 : std::max<Millis>(finished_at - started_at, 0); }
@@ -72,9 +77,13 @@ struct AttemptSummary {
     visit("failure", self.failure, Spelling::kAlways);
     visit("finishedAt", self.finished_at, Spelling::kTime);
     visit("gpuHours", self.gpu_hours, Spelling::kAlways);
+    visit("gpuHoursLost", self.gpu_hours_lost);
+    visit("lastStep", self.last_step);
     visit("nodes", self.nodes, Spelling::kAlways);
     visit("number", self.number, Spelling::kAlways);
     visit("outcome", self.outcome, Spelling::kAlways);
+    visit("resumedFromStep", self.resumed_from_step);
+    visit("seconds", self.seconds);
     visit("startedAt", self.started_at, Spelling::kTime);
   }
   bool operator==(const AttemptSummary&) const = default;
@@ -127,6 +136,7 @@ struct ProgressSummary {
   std::optional<int64_t> step;
   StringMap metrics;
   int64_t samples = 0;
+  std::optional<Millis> slow_since;
   Millis updated_at = 0;
 
   using IsRecord = void;
@@ -136,6 +146,7 @@ struct ProgressSummary {
     visit("metrics", self.metrics, Spelling::kAlways);
     visit("percentage", self.percentage, Spelling::kAlways);
     visit("samples", self.samples, Spelling::kAlways);
+    visit("slowSince", self.slow_since, Spelling::kAnyTime);
     visit("step", self.step, Spelling::kAlways);
     visit("updatedAt", self.updated_at, Spelling::kTime);
   }
@@ -168,6 +179,42 @@ struct Culprit {
   bool operator==(const Culprit&) const = default;
 };
 
+struct GoodputSummary {
+  double ratio = 0;
+  TimeSpent seconds;
+  double waiting_seconds = 0;  // Between attempts.
+  std::optional<int64_t> checkpoint_interval_seconds;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("checkpointIntervalSeconds", self.checkpoint_interval_seconds, Spelling::kAlways);
+    visit("ratio", self.ratio, Spelling::kAlways);
+    visit("seconds", self.seconds, Spelling::kAlways);
+    visit("waitingSeconds", self.waiting_seconds, Spelling::kAlways);
+  }
+  bool operator==(const GoodputSummary&) const = default;
+};
+
+struct RecoverySummary {
+  bool acts = false;  // Else it only says what it would have done.
+  int64_t retries = 0;
+  int64_t counted_retries = 0;
+  std::set<std::string> excluded_nodes;
+  std::string last_decision;
+  std::optional<int64_t> hang_after_seconds;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("acts", self.acts, Spelling::kAlways);
+    visit("countedRetries", self.counted_retries, Spelling::kAlways);
+    visit("excludedNodes", self.excluded_nodes, Spelling::kAlways);
+    visit("hangAfterSeconds", self.hang_after_seconds, Spelling::kAlways);
+    visit("lastDecision", self.last_decision, Spelling::kOrNull);
+    visit("retries", self.retries, Spelling::kAlways);
+  }
+  bool operator==(const RecoverySummary&) const = default;
+};
+
 struct JobSummary {
   std::string kind;
   std::string ns;
@@ -197,6 +244,9 @@ struct JobSummary {
   double gpu_hours = 0;
   int64_t gpus_held = 0;
   double gpu_hours_lost = 0;
+  std::optional<GoodputSummary> goodput;
+  std::optional<Checkpoint> checkpoint;
+  std::optional<RecoverySummary> recovery;
   std::vector<AttemptSummary> attempts;
   std::vector<PodSummary> pods;
   Position position = 0;
@@ -204,12 +254,14 @@ struct JobSummary {
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("attempts", self.attempts, Spelling::kAlways);
+    visit("checkpoint", self.checkpoint);
     visit("createdAt", self.created_at, Spelling::kTime);
     visit("culprit", self.culprit, Spelling::kAlways);
     visit("deleted", self.deleted, Spelling::kAlways);
     visit("deletedAt", self.deleted_at, Spelling::kTime);
     visit("failure", self.failure, Spelling::kAlways);
     visit("finishedAt", self.finished_at, Spelling::kTime);
+    visit("goodput", self.goodput);
     visit("gpuHours", self.gpu_hours, Spelling::kAlways);
     visit("gpuHoursLost", self.gpu_hours_lost, Spelling::kAlways);
     visit("gpusHeld", self.gpus_held, Spelling::kAlways);
@@ -224,6 +276,7 @@ struct JobSummary {
     visit("position", self.position, Spelling::kAlways);
     visit("progress", self.progress, Spelling::kAlways);
     visit("reason", self.reason, Spelling::kAlways);
+    visit("recovery", self.recovery);
     visit("restarts", self.restarts, Spelling::kAlways);
     visit("runSeconds", self.run_seconds, Spelling::kAlways);
     visit("runtime", self.runtime, Spelling::kAlways);

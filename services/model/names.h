@@ -68,6 +68,16 @@ inline constexpr const char* kPatternsAnnotation = "trainledger/metric-patterns"
 inline constexpr const char* kOutputAnnotation = "trainledger/output";
 inline constexpr const char* kTensorBoardContainer = "trainledger-tensorboard";
 inline constexpr const char* kStoppedAnnotation = "trainledger/stopped";
+inline constexpr const char* kRecoveryAnnotation = "trainledger/recovery";
+inline constexpr const char* kRecoveryLimitAnnotation = "trainledger/recovery-limit";
+inline constexpr const char* kStallAnnotation = "trainledger/stall-after";
+inline constexpr const char* kStopOnAnnotation = "trainledger/stop-on";
+inline constexpr const char* kPlanAnnotation = "trainledger/plan";
+inline constexpr const char* kAttemptVariable = "TRAINLEDGER_ATTEMPT";
+inline constexpr const char* kCheckpointVariable = "TRAINLEDGER_CHECKPOINT";
+inline constexpr const char* kCheckpointStepVariable = "TRAINLEDGER_CHECKPOINT_STEP";
+inline constexpr const char* kUnfencedVariable = "TRAINLEDGER_UNFENCED_NODES";
+inline constexpr const char* kLocalNode = "local";
 
 // A batch Job that is a trial, and its pods. They are watched and listed apart from those of JobSets, so the log
 // gives them kinds of their own.

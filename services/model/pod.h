@@ -93,6 +93,7 @@ struct Pod {
 
   int64_t job_restart = 0;     // How often its own Job had been restarted.
   bool sandbox_ready = false;  // Its volumes and network are set up, and it waits only for its containers.
+  Millis frozen_since = 0;     // Locally: one of its processes is stopped, as by SIGSTOP.
 
   bool ended() const { return phase == PodPhase::kSucceeded || phase == PodPhase::kFailed; }
 
@@ -103,6 +104,7 @@ struct Pod {
     visit("createdAt", self.created_at);
     visit("deletingAt", self.deleting_at);
     visit("disruption", self.disruption);
+    visit("frozenSince", self.frozen_since);
     visit("gpuResource", self.gpu_resource);
     visit("gpus", self.gpus);
     visit("index", self.index);

@@ -43,6 +43,12 @@ bool is_of_evaluation(const Sample& sample) {
 
 }  // namespace
 
+bool is_checkpoint_path(std::string_view path) {
+  static const RE2 kText(R"([^\pC]+)");
+  return path.size() <= kMaxCheckpointBytes && RE2::FullMatch({path.data(), path.size()}, kText) &&
+         mask_text(std::string(path)) == path;
+}
+
 bool names_a_loss(std::string_view name) {
   static const RE2 kLoss("(?i)^loss([^a-z]|$)|[^a-z]loss$");
   return RE2::PartialMatch({name.data(), name.size()}, kLoss);

@@ -23,8 +23,16 @@ struct Sample {
   bool inferred = false;  // It has a trial's objective, in a form that the study's filter does not find.
   std::string report_id;  // Of a report, posted or printed: see report_id.h.
 
+  std::string checkpoint;  // The path of one that was saved.
+  std::optional<int64_t> checkpoint_step;
+  bool is_saving = false;  // That checkpoint is only begun.
+
+  bool has_progress() const { return !metrics.empty() || step || percentage; }
+
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
+    visit("checkpoint", self.checkpoint);
+    visit("checkpointStep", self.checkpoint_step);
     visit("evaluation", self.evaluation);
     visit("inferred", self.inferred);
     visit("metrics", self.metrics);
@@ -32,6 +40,7 @@ struct Sample {
     visit("rank", self.rank);
     visit("remainingSeconds", self.remaining_seconds);
     visit("reportId", self.report_id);
+    visit("saving", self.is_saving);
     visit("settings", self.settings);
     visit("step", self.step);
     visit("time", self.time);
@@ -44,6 +53,10 @@ struct Sample {
 inline constexpr size_t kMaxMetrics = 256;
 inline constexpr size_t kMaxSettings = 64;
 inline constexpr size_t kMaxMetricTextBytes = 64;
+inline constexpr size_t kMaxCheckpointBytes = 1024;
+
+// Whether it is within the limit, on one line, and holds nothing that would be masked.
+bool is_checkpoint_path(std::string_view path);
 
 // Such as loss, val_loss or Loss/train.
 bool names_a_loss(std::string_view name);

@@ -21,6 +21,8 @@ struct Settings {
 
   std::vector<std::string> other_kinds;  // Those besides TrainJob that we are the controller of.
   std::string gang_scheduler;            // For PyTorchJobs and JAXJobs; empty for none.
+  bool learns_rhythm = false;  // In place of `stall_after`, each job's own pauses set how long it may be silent.
+  bool recovery = false;       // For the jobs that do not say.
 
   bool manages(const std::string& kind) const {
     return kind == names::kTrainJob ? manage : std::ranges::count(other_kinds, kind) > 0;
@@ -31,11 +33,13 @@ struct Settings {
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("gangScheduler", self.gang_scheduler);
+    visit("learnsRhythm", self.learns_rhythm);
     visit("manage", self.manage);
     visit("namespaces", self.namespaces);
     visit("otherKinds", self.other_kinds);
     visit("progressCa", self.progress_ca);
     visit("progressUrl", self.progress_url);
+    visit("recovery", self.recovery);
     visit("stallAfter", self.stall_after);
     visit("startupDeadline", self.startup_deadline);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "services/model/event_parts.h"
+#include "services/model/recovery.h"
 #include "services/model/settings.h"
 
 // The events that belong to no job or study. docs/log.md describes them.
@@ -95,6 +96,22 @@ struct LogPruned {
   }
 };
 
-using StoreEvent = std::variant<StoreCreated, SettingsChanged, ResourceObserved, ResourceDeleted, LogPruned>;
+enum class NodeChange { kNoted, kQuarantined, kLifted };
+constexpr auto names_of(NodeChange) { return std::array{"Noted", "Quarantined", "Lifted"}; }
+
+struct NodeRecorded {
+  static constexpr const char* kType = "node.recorded";
+  NodeChange change = NodeChange::kNoted;
+  NodeRecord record;  // The whole of it.
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("change", self.change, Spelling::kAlways);
+    visit("record", self.record, Spelling::kAlways);
+  }
+};
+
+using StoreEvent =
+    std::variant<StoreCreated, SettingsChanged, ResourceObserved, ResourceDeleted, LogPruned, NodeRecorded>;
 
 }  // namespace trainledger

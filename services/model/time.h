@@ -14,6 +14,7 @@ using Millis = int64_t;
 inline constexpr Millis kSecond = 1000;
 inline constexpr Millis kMinute = 60 * kSecond;
 inline constexpr Millis kHour = 60 * kMinute;
+inline constexpr Millis kDay = 24 * kHour;
 
 // Lines of output, each with its time and its line feed.
 using TimedLines = std::vector<std::pair<Millis, std::string>>;

@@ -3,6 +3,7 @@
 #include "services/model/measure.h"
 #include "services/model/pod.h"
 #include "services/model/reasons.h"
+#include "services/model/recovery.h"
 #include "services/model/space.h"
 
 namespace trainledger {
@@ -36,6 +37,7 @@ struct Trial {
   int64_t reruns = 0;
   bool lost = false;  // The job must go, and be made again.
   Millis rerun_at = 0;
+  std::optional<AttemptPlan> plan;  // For a batch Job that recovers, which its study makes again.
 
   std::vector<Mark> marks;
   int64_t judged = 0;  // How many of them.
@@ -83,6 +85,7 @@ struct Trial {
     visit("objective", self.objective);
     visit("origin", self.origin);
     visit("parameters", self.parameters);
+    visit("plan", self.plan);
     visit("refusal", self.refusal);
     visit("rerunAt", self.rerun_at);
     visit("reruns", self.reruns);

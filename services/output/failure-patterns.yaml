@@ -1,6 +1,6 @@
 # What a failed container's last exception, or else its last lines, say about the cause. The first pattern (RE2) that
 # matches a line decides the class. `secondary` marks what a rank prints when it has only lost a peer, so that the peer is
-# blamed first.
+# blamed first. `remote` marks the fault of a server, for which no node is blamed.
 - name: gpu-ecc-error
   class: infrastructure
   pattern: '(?i)uncorrectable (ECC|NVLink) error|double[- ]bit ECC|CUDA_ERROR_ECC_UNCORRECTABLE'
@@ -112,6 +112,7 @@
   hint: Check the repository's name, and give the job an HF_TOKEN that may read it.
 - name: hub-unavailable
   class: infrastructure
+  remote: true
   pattern: '(?i)(429 Client|5\d\d Server) Error|couldn''t connect to ''https://huggingface|LocalEntryNotFoundError|Temporary failure in name resolution|Max retries exceeded with url|Read timed out'
   hint: Run the job again, or download the files once to a volume.
 - name: damaged-checkpoint

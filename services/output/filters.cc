@@ -42,11 +42,14 @@ std::optional<Sample> sample_from_json(std::string_view line) {
   if (!object.is_object()) return std::nullopt;
   Sample sample;
   for (const auto& item : object.items()) {
-    if (item.key() == "timestamp") continue;
+    if (item.key() == "timestamp" || item.key() == "reportedCheckpoint") continue;
     add_metric(sample.metrics, item.key(), item.value().is_number() ? item.value().dump() : text(item.value()));
   }
-  if (sample.metrics.empty()) return std::nullopt;
   if (const std::string& id = text(field(object, "reportId")); parse_report_id(id)) sample.report_id = id;
+  if (const std::string& path = text(field(object, "reportedCheckpoint"));
+      !sample.report_id.empty() && is_checkpoint_path(path))
+    sample.checkpoint = path;
+  if (sample.metrics.empty() && sample.checkpoint.empty()) return std::nullopt;
   sample.time = time_in(line);
   take_step(sample);
   return sample;

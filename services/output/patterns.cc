@@ -89,7 +89,8 @@ void FailurePatterns::add(std::string_view yaml, const std::string& file) {
       patterns_.emplace_back(
           std::move(expression),
           PatternMatch{text(field(pattern, "name")), enum_named<FailureClass>(text(field(pattern, "class"))).value(),
-                       flag(field(pattern, "secondary")), text(field(pattern, "hint"))});
+                       flag(field(pattern, "secondary")), text(field(pattern, "hint")),
+                       flag(field(pattern, "remote"))});
     }
   });
 }

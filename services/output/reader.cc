@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "services/model/ranks.h"
+#include "services/output/checkpoints.h"
 
 namespace trainledger::output {
 namespace {
@@ -81,6 +82,7 @@ void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples
     }
     filters_->read(trimmed, std::move(found), samples);
   }
+  if (auto checkpoint = is_exact ? std::nullopt : checkpoint_in(trimmed)) samples.push_back(std::move(*checkpoint));
   for (size_t i = first; i < samples.size(); ++i) samples[i].rank = rank;
 }
 
@@ -88,7 +90,7 @@ void thin_samples(std::vector<Sample>& samples, std::string_view objective) {
   std::vector<Sample> kept;
   std::map<std::optional<int64_t>, Sample> newest;
   for (Sample& sample : samples) {
-    if (!sample.report_id.empty() || sample.metrics.contains(std::string(objective))) {
+    if (!sample.report_id.empty() || !sample.checkpoint.empty() || sample.metrics.contains(std::string(objective))) {
       kept.push_back(std::move(sample));
       continue;
     }

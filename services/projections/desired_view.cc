@@ -20,6 +20,7 @@ Json desired_objects(const reduce::Job& job) {
   Json objects = Json::array();
   if (!job.pin || job.pin->objects.empty()) return objects;
   for (const Manifest& object : job.pin->objects) objects.push_back(tree_of(object));
+  objects.front() = tree_of(reduce::planned_job_set(job));
   objects.front()["spec"]["suspend"] = job.suspended();
   return objects;
 }

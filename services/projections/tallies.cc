@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include <ranges>
 #include "services/codec/writer.h"
 #include "services/json/objects.h"
 #include "services/model/reasons.h"
@@ -62,10 +63,13 @@ JobFacts facts_in(const JobSummary& job, const std::vector<std::string>& metric_
   const auto millis = [](double hours) { return std::llround(std::clamp(hours, 0.0, 1e9) * kHour); };
   facts.gpu_millis = millis(job.gpu_hours);
   facts.lost_gpu_millis = millis(job.gpu_hours_lost);
-  for (const AttemptSummary& attempt : job.attempts) {
-    if (attempt.finished_at != 0) continue;
-    facts.gpu_millis -= millis(attempt.gpu_hours);
-    facts.lost_gpu_millis -= attempt.outcome == AttemptOutcome::kFailed ? millis(attempt.gpu_hours) : 0;
+  // What an attempt has lost is known once a later one has taken a step.
+  bool is_known = job.finished_at != 0;
+  for (const AttemptSummary& attempt : std::views::reverse(job.attempts)) {
+    if (attempt.finished_at == 0) facts.gpu_millis -= millis(attempt.gpu_hours);
+    if (attempt.finished_at == 0 || (attempt.last_step && !is_known))
+      facts.lost_gpu_millis -= millis(attempt.gpu_hours_lost);
+    is_known = is_known || attempt.last_step;
   }
   return facts;
 }

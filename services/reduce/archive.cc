@@ -11,7 +11,8 @@ namespace {
 void drop_oldest_summary(Job& job) {
   const AttemptSummary& dropped = job.archived_attempts.front();
   job.dropped_gpu_hours += dropped.gpu_hours;
-  if (dropped.outcome == AttemptOutcome::kFailed) job.dropped_lost_hours += dropped.gpu_hours;
+  job.dropped_lost_hours += dropped.gpu_hours_lost;
+  job.dropped_seconds.add(dropped.seconds);
   job.dropped_run_time += dropped.run_time();
   job.dropped_started_at = earliest(job.dropped_started_at, dropped.started_at);
   job.archived_attempts.erase(job.archived_attempts.begin());
@@ -47,6 +48,7 @@ void archive_old_attempts(const Fold& fold) {
     job.archived_restarts += restarts - restarts_of(job);
     std::erase_if(job.output_cursors,
                   [&](const auto& item) { return !job.pods.contains(item.first.substr(0, item.first.find('/'))); });
+    std::erase_if(job.work.stints, [&](const Stint& stint) { return stint.attempt <= oldest.number; });
     job.last_archived = job.attempts.front();
     job.attempts.erase(job.attempts.begin());
     ++job.archived_count;

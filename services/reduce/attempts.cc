@@ -32,6 +32,9 @@ bool is_of_current_job_set(const Job& job, const std::string& job_set) {
 
 AttemptCause cause_of(const Job& job, const AttemptKey& key, const AttemptKey* previous) {
   if (previous == nullptr) return key.restart > 0 ? AttemptCause::kRestarted : AttemptCause::kCreated;
+  if (const RecoveryDecision* decision = job.recovery.decision_on(previous->job_set);
+      decision != nullptr && previous->job_set != key.job_set && decision->trouble != Trouble::kUnplaced)
+    return fails_attempt(decision->trouble) ? AttemptCause::kRestarted : AttemptCause::kResumed;
   // The stock v1 operator's pods make way for a JobSet only at a resume.
   if (previous->job_set != key.job_set && previous->job_set != job.uid) return AttemptCause::kRecreated;
   return key.restart > previous->restart || key.job_restarts > previous->job_restarts ? AttemptCause::kRestarted
@@ -43,6 +46,9 @@ AttemptOutcome outcome_of(const Job& job, const Attempt& attempt, const AttemptK
   const bool suspended = suspension < job.suspensions.size();
   const AttemptOutcome suspension_outcome =
       suspended && job.suspensions[suspension].preempted ? AttemptOutcome::kPreempted : AttemptOutcome::kSuspended;
+  const RecoveryDecision* decision = job.recovery.decision_on(key.job_set);
+  if (decision != nullptr && decision->attempt == attempt.number && fails_attempt(decision->trouble))
+    return AttemptOutcome::kFailed;
   if (next != nullptr) {
     const AttemptCause cause = cause_of(job, *next, &key);
     return cause == AttemptCause::kRestarted ? AttemptOutcome::kFailed
@@ -59,6 +65,19 @@ AttemptOutcome outcome_of(const Job& job, const Attempt& attempt, const AttemptK
   if (job.outcome)
     return job.outcome->note.reason == reasons::kDeleted ? AttemptOutcome::kStopped : AttemptOutcome::kFailed;
   return job.job_set_gone ? AttemptOutcome::kStopped : AttemptOutcome::kActive;
+}
+
+// No pod tells of a hang or a lost node, so there the decision does.
+std::optional<Failure> failure_of(const Job& job, const Attempt& attempt) {
+  const RecoveryDecision* decision = job.recovery.decision_on(attempt.pods.front()->pod.job_set);
+  const auto blamed = decision != nullptr && decision->trouble != Trouble::kFailure && fails_attempt(decision->trouble)
+                          ? job.pods.find(decision->pod)
+                          : job.pods.end();
+  if (blamed == job.pods.end() || blamed->second.attempt != attempt.number) return first_failure(job, attempt.pods);
+  return Failure{&blamed->second,
+                 {decision->reason, decision->evidence, decision->at},
+                 decision->failure_class,
+                 decision->trouble == Trouble::kHang ? "it made no progress" : "its node was not ready"};
 }
 
 }  // namespace
@@ -216,7 +235,7 @@ std::vector<Attempt> attempts_of(const Job& job) {
     }
     attempt.outcome =
         outcome_of(job, attempt, job.attempts[i], i + 1 < attempts.size() ? &job.attempts[i + 1] : nullptr);
-    if (attempt.outcome == AttemptOutcome::kFailed) attempt.failure = first_failure(job, attempt.pods);
+    if (attempt.outcome == AttemptOutcome::kFailed) attempt.failure = failure_of(job, attempt);
   }
   return attempts;
 }

@@ -9,7 +9,10 @@
 #include "services/codec/objects.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
+#include "services/reduce/options.h"
+#include "services/reduce/recovery.h"
 #include "services/render/job_objects.h"
+#include "services/render/recovery.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -18,6 +21,12 @@ namespace {
 constexpr Millis kStatusInterval = 10 * kSecond;
 // The JobSet controller has this long to make the Service.
 constexpr Millis kServiceWait = 5 * kSecond;
+
+bool may_create_job_set(const Job& job) {
+  if (needs_plan(job)) return has_fresh_plan(job);
+  // One whose failure is not decided on yet may have expired.
+  return !recovers(job) || (!job.has_live_pod() && (job.is_recovering() || !job.job_set.has_ended()));
+}
 
 // False if they all exist. They come before the pods that mount them, or that name them as their group.
 bool create_companions(const Job& job, Decision& decision, bool runs = false) {
@@ -33,6 +42,7 @@ bool create_companions(const Job& job, Decision& decision, bool runs = false) {
 }
 
 void decide_job_set(const Job& job, Decision& decision) {
+  if (job.has_job_set() ? job.is_recovering() : !may_create_job_set(job)) return;
   const bool is_suspended = job.job_set.suspended();
   if (job.has_job_set() && !job.suspended() && !is_suspended) {
     if (!job.effect_results.empty()) create_companions(job, decision, /*runs=*/true);
@@ -47,7 +57,7 @@ void decide_job_set(const Job& job, Decision& decision) {
     // One that removes itself could run, end and vanish before the log has it. So it starts only once it is logged.
     suspend = suspend || desired.spec->ttl_seconds_after_finished;
     return decision.effects.push_back(
-        effect_on(Effect::Action::kCreate, desired.head, render::with_suspend(job.pin->objects.front(), suspend)));
+        effect_on(Effect::Action::kCreate, desired.head, render::with_suspend(planned_job_set(job), suspend)));
   }
 
   // At a resume JobSet only adds to its Jobs. What has to go leaves its template first, and then goes with the Jobs.
@@ -66,7 +76,9 @@ void decide_job_set(const Job& job, Decision& decision) {
 }
 
 void decide_service(const Job& job, Decision& decision) {
-  if (job.service.has_value() || !job.has_job_set() || job.suspended() || job.job_set.is_terminating()) return;
+  if (job.service.has_value() || !job.has_job_set() || job.suspended() || job.job_set.is_terminating() ||
+      job.is_recovering())
+    return;
   Millis needed_since = 0;
   for (const auto& [uid, record] : job.pods) {
     if (record.live()) needed_since = earliest(needed_since, record.pod.created_at);
@@ -80,6 +92,12 @@ void decide_service(const Job& job, Decision& decision) {
   decision.effects.push_back(creation_of(render::service_owned_by(job.job_set)));
 }
 
+bool is_cut_short(const Job& job) {
+  const std::string& reason = job.outcome->note.reason;
+  return job.recovery.decision_on(job.job_set.uid()) == nullptr &&
+         (reason.ends_with("DeadlineExceeded") || reason == reasons::kDiverged || reason == reasons::kSlow);
+}
+
 void decide_objects(const Job& job, Decision& decision) {
   if (job.is_legacy()) decide_legacy(job, decision);
   if (!job.outcome) {
@@ -87,8 +105,7 @@ void decide_objects(const Job& job, Decision& decision) {
     if (job.has_stand_in() && (job.has_job_set() || job.has_live_pod())) return;
     decide_job_set(job, decision);
     decide_service(job, decision);
-  } else if (!job.is_legacy() && job.outcome->note.reason.ends_with("DeadlineExceeded") && job.has_job_set() &&
-             !job.job_set.is_terminating()) {
+  } else if (!job.is_legacy() && is_cut_short(job) && job.has_job_set() && !job.job_set.is_terminating()) {
     decision.effects.push_back(effect_on(Effect::Action::kDelete, job.job_set.head));
   }
 }
@@ -125,12 +142,14 @@ Decision decide(const Job& job) {
   if (!job.parked.empty() || job.object.is_null()) return {.live = false};
   if (!job.outcome) {
     decision.timers = verdict_times(job);
-    if (const Millis stall = job.suspended() ? 0 : stall_time(job, current_pods(job)); stall != 0)
+    if (const Millis stall = job.suspended() || job.is_recovering() ? 0 : stall_time(job, current_pods(job));
+        stall != 0)
       decision.timers[kStallTimer] = stall;
     if (const Millis lapse = job.warnings.empty() ? 0 : diagnose(job).lapses_at; lapse != 0)
       decision.timers["warning"] = lapse;
     std::erase_if(decision.timers, [&](const auto& timer) { return job.has_fired(timer.first, timer.second); });
   }
+  decide_recovery(job, decision);
   if (is_ours(job)) {
     decide_objects(job, decision);
     decide_status(job, decision);
@@ -142,6 +161,13 @@ Decision decide(const Job& job) {
   return decision;
 }
 
+Manifest planned_job_set(const Job& job) {
+  const Manifest& rendered = job.pin->objects.front();
+  return job.recovery.plan && (job.has_job_set() ? recovers(job) && job.recovery.plan_is_used : wants_recovery(job))
+             ? render::with_plan(rendered, *job.recovery.plan)
+             : rendered;
+}
+
 // An adopted JobSet that we could not have rendered is still suspended and resumed.
 JobSet desired_job_set(const Job& job) {
   return job.pin && !job.pin->objects.empty() ? codec::object_in<JobSet>(job.pin->objects.front().text()) : job.job_set;
@@ -149,7 +175,13 @@ JobSet desired_job_set(const Job& job) {
 
 std::vector<std::string> context_of(const Job& job) {
   std::set<std::string> keys;
-  if (job.outcome || !job.has_job_set()) return {};
+  for (const PodRecord* record : pods_in_the_way(job)) {
+    if (!record->pod.node.empty()) keys.insert(object_key(names::kNode, "", record->pod.node));
+  }
+  for (const auto& [node, suspect] : job.recovery.suspects) {
+    if (suspect.unfenced && !job.outcome) keys.insert(object_key(names::kNode, "", node));
+  }
+  if (job.outcome || !job.has_job_set()) return {keys.begin(), keys.end()};
   keys.insert(object_key(names::kService, job.ns(), job.job_set.subdomain()));
   for (const auto& [uid, record] : job.pods) {
     if (!record.pod.node.empty() && record.attempt == job.attempt_count())

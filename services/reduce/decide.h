@@ -38,6 +38,8 @@ bool is_ours(const Job& job);
 
 // As it was pinned, whatever has become of the job's `suspend` since.
 JobSet desired_job_set(const Job& job);
+// The pinned one, with the plan of a job that recovers. The job must have been rendered.
+Manifest planned_job_set(const Job& job);
 
 // The status of the job's object.
 JobStatus desired_status(const Job& job);

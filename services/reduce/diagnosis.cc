@@ -6,6 +6,8 @@
 
 #include "services/model/strings.h"
 #include "services/reduce/decide.h"
+#include "services/reduce/options.h"
+#include "services/reduce/recovery.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -70,7 +72,7 @@ Diagnosis diagnose_suspended(const Job& job) {
 Finding find_refused_effect(const Job& job) {
   for (const auto& [effect, result] : job.effect_results) {
     // A write can take effect although its answer was an error, or stop being wanted.
-    const bool starts = !job.has_job_set() || job.job_set.suspended();
+    const bool starts = !job.has_job_set() || job.job_set.suspended() || job.is_recovering();
     const bool matters = contains(effect, " Service/")          ? !job.service
                          : effect.starts_with("create JobSet/") ? !job.has_job_set()
                                                                 : starts;
@@ -202,9 +204,21 @@ Diagnosis diagnose_starting(const Job& job, const Pods& pods) {
   int64_t wanted = 0;
   for (const ReplicatedJob& replicated : job.job_set.spec->replicated_jobs) wanted += replicated.pod_count();
   return {Phase::kPending,
-          {job.job_set_restarts() > 0 ? "Restarting" : "Starting",
+          {job.job_set_restarts() + job.recovery.retries > 0 ? "Restarting" : "Starting",
            fmt::format("{} of {} pods have started", started, wanted),
            pods.empty() ? job.resumed_or_created_at() : pods.front()->pod.created_at}};
+}
+
+Diagnosis diagnose_recovering(const Job& job) {
+  const RecoveryDecision& decision = *job.recovery.decision_on(job.job_set.uid());
+  const auto blamed = job.pods.find(decision.pod);
+  std::string message = decision.evidence + ": " + decision.verdict;
+  if (const size_t left = pods_in_the_way(job).size(); left > 0)
+    message += fmt::format("; {} {} yet to stop", left, left == 1 ? "pod has" : "pods have");
+  return {Phase::kPending,
+          {"Recovering", message, decision.at},
+          false,
+          blamed == job.pods.end() ? nullptr : &blamed->second};
 }
 
 Millis last_start(const Pods& pods) {
@@ -215,7 +229,7 @@ Millis last_start(const Pods& pods) {
 
 Diagnosis diagnose_running(const Job& job, const Pods& pods) {
   if (const Millis at = stall_time(job, pods); job.has_fired(kStallTimer, at)) {
-    const Millis silence = job.pin->settings.stall_after;
+    const Millis silence = allowed_silence(job);
     return stuck({reasons::kStalled, "its pods run, but there has been no progress for " + format_duration(silence),
                   at - silence},
                  pods.front());
@@ -230,6 +244,7 @@ Diagnosis diagnose(const Job& job) {
   if (!job.parked.empty()) return stuck({reasons::kParked, job.parked, job.time});
   if (job.suspended()) return diagnose_suspended(job);
   if (const Finding refused = job.managed() ? find_refused_effect(job) : std::nullopt) return *refused;
+  if (job.is_recovering()) return diagnose_recovering(job);
   if (!job.has_job_set()) return diagnose_without_job_set(job);
 
   const Pods pods = current_pods(job);
@@ -245,9 +260,9 @@ Diagnosis diagnose(const Job& job) {
 
 // A job that has never reported is not expected to.
 Millis stall_time(const Job& job, const Pods& current) {
-  if (!job.pin || job.pin->settings.stall_after == 0 || job.progress.samples == 0 || !has_started(job, current))
-    return 0;
-  return std::max(job.progress.heard_at, last_start(current)) + job.pin->settings.stall_after;
+  const Millis silence = job.progress.samples == 0 ? 0 : allowed_silence(job);
+  if (silence == 0 || !has_started(job, current)) return 0;
+  return std::max(job.progress.heard_at, last_start(current)) + silence;
 }
 
 bool is_held_up(const Container& container) {
@@ -273,6 +288,12 @@ std::string describe_pod(const PodRecord& record) {
   const Pod& pod = record.pod;
   return fmt::format("pod {} (rank {}){}", pod.name, record.blamed_rank(),
                      pod.node.empty() ? "" : " on node " + pod.node);
+}
+
+std::string describe_pace(const Job& job) {
+  const Pace& pace = job.rhythm.pace;
+  return fmt::format("its steps take {:.1f} times as long as they used to, since {}", pace.latest / pace.usual,
+                     format_time(pace.dropped_at));
 }
 
 std::string describe_divergence(const Job& job) {

@@ -28,5 +28,7 @@ std::string describe_pod(const PodRecord& record);
 
 // "its loss is NaN"; empty while the job's loss and objective are finite.
 std::string describe_divergence(const Job& job);
+// Of a job whose pace has dropped.
+std::string describe_pace(const Job& job);
 
 }  // namespace trainledger::reduce

@@ -76,7 +76,7 @@ void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) 
   // A job that we manage has our own summary there.
   const JsonText& report = seen.status->trainer_status;
   if (!job.managed() && !report.is_null() && report.text() != "{}" && report != before.status->trainer_status)
-    fold_report(fold, report);
+    fold_report(fold, {report});
 
   if (deleted && job.deleted_at == 0) {
     job.deleted_at = fold.event.time;
@@ -88,11 +88,13 @@ void fold_job_set(const Fold& fold, const ObjectUpdate& update, bool deleted) {
   const auto& seen = state_as<JobSet>(update.state);
   Job& job = fold.job;
   if (seen.uid() != job.job_set.uid()) {
+    if (job.recovery.decision_on(seen.uid()) != nullptr) return;
     // An earlier one that is seen late still tells that the job has had its run.
     const bool ends_job = job.managed() && !job.outcome && seen.has_ended();
     if (!job.job_set.is_null() && !ends_job && (deleted || seen.created_at() < job.job_set.created_at())) return;
     job.earlier_restarts += job.job_set_restarts();
     job.job_set = {};
+    job.recovery.plan_is_used = job.recovery.plan.has_value();
     job.effect_results.erase(fmt::format("create {}/{}", names::kJobSet, seen.name()));
     fold.tell(seen.created_at(), "JobSetCreated", "JobSet " + seen.name() + " was created");
   }
@@ -110,7 +112,8 @@ void fold_job_set(const Fold& fold, const ObjectUpdate& update, bool deleted) {
   job.start_in_doubt = job.start_in_doubt && deleted;
   job.job_set_vanished = deleted && update.inferred;
   // Last seen suspended, it may since have been resumed by a write whose answer was lost, and have ended.
-  if (job.job_set_vanished && job.managed() && job.resumes() > job.resumes_at_job_set) job.start_in_doubt = true;
+  if (job.job_set_vanished && job.managed() && !job.is_recovering() && job.resumes() > job.resumes_at_job_set)
+    job.start_in_doubt = true;
   // An observation from before a resume says nothing about it.
   if (suspended != true || !job.job_set.suspended())
     job.resumes_at_job_set = job.resumes() - (job.job_set.suspended() && !job.suspended() ? 1 : 0);
@@ -155,6 +158,8 @@ void fold_node(const Fold& fold, const std::string& node, const Note& seen, bool
   NodeProblem& problem = fold.job.node_problems[node];
   if (healthy) {
     problem.until = fold.event.time;
+    if (const auto suspect = fold.job.recovery.suspects.find(node); suspect != fold.job.recovery.suspects.end())
+      suspect->second.unfenced = false;
     fold.tell(0, "NodeRecovered", fmt::format("node {} no longer reports {}", node, problem.note.reason));
   } else {
     problem = {.note = seen};

@@ -5,6 +5,7 @@
 #include "services/reduce/attempts.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/folds.h"
+#include "services/reduce/options.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -36,11 +37,13 @@ std::optional<Fault> failed_container(const PodRecord& record, Millis now) {
   return first;
 }
 
-std::optional<Fault> fault_of(const PodRecord& record, Millis now) {
+std::optional<Fault> fault_of(const Job& job, const PodRecord& record, Millis now) {
   const Pod& pod = record.pod;
   std::optional<Fault> fault = failed_container(record, now);
-  const bool disrupted =
-      !pod.disruption.reason.empty() && pod.phase != PodPhase::kSucceeded && (pod.ended() || pod.deleting_at != 0);
+  // A trainer may answer an eviction by saving a checkpoint and exiting with 0.
+  const bool is_unfinished =
+      pod.phase != PodPhase::kSucceeded || (pod.disruption.since <= record.ended_at && recovers(job));
+  const bool disrupted = !pod.disruption.reason.empty() && is_unfinished && (pod.ended() || pod.deleting_at != 0);
   // The kubelet dates its own eviction after the exit that it caused, so only an exit seen before is the pod's own.
   const bool is_last_run =
       fault && std::ranges::count(pod.containers, std::optional(fault->exit), &Container::exit) > 0;
@@ -83,8 +86,13 @@ void update_times(PodRecord& record, bool was_live, Millis now) {
 // Mostly false after a few pods, where `has_started` would sort them all.
 bool enough_may_have_started(const Job& job) {
   const int64_t restart = job.job_set_restarts();
+  const bool needs_all = !job.object.spec->elastic && !job.is_batch_job();
   int64_t spare = std::ssize(job.pods) - trainer_ranks(job);
   for (const auto& [uid, record] : job.pods) {
+    const bool is_present = record.pod.restart >= restart && record.pod.job_set == job.job_set.uid();
+    if (is_present && needs_all && record.started_at == 0 && record.live() && record.stop_asked_at == 0 &&
+        is_trainer_pod(job, record.pod))
+      return false;
     if (record.started_at == 0 || record.pod.restart < restart) --spare;
     if (spare < 0) return false;
   }
@@ -140,7 +148,8 @@ void fold_pod(const Fold& fold, Pod pod, bool deleted) {
   record.pod = std::move(pod);
   record.gone = deleted;
   update_times(record, before.live(), fold.event.time);
-  record.fault = fault_of(record, fold.event.time);
+  record.fault = fault_of(job, record, fold.event.time);
+  if (!record.fault || !before.fault) record.fault_seen_at = record.fault ? fold.event.time : 0;
   // A JobSet that still seems suspended may not show the template that the pod was made from.
   if (record.gpu_type.empty() && !record.pod.node.empty() && job.has_job_set() && !job.job_set.suspended())
     record.gpu_type = gpu_type_of(job, record.pod);

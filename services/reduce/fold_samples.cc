@@ -13,6 +13,57 @@ namespace {
 
 constexpr const char* kReportSource = "report";
 
+// When the last of its pods did; 0 if none is known to have.
+Millis start_of_attempt(const Job& job, int64_t attempt) {
+  Millis started_at = 0;
+  for (const auto& [uid, record] : job.pods) {
+    if (record.attempt == attempt) started_at = std::max(started_at, record.started_at);
+  }
+  return started_at;
+}
+
+std::optional<int64_t> present_step(const Job& job, int64_t attempt) {
+  return job.progress.attempt == attempt ? job.progress.counters.step : std::nullopt;
+}
+
+void fold_beat(const Fold& fold, const Sample& sample, const Progress::Origin& origin) {
+  Job& job = fold.job;
+  if (origin.attempt < job.progress.attempt) return;
+  const bool is_first = origin.attempt != job.rhythm.attempt;
+  const Millis started_at = is_first ? start_of_attempt(job, origin.attempt) : 0;
+  // A report does not say which pod it is from, and one that is being replaced may still send some.
+  if (is_first && started_at == 0 && origin.reported && origin.attempt > 1) return;
+
+  const auto step = present_step(job, origin.attempt);
+  const bool was_slow = job.rhythm.pace.is_slow;
+  job.rhythm.add({fold.event.time, origin.attempt, step, started_at, job.unobserved_until});
+  if (job.rhythm.pace.is_slow && !was_slow) fold.warn(0, reasons::kSlow, describe_pace(job));
+  if (was_slow && !job.rhythm.pace.is_slow && !is_first) fold.tell(0, "PaceRegained", "it is back to its usual pace");
+  if (!step || origin.attempt <= job.archived_count) return;
+
+  const Stint* stint = job.work.stint_of(origin.attempt);
+  const bool had_stepped = stint != nullptr && stint->first_step;
+  if (job.work.add_step(origin.attempt, *step, std::min(sample.time, fold.event.time)))
+    fold.history.usage_changed = true;
+  if (const auto from = job.work.stint_of(origin.attempt)->resumed_from; from && !had_stepped)
+    fold.tell(0, "Continued",
+              *from == 0 ? fmt::format("attempt {} began from the start", origin.attempt)
+                         : fmt::format("attempt {} went on from step {}", origin.attempt, *from));
+  prove_charges(job, fold.event.time);
+}
+
+void fold_checkpoint(const Fold& fold, const Sample& sample, int64_t attempt) {
+  Job& job = fold.job;
+  if (attempt <= job.archived_count) return;
+  const auto step = sample.checkpoint_step ? sample.checkpoint_step
+                    : sample.step          ? sample.step
+                                           : present_step(job, attempt);
+  job.rhythm.is_saving = true;
+  if (job.work.add_checkpoint({sample.checkpoint, step, attempt, std::min(sample.time, fold.event.time)},
+                              !sample.is_saving))
+    fold.history.usage_changed = true;
+}
+
 void fold_sample(const Fold& fold, const std::string& source, Progress::Origin origin, Sample sample,
                  bool overtaken = false) {
   Job& job = fold.job;
@@ -20,15 +71,20 @@ void fold_sample(const Fold& fold, const std::string& source, Progress::Origin o
     StringMap& settings = job.progress.latest.settings;
     if (settings.size() < kMaxSettings || settings.contains(name)) settings[name] = std::move(value);
   }
-  if (!sample.settings.empty() && sample.metrics.empty() && !sample.step && !sample.percentage) return;
+  if (!sample.settings.empty() && !sample.has_progress()) return;
   end_stall(fold, fold.event.time);
   if (sample.time == 0) sample.time = fold.event.time;
   job.progress.heard_at = fold.event.time;
+  if (!sample.checkpoint.empty() && !sample.has_progress()) return fold_checkpoint(fold, sample, origin.attempt);
   origin.objective = job.objective();
   const bool may_diverge =
       std::ranges::any_of(sample.metrics, [](const auto& metric) { return !non_finite_word(metric.second).empty(); });
   const bool was_sound = may_diverge && job.progress.diverged(job.objective()).empty();
-  if (!overtaken) job.progress.add(sample, origin);
+  if (!overtaken) {
+    job.progress.add(sample, origin);
+    fold_beat(fold, sample, origin);
+  }
+  if (!sample.checkpoint.empty() && !overtaken) fold_checkpoint(fold, sample, origin.attempt);
   if (const std::string divergence = was_sound ? describe_divergence(job) : ""; !divergence.empty())
     fold.warn(0, "Diverged", divergence);
   if (sample.percentage && !overtaken) sample.percentage = job.progress.latest.percentage;
@@ -42,7 +98,8 @@ void fold_reported(const Fold& fold, Sample sample, int64_t attempt, bool counts
   if (id && job.seen_reports.has(*id)) return;
   const bool overtaken = id && job.seen_reports.is_overtaken(*id);
   if (id) job.seen_reports.add(*id);
-  if (counts_for_trial) job.reported.add(*job.rule, sample, overtaken);
+  if (counts_for_trial && (sample.checkpoint.empty() || sample.has_progress()))
+    job.reported.add(*job.rule, sample, overtaken);
   fold_sample(fold, kReportSource, {id ? id->sender : kReportSource, attempt, /*reported=*/true}, std::move(sample),
               overtaken);
 }
@@ -87,7 +144,7 @@ void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
       continue;
     }
     note_rank(job, record, sample.rank.value_or(0));
-    if (primary) measure(job, sample);
+    if (primary && sample.checkpoint.empty()) measure(job, sample);
     // A replica of a v1 job is told apart by its Job, so only its processes are counted here.
     const int64_t rank = record.processes > 1 ? rank_of(sample, record) : job.index_in_job(pod);
     const std::string source =
@@ -99,10 +156,11 @@ void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
   job.output_cursors[pod.uid + "/" + recorded.container] = recorded.cursor;
 }
 
-void fold_report(const Fold& fold, const JsonText& trainer_status, const std::string& report_id) {
+void fold_report(const Fold& fold, const ProgressReported& report) {
   try {
-    Sample sample = codec::sample_from_report(trainer_status);
-    sample.report_id = report_id;
+    Sample sample = codec::sample_from_report(report.trainer_status);
+    sample.report_id = report.report_id;
+    sample.checkpoint = report.checkpoint;
     fold_reported(fold, std::move(sample), std::max<int64_t>(fold.job.attempt_count(), 1), fold.job.rule.has_value());
   } catch (const Error& error) {
     fold.warn(0, "BadProgressReport", error.what());

@@ -29,7 +29,13 @@ void archive_old_attempts(const Fold& fold);
 void note_rank(const Job& job, PodRecord& record, int64_t rank);
 
 void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded);
-void fold_report(const Fold& fold, const JsonText& trainer_status, const std::string& report_id = "");
+void fold_report(const Fold& fold, const ProgressReported& report);
+
+void fold_decision(const Fold& fold, const RecoveryDecision& decision);
+void fold_plan(const Fold& fold, const AttemptPlan& plan);
+void fold_abandonment(const Fold& fold, const PodsAbandoned& abandoned);
+// Failures go on their nodes' records once the job has got past them elsewhere.
+void prove_charges(Job& job, Millis now);
 
 // An event leaves out a spec that has not changed. False if nothing else is new either.
 template <class T>

@@ -10,12 +10,15 @@
 #include "services/model/sample.h"
 #include "services/model/settings.h"
 #include "services/reduce/progress.h"
+#include "services/reduce/recovery_state.h"
+#include "services/reduce/rhythm.h"
+#include "services/reduce/work.h"
 
 namespace trainledger::reduce {
 
 // Raise this when the same events fold to another state or view. Snapshots of other versions are not used, and
 // the tables are rebuilt.
-inline constexpr int kReducerVersion = 7;
+inline constexpr int kReducerVersion = 8;
 
 // What went wrong in one pod, of its own accord or from outside; not a stop that was asked for.
 struct Fault {
@@ -41,6 +44,8 @@ struct PodRecord {
   Millis stop_asked_at = 0;  // Set if it was deleted before it had ended.
   bool gone = false;
   std::optional<Fault> fault;
+  Millis fault_seen_at = 0;
+  bool abandoned = false;                   // It does not stop, and is no longer waited for.
   std::optional<SavedOutput> saved_output;  // Its latest.
 
   std::string gpu_type;      // As the template had it when the pod was placed.
@@ -58,9 +63,11 @@ struct PodRecord {
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
+    visit("abandoned", self.abandoned);
     visit("attempt", self.attempt);
     visit("endedAt", self.ended_at);
     visit("fault", self.fault);
+    visit("faultSeenAt", self.fault_seen_at);
     visit("gone", self.gone);
     visit("gpuType", self.gpu_type);
     visit("jobRestartsSeen", self.job_restarts_seen);
@@ -193,8 +200,9 @@ struct Job {
   Millis archived_until = 0;      // When the newest of their pods was made.
   int64_t archived_restarts = 0;  // Of their containers and pods.
   Millis dropped_started_at = 0;
-  double dropped_gpu_hours = 0;  // Of the attempts before those; and the part of it that failed ones held.
+  double dropped_gpu_hours = 0;  // Of the attempts before those; and the part of it that was lost.
   double dropped_lost_hours = 0;
+  TimeSpent dropped_seconds;
   Millis dropped_run_time = 0;
 
   std::map<std::string, Warning> warnings;  // By object and reason.
@@ -204,6 +212,9 @@ struct Job {
   StringMap output_cursors;  // By "<pod UID>/<container>": how far samples have been taken.
   bool output_erased = false;
   Progress progress;
+  Rhythm rhythm;
+  Work work;
+  Recovery recovery;
   SeenReports seen_reports;
   bool pods_listed = false;         // Since it ended, its pods were asked for directly.
   std::optional<MeasureRule> rule;  // Of a trial, as are the three below.
@@ -236,6 +247,11 @@ struct Job {
   }
   bool managed() const { return pin && pin->settings.manage; }
   bool has_job_set() const { return !job_set.is_null() && !job_set_gone; }
+  // Its JobSet is being replaced, and whatever becomes of that one says nothing about the job.
+  bool is_recovering() const {
+    const RecoveryDecision* decision = recovery.decision_on(job_set.uid());
+    return decision != nullptr && decision->retries;
+  }
   int64_t job_set_restarts() const { return job_set.status->restarts; }
   int64_t attempt_count() const { return archived_count + static_cast<int64_t>(attempts.size()); }
   int64_t resumes() const { return static_cast<int64_t>(suspensions.size()) - (suspended() ? 1 : 0); }
@@ -243,6 +259,7 @@ struct Job {
 
   // Where a deadline counts from. The JobSet tells of a resume that this store did not see.
   Millis active_since() const {
+    if (!recovery.decisions.empty()) return resumed_or_created_at();
     return std::max(resumed_or_created_at(), job_set.condition_since("Suspended", "False"));
   }
 
@@ -269,6 +286,7 @@ struct Job {
     visit("droppedGpuHours", self.dropped_gpu_hours);
     visit("droppedLostHours", self.dropped_lost_hours);
     visit("droppedRunTime", self.dropped_run_time);
+    visit("droppedSeconds", self.dropped_seconds);
     visit("droppedStartedAt", self.dropped_started_at);
     visit("earlierRestarts", self.earlier_restarts);
     visit("effectResults", self.effect_results);
@@ -295,8 +313,10 @@ struct Job {
     visit("position", self.position);
     visit("printed", self.printed);
     visit("progress", self.progress);
+    visit("recovery", self.recovery);
     visit("reported", self.reported);
     visit("resumesAtJobSet", self.resumes_at_job_set);
+    visit("rhythm", self.rhythm);
     visit("rule", self.rule);
     visit("seenReports", self.seen_reports);
     visit("service", self.service);
@@ -310,6 +330,7 @@ struct Job {
     visit("uid", self.uid);
     visit("unobservedUntil", self.unobserved_until);
     visit("warnings", self.warnings);
+    visit("work", self.work);
     visit("workload", self.workload);
   }
   bool operator==(const Job&) const = default;

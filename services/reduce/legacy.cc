@@ -7,6 +7,7 @@
 #include "services/model/strings.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/folds.h"
+#include "services/reduce/options.h"
 #include "services/render/job_objects.h"
 
 namespace trainledger::reduce {
@@ -64,7 +65,9 @@ bool is_due(const Job& job, const char* timer, Millis at, Decision& decision) {
 void decide_ending(const Job& job, Decision& decision) {
   const Millis ended = job.outcome->note.since;
   // A JobSet that has not ended itself stops its running pods when it is suspended, and keeps the others.
-  if (job.has_job_set() && !job.has_stand_in() && !job.job_set.is_terminating()) {
+  const RecoveryDecision* decided = job.recovery.decision_on(job.job_set.uid());
+  const bool is_deleted_by_recovery = decided != nullptr && (decided->retries || decided->trouble != Trouble::kFailure);
+  if (job.has_job_set() && !job.has_stand_in() && !job.job_set.is_terminating() && !is_deleted_by_recovery) {
     if (job.policy().clean_pod_policy == "All" && is_due(job, "clean-up", ended + kCleanUpWait, decision)) {
       decision.effects.push_back(effect_on(Action::kDelete, job.job_set.head));
     } else if (!job.job_set.has_ended() && !job.job_set.suspended()) {
@@ -113,7 +116,7 @@ std::optional<Outcome> legacy_verdict(const Job& job) {
   if (job.suspended() || !job.has_job_set()) return std::nullopt;
   if (auto ending = job.has_stand_in() ? inherited_ending(job) : std::nullopt) return ending;
   const int64_t limit = job.policy().backoff_limit;
-  if (limit < 0 || retries_of(job) < std::max<int64_t>(limit, 1)) return std::nullopt;
+  if (limit < 0 || recovers(job) || retries_of(job) < std::max<int64_t>(limit, 1)) return std::nullopt;
   if (auto success = legacy_success(job)) return success;
   const auto first = first_failure(job, pods_since_resume(job));
   return Outcome{.note = {reasons::kBackoffLimitExceeded,

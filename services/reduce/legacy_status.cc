@@ -72,7 +72,9 @@ Conditions legacy_conditions(const Job& job) {
     if (running != 0) add("Running", false, note("Suspended", job.suspensions.back().from));
     add("Suspended", true, note("Suspended", job.suspensions.back().from));
   } else {
-    if (const Millis failed = retries_of(job) > 0 ? restarting_since(job) : 0; failed != 0) {
+    const Millis recovering = job.is_recovering() ? diagnosis.note.since : 0;
+    if (const Millis failed = recovering == 0 && retries_of(job) > 0 ? restarting_since(job) : recovering;
+        failed != 0) {
       add("Restarting", true, note("Restarting", failed));
     } else if (running != 0 && job.attempts.back().resumes == job.resumes()) {
       add("Running", true, note("Running", running));

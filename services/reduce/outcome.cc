@@ -7,6 +7,8 @@
 #include "services/reduce/decide.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
+#include "services/reduce/options.h"
+#include "services/reduce/troubles.h"
 
 // Whether a job has ended, and how.
 namespace trainledger::reduce {
@@ -57,6 +59,7 @@ bool has_ever_started(const Job& job) {
 // A store that never saw the JobSet can still tell from the job's status that there was one.
 bool has_lost_job_set(const Job& job) {
   if (job.start_in_doubt && !job.has_job_set()) return true;
+  if (job.is_recovering() || (recovers(job) && symptom_of(job))) return false;
   if (!job.job_set.is_null()) return job.job_set_vanished && !job.job_set.suspended();
   return !job.suspended() && std::ranges::any_of(job.object.status->jobs, [](const JobCounts& counts) {
     return counts.active > 0 || counts.succeeded > 0 || counts.failed > 0;
@@ -81,7 +84,8 @@ std::optional<Outcome> controller_verdict(const Job& job) {
       return Outcome{.note = {"FailedCreate", fmt::format("could not {}: {}", effect, result.message), job.time}};
     }
   }
-  if (auto verdict = job.is_legacy() ? legacy_verdict(job) : std::nullopt) return verdict;
+  if (auto verdict = job.is_legacy() && !job.is_recovering() ? legacy_verdict(job) : std::nullopt) return verdict;
+  if (auto note = reason_to_stop(job)) return Outcome{.note = std::move(*note)};
   if (has_passed(kDeadlineTimer)) {
     const Millis at = times.at(kDeadlineTimer);
     return cut_short(job, reasons::kDeadlineExceeded,
@@ -98,7 +102,18 @@ std::optional<Outcome> controller_verdict(const Job& job) {
 
 std::optional<Outcome> find_outcome(const Job& job, bool informed) {
   if (auto outcome = outcome_in(job, job.object, success_type(job.object.kind()))) return outcome;
-  if (auto outcome = outcome_in(job, job.job_set, "Completed")) {
+  const RecoveryDecision* decision = job.recovery.decision_on(job.job_set.uid());
+  if (decision != nullptr && !decision->retries) {
+    const bool is_spent = job.is_legacy() && decision->counted;
+    return Outcome{false,
+                   {is_spent ? reasons::kBackoffLimitExceeded : "NotRecovered",
+                    decision->evidence + ": " + decision->verdict, decision->at},
+                   /*from_job_set=*/true};
+  }
+  // With recovery, a JobSet that has ended may yet be replaced.
+  const bool is_held = decision != nullptr ||
+                       (recovers(job) && is_ours(job) && job.job_set.has_ended() && (!informed || symptom_of(job)));
+  if (auto outcome = is_held ? std::nullopt : outcome_in(job, job.job_set, "Completed")) {
     if (!job.is_legacy() || outcome->succeeded) return outcome;
     // The pods may overrule it, and their updates may still be to come.
     return informed || job.deleted_at != 0 ? legacy_success(job).value_or(*outcome) : std::optional<Outcome>();

@@ -8,7 +8,12 @@ namespace {
 // The settings as they bear on one job.
 Settings settings_for(const Job& job, const Settings& all) {
   if (!all.covers(job.ns())) return {};
-  if (!all.manages(job.object.kind()) || job.concluded()) return {.stall_after = all.stall_after};
+  if (!all.manages(job.object.kind()) || job.concluded()) {
+    Settings watching{.stall_after = all.stall_after, .learns_rhythm = all.learns_rhythm, .recovery = all.recovery};
+    // A batch Job recovers through its Experiment.
+    if (job.is_batch_job() && all.manages(names::kExperiment)) watching.other_kinds = {names::kExperiment};
+    return watching;
+  }
   Settings own = all;
   own.manage = true;
   if (!job.is_legacy()) own.gang_scheduler.clear();

@@ -8,6 +8,7 @@
 #include "services/reduce/attempts.h"
 #include "services/reduce/decide.h"
 #include "services/reduce/folds.h"
+#include "services/reduce/options.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -27,7 +28,7 @@ void fold_body(const Fold& fold, const TimerFired& timer) {
   if (timer.name != kStallTimer) return;
   fold.warn(0, "Stalled", "no progress since " + format_time(job.progress.heard_at));
   if (!job.pin || (!job.stalls.empty() && job.stalls.back().to == 0)) return;
-  const Millis silent_since = timer.at - job.pin->settings.stall_after;
+  const Millis silent_since = timer.at - allowed_silence(job);
   // A sample may have come between the timer's firing and its place in the log.
   add_interval(job, job.stalls, {silent_since, job.progress.heard_at > silent_since ? job.progress.heard_at : 0});
 }
@@ -57,7 +58,9 @@ void fold_body(const Fold& fold, const JobPinned& pinned) {
 void fold_body(const Fold& fold, const JobFinished& finished) {
   if (fold.job.outcome) return;
   const Outcome& outcome = fold.job.outcome.emplace(finished);
+  prove_charges(fold.job, fold.event.time);
   if (outcome.succeeded) {
+    fold.job.work.finish_saving();
     fold.tell(outcome.note.since, "Succeeded", outcome.note.message);
   } else {
     fold.warn(outcome.note.since, "Failed", outcome.note.reason + ": " + outcome.note.message);
@@ -95,15 +98,18 @@ void fold_body(const Fold& fold, const ObservationMissed& gap) {
 void fold_body(const Fold& fold, const OutputSaved& saved) {
   const auto record = fold.job.pods.find(saved.pod);
   if (record == fold.job.pods.end()) return;
+  // That of a hang may come late, and must not hide why the pod then failed.
+  if (saved.last_line_at != 0 && record->second.fault && record->second.saved_output) return;
   record->second.saved_output = saved;
   note_rank(fold.job, record->second, saved.rank.value_or(0));
 }
 
 void fold_body(const Fold& fold, const ObjectObserved& update) { fold_object(fold, update, /*deleted=*/false); }
 void fold_body(const Fold& fold, const ObjectDeleted& update) { fold_object(fold, update, /*deleted=*/true); }
-void fold_body(const Fold& fold, const ProgressReported& report) {
-  fold_report(fold, report.trainer_status, report.report_id);
-}
+void fold_body(const Fold& fold, const ProgressReported& report) { fold_report(fold, report); }
+void fold_body(const Fold& fold, const RecoveryDecided& decision) { fold_decision(fold, decision); }
+void fold_body(const Fold& fold, const AttemptPlanned& plan) { fold_plan(fold, plan); }
+void fold_body(const Fold& fold, const PodsAbandoned& abandoned) { fold_abandonment(fold, abandoned); }
 void fold_body(const Fold& fold, const SamplesRecorded& recorded) { fold_output_samples(fold, recorded); }
 void fold_body(const Fold& fold, const PodsListed& /*listed*/) { fold.job.pods_listed = true; }
 void fold_body(const Fold& /*fold*/, const Unreadable& body) { throw Error(Code::kBadRequest, body.why); }

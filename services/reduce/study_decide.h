@@ -1,6 +1,7 @@
 #pragma once
 
 #include "services/reduce/decide.h"
+#include "services/reduce/fleet.h"
 #include "services/reduce/study.h"
 
 namespace trainledger::reduce {
@@ -19,10 +20,15 @@ bool should_manage(const Study& study, const Settings& settings);
 // That it has ended, or goes on after all. `informed` is as for a job's outcome.
 std::optional<StudyEvent> verdict_for(const Study& study, bool informed);
 
-// What a trial's job tells that the study does not know yet. `job` is nullptr if there is none, and `now` is the time
-// that the event would have.
-std::optional<StudyEvent> trial_update(const Study& study, const Trial& trial, const Job* job, Millis now,
-                                       bool informed);
+struct Surroundings {
+  const Settings& settings;
+  Fleet fleet;
+  Millis now;  // The time that an event would have.
+};
+
+// What a trial's job tells that the study does not know yet. `job` is nullptr if there is none.
+std::optional<StudyEvent> trial_update(const Study& study, const Trial& trial, const Job* job,
+                                       const Surroundings& around, bool informed);
 
 // The trial of a job that another controller made for an OptimizationJob.
 TrialDrawn adopted_trial(const Study& study, const Job& job);

@@ -4,7 +4,10 @@
 #include <cmath>
 #include "services/model/mask.h"
 #include "services/reduce/diagnosis.h"
+#include "services/reduce/goodput.h"
 #include "services/reduce/legacy.h"
+#include "services/reduce/options.h"
+#include "services/reduce/usage.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -73,13 +76,15 @@ ProgressSummary progress_summary(const Job& job) {
   for (const auto& setting : latest.settings) {
     if (metrics.size() < kMaxMetrics) metrics.insert(setting);
   }
-  return {.percentage = complete ? 100 : latest.percentage,
-          .estimated_remaining_seconds = job.outcome || job.suspended() ? std::nullopt : latest.remaining_seconds,
-          .diverged = job.progress.diverged(job.objective()),
-          .step = latest.step,
-          .metrics = std::move(metrics),
-          .samples = job.progress.samples,
-          .updated_at = latest.time};
+  return {
+      .percentage = complete ? 100 : latest.percentage,
+      .estimated_remaining_seconds = job.outcome || job.suspended() ? std::nullopt : latest.remaining_seconds,
+      .diverged = job.progress.diverged(job.objective()),
+      .step = latest.step,
+      .metrics = std::move(metrics),
+      .samples = job.progress.samples,
+      .slow_since = job.rhythm.pace.is_slow && !job.outcome ? std::optional(job.rhythm.pace.dropped_at) : std::nullopt,
+      .updated_at = latest.time};
 }
 
 std::vector<std::string> warnings_of(const Job& job) {
@@ -89,6 +94,7 @@ std::vector<std::string> warnings_of(const Job& job) {
   }
   if (const std::string divergence = describe_divergence(job); !divergence.empty())
     warnings.push_back("the job has diverged: " + divergence);
+  if (job.rhythm.pace.is_slow && !job.outcome) warnings.push_back("the job is slow: " + describe_pace(job));
   return warnings;
 }
 
@@ -100,11 +106,26 @@ void add_totals(const Job& job, JobSummary& summary) {
     summary.started_at = earliest(summary.started_at, attempt.started_at);
     run_time += attempt.run_time();
     gpu_hours += attempt.gpu_hours;
-    if (attempt.outcome == AttemptOutcome::kFailed) lost_hours += attempt.gpu_hours;
+    lost_hours += attempt.gpu_hours_lost;
   }
   summary.run_seconds = static_cast<double>(run_time) / kSecond;
   summary.gpu_hours = rounded_hours(gpu_hours);
   summary.gpu_hours_lost = rounded_hours(lost_hours);
+  summary.goodput = goodput_of(job, summary);
+}
+
+std::optional<RecoverySummary> recovery_summary(const Job& job) {
+  const Recovery& recovery = job.recovery;
+  if (!wants_recovery(job) && recovery.decisions.empty()) return std::nullopt;
+  RecoverySummary summary{.acts = recovers(job) || recovery.retries > 0,
+                          .retries = recovery.retries,
+                          .counted_retries = recovery.counted_retries};
+  if (recovery.plan) summary.excluded_nodes = recovery.plan->excluded;
+  if (!recovery.decisions.empty())
+    summary.last_decision = recovery.decisions.back().evidence + ": " + recovery.decisions.back().verdict;
+  if (const Millis silence = job.outcome || !is_stall_a_hang(job) ? 0 : allowed_silence(job); silence != 0)
+    summary.hang_after_seconds = silence / kSecond;
+  return summary;
 }
 
 }  // namespace
@@ -128,6 +149,12 @@ AttemptSummary summary_of(const Job& job, const Attempt& attempt) {
   summary.finished_at = live ? 0 : ended;
   summary.gpu_hours = rounded_hours(summary.gpu_hours);
   if (attempt.failure) summary.failure = failure_summary(*attempt.failure);
+  add_time_spent(job, attempt, summary);
+  summary.gpu_hours_lost = rounded_hours(summary.gpu_hours_lost);
+  if (const Stint* stint = job.work.stint_of(attempt.number); stint != nullptr && stint->first_step) {
+    summary.resumed_from_step = stint->resumed_from;
+    summary.last_step = stint->last_step;
+  }
   return summary;
 }
 
@@ -152,8 +179,10 @@ JobSummary summary_of(const Job& job) {
                      .created_at = job.created_at,
                      .finished_at = job.outcome ? job.outcome->note.since : 0,
                      .progress = progress_summary(job),
-                     .restarts = job.earlier_restarts + job.job_set_restarts() + job_restarts_of(job) +
-                                 (job.is_legacy() ? restarts_of(job) : 0),
+                     .restarts = job.recovery.retries + job.earlier_restarts + job.job_set_restarts() +
+                                 job_restarts_of(job) + (job.is_legacy() ? restarts_of(job) : 0),
+                     .checkpoint = job.work.newest_checkpoint(),
+                     .recovery = recovery_summary(job),
                      .attempts = job.archived_attempts,
                      .position = job.position};
   if (const std::string& study = job.object.label(names::kStudyLabel); !study.empty())

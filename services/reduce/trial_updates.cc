@@ -2,6 +2,8 @@
 
 #include "services/model/strings.h"
 #include "services/reduce/diagnosis.h"
+#include "services/reduce/options.h"
+#include "services/reduce/plan.h"
 #include "services/reduce/study_decide.h"
 
 // The way from a trial's job into its study's stream.
@@ -34,7 +36,8 @@ std::map<std::string, Range> metrics_of(const Job& job) {
 
 class Reader {
  public:
-  Reader(const Study& study, const Trial& trial, Millis now) : study_(study), next_(trial), now_(now) {}
+  Reader(const Study& study, const Trial& trial, const Surroundings& around)
+      : study_(study), around_(around), next_(trial), now_(around.now) {}
 
   const Trial& next() const { return next_; }
 
@@ -43,6 +46,7 @@ class Reader {
     if (next_.finished() || (!study_.managed && study_.deleted_at == 0)) return;
     if (study_.outcome)
       return finish(TrialState::kKilled, {"NotStarted", "the study ended before the trial could start", now_});
+    if (!next_.plan && runs_recovering_batch_jobs()) next_.plan = plan_of({}, around_.fleet, now_, kMostRelaxations);
     // Ours were rendered when they were drawn.
     if (next_.origin != TrialOrigin::kObserved || !study_.spec.errors.empty()) return;
     try {
@@ -63,12 +67,16 @@ class Reader {
     next_.job_unmeasured = study_.is_ours() && study_.is_experiment() && !job.rule && !next_.job_gone;
     next_.job_adopted = job.rule && job.rule->adopted;
     if (next_.finished()) return;
-    if (next_.lost) return prepare_rerun();
+    if (next_.lost) return prepare_rerun(job);
     // Katib's own Trial objects tell how its trials fare.
     if (!study_.managed && next_.origin == TrialOrigin::kObserved && study_.is_experiment()) return;
     if (next_.job_stopped && next_.stop.reason.empty())
       next_.stop = {reasons::kStopped, "the trial was stopped on request", now_};
 
+    // Any other kind of job ends itself.
+    if (const auto note = job.is_batch_job() && !job.outcome && study_.is_ours() ? reason_to_stop(job) : std::nullopt;
+        note && next_.stop.reason.empty())
+      next_.stop = {reasons::kStopped, note->message, now_};
     for (const auto& [uid, record] : job.pods) next_.started_at = earliest(next_.started_at, record.started_at);
     // Once it reports, the marks that its output gave mean nothing.
     const std::vector<Mark>& marks = measurement_of(job).marks;
@@ -86,6 +94,13 @@ class Reader {
   }
 
  private:
+  bool runs_recovering_batch_jobs() const {
+    const std::string& given = study_.object.annotation(names::kRecoveryAnnotation);
+    const std::string& kind = study_.object.spec->trial_kind;
+    return study_.is_experiment() && (kind.empty() || kind == names::kBatchJob) &&
+           (given.empty() ? around_.settings.recovery : given == "true");
+  }
+
   // False while the job goes on.
   bool conclude(const Job& job, const Diagnosis& diagnosis) {
     const bool stopping = !next_.stop.reason.empty();
@@ -93,6 +108,8 @@ class Reader {
     if (study_.is_ours() && study_.is_experiment() && !job.rule)
       return next_.job_gone && lose("its job was deleted before its metrics were read");
     if (next_.object_deleted && !job.outcome && !stopping) return lose("its Trial was deleted");
+    if (job.is_batch_job() && job.is_recovering() && !stopping && !(job.outcome && job.outcome->succeeded))
+      return lose(job.recovery.decisions.back().evidence);
     if (deleted && !stopping) return lose("its job was deleted");
 
     const auto matches = [&](const std::string& path) { return render::meets_condition(job.object, path); };
@@ -224,8 +241,19 @@ class Reader {
     return true;
   }
 
-  void prepare_rerun() {
-    if (!next_.job_gone) return;
+  // Nothing would see to a batch Job that finds no place, so it only prefers other nodes.
+  AttemptPlan plan_after(const Job& job) const {
+    AttemptPlan plan = plan_of(job, around_.fleet, now_, kMostRelaxations);
+    plan.attempt = next_.reruns + 1;
+    if (!next_.plan) return plan;
+    if (!plan.checkpoint) plan.checkpoint = next_.plan->checkpoint;
+    plan.disfavoured.insert(next_.plan->disfavoured.begin(), next_.plan->disfavoured.end());
+    return plan;
+  }
+
+  void prepare_rerun(const Job& job) {
+    const bool is_planned = job.is_batch_job() && recovers(job);
+    if (!next_.job_gone || (is_planned && job.has_live_pod())) return;
     next_ = {.number = next_.number,
              .name = next_.name,
              .parameters = next_.parameters,
@@ -237,6 +265,7 @@ class Reader {
              .note = next_.note,
              .reruns = next_.reruns,
              .rerun_at = now_ + kRerunPause,
+             .plan = is_planned ? std::optional(plan_after(job)) : std::nullopt,
              .object = next_.object,
              .object_state = next_.object_state};
   }
@@ -249,16 +278,17 @@ class Reader {
   }
 
   const Study& study_;
+  const Surroundings& around_;
   Trial next_;
   Millis now_;
 };
 
 }  // namespace
 
-std::optional<StudyEvent> trial_update(const Study& study, const Trial& trial, const Job* job, Millis now,
-                                       bool informed) {
+std::optional<StudyEvent> trial_update(const Study& study, const Trial& trial, const Job* job,
+                                       const Surroundings& around, bool informed) {
   if (!study.parked.empty()) return std::nullopt;
-  Reader reader(study, trial, now);
+  Reader reader(study, trial, around);
   if (job != nullptr) {
     reader.read(*job, informed);
   } else if (informed) {

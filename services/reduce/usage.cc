@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <limits>
 #include "services/reduce/attempts.h"
 
 namespace trainledger::reduce {
@@ -34,28 +35,39 @@ bool is_within(const std::vector<Interval>& intervals, Millis time) {
                              [&](const Interval& one) { return one.from <= time && (one.to == 0 || time < one.to); });
 }
 
+// From when its work was in vain. Until a later attempt shows otherwise, a failed one keeps what it saved.
+Millis lost_from(const Job& job, const Attempt& attempt) {
+  const bool failed = attempt.outcome == AttemptOutcome::kFailed;
+  const Stint* stint = job.work.stint_of(attempt.number);
+  if (stint == nullptr) return failed ? 0 : kNever;
+  if (!stint->kept_until) return failed ? stint->saved_at : kNever;
+  return failed || *stint->kept_until < stint->last_at ? *stint->kept_until : kNever;
+}
+
 // The class from each of these times until the next.
-std::map<Millis, UseClass> classes_of(const Job& job, const Attempt& attempt) {
-  const Millis started = all_started_at(job, attempt);
-  std::set<Millis> changes = {std::numeric_limits<Millis>::min(), started};
+std::map<Millis, UseClass> classes_of(const Job& job, const Attempt& attempt, bool with_gaps) {
+  const Stint* stint = job.work.stint_of(attempt.number);
+  const Millis started = std::max(all_started_at(job, attempt), stint != nullptr ? stint->began_at : 0);
+  const Millis lost = lost_from(job, attempt);
+  std::set<Millis> changes = {std::numeric_limits<Millis>::min(), started, lost};
   for (const auto* intervals : {&job.gaps, &job.stalls}) {
     for (const Interval& interval : *intervals) changes.insert({interval.from, interval.to});
   }
   changes.erase(kNever);
   std::map<Millis, UseClass> classes;
   for (const Millis time : changes) {
-    const UseClass use = is_within(job.gaps, time)                    ? UseClass::kUnobserved
-                         : attempt.outcome == AttemptOutcome::kFailed ? UseClass::kLost
-                         : time < started                             ? UseClass::kStartup
-                         : is_within(job.stalls, time)                ? UseClass::kStalled
-                                                                      : UseClass::kProductive;
+    const UseClass use = with_gaps && is_within(job.gaps, time)           ? UseClass::kUnobserved
+                         : time >= started && is_within(job.stalls, time) ? UseClass::kStalled
+                         : lost == 0 || time >= lost                      ? UseClass::kLost
+                         : time < started                                 ? UseClass::kStartup
+                                                                          : UseClass::kProductive;
     if (classes.empty() || classes.rbegin()->second != use) classes[time] = use;
   }
   return classes;
 }
 
 std::vector<UseSpan> spans_of(const Job& job, const Attempt& attempt) {
-  const auto classes = classes_of(job, attempt);
+  const auto classes = classes_of(job, attempt, /*with_gaps=*/true);
   // Pods that came and went together share their spans.
   std::map<std::tuple<Millis, Millis, std::string>, UseSpan> merged;
   for (const PodRecord* record : attempt.pods) {
@@ -91,6 +103,31 @@ std::string gpu_type_of(const Job& job, const Pod& pod) {
     if (const std::string& type = value_in(selector, label); !type.empty()) return type;
   }
   return pod.gpu_resource;
+}
+
+void add_time_spent(const Job& job, const Attempt& attempt, AttemptSummary& summary) {
+  const auto classes = classes_of(job, attempt, /*with_gaps=*/false);
+  const auto spent = [&](UseClass use, Millis from, Millis to) {
+    Millis total = 0;
+    for (auto next = classes.begin(); next != classes.end(); ++next) {
+      const Millis begin = std::max(from, next->first),
+                   end = std::next(next) == classes.end() ? to : std::min(to, std::next(next)->first);
+      if (next->second == use && begin < end) total += end - begin;
+    }
+    return static_cast<double>(total);
+  };
+  for (const PodRecord* record : attempt.pods) {
+    if (record->pod.node.empty()) continue;
+    summary.gpu_hours_lost +=
+        static_cast<double>(record->pod.gpus) *
+        spent(UseClass::kLost, record->pod.scheduled_at, record->live() ? job.time : record->ended_at) / kHour;
+  }
+  if (summary.started_at == 0) return;
+  const auto seconds = [&](UseClass use) {
+    return spent(use, summary.started_at, summary.finished_at != 0 ? summary.finished_at : job.time) / kSecond;
+  };
+  summary.seconds = {seconds(UseClass::kProductive), seconds(UseClass::kStartup), seconds(UseClass::kLost),
+                     seconds(UseClass::kStalled)};
 }
 
 AttemptUsage usage_of(const Job& job, const Attempt& attempt) { return {attempt.number, spans_of(job, attempt)}; }

@@ -26,6 +26,9 @@ struct AttemptUsage {
 // By the JobSet's present template, which a queue changes at each admission.
 std::string gpu_type_of(const Job& job, const Pod& pod);
 
+// Sets its `seconds` and `gpu_hours_lost`, for which time that we did not observe counts as the time around it.
+void add_time_spent(const Job& job, const Attempt& attempt, AttemptSummary& summary);
+
 AttemptUsage usage_of(const Job& job, const Attempt& attempt);
 
 // Of the attempts whose pods the job still has, oldest first.

@@ -2,6 +2,7 @@
 
 #include "services/codec/objects.h"
 #include "services/json/path.h"
+#include "services/render/recovery.h"
 #include "services/render/trial.h"
 
 namespace trainledger::render {
@@ -16,8 +17,9 @@ std::pair<StudySpec, StudyDefaults> spec_of(const StudyObject& study) {
 }
 
 Manifest job_of(const JsonText& study, const StudySpec& spec, const Trial& trial) {
-  return codec::object_in<Manifest>(
+  const auto job = codec::object_in<Manifest>(
       dump(trial_job(tree_of(study), spec, trial.name, trial.parameters, trial.template_text)));
+  return trial.plan && job->kind == names::kBatchJob ? with_plan(job, *trial.plan) : job;
 }
 
 JsonText trial_object_of(const JsonText& study, const StudySpec& spec, const Trial& trial) {

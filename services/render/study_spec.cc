@@ -4,6 +4,7 @@
 #include <set>
 
 #include "services/json/objects.h"
+#include "services/model/recovery_options.h"
 #include "services/model/strings.h"
 #include "services/render/study_kinds.h"
 #include "services/render/trial.h"
@@ -108,11 +109,12 @@ void read_annotations(const Json& object, StudySpec& study, Rules& rules) {
       study.warm_start = value;
     } else if (name == "first-trials") {
       if (rules.errors().empty()) read_first_trials(value, path, study, rules);
-    } else {
+    } else if (std::ranges::count(kRecoveryAnnotations, std::string(kPrefix) + name) == 0) {
       rules.require(false, path,
                     "unknown annotation" +
                         suggest(name, {"sampler", "sampler-settings", "pruner", "pruner-settings", "seed", "goal",
-                                       "strategy", "max-failed-trials", "max-reruns", "warm-start", "first-trials"}));
+                                       "strategy", "max-failed-trials", "max-reruns", "warm-start", "first-trials",
+                                       "recovery", "recovery-limit", "stall-after", "stop-on"}));
     }
   }
   if (const auto given = study.sampler.settings.find("random_state"); !seed && given != study.sampler.settings.end())

@@ -4,6 +4,7 @@
 
 #include "services/codec/codec.h"
 #include "services/kinds/manifests.h"
+#include "services/model/recovery_options.h"
 #include "services/model/strings.h"
 #include "services/render/merge.h"
 #include "services/render/trial_template.h"
@@ -90,6 +91,10 @@ Json trial_job(const Json& study, const StudySpec& spec, const std::string& name
     for (const auto& [key, value] : labels) metadata["labels"].emplace(key, value);
     metadata["labels"][names::kStudyLabel] = uid_of(study);
     metadata["annotations"][names::kMeasureAnnotation] = codec::encode(spec.measure);
+    for (const char* key : kRecoveryAnnotations) {
+      if (const std::string& value = annotation_of(study, key); !value.empty())
+        metadata["annotations"].emplace(key, value);
+    }
     admit_trial_job(job);
     own(study, job);
     return job;

@@ -8,6 +8,7 @@
 #include "services/json/utf8.h"
 #include "services/kinds/manifests.h"
 #include "services/model/patterns.h"
+#include "services/model/recovery_options.h"
 #include "services/model/strings.h"
 #include "services/render/legacy.h"
 #include "services/render/rules.h"
@@ -193,6 +194,16 @@ void validate_runtime(const Json& runtime) {
   rules.finish();
 }
 
+void validate_recovery_annotations(const Json& object) {
+  Rules rules;
+  for (const char* name : kRecoveryAnnotations) {
+    const Json& value = field(object, "metadata", "annotations", name);
+    const std::string fault = value.is_null() ? "" : fault_of_recovery_annotation(name, text(value));
+    rules.require(fault.empty(), fmt::format("metadata.annotations.{}", name), fault);
+  }
+  rules.finish();
+}
+
 void validate_output_annotations(const Json& job) {
   const auto annotation = [&](const char* name) -> const std::string& {
     return text(field(job, "metadata", "annotations", name));
@@ -234,6 +245,7 @@ void admit_trial_job(Json& job) {
   job.erase("status");
   validate_metadata(job, {names::kBatchJob, names::kBatchApi, true});
   validate_output_annotations(job);
+  validate_recovery_annotations(job);
   Rules rules;
   const Json& pod = field(job, "spec", "template", "spec");
   rules.require(pod.contains("restartPolicy"), "spec.template.spec.restartPolicy", "is required: Never or OnFailure");
@@ -256,6 +268,7 @@ void admit_object(Json& object, const std::string& default_namespace) {
   }
   validate_metadata(object, kind);
   if (is_training_kind(kind.name)) validate_output_annotations(object);
+  validate_recovery_annotations(object);
 
   if (kind_of(object) == names::kTrainJob) {
     Json& spec = object["spec"];

@@ -43,13 +43,16 @@ Settings read_settings(const Options& flags) {
   }
   const std::set<std::string> namespaces(flags.cluster.namespaces.begin(), flags.cluster.namespaces.end());
   if (namespaces.contains("")) throw Error(Code::kBadRequest, "--namespace: must not be empty");
+  const bool learns_rhythm = flags.jobs.stall_after == kLearnedRhythm;
   return {.progress_url = flags.listeners.tls_url.substr(0, flags.listeners.tls_url.find_last_not_of('/') + 1),
-          .stall_after = read_duration(flags.jobs.stall_after, "--stall-after"),
+          .stall_after = learns_rhythm ? 0 : read_duration(flags.jobs.stall_after, "--stall-after"),
           .startup_deadline = flags.jobs.startup_deadline.empty()
                                   ? 0
                                   : read_duration(flags.jobs.startup_deadline, "--startup-deadline"),
           .namespaces = {namespaces.begin(), namespaces.end()},
-          .gang_scheduler = flags.managing.gang_scheduler};
+          .gang_scheduler = flags.managing.gang_scheduler,
+          .learns_rhythm = learns_rhythm,
+          .recovery = flags.jobs.recovery};
 }
 
 kubernetes::ManagerOptions read_managing(const Options& flags) {
@@ -96,6 +99,9 @@ Configuration::Configuration(const Options& flags)
                {read_size(flags.jobs.job_output_size, "--job-output-size"),
                 read_size(flags.jobs.output_size, "--output-size")}}} {
   if (!flags.managing.manage.empty()) cluster.manage = read_managing(flags);
+  for (const std::string& url : flags.notify_urls) {
+    if (!url.empty()) webhooks.push_back(read_webhook(url));
+  }
   // A forgotten "d" would otherwise prune nearly everything.
   if (parse_number(flags.retain_for).value_or(0) != 0)
     throw Error(Code::kBadRequest, "--retain-for: give a unit, as in " + flags.retain_for + "d");

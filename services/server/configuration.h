@@ -2,6 +2,7 @@
 
 #include "services/kubernetes/cluster_backend.h"
 #include "services/maintenance/retention.h"
+#include "services/server/notifier.h"
 #include "services/server/options.h"
 
 namespace trainledger::server {
@@ -15,6 +16,7 @@ struct Configuration {
   std::vector<std::string> metric_labels;
   maintenance::RetentionPolicy retention;
   Millis access_cache = 0;
+  std::vector<Webhook> webhooks;
   kubernetes::ClusterOptions cluster;
 };
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "services/model/recovery_options.h"
 #include "services/model/time.h"
 #include "services/system/files.h"
 
@@ -51,7 +52,8 @@ struct ManagingOptions {
 
 struct JobOptions {
   double cpus = 0;
-  std::string stall_after = "15m";
+  std::string stall_after = kLearnedRhythm;
+  bool recovery = false;
   std::string startup_deadline;
   std::string failure_patterns;
   bool follow_output = true;
@@ -68,6 +70,7 @@ struct Options {
   std::string retain_for;
   std::string retain_size;
   std::vector<std::string> metric_labels;
+  std::vector<std::string> notify_urls;
   std::string access_cache = "10s";
 };
 

@@ -69,6 +69,7 @@ Role::Role(const Context& context, bool leads) : context_(context) {
 
 void Role::stop(bool hand_back) {
   retention_.reset();
+  notifiers_.clear();
   if (cluster_backend_) cluster_backend_->stop(hand_back);
   if (loop_) loop_->stop();
   advice_.stop();
@@ -83,7 +84,10 @@ void Role::start_engine(engine::Backend& backend, engine::Options options) {
   engine_.emplace(context_.store, clock_, &backend, std::move(options));
   if (context_.machine != nullptr) local::hold_copied_jobs(*engine_, context_.machine->directory);
   engine_->commit();
+  const Position head = engine_->position();
   loop_.emplace(*engine_, context_.on_fatal);
+  for (const Webhook& webhook : context_.configuration.webhooks)
+    notifiers_.emplace_back(context_.store, *loop_, webhook, head);
 }
 
 void Role::start_locally(bool runs, const std::string& refusal) {

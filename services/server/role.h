@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include "api/rest_api.h"
 #include "services/local/local_backend.h"
 #include "services/server/configuration.h"
@@ -44,6 +45,7 @@ class Role {
   std::optional<engine::Loop> loop_;
   system::WorkQueue advice_{2};  // Samplers and pruners run here, away from the loop.
   std::optional<maintenance::Retention> retention_;
+  std::list<Notifier> notifiers_;
   std::unique_ptr<engine::Platform> platform_;
   std::optional<api::RestApi> api_;
 };

@@ -8,6 +8,34 @@
 namespace trainledger::telemetry {
 namespace {
 
+void add_goodput(const JobSummary& job, const StringMap& labels, Exposition& out) {
+  if (job.recovery)
+    out.add("job_recoveries", "How often recovery has restarted a job.", labels,
+            static_cast<double>(job.recovery->retries));
+  if (job.progress.slow_since) out.add("job_slow", "1 for a job whose pace has dropped and stays low.", labels, 1);
+  if (!job.progress.diverged.empty())
+    out.add("job_diverged", "1 for a job whose loss or objective is not finite.", labels, 1);
+  if (job.checkpoint && job.finished_at == 0)
+    out.add("job_checkpoint_timestamp_seconds", "When an unfinished job last saved a checkpoint.", labels,
+            static_cast<double>(job.checkpoint->at) / kSecond);
+  if (!job.goodput) return;
+  const GoodputSummary& goodput = *job.goodput;
+  out.add("job_goodput_ratio", "The share of a job's time that went into work that it keeps.", labels, goodput.ratio);
+  for (const auto& [use, seconds] : {std::pair("productive", goodput.seconds.productive),
+                                     {"startup", goodput.seconds.startup},
+                                     {"lost", goodput.seconds.lost},
+                                     {"stalled", goodput.seconds.stalled},
+                                     {"waiting", goodput.waiting_seconds}}) {
+    StringMap of_use = labels;
+    of_use["use"] = use;
+    out.add("job_time_seconds", "What a job's time went into.", of_use, seconds);
+  }
+  if (goodput.checkpoint_interval_seconds)
+    out.add("job_suitable_checkpoint_interval_seconds",
+            "The time between checkpoints that suits a job's rate of failures.", labels,
+            static_cast<double>(*goodput.checkpoint_interval_seconds));
+}
+
 void add_job(const Scrape& request, const storage::JobRow& row, const JobSummary& job, Exposition& out) {
   StringMap labels = {{"namespace", row.ns}, {"kind", row.kind}, {"name", row.name}};
   for (const auto& label : request.metric_labels)
@@ -26,6 +54,7 @@ void add_job(const Scrape& request, const storage::JobRow& row, const JobSummary
   add_number("job_remaining_seconds", "A job's estimated time to completion.",
              job.progress.estimated_remaining_seconds);
   add_number("job_restarts", "How often a job's pods were restarted together.", job.restarts);
+  add_goodput(job, labels, out);
   if (job.stuck)
     out.add("job_stuck", "1 for a job that cannot move on, with the reason.", with({{"reason", job.reason}}), 1);
   if (job.progress.updated_at != 0 && job.finished_at == 0) {

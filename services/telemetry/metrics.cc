@@ -20,6 +20,18 @@ void add_vitals(const engine::Vitals& vitals, Millis now, Exposition& out) {
           seconds(std::max(vitals.last_lag.load(), busy_since == 0 ? 0 : now - busy_since)));
 }
 
+void add_quarantines(const Scrape& request, Exposition& out) {
+  if (!request.jobs.everything) return;
+  double count = 0;
+  for (const auto& [name, record] : engine::node_records_of(request.store)) {
+    if (!record.is_quarantined(request.now)) continue;
+    ++count;
+    out.add("node_quarantined", "1 for a node that recovering jobs leave out.",
+            {{"node", name}, {"by", record.quarantine->automatic ? "trainledger" : "operator"}}, 1);
+  }
+  out.add("nodes_quarantined", "How many nodes are in quarantine.", {}, count);
+}
+
 void add_service(const Scrape& request, Exposition& out) {
   out.add("events_total", "Events in the log.", {}, static_cast<double>(request.store.head().position));
   out.add("store_size_bytes", "The size of the store.", {}, static_cast<double>(request.store.size_bytes()));
@@ -54,6 +66,7 @@ std::string scrape(const Scrape& request) {
   Exposition out;
   add_job_series(request, add_tallies(request, out), out);
   add_study_series(request, out);
+  add_quarantines(request, out);
   add_service(request, out);
   return std::move(out).text();
 }

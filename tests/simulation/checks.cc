@@ -13,6 +13,7 @@
 #include "services/projections/jobs.h"
 #include "services/projections/marks.h"
 #include "services/projections/snapshots.h"
+#include "services/reduce/options.h"
 #include "services/reduce/study_decide.h"
 #include "services/reduce/study_status.h"
 #include "tests/support/fixtures.h"
@@ -42,8 +43,23 @@ void check_job(const Json& job, const storage::Store& store, Cluster& cluster) {
   };
   require(said != "Succeeded" || ended(true), job, "it is said to have succeeded, but no run of it did");
   const bool has_excuse = ended(false) || view["reason"] == "DeadlineExceeded" || view["reason"] == "JobSetLost" ||
-                          view["reason"] == "BackoffLimitExceeded";
+                          view["reason"] == "BackoffLimitExceeded" ||
+                          contains(text(field(view, "recovery", "lastDecision")), "the job ends");
   require(said != "Failed" || has_excuse, job, "it failed for no reason: " + text(view["message"]));
+}
+
+// Two attempts never run together unknowingly.
+void check_fencing(const Json& job_set, const Json& job, const reduce::Job& logged, Cluster& cluster) {
+  for (const auto& [key, pod] : cluster.objects()) {
+    if (kind_of(pod) != names::kPod || field(pod, "status", "phase") != "Running") continue;
+    const auto known = logged.pods.find(uid_of(pod));
+    require(known == logged.pods.end() || !known->second.live(), job,
+            "it gets a JobSet while its pod " + name_of(pod) + " is known to run");
+  }
+  const Json& env = field(field(pod_spec(replicated_jobs(job_set).front()), "containers").front(), "env");
+  for (const std::string& node : cluster.unfenced_nodes_of(uid_of(job)))
+    require(contains(text(field(entry(env, names::kUnfencedVariable), "value")), node), job,
+            "it is not told that a pod may still run on " + node);
 }
 
 // Such a pod's output went with it, though a late watch may still tell of the pod.
@@ -98,9 +114,12 @@ void check_creation(const Json& object, const storage::Store& store, Cluster& cl
     // A JobSet whose job is gone goes too, before it runs.
     const Json* job = cluster.find(kind_of(field(object, "metadata", "ownerReferences").front()), name_of(object));
     if (job == nullptr || uid_of(*job) != owner) return;
+    const reduce::Job logged = cluster.has_nodes() ? engine::load_job(store, owner) : reduce::Job{};
+    check_fencing(object, *job, logged, cluster);
     for (const auto& [job_set, succeeded] : cluster.endings_of(owner))
-      require(!store.route(job_set) && !cluster.has_expired(job_set), *job,
-              fmt::format("it is run again, although its JobSet {} has ended", job_set));
+      require(
+          logged.recovery.decision_on(job_set) != nullptr || (!store.route(job_set) && !cluster.has_expired(job_set)),
+          *job, fmt::format("it is run again, although its JobSet {} has ended", job_set));
     for (const auto& row : store.jobs({.uid = owner}))
       require(row.phase != Phase::kSucceeded && (row.phase != Phase::kFailed || contains(row.view, "DeadlineExceeded")),
               *job, std::string("it is run again, although it has ") + name_of(row.phase));
@@ -194,6 +213,30 @@ void check_draws(const storage::Store& store) {
                 tree_of(study.object), fmt::format("event {} draws a trial that is not wanted", event.position));
       }
       reduce::reduce(study, event);
+      return true;
+    });
+  }
+}
+
+void check_recoveries(const storage::Store& store) {
+  for (const auto& row : store.jobs({.limit = SIZE_MAX})) {
+    reduce::Job job;
+    storage::scan(store, row.stream, 0, [&](const Event& event) {
+      const auto check = [&](bool holds, const char* complaint) {
+        require(holds, tree_of(job.object), fmt::format("event {} {}", event.position, complaint));
+      };
+      if (const auto* decision = body_as<RecoveryDecided>(event.body); decision != nullptr && !decision->advice) {
+        check(job.recovery.decision_on(decision->job_set) == nullptr && !job.outcome, "decides again");
+        const bool is_not_its_fault = decision->reason == "Evicted" || decision->trouble == Trouble::kNodeLost;
+        check(!is_not_its_fault || (!decision->counted && (decision->retries || decision->fruitless > 10)),
+              "holds a fault of the cluster against the job");
+      }
+      if (const auto* outcome = body_as<JobFinished>(event.body);
+          outcome != nullptr && outcome->from_job_set && !outcome->succeeded && reduce::recovers(job) &&
+          reduce::is_ours(job) && !job.concluded() && job.stop_reason().empty())
+        check(job.recovery.decision_on(job.job_set.uid()) != nullptr && !job.is_recovering(),
+              "ends a job that recovers, with no decision to give up");
+      reduce::reduce(job, event);
       return true;
     });
   }

@@ -25,6 +25,9 @@ void check_rebuild(storage::Store& store);
 // No trial is drawn twice, past the budget, or for a study that has ended or is deleted.
 void check_draws(const storage::Store& store);
 
+// A JobSet is decided on once. No eviction or lost node counts against a job's own restarts, or ends it early.
+void check_recoveries(const storage::Store& store);
+
 // The log never takes an older version of an object after a newer one. The next list would hide that.
 void check_order(const storage::Store& store);
 

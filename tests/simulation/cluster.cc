@@ -8,6 +8,8 @@
 namespace trainledger::simulation {
 namespace {
 
+constexpr std::array kNodes = {"gpu-0", "gpu-1", "gpu-2"};
+
 std::string key_of(const Json& object) { return kind_of(object) + "/" + name_of(object); }
 
 const Json& ending_of(const Json& runner) {
@@ -58,12 +60,17 @@ void Cluster::remove(const std::string& kind, const std::string& name) {
 }
 
 bool Cluster::is_busy() const {
-  return !gone_owners_.empty() || !terminating_.empty() ||
-         std::ranges::any_of(runs_, [&](const auto& item) { return ending_of(objects_.at(item.first)).is_null(); });
+  return !gone_owners_.empty() || !terminating_.empty() || std::ranges::any_of(objects_, [&](const auto& item) {
+    return has_nodes_ && is_terminating(item.second) && lost_nodes_.empty();
+  }) || std::ranges::any_of(runs_, [&](const auto& item) {
+    return ending_of(objects_.at(item.first)).is_null() && !item.second.hangs &&
+           !is_terminating(objects_.at(item.first));
+  });
 }
 
 void Cluster::tick(bool faults, Millis duration) {
   now_ += duration;
+  let_deleted_objects_go();
   collect_garbage();
   for (auto& [pod, ticks] : terminating_) {
     if (--ticks <= 0) remove(names::kPod, pod);
@@ -88,6 +95,7 @@ void Cluster::collect_garbage() {
 }
 
 bool Cluster::control(Json runner, Run& run, bool faults) {
+  if (is_terminating(runner)) return false;
   if (const Json& ending = ending_of(runner); !ending.is_null()) {
     const int64_t ttl = integer(field(runner, "spec", "ttlSecondsAfterFinished"), -1);
     if (ttl >= 0 && now_ >= time_of(ending["lastTransitionTime"]) + ttl * kSecond) {
@@ -105,6 +113,9 @@ bool Cluster::control(Json runner, Run& run, bool faults) {
     finish(std::move(runner), /*succeeded=*/true);  // A Job counts a pod before it lets it go.
   } else if (pod == nullptr) {
     start_pod(runner, run);
+  } else if (run.hangs) {
+    // One that found no place is made anew once there is one.
+    if (field(*pod, "status", "phase") == "Pending" && !node_for(runner).empty()) remove(names::kPod, run.pod);
   } else if (const auto plan = planned_restarts_.find(name_of(runner));
              plan != planned_restarts_.end() && plan->second > 0) {
     restart(std::move(runner), run);
@@ -117,6 +128,7 @@ bool Cluster::control(Json runner, Run& run, bool faults) {
 }
 
 void Cluster::start_pod(const Json& runner, Run& run) {
+  const std::string node = node_for(runner);
   run = {fmt::format("{}-{}", name_of(runner), version_), 1 + dice_.below(3)};
   Json labels = {{names::kTrialLabel, name_of(runner)}};
   if (kind_of(runner) == names::kJobSet) {
@@ -130,8 +142,16 @@ void Cluster::start_pod(const Json& runner, Run& run) {
   }
   Json pod = {{"kind", names::kPod}, {"metadata", {{"name", run.pod}, {"namespace", "default"}, {"labels", labels}}}};
   pod["metadata"]["ownerReferences"].push_back(owner_reference(runner));
-  pod["spec"]["nodeName"] = "gpu-0";
+  pod["spec"]["nodeName"] = node;
   pod["spec"]["containers"].push_back({{"name", "node"}, {"resources", {{"requests", {{"nvidia.com/gpu", "1"}}}}}});
+  if (node.empty()) {
+    run.hangs = true;
+    pod["status"] = {
+        {"phase", "Pending"},
+        {"conditions", Json::array({make_condition("PodScheduled", false, "Unschedulable", "no node fits", now_)})}};
+    create(std::move(pod));
+    return;
+  }
   pod["status"]["phase"] = "Running";
   pod["status"]["containerStatuses"].push_back(
       {{"name", "node"}, {"state", {{"running", {{"startedAt", format_time(now_)}}}}}});
@@ -140,6 +160,12 @@ void Cluster::start_pod(const Json& runner, Run& run) {
 
 void Cluster::run_pod(Json pod, Run& run, bool faults) {
   output_[uid_of(pod)].push_back(static_cast<double>(dice_.below(1000)) / 1000);
+  const std::string node = text(field(pod, "spec", "nodeName"));
+  if (has_nodes_ && faults && dice_.percent(12)) {
+    run.hangs = true;
+    if (dice_.percent(50) && lost_nodes_.empty()) set_ready(node, false);
+    return;
+  }
   if (--run.seconds_left > 0) return;
   const bool fails = faults && dice_.percent(20);
   Json& status = pod["status"];
@@ -164,6 +190,71 @@ void Cluster::restart(Json runner, Run& run) {
   update(std::move(pod));
   terminating_[run.pod] = dice_.percent(3) ? dice_.below(130) : 0;
   start_pod(runner, run);
+}
+
+void Cluster::add_nodes() {
+  has_nodes_ = true;
+  for (const char* node : kNodes) create({{"kind", names::kNode}, {"metadata", {{"name", node}}}});
+}
+
+void Cluster::set_ready(const std::string& node, bool ready) {
+  Json object = *find(names::kNode, node);
+  object["status"]["conditions"] = Json::array({make_condition("Ready", ready, "Kubelet", "", now_)});
+  update(std::move(object));
+  if (!ready) {
+    lost_nodes_[node] = now_ + dice_.one_of(std::array{5 * kSecond, 3 * kMinute, 3 * kHour});
+    return;
+  }
+  lost_nodes_.erase(node);
+  for (auto& [job, nodes] : unfenced_) nodes.erase(node);
+}
+
+// The first that is ready and not ruled out, as with a scheduler that packs.
+std::string Cluster::node_for(const Json& runner) {
+  const Json& pod = kind_of(runner) == names::kJobSet ? pod_spec(replicated_jobs(runner).front())
+                                                      : field(runner, "spec", "template", "spec");
+  const std::string ruled_out =
+      dump(field(pod, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"));
+  for (const char* node : kNodes) {
+    if (!lost_nodes_.contains(node) && !contains(ruled_out, node)) return node;
+  }
+  return "";
+}
+
+void Cluster::ask_to_delete(const std::string& kind, const std::string& name, const Json& options) {
+  Json object = *find(kind, name);
+  if (const std::string& node = text(field(object, "spec", "nodeName"));
+      kind == names::kPod && options.contains("gracePeriodSeconds") && lost_nodes_.contains(node)) {
+    for (const auto& [key, runner] : objects_) {
+      if (uid_of(runner) == owner_of(object)) unfenced_[owner_of(runner)].insert(node);
+    }
+  }
+  if (field(options, "propagationPolicy") != "Foreground") return remove(kind, name);
+  object["metadata"].emplace("deletionTimestamp", format_time(now_));
+  update(std::move(object));
+}
+
+// What is deleted in the foreground goes after its pods, and they take a while; on a lost node, for as long as it is.
+void Cluster::let_deleted_objects_go() {
+  for (const auto& [node, until] : std::map(lost_nodes_)) {
+    if (until <= now_) set_ready(node, true);
+  }
+  for (const auto& [key, owner] : has_nodes_ ? objects_ : std::map<std::string, Json>()) {
+    if (kind_of(owner) != names::kJobSet || !is_terminating(owner)) continue;
+    bool has_pods = false;
+    for (const std::string& dependent : dependents_[uid_of(owner)]) {
+      if (!objects_.contains(dependent)) continue;
+      has_pods = true;
+      Json pod = objects_.at(dependent);
+      if (!is_terminating(pod)) {
+        pod["metadata"]["deletionTimestamp"] = format_time(now_);
+        update(std::move(pod));
+      } else if (!lost_nodes_.contains(text(field(pod, "spec", "nodeName"))) && dice_.percent(60)) {
+        remove(names::kPod, name_of(pod));
+      }
+    }
+    if (!has_pods) remove(names::kJobSet, name_of(owner));
+  }
 }
 
 void Cluster::finish(Json runner, bool succeeded) {

@@ -22,6 +22,14 @@ class Cluster {
   // The JobSet of this name is restarted every second, this often. Some of its pods are slow to go.
   void plan_restarts(const std::string& name, int64_t count) { planned_restarts_[name] = count; }
 
+  // From then on there are three nodes, and with faults a pod may also hang or lose its node.
+  void add_nodes();
+  bool has_nodes() const { return has_nodes_; }
+  // As the API server does for these DeleteOptions.
+  void ask_to_delete(const std::string& kind, const std::string& name, const Json& options);
+  // By job: the nodes that are still lost, on which a pod of it was deleted by force.
+  const std::set<std::string>& unfenced_nodes_of(const std::string& job_uid) { return unfenced_[job_uid]; }
+
   // Null if the name is taken.
   Json create(Json object);
   const Json* find(const std::string& kind, const std::string& name) const;
@@ -46,6 +54,7 @@ class Cluster {
     std::string pod;
     int64_t seconds_left = 0;
     bool succeeded = false;
+    bool hangs = false;
   };
 
   void record(Json& object, bool deleted);
@@ -55,6 +64,9 @@ class Cluster {
   void start_pod(const Json& runner, Run& run);
   void run_pod(Json pod, Run& run, bool faults);
   void restart(Json runner, Run& run);
+  std::string node_for(const Json& runner);
+  void set_ready(const std::string& node, bool ready);
+  void let_deleted_objects_go();
   void finish(Json runner, bool succeeded);
 
   Dice& dice_;
@@ -67,6 +79,9 @@ class Cluster {
   std::set<std::string> present_uids_;
   std::set<std::string> gone_owners_;
   std::set<std::string> expired_;
+  bool has_nodes_ = false;
+  std::map<std::string, Millis> lost_nodes_;  // Until when.
+  std::map<std::string, std::set<std::string>> unfenced_;
   std::map<std::string, int64_t> planned_restarts_;
   std::map<std::string, int64_t> terminating_;  // For how many more ticks, by the pod's name.
   std::map<std::string, std::vector<double>> output_;

@@ -7,12 +7,12 @@ namespace trainledger::simulation {
 
 using Action = Effect::Action;
 
-const std::vector<std::string>& Replica::kinds() {
-  static const std::vector<std::string> kKinds = {
-      names::kClusterRuntime, names::kOptimizationJob, names::kExperiment, names::kTrial,
-      names::kTrainJob,       names::kJobSet,          names::kPod,        names::kTrialJob,
-      names::kTrialPod,       names::kPyTorchJob,      names::kJaxJob};
-  return kKinds;
+std::vector<std::string> Replica::kinds() const {
+  std::vector<std::string> all = {names::kClusterRuntime, names::kOptimizationJob, names::kExperiment, names::kTrial,
+                                  names::kTrainJob,       names::kJobSet,          names::kPod,        names::kTrialJob,
+                                  names::kTrialPod,       names::kPyTorchJob,      names::kJaxJob};
+  if (cluster_.has_nodes()) all.emplace_back(names::kNode);
+  return all;
 }
 
 Replica::Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis skew,
@@ -25,8 +25,10 @@ Replica::Replica(storage::Store& store, Cluster& cluster, Dice& dice, Millis ske
       engine_(store, clock_, this,
               {.origin = "simulation",
                .settings = {.manage = true,
+                            .stall_after = cluster.has_nodes() ? 20 * kSecond : 0,
                             .other_kinds = {names::kExperiment, names::kOptimizationJob, names::kPyTorchJob,
-                                            names::kJaxJob}},
+                                            names::kJaxJob},
+                            .recovery = cluster.has_nodes()},
                .offload = [this](const std::string&, auto work) { questions_.push_back(std::move(work)); },
                .limits = limits}) {
   for (const auto& kind : kinds()) watches_[kind].heard_at = store.head().time;
@@ -168,7 +170,9 @@ engine::Inputs Replica::advance(const engine::Round& round) {
     const reduce::Job& job = round.jobs.at(stream);
     if (reduce::lacks_pod_updates(job)) unheard_.insert(stream);
     for (const auto& [uid, record] : job.pods) {
-      if (record.output_read || reduce::primary_container(job, record).empty()) continue;
+      if (record.output_read ||
+          (cluster_.has_nodes() ? record.started_at == 0 : reduce::primary_container(job, record).empty()))
+        continue;
       const auto cursor = job.output_cursors.find(uid + "/node");
       Followed& followed =
           followed_
@@ -213,7 +217,7 @@ std::optional<engine::Input> Replica::carry_out(const Order& order) {
   if (effect.version != 0 && field(*present, "metadata", "resourceVersion") != std::to_string(effect.version))
     return std::nullopt;
   if (effect.action == Action::kDelete) {
-    cluster_.remove(effect.kind, effect.name);
+    cluster_.ask_to_delete(effect.kind, effect.name, tree_of(effect.body));
     return std::nullopt;
   }
   Json object = effect.action == Action::kUpdate ? present->patch(tree_of(effect.body)) : *present;

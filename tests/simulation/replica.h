@@ -42,7 +42,7 @@ class Replica final : public engine::Backend {
   bool current() const override;
   bool has_room() const override { return orders_.size() < 2; }
 
-  static const std::vector<std::string>& kinds();
+  std::vector<std::string> kinds() const;
 
  private:
   struct Watch {

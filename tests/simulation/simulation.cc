@@ -17,7 +17,8 @@ void SharedStore::append(const storage::Commit& commit) {
 }
 
 // Each seed has its own mix, since faults that all come at once hide one another.
-Simulation::Simulation(uint64_t seed) : has_long_job_(seed % 1000 == 300), dice_(seed) {
+Simulation::Simulation(uint64_t seed)
+    : has_long_job_(seed % 1000 == 300 && seed < kFirstSeedWithRecovery), dice_(seed) {
   const auto sometimes = [&](int64_t most) { return dice_.percent(50) ? dice_.below(most) : 0; };
   faults_ = {sometimes(30), sometimes(80), sometimes(20), sometimes(20)};
   crash_percent_ = sometimes(12);
@@ -27,6 +28,7 @@ Simulation::Simulation(uint64_t seed) : has_long_job_(seed % 1000 == 300), dice_
   // The first seeds are the oracle's, in which every report is decided on at once.
   if (seed > 3000 && seed % 2 == 1) limits_.report_pause = 2 * kSecond;
   install_runtimes(cluster_);
+  if (seed >= kFirstSeedWithRecovery) cluster_.add_nodes();
   start_replica();
   leader_->commit();
   store_.failure_percent = sometimes(15);
@@ -72,7 +74,7 @@ void Simulation::outage() {
   cluster_.tick(/*faults=*/true, dice_.one_of(std::array{kSecond, kMinute, 10 * kMinute}));
   deposed_.reset();
   if (dice_.percent(50)) return start_replica();
-  for (const auto& kind : Replica::kinds()) leader_->expire_watch(kind);
+  for (const auto& kind : leader_->kinds()) leader_->expire_watch(kind);
   leader_->send(Faults{.lost_request = 100}, /*everything=*/true);
 }
 
@@ -86,7 +88,7 @@ void Simulation::step() {
   } else if (roll < 92) {
     meddle(cluster_, dice_);
   } else if (roll < 94) {
-    leader_->expire_watch(dice_.one_of(Replica::kinds()));
+    leader_->expire_watch(dice_.one_of(leader_->kinds()));
   } else if (roll < 97) {
     outage();
   } else if (roll < 98) {
@@ -115,32 +117,38 @@ void Simulation::run() {
   const bool has_study = dice_.percent(30);
   cluster_.create(has_study ? some_study("study", dice_) : some_job("first", dice_));
   if (dice_.percent(15)) cluster_.create(some_job("second", dice_));
-  if (dice_.percent(15)) cluster_.plan_restarts("first", 1 + dice_.below(3));
+  if (dice_.percent(15) && !cluster_.has_nodes()) cluster_.plan_restarts("first", 1 + dice_.below(3));
   if (has_long_job_) {
     cluster_.create(long_job("long"));
     cluster_.plan_restarts("long", 230 + dice_.below(100));
   }
-  for (int64_t left = has_long_job_ ? 400 : 10 + dice_.below(has_study ? 80 : 50); left > 0; --left) step();
+  for (int64_t left = has_long_job_ ? 400
+                                    : 10 + dice_.below(cluster_.has_nodes() ? 160
+                                                       : has_study          ? 80
+                                                                            : 50);
+       left > 0; --left)
+    step();
 
   deposed_.reset();
   store_.failure_percent = 0;
   // The hourly list brings whatever was dropped for want of an owner; an hour also outlasts any back-off or skew.
-  constexpr int kMostHours = 12;
+  const int most_hours = cluster_.has_nodes() ? 30 : 12;
   for (int hours = 0;; ++hours) {
     const int64_t version = cluster_.version(), wanted = leader_->effects_wanted();
     settle(*leader_, cluster_, has_long_job_ ? 600 : 200);
     if (hours > 0 && version == cluster_.version() && wanted == leader_->effects_wanted() &&
         leader_->engine().next_due() == 0)
       break;
-    if (hours == kMostHours) throw Violation("it does not converge");
+    if (hours == most_hours) throw Violation("it does not converge");
     cluster_.tick(/*faults=*/false, kHour);
-    for (const auto& kind : Replica::kinds()) leader_->expire_watch(kind);
+    for (const auto& kind : leader_->kinds()) leader_->expire_watch(kind);
   }
   check_convergence(store_, cluster_);
   check_replay(store_, leader_->engine());
   check_order(store_);
   check_acknowledged(store_, acknowledged_);
   check_draws(store_);
+  check_recoveries(store_);
   check_rest();
   leader_.reset();
   if (dice_.percent(25)) check_rebuild(store_);

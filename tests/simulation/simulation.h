@@ -20,6 +20,9 @@ class SharedStore final : public storage::MemoryStore {
   Dice& dice_;
 };
 
+// From this seed on, all jobs recover, pods may hang, and nodes may be lost.
+inline constexpr uint64_t kFirstSeedWithRecovery = 1'000'000;
+
 // One seed: users and faults at random, then no more faults, then the checks. Throws a Violation.
 class Simulation {
  public:

@@ -143,7 +143,7 @@ void meddle(Cluster& cluster, Dice& dice) {
   Json object = dice.one_of(cluster.objects()).second;
   const std::string kind = kind_of(object), name = name_of(object);
   const bool is_users = owner_of(object).empty();
-  if (kind == names::kClusterRuntime || name.starts_with("long")) return;
+  if (kind == names::kClusterRuntime || kind == names::kNode || name.starts_with("long")) return;
   if (is_training_kind(kind) && is_users && dice.percent(70)) {
     const bool suspended = is_suspended(object);
     object[run_policy_path(kind) / "suspend"] = !suspended;
