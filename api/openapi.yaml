@@ -32,6 +32,7 @@ security:
 tags:
   - {name: jobs, description: Jobs and their history.}
   - {name: studies, description: Hyperparameter searches and their trials.}
+  - {name: nodes, description: "Where failures began, and which nodes recovering jobs leave out."}
   - {name: usage, description: "What jobs held, and to what end."}
   - {name: writes, description: "Changes to jobs, to studies and to what they use."}
   - {name: log, description: The events from which everything else follows.}
@@ -731,8 +732,10 @@ paths:
   /api/v1/nodes:
     get:
       operationId: listNodes
-      tags: [jobs]
-      summary: Failed attempts by the node where they began
+      tags: [nodes]
+      summary: Failed attempts by the node where they began, and each node's standing
+      description: |
+        A caller who may list all jobs also gets the nodes that are in quarantine or on probation and have no failure.
       parameters:
         - {name: node, in: query, description: Only this node., schema: {type: string}}
         - {name: since, in: query, description: Failures at or after., schema: {$ref: "#/components/schemas/Time"}}
@@ -746,14 +749,66 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/nodes/{node}/quarantine:
+    parameters:
+      - name: node
+        in: path
+        required: true
+        schema: {type: string, pattern: "^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$", examples: [gpu-7]}
+    put:
+      operationId: quarantineNode
+      tags: [nodes]
+      summary: Have recovering jobs leave a node out, from their next attempt on
+      description: On a cluster it takes `patch` on the node. It replaces the quarantine that the node may have.
+      parameters:
+        - name: for
+          in: query
+          description: "How long it lasts, up to ten years. Default: until it is lifted."
+          schema: {type: string, examples: [12h, 3d]}
+        - name: reason
+          in: query
+          description: At most 256 bytes.
+          schema: {type: string, maxLength: 256, default: an operator asked for it}
+        - name: cordon
+          in: query
+          description: Also cordon the node, as the caller. Only on a cluster.
+          schema: {type: boolean, default: false}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/OnlyNode"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: liftQuarantine
+      tags: [nodes]
+      summary: Lift a node's quarantine, and clear its strikes
+      description: On a cluster it takes `patch` on the node.
+      parameters:
+        - name: uncordon
+          in: query
+          description: Also uncordon the node, as the caller. Only on a cluster.
+          schema: {type: boolean, default: false}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/OnlyNode"}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/events:
     get:
       operationId: listEvents
       tags: [log]
       summary: Read or follow the log
       description: |
-        A caller who may list jobs only in some namespaces gets only those jobs' events. Without `pods/log`,
-        `output.saved` has no `text` or `cause`. Access is checked again while a stream runs.
+        A caller who may list jobs only in some namespaces gets only those jobs' events. `node.recorded` is only
+        for one who may list all jobs. Without `pods/log`, `output.saved` has no `text` or `cause`. Access is checked
+        again while a stream runs.
       parameters:
         - name: after
           in: query
@@ -1104,6 +1159,9 @@ components:
     InUse:
       description: A live local pod mounts the claim, and the message names it; or an API server reported a conflict.
       content: *status
+    OnlyNode:
+      description: The node is the local machine, which no job can leave out.
+      content: *status
     NotOverTls:
       description: The hooks are served only on a cluster, and only over TLS.
       content: *status
@@ -1195,7 +1253,7 @@ components:
         reason:
           type: string
           description: Why it is in this phase. It is `Parked` if its events cannot be read or acted on.
-          examples: [Unschedulable, DeadlineExceeded, Parked]
+          examples: [Unschedulable, DeadlineExceeded, Recovering, NotRecovered, Diverged, Slow, Parked]
         message:
           type: string
           description: That of a failed job ends with its failure's `cause`, if the caller may read output.
@@ -1213,7 +1271,7 @@ components:
         warnings:
           type: array
           items: {type: string}
-          description: What the backend cannot honour, and whether the loss has diverged.
+          description: What the backend cannot honour, and whether the job has diverged or is slow.
         deleted: {type: boolean}
         deletedAt: {$ref: "#/components/schemas/OptionalTime"}
         createdAt: {$ref: "#/components/schemas/Time"}
@@ -1222,15 +1280,18 @@ components:
         progress: {$ref: "#/components/schemas/Progress"}
         restarts:
           type: integer
-          description: How often its JobSet, or one of its Jobs, was restarted. A v1 job's containers count too.
+          description: How often its JobSet, or one of its Jobs, was restarted. Recoveries and a v1 job's containers count too.
         runSeconds:
           type: number
           description: |
             The sum of its ended attempts, each from `startedAt` to `finishedAt`. For the run time so far, add the time
             since the `startedAt` of an attempt that has not ended.
         gpuHours: {type: number}
-        gpuHoursLost: {type: number, description: The part that failed attempts used.}
+        gpuHoursLost: {type: number, description: The part whose work was not kept.}
         gpusHeld: {type: integer, description: What its pods hold now.}
+        goodput: {$ref: "#/components/schemas/Goodput"}
+        checkpoint: {$ref: "#/components/schemas/Checkpoint"}
+        recovery: {$ref: "#/components/schemas/Recovery"}
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: Oldest first.}
         pods:
           type: array
@@ -1245,12 +1306,60 @@ components:
             uid: {type: string}
         position: {$ref: "#/components/schemas/Position", description: That of the job's last event.}
 
+    Goodput:
+      type: object
+      description: |
+        What a job's time went into, from its first pod's start to its last event, without suspensions. Absent until it
+        has run.
+      required: [ratio, seconds, waitingSeconds, checkpointIntervalSeconds]
+      properties:
+        ratio: {type: number, minimum: 0, maximum: 1, description: The productive share of `seconds` and `waitingSeconds`.}
+        seconds: {$ref: "#/components/schemas/TimeSpent"}
+        waitingSeconds: {type: number, minimum: 0, description: Between attempts.}
+        checkpointIntervalSeconds:
+          type: [integer, "null"]
+          description: The time between checkpoints that would lose least. Null until an attempt has been interrupted.
+
+    TimeSpent:
+      type: object
+      description: In seconds, by the classes of Held.
+      required: [productive, startup, lost, stalled]
+      properties:
+        productive: {type: number, minimum: 0}
+        startup: {type: number, minimum: 0}
+        lost: {type: number, minimum: 0}
+        stalled: {type: number, minimum: 0}
+
+    Checkpoint:
+      type: object
+      description: A job's newest checkpoint. Absent if it has told of none.
+      required: [path, step, attempt, at]
+      properties:
+        path: {type: string, description: As the job gave it.}
+        step: {type: [integer, "null"]}
+        attempt: {type: integer, description: The one that saved it.}
+        at: {$ref: "#/components/schemas/Time"}
+
+    Recovery:
+      type: object
+      description: Absent for a job without recovery.
+      required: [acts, retries, countedRetries, excludedNodes, lastDecision, hangAfterSeconds]
+      properties:
+        acts: {type: boolean, description: False if the service only says what it would have done.}
+        retries: {type: integer, description: How often recovery has restarted the job.}
+        countedRetries: {type: integer, description: Those that spent the job's own `maxRestarts` or `backoffLimit`.}
+        excludedNodes: {type: array, items: {type: string}, description: Those that its newest attempt leaves out.}
+        lastDecision: {type: [string, "null"], description: "The evidence and what follows from it, in words."}
+        hangAfterSeconds:
+          type: [integer, "null"]
+          description: How long a silence may be at present. Null if none would count as a hang.
+
     Progress:
       type: object
       description: |
         The newest value of each metric. The percentage and step follow the training's own counter, and do not fall
         when ranks differ in pace or an evaluation counts its own steps.
-      required: [percentage, estimatedRemainingSeconds, step, metrics, diverged, samples, updatedAt]
+      required: [percentage, estimatedRemainingSeconds, step, metrics, diverged, slowSince, samples, updatedAt]
       properties:
         percentage: {type: [integer, "null"], minimum: 0, maximum: 100}
         estimatedRemainingSeconds: {type: [integer, "null"], minimum: 0, description: Null while suspended.}
@@ -1262,6 +1371,7 @@ components:
             them and have no series. Values are text, since JSON has no NaN.
           additionalProperties: {type: string}
         diverged: {type: [string, "null"], description: The name of a loss whose latest value is NaN or infinite.}
+        slowSince: {$ref: "#/components/schemas/OptionalTime", description: "When its pace dropped, if it is slow."}
         samples: {type: integer, description: How many there have been.}
         updatedAt: {$ref: "#/components/schemas/OptionalTime"}
 
@@ -1270,7 +1380,7 @@ components:
       description: The failure that came first in a failed attempt. Null if no pod is to blame.
       required: [reason, message, at, class, evidence, pod, rank, node, container, exitCode, lastOutput]
       properties:
-        reason: {type: string, examples: [Error, StartError, OOMKilled]}
+        reason: {type: string, examples: [Error, StartError, OOMKilled, Hung, NodeLost]}
         message: {type: string}
         at: {$ref: "#/components/schemas/OptionalTime"}
         class: {$ref: "#/components/schemas/FailureClass"}
@@ -1301,6 +1411,14 @@ components:
         finishedAt: {$ref: "#/components/schemas/OptionalTime"}
         nodes: {type: array, items: {type: string}}
         gpuHours: {type: number}
+        gpuHoursLost: {type: number, description: The part whose work was not kept. Absent if it is 0.}
+        seconds: {$ref: "#/components/schemas/TimeSpent", description: Absent if all are 0.}
+        resumedFromStep:
+          type: integer
+          description: |
+            The step that it went on from, as its first step shows; 0 if it began from the start. Absent until then, and
+            if no earlier attempt took a step.
+        lastStep: {type: integer, description: Absent until it has told of a step.}
         failure: {$ref: "#/components/schemas/Failure"}
 
     Pod:
@@ -1341,7 +1459,7 @@ components:
               position: {$ref: "#/components/schemas/Position"}
               time: {$ref: "#/components/schemas/Time"}
               type: {type: string, enum: [Normal, Warning]}
-              reason: {type: string, examples: [Created, PodStarted, Succeeded]}
+              reason: {type: string, examples: [Created, PodStarted, Recovering, WouldRecover, Succeeded]}
               message: {type: string}
               pod: {type: string}
 
@@ -1636,14 +1754,16 @@ components:
 
     Held:
       type: object
-      description: Each moment counts for the first that fits of unobserved, lost, startup, stalled and productive.
+      description: Each moment counts for the first that fits of unobserved, stalled, lost, startup and productive.
       required: [total, startup, productive, stalled, lost, unobserved]
       properties:
         total: {$ref: "#/components/schemas/Amount"}
-        startup: {$ref: "#/components/schemas/Amount", description: Until every trainer pod had started.}
+        startup: {$ref: "#/components/schemas/Amount", description: Until the work on an attempt's first step began.}
         productive: {$ref: "#/components/schemas/Amount"}
         stalled: {$ref: "#/components/schemas/Amount", description: From the last progress before a stall to the next.}
-        lost: {$ref: "#/components/schemas/Amount", description: In an attempt that failed.}
+        lost:
+          $ref: "#/components/schemas/Amount"
+          description: After the step that a later attempt resumed from, or else a failed attempt's last checkpoint.
         unobserved: {$ref: "#/components/schemas/Amount", description: In a gap in observation.}
 
     Amount: {type: [number, string], minimum: 0, pattern: "^[0-9]+$"}
@@ -1659,6 +1779,12 @@ components:
             again is answered with 200 and counted once.
           pattern: "^[A-Za-z0-9]{1,32}/[1-9][0-9]*$"
           examples: [5f3a9c01d2e47b68/1]
+        checkpoint:
+          type: [string, "null"]
+          description: The path of a checkpoint that is saved. At most 1,024 bytes, on one line and with no secret in it.
+          minLength: 1
+          maxLength: 1024
+          examples: [/checkpoints/step-500]
         trainerStatus:
           type: [object, "null"]
           additionalProperties: true
@@ -1724,7 +1850,7 @@ components:
           type: array
           items:
             type: object
-            required: [name, failures, byClass, lastFailureAt, recent]
+            required: [name, failures, byClass, lastFailureAt, recent, strikes, quarantine, probationUntil]
             properties:
               name: {type: string}
               failures: {type: integer}
@@ -1732,7 +1858,10 @@ components:
                 type: object
                 propertyNames: {$ref: "#/components/schemas/FailureClass"}
                 additionalProperties: {type: integer}
-              lastFailureAt: {$ref: "#/components/schemas/Time"}
+              lastFailureAt: {$ref: "#/components/schemas/OptionalTime"}
+              strikes: {type: integer, description: Failures of the last week that their jobs got past elsewhere.}
+              quarantine: {$ref: "#/components/schemas/Quarantine"}
+              probationUntil: {$ref: "#/components/schemas/OptionalTime", description: Null unless it is on probation.}
               recent:
                 type: array
                 maxItems: 20
@@ -1748,6 +1877,16 @@ components:
                     class: {$ref: "#/components/schemas/FailureClass"}
                     reason: {type: string}
                     at: {$ref: "#/components/schemas/Time"}
+
+    Quarantine:
+      type: [object, "null"]
+      description: Null unless the node is in quarantine now.
+      required: [since, until, reason, automatic]
+      properties:
+        since: {$ref: "#/components/schemas/Time"}
+        until: {$ref: "#/components/schemas/OptionalTime", description: Null if it lasts until it is lifted.}
+        reason: {type: string}
+        automatic: {type: boolean, description: False if an operator asked for it.}
 
     EventList:
       type: object
@@ -1770,7 +1909,8 @@ components:
                  observation.missed, job.pinned, job.finished, progress.reported, samples.recorded, output.saved,
                  timer.fired, effect.done, effect.failed, study.observed, study.deleted, study.pinned, study.finished,
                  study.resumed, study.exhausted, study.timer.fired, study.effect.failed, trial.drawn, trial.observed,
-                 trial.changed, trial.judged, trial.lost, trial.finished, output.erased, log.pruned, pods.listed]
+                 trial.changed, trial.judged, trial.lost, trial.finished, output.erased, log.pruned, pods.listed,
+                 recovery.decided, attempt.planned, pods.abandoned, node.recorded]
         version: {type: integer, minimum: 1}
         actor: {type: string}
         body:
@@ -1779,5 +1919,12 @@ components:
             Its fields depend on the type. Among them are these:
 
             - `samples.recorded` has the boolean `tensorboard`, which is true of samples from event files. Each sample
-              may have `settings`, a map of text, and the boolean `inferred`.
+              may have `settings`, a map of text, and the boolean `inferred`. One that tells of a checkpoint has
+              `checkpoint`, and may have `checkpointStep` and the boolean `saving`.
             - `output.saved` may have `cause`, and its `match` may have `hint`. Both are as in a Failure.
+            - `recovery.decided` has `trouble`, `class`, `evidence`, `verdict` and the `nodes` that it blames. The
+              boolean `retries` is absent if the job ends, and `advice` is true if nothing is done.
+            - `attempt.planned` has `attempt`, and may have `checkpoint` and the lists of nodes `excluded`,
+              `disfavoured` and `unfenced`.
+            - `pods.abandoned` has `nodes`, and may have the boolean `mayTrainOn`.
+            - `node.recorded` has `change`, which is `Noted`, `Quarantined` or `Lifted`, and the node's whole `record`.

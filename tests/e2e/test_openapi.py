@@ -38,11 +38,10 @@ def test_the_document_has_every_route_and_query_parameter() -> None:
 
 @pytest.mark.parametrize(("path", "method"), OPERATIONS)
 def test_every_route_refuses_other_parameters_and_methods(api: Client, path: str, method: str) -> None:
-    target = path.format(
-        namespace=api.namespace, name="nobody", kind="ConfigMap", trial="none", file="index.html", secret="none"
-    )
+    absent = dict.fromkeys(("name", "trial", "secret", "node"), "none")
+    target = path.format(namespace=api.namespace, kind="ConfigMap", file="index.html", **absent)
     assert "unknown parameter" in api.request(method, target, params={"surprise": 1}, status=400).json()["message"]
-    assert method.upper() in api.request("PUT", target, status=405).headers["Allow"]
+    assert method.upper() in api.request("PATCH", target, status=405).headers["Allow"]
 
 
 def test_the_index_leads_to_routes_and_a_wrong_path_to_the_document(api: Client) -> None:
