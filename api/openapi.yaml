@@ -1359,7 +1359,7 @@ components:
       description: |
         The newest value of each metric. The percentage and step follow the training's own counter, and do not fall
         when ranks differ in pace or an evaluation counts its own steps.
-      required: [percentage, estimatedRemainingSeconds, step, metrics, diverged, slowSince, samples, updatedAt]
+      required: [percentage, estimatedRemainingSeconds, step, metrics, diverged, samples, updatedAt]
       properties:
         percentage: {type: [integer, "null"], minimum: 0, maximum: 100}
         estimatedRemainingSeconds: {type: [integer, "null"], minimum: 0, description: Null while suspended.}
@@ -1371,7 +1371,7 @@ components:
             them and have no series. Values are text, since JSON has no NaN.
           additionalProperties: {type: string}
         diverged: {type: [string, "null"], description: The name of a loss whose latest value is NaN or infinite.}
-        slowSince: {$ref: "#/components/schemas/OptionalTime", description: "When its pace dropped, if it is slow."}
+        slowSince: {$ref: "#/components/schemas/Time", description: When its pace dropped. Absent unless it is slow.}
         samples: {type: integer, description: How many there have been.}
         updatedAt: {$ref: "#/components/schemas/OptionalTime"}
 
@@ -1781,7 +1781,9 @@ components:
           examples: [5f3a9c01d2e47b68/1]
         checkpoint:
           type: [string, "null"]
-          description: The path of a checkpoint that is saved. At most 1,024 bytes, on one line and with no secret in it.
+          description: |
+            The path of a checkpoint that is saved: at most 1,024 bytes, on one line and with no secret in it. It counts
+            only beside a `trainerStatus`.
           minLength: 1
           maxLength: 1024
           examples: [/checkpoints/step-500]

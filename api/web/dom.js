@@ -1,7 +1,8 @@
 // Views build fresh nodes, and `morph` brings the document in line with them. Nothing here parses markup: a string
 // can only become a text node or the value of an attribute.
 
-/** @typedef {Node | string | number | false | null | undefined | Child[]} Child */
+/** @typedef {Node | string | number | false | null | undefined | Children} Child */
+/** @typedef {{[index: number]: Child} & Pick<unknown[], "flat">} Children An array; JSDoc cannot say `Child[]` here. */
 /** @typedef {(event: any) => void} Handler */
 /** @typedef {Record<string, string | number | boolean | null | undefined | Handler>} Attributes `onX` is a handler. */
 

@@ -18,6 +18,9 @@ export const plural = (value, one, many = `${one}s`) => `${count(value)} ${value
 /** @type {(value: number) => string} */
 export const hours = (value) => (value === 0 ? "0" : value < 0.005 ? "<0.01" : HOURS.format(value));
 
+/** @type {(ratio: number) => string} */
+export const percent = (ratio) => `${(100 * ratio).toFixed(1)}%`;
+
 /**
  * @param {number | null} value
  * @param {number} digits How many are significant. There are more where a fraction would pass for a whole number.

@@ -1,7 +1,7 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Attempt, Job } from "./types.js" */
 import { h } from "./dom.js";
-import { NONE, count, hours, runTime, shorten } from "./format.js";
+import { NONE, count, duration, hours, runTime, shorten } from "./format.js";
 import { failureDetails } from "./job-summary.js";
 import { badge, card, moment, note } from "./parts.js";
 import { hrefWith } from "./route.js";
@@ -12,6 +12,9 @@ const MAX_ATTEMPTS = 100;
 /** @type {(job: Job, attempt: Attempt) => Child} */
 const failureCell = (job, { failure }) =>
   failure ? h("details", {}, h("summary", {}, failure.message), failureDetails(job, failure)) : NONE;
+
+/** @type {(step: number | undefined) => string} */
+const stepCell = (step) => (step === undefined ? NONE : count(step));
 
 /**
  * @param {Job} job
@@ -39,6 +42,21 @@ export function attemptsCard(job, now) {
         { title: "Outcome", cell: (attempt) => badge(attempt.outcome) },
         { title: "Started", cell: (attempt) => moment(attempt.startedAt) },
         { title: "Run time", class: "number", cell: (attempt) => runTime(attempt, now) },
+        job.attempts.some(({ resumedFromStep }) => resumedFromStep !== undefined) && {
+          title: "Resumed from",
+          class: "number",
+          cell: ({ resumedFromStep }) => stepCell(resumedFromStep),
+        },
+        job.attempts.some(({ lastStep }) => lastStep !== undefined) && {
+          title: "Last step",
+          class: "number",
+          cell: ({ lastStep }) => stepCell(lastStep),
+        },
+        job.attempts.some(({ seconds }) => seconds?.lost) && {
+          title: "Lost",
+          class: "number",
+          cell: ({ seconds }) => duration(seconds?.lost || null),
+        },
         job.gpuHours > 0 && { title: "GPU-hours", class: "number", cell: (attempt) => hours(attempt.gpuHours) },
         { title: "Nodes", cell: ({ nodes }) => h("span", { title: nodes.join(", ") }, shorten(nodes.join(", "), 32)) },
         { title: "First failure", class: "wrap", cell: (attempt) => failureCell(job, attempt) },

@@ -2,8 +2,8 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Live, Result } from "./live.js" */
-/** @import { Plot } from "./line-chart.js" */
-/** @import { Curve, Job } from "./types.js" */
+/** @import { Axis, Line, Mark, Plot } from "./line-chart.js" */
+/** @import { Attempt, Curve, Job, Sample } from "./types.js" */
 import { urlOf } from "./api.js";
 import { changeButton, selectField } from "./controls.js";
 import { axisOf, curvePoints, lossesFirst, scaleField } from "./curves.js";
@@ -45,6 +45,41 @@ const outlineOf = memo(
   },
 );
 
+/** @typedef {{attempt: number, step: number}} Setback An attempt that went back to a step which had been passed. */
+
+/**
+ * @param {Attempt[]} attempts
+ * @returns {Setback[]}
+ */
+function setbacksOf(attempts) {
+  /** @type {Setback[]} */
+  const setbacks = [];
+  let reached = 0;
+  for (const { number, resumedFromStep, lastStep } of attempts) {
+    if (resumedFromStep !== undefined && resumedFromStep < reached)
+      setbacks.push({ attempt: number, step: resumedFromStep });
+    reached = lastStep ?? reached;
+  }
+  return setbacks;
+}
+
+/**
+ * @param {Setback[]} setbacks
+ * @param {Curve[]} curves
+ * @param {Line[]} lines Those of the curves.
+ * @param {Axis} axis
+ * @returns {Mark[]} At the step that each attempt went back to, or else at its first point.
+ */
+function marksOf(setbacks, curves, lines, axis) {
+  return setbacks.flatMap(({ attempt, step }) => {
+    const firsts = curves.flatMap(
+      ({ points }, index) => lines[index].points[points.findIndex((point) => point.attempt === attempt)]?.x ?? [],
+    );
+    if (axis !== "step" && !firsts.length) return [];
+    return { x: axis === "step" ? step : Math.min(...firsts), label: `attempt ${attempt}` };
+  });
+}
+
 /** @type {WeakMap<Curve[], {choices: string, plot: Plot}>} A chart is drawn again only for another plot. */
 const plots = new WeakMap();
 
@@ -55,17 +90,26 @@ const plots = new WeakMap();
  * @param {Record<string, string>} query
  * @returns {Plot}
  */
-function plotOf(curves, sources, { createdAt }, { x, scale }) {
-  const choices = JSON.stringify([x, scale, sources]);
+function plotOf(curves, sources, { createdAt, attempts }, { x, scale }) {
+  const setbacks = setbacksOf(attempts);
+  const choices = JSON.stringify([x, scale, sources, setbacks]);
   const known = plots.get(curves);
   if (known?.choices === choices) return known.plot;
-  const axis = x === "time" ? "time" : axisOf(curves);
+  const ownAxis = axisOf(curves);
+  const axis = x === "time" ? "time" : ownAxis;
+  /** @type {(sample: Sample) => boolean} Steps that start again in each epoch do not tell. */
+  const isUndone = ({ attempt, step }) =>
+    ownAxis === "step" && setbacks.some((setback) => setback.attempt > attempt && setback.step < (step ?? 0));
   const lines = curves.map((curve) => ({
     label: curve.source,
     tone: `series-${Math.max(sources.indexOf(curve.source), 0) % COLOURS}`,
-    points: curvePoints(curve, axis, Date.parse(createdAt)),
+    points: curvePoints(curve, axis, Date.parse(createdAt)).map((point, index) => ({
+      ...point,
+      undone: isUndone(curve.points[index]),
+    })),
   }));
-  const plot = { label: curves[0]?.name ?? "", x: axis, log: scale === "log", lines };
+  const marks = marksOf(setbacks, curves, lines, axis);
+  const plot = { label: curves[0]?.name ?? "", x: axis, log: scale === "log", lines, marks };
   plots.set(curves, { choices, plot });
   return plot;
 }
@@ -94,6 +138,7 @@ function chart(curves, plot) {
       "div",
       { class: "legend" },
       legend,
+      plot.lines.some(({ points }) => points.some(({ undone }) => undone)) && muted("faint: lost to a restart"),
       plot.x === "point" && muted("by point, not step"),
       drawn < total && muted(`${count(drawn)} of ${count(total)} points, peaks kept`),
     ),

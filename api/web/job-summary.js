@@ -3,7 +3,7 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Failure, Job } from "./types.js" */
 import { h } from "./dom.js";
-import { NONE, count, duration, hours, jobRunTime, plainOutput, plural } from "./format.js";
+import { NONE, count, duration, hours, jobRunTime, percent, plainOutput, plural } from "./format.js";
 import { ago, badge, fact, moment, muted, note, progressBar } from "./parts.js";
 import { hrefWith } from "./route.js";
 import { reasonBox } from "./subject.js";
@@ -87,6 +87,7 @@ export function jobFacts(job, now) {
     fact("Run time", jobRunTime(job, now), job.startedAt ? ["from ", moment(job.startedAt)] : "not started"),
     fact("Last sample", progress.updatedAt ? ago(progress.updatedAt, now) : NONE, `${count(progress.samples)} in all`),
     fact("Attempts", job.attempts.length, plural(job.restarts, "restart")),
-    job.gpuHours > 0 && fact("GPU-hours", hours(job.gpuHours), `${hours(job.gpuHoursLost)} lost to failures`),
+    job.goodput && fact("Goodput", percent(job.goodput.ratio), `${duration(job.goodput.seconds.lost)} lost`),
+    job.gpuHours > 0 && fact("GPU-hours", hours(job.gpuHours), `${hours(job.gpuHoursLost)} lost`),
   );
 }

@@ -7,6 +7,7 @@ import { urlOf } from "./api.js";
 import { h } from "./dom.js";
 import { attemptsCard } from "./job-attempts.js";
 import { metricCards } from "./job-curves.js";
+import { goodputCard } from "./job-goodput.js";
 import { objectsTab } from "./job-objects.js";
 import { outputCard } from "./job-output.js";
 import { jobFacts, jobReason } from "./job-summary.js";
@@ -44,7 +45,12 @@ export function jobView(live, named, query) {
       if (tab === "events") return loaded(timeline, () => eventsCard(happened, { rewinds: true }));
       if (tab === "output") return outputCard(live, job, query);
       if (tab === "objects") return objectsTab(live, job, at);
-      return [metricCards(live, job, query), podTimeline(job, happened, now, query), attemptsCard(job, now)];
+      return [
+        metricCards(live, job, query),
+        goodputCard(job, now),
+        podTimeline(job, happened, now, query),
+        attemptsCard(job, now),
+      ];
     }
 
     const study =

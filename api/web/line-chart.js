@@ -12,10 +12,12 @@ import { Scale } from "./scale.js";
  * @property {string} [place] What to call its `x`, if the axis does not say enough.
  * @property {string} [href]
  * @property {boolean} [startsAnew] It is not joined to the point before.
+ * @property {boolean} [undone] It is of work that was lost, and is drawn faintly.
  */
 /** @typedef {{label: string, tone: string, points: Point[], shape?: "steps" | "dots", href?: string}} Line */
 /** @typedef {"step" | "point" | "time" | "trial"} Axis */
-/** @typedef {{label: string, x: Axis, log: boolean, lines: Line[], goal?: number | null}} Plot */
+/** @typedef {{x: number, label: string}} Mark An upright line. */
+/** @typedef {{label: string, x: Axis, log: boolean, lines: Line[], goal?: number | null, marks?: Mark[]}} Plot */
 
 const MARGIN = { top: 20, right: 14, bottom: 22 };
 const CHARACTER_WIDTH = 7;
@@ -24,6 +26,9 @@ const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSig
 
 /** @type {(tick: number) => string} */
 const tickText = (tick) => (Math.abs(tick) >= 1e4 && Math.abs(tick) < 1e15 ? COMPACT.format(tick) : number(tick, 8));
+
+/** @type {(point: Point) => boolean} */
+const isUndone = (point) => !!point.undone;
 
 /** @extends {Widget<Plot>} */
 export class LineChart extends Widget {
@@ -53,12 +58,12 @@ export class LineChart extends Widget {
 
   /** @returns {void} */
   draw() {
-    const { label, lines, log, goal, x: unit } = this.model;
+    const { label, lines, log, goal, marks = [], x: unit } = this.model;
     if (!this.firstChild) this.append(this.#picture, this.#marker, this.#readout);
     Object.assign(this, { tabIndex: 0, role: "group", ariaLabel: `Chart of ${label} by ${unit}` });
 
     const points = lines.flatMap((line) => line.points);
-    const xs = Scale.covering(points.map((point) => point.x));
+    const xs = Scale.covering([...points, ...marks].map(({ x }) => x));
     const ys = Scale.covering([goal ?? NaN, ...points.map((point) => point.y)], log);
     const bottom = this.clientHeight - MARGIN.bottom;
     const right = this.clientWidth - MARGIN.right;
@@ -87,11 +92,17 @@ export class LineChart extends Widget {
           svg("path", { class: "goal", d: `M${left} ${this.#top(goal)}H${right}` }),
           svg("text", { class: "goal", x: left + 4, y: this.#top(goal) - 4 }, "goal"),
         ],
+      marks.length > 0 &&
+        svg("path", { class: "mark", d: marks.map(({ x }) => `M${this.#left(x)} ${MARGIN.top}V${bottom}`).join("") }),
+      this.#markLabels(marks, right),
+      lines
+        .filter((line) => line.points.some(isUndone))
+        .map((line) => svg("path", { class: `undone line ${line.tone}`, d: this.#trace(line, isUndone) })),
       lines.map((line) => {
         const shape = line.shape === "dots" ? `dots ${points.length > MANY_DOTS ? "many" : ""}` : "";
         return svg("path", {
           class: `line ${shape} ${line.tone} ${line.points.length === 1 ? "dots" : ""}`,
-          d: this.#trace(line),
+          d: this.#trace(line, (point) => !isUndone(point)),
         });
       }),
       lost.length > 0 && [
@@ -103,19 +114,39 @@ export class LineChart extends Widget {
   }
 
   /**
+   * @param {Mark[]} marks
+   * @param {number} limit The right edge.
+   * @returns {SVGElement[]} Those that have room, from the right.
+   */
+  #markLabels(marks, limit) {
+    return marks
+      .toSorted((a, b) => a.x - b.x)
+      .reverse()
+      .flatMap(({ x, label }) => {
+        const left = this.#left(x) + 4;
+        if (left + CHARACTER_WIDTH * label.length > limit) return [];
+        limit = left;
+        return svg("text", { class: "mark", x: left, y: MARGIN.top + 8 }, label);
+      });
+  }
+
+  /**
    * @param {Line} line
+   * @param {(point: Point) => boolean} isDrawn Whether the stretch that leads to a point is.
    * @returns {string}
    */
-  #trace({ points, shape }) {
+  #trace({ points, shape }, isDrawn = () => true) {
     let path = "";
     let joined = false;
+    let jump = "";
     for (const point of points) {
       const [x, y] = [this.#left(point.x), this.#top(point.y)];
-      if (Number.isFinite(y)) {
+      if (Number.isFinite(y) && isDrawn(point)) {
         // `h0` gives a point that has no neighbours its round cap.
         if (!joined || point.startsAnew || shape === "dots") path += `M${x} ${y}h0`;
-        else path += shape === "steps" ? `H${x}V${y}` : `L${x} ${y}`;
+        else path += jump + (shape === "steps" ? `H${x}V${y}` : `L${x} ${y}`);
       }
+      jump = isDrawn(point) ? "" : `M${x} ${y}`;
       joined = Number.isFinite(y);
     }
     return path;
@@ -173,7 +204,7 @@ export class LineChart extends Widget {
     );
     morph(
       this.#readout,
-      `${line.label}, ${point.place ?? where}: `,
+      `${line.label}, ${point.place ?? where}${point.undone ? " (lost)" : ""}: `,
       h("strong", {}, point.text ? value(point.text) : number(point.y)),
     );
   }

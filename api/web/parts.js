@@ -21,6 +21,7 @@ export const badges = ({ phase, stuck, deleted, progress }) =>
     badge(phase),
     stuck && badge("Stuck"),
     progress?.diverged && badge("Diverged"),
+    progress?.slowSince && badge("Slow"),
     deleted && badge("Deleted"),
   );
 

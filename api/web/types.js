@@ -33,12 +33,36 @@
  * @property {number} runSeconds Of the attempts that have ended.
  * @property {number} gpuHours
  * @property {number} gpuHoursLost
+ * @property {Goodput} [goodput]
+ * @property {Checkpoint} [checkpoint] The newest.
+ * @property {Recovery} [recovery]
  * @property {Attempt[]} attempts
  * @property {Pod[]} pods
  * @property {{name: string, uid: string} | null} study
  */
 
 /** @typedef {Subject & JobFields} Job */
+
+/** @typedef {Record<"productive" | "startup" | "lost" | "stalled", number>} TimeSpent */
+/** @typedef {{path: string, step: number | null, attempt: number, at: string}} Checkpoint */
+
+/**
+ * @typedef {object} Goodput
+ * @property {number} ratio
+ * @property {TimeSpent} seconds
+ * @property {number} waitingSeconds Between attempts.
+ * @property {number | null} checkpointIntervalSeconds
+ */
+
+/**
+ * @typedef {object} Recovery
+ * @property {boolean} acts Else it only says what it would have done.
+ * @property {number} retries
+ * @property {number} countedRetries
+ * @property {string[]} excludedNodes
+ * @property {string | null} lastDecision
+ * @property {number | null} hangAfterSeconds
+ */
 
 /**
  * @typedef {object} Progress
@@ -47,6 +71,7 @@
  * @property {number | null} step
  * @property {Record<string, string>} metrics
  * @property {string | null} diverged The loss whose latest value is not finite.
+ * @property {string} [slowSince]
  * @property {number} samples
  * @property {string | null} updatedAt
  */
@@ -74,6 +99,9 @@
  * @property {string | null} finishedAt
  * @property {string[]} nodes
  * @property {number} gpuHours
+ * @property {TimeSpent} [seconds]
+ * @property {number} [resumedFromStep]
+ * @property {number} [lastStep]
  * @property {Failure | null} failure
  */
 

@@ -8,7 +8,7 @@
 import { url } from "./api.js";
 import { csvButton, dateField, filterBar, selectField, startOfDay, textField } from "./controls.js";
 import { h } from "./dom.js";
-import { count, hours, plural } from "./format.js";
+import { count, hours, percent, plural } from "./format.js";
 import { card, empty, fact, loaded, named, note } from "./parts.js";
 import { hrefOf, hrefWith } from "./route.js";
 import { stackedBar } from "./stacked-bar.js";
@@ -155,7 +155,7 @@ const describe = (where) =>
 function totals(total, resource) {
   const held = total[resource];
   const parts = CLASSES.map(([name, title]) => {
-    const share = held.total > 0 && `${((100 * held[name]) / held.total).toFixed(1)}%`;
+    const share = held.total > 0 && percent(held[name] / held.total);
     return fact(title, h("span", { class: `key ${name}` }, hours(held[name])), share);
   });
   return h("dl", { class: "facts" }, fact(UNITS[resource], hours(held.total), plural(total.jobs, "job")), parts);
