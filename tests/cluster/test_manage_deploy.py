@@ -30,6 +30,8 @@ EVERYTHING = {
     "outputSize": "4Gi",
     "jobOutputSize": "16Mi",
     "stallAfter": "1h",
+    "recovery": True,
+    "notify": {"existingSecret": "chat"},
     "startupDeadline": "30m",
     "ttlAfterFinished": "24h",
     "gangScheduler": "volcano",
@@ -182,6 +184,41 @@ def test_output_is_followed_within_budgets_unless_turned_off():
     assert ("get", "pods/log") in grants({})
 
 
+def test_recovery_is_off_and_rhythms_are_learned_by_default():
+    def flags(values: Object) -> list[str]:
+        return [flag for flag in pod_of(values)["containers"][0]["args"] if flag.startswith(("--stall", "--recovery"))]
+
+    assert flags({}) == flags(MANAGING) == ["--stall-after=auto"]
+    assert flags({"recovery": True, "stallAfter": 0}) == ["--stall-after=0", "--recovery"]
+    assert flags(EVERYTHING) == ["--stall-after=1h", "--recovery"]
+    with pytest.raises(AssertionError, match="recovery"):
+        flags({"recovery": "false"})
+
+
+def test_the_webhooks_url_comes_only_from_a_secret():
+    def source(**notify: str) -> Object | None:
+        (container,) = pod_of({"notify": notify})["containers"]
+        assert "notify" not in str(container["args"]).lower()
+        return next((item["valueFrom"] for item in container["env"] if item["name"] == "TRAINLEDGER_NOTIFY_URL"), None)
+
+    assert source() is None
+    assert source(existingSecret="chat") == {"secretKeyRef": {"name": "chat", "key": "url"}}
+    assert source(existingSecret="chat", urlKey="hook") == {"secretKeyRef": {"name": "chat", "key": "hook"}}
+    with pytest.raises(AssertionError, match="url"):
+        source(url="http://127.0.0.1/hook")
+
+
+def test_any_managed_job_can_ask_for_recovery_and_no_node_is_written():
+    def verbs(values: Object, name: str) -> set[str]:
+        return {verb for verb, granted in grants(values) if granted == name}
+
+    assert grants({"recovery": True}) == grants({})
+    assert grants(MANAGING | {"recovery": True}) == grants(MANAGING)
+    assert verbs(MANAGING, "pods") == verbs({"manage": ["experiments"]}, "pods") == {"list", "watch", "delete"}
+    assert verbs({"manage": ["jaxjobs"]}, "pods") == {"list", "watch", "patch", "delete"}
+    assert verbs({}, "nodes") == verbs(EVERYTHING, "nodes") == {"list", "watch"}
+
+
 def test_plain_http_is_used_only_when_asked_for():
     for plain, scheme, port in ((False, "HTTPS", "https"), (True, "HTTP", "http")):
         (container,) = pod_of({"plainHttp": plain})["containers"]
@@ -196,14 +233,14 @@ def test_each_managed_kind_adds_only_the_writes_that_it_needs():
         return {name for verb, name in added if verb not in ("get", "list") and not name.endswith("/finalizers")}
 
     katib = {"experiments", "experiments/status", "trials", "trials/status"}
-    assert written("experiments") == katib | {"jobs", "trainjobs", "pytorchjobs", "jaxjobs", "events"}
+    assert written("experiments") == katib | {"jobs", "pods", "trainjobs", "pytorchjobs", "jaxjobs", "events"}
     assert written("optimizationjobs") == {"optimizationjobs/status", "trainjobs", "events"}
-    children = {"jobsets", "jobs", "services", "configmaps", "podgroups", "events"}
+    children = {"jobsets", "jobs", "pods", "services", "configmaps", "podgroups", "events"}
     runtimes = {"trainingruntimes", "clustertrainingruntimes"}
     assert written("trainjobs") == children | runtimes | {"trainjobs/status", "secrets"}
     assert {verb for verb, name in grants(MANAGING) - grants({}) if name == "jobs"} == {"delete"}
     for kind in ("pytorchjobs", "jaxjobs"):
-        assert written(kind) == children | {"pods", kind, f"{kind}/status"}
+        assert written(kind) == children | {kind, f"{kind}/status"}
 
 
 def loopback_flags(deployment: Object, port: int, patterns: Path, host: str = "127.0.0.1") -> list[str]:

@@ -17,8 +17,11 @@ followOutput: true
 # Budgets for kept output, before compression: of the whole store, and of each job.
 outputSize: 1Gi
 jobOutputSize: 64Mi
-# A job whose progress stops for this long is stalled; 0 is never.
-stallAfter: 15m
+# A job whose progress stops for this long is stalled. auto learns each job's rhythm, and 0 is never.
+stallAfter: auto
+# Restart every job that crashes, hangs or loses a node, unless its annotation trainledger/recovery is "false". Otherwise
+# only those with "true" are. Of a kind that is not managed, the timeline only says what would have been done.
+recovery: false
 # Further output patterns that class a failure, e.g. {name: link-down, class: infrastructure, pattern: "link is down"}.
 failurePatterns: []
 
@@ -66,6 +69,12 @@ clientConfigMap:
 
 # Up to five job labels that become metric labels, to route alerts by, e.g. [team, kueue.x-k8s.io/queue-name].
 metricLabels: []
+
+# Post each failure, recovery, stall and quarantine to a webhook.
+notify:
+  # A Secret with its http or https URL, which is read at start-up.
+  existingSecret: ""
+  urlKey: url
 
 monitoring:
   # Needs the Prometheus Operator, as do the rules. Its token may list jobs and studies.

@@ -71,8 +71,13 @@
 - {apiGroups: [kubeflow.org], resources: [{{ . }}/finalizers], verbs: [update]}
 {{- end }}
 {{- if include "trainledger.legacyKinds" . }}
-# Workers are labelled with their index, and pods that the training operator left are stopped.
-- {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
+# Workers are labelled with their index.
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+{{- end }}
+{{- if without .Values.manage "optimizationjobs" }}
+# Any job may ask for recovery, which deletes its pods on a lost node by force. Pods that the training operator left
+# are stopped too.
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- end }}
 {{- if without .Values.manage "experiments" "optimizationjobs" }}
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, create, patch, delete]}

@@ -78,6 +78,9 @@ spec:
             - --plain-http
             {{- end }}
             - --stall-after={{ .Values.stallAfter }}
+            {{- if .Values.recovery }}
+            - --recovery
+            {{- end }}
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
             {{- end }}
@@ -161,6 +164,12 @@ spec:
             {{- if $postgres.caSecret }}
             - {name: PGSSLMODE, value: verify-full}
             - {name: PGSSLROOTCERT, value: /etc/trainledger/postgres/ca.crt}
+            {{- end }}
+            {{- with (.Values.notify).existingSecret }}
+            # A webhook's URL is its credential, so it stays off the command line.
+            - name: TRAINLEDGER_NOTIFY_URL
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: {{ $.Values.notify.urlKey | default "url" | quote }}}
             {{- end }}
           volumeMounts:
             - {name: store, mountPath: /var/lib/trainledger}
