@@ -16,7 +16,7 @@ groups:
           summary: '{{ or $labels.name "A job" }} in {{ $labels.namespace }} is stuck'
           description: '`trainledger get jobs -n {{ $labels.namespace }}` gives the reason.'
 
-      # The service has already waited for --stall-after.
+      # The service has already waited for as long as the job may be silent.
       - alert: TrainledgerJobStalled
         expr: |
           max without (instance, pod, reason) (trainledger_job_stuck{reason="Stalled"})
@@ -59,6 +59,62 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $value | humanizePercentage }} of the jobs that ended in {{ $labels.namespace }} in the last hour failed'
+
+  - name: trainledger-recovery
+    rules:
+      # A young job's time is mostly its start.
+      - alert: TrainledgerGoodputLow
+        expr: |
+          max without (instance, pod) (trainledger_job_goodput_ratio) < 0.8
+          and sum without (use) (max without (instance, pod) (trainledger_job_time_seconds)) > 6 * 3600
+          and on (namespace, kind, name) trainledger_job_info{phase=~"Pending|Running"}
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.name }} in {{ $labels.namespace }} has a goodput of {{ $value | humanizePercentage }}'
+          description: '`trainledger describe {{ $labels.name }} -n {{ $labels.namespace }}` says what took the rest.'
+
+      - alert: TrainledgerJobRecoveringOften
+        expr: |
+          max without (instance, pod) (trainledger_job_recoveries)
+          - min without (instance, pod) (min_over_time(trainledger_job_recoveries[1h]))
+          >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.name }} in {{ $labels.namespace }} was restarted {{ $value }} times in the last hour'
+
+      # Only a job with recovery has job_recoveries. Here and below, a trial is left to its study.
+      - alert: TrainledgerJobNotRecovered
+        expr: |
+          max without (instance, pod) (trainledger_job_recoveries)
+          and on (namespace, kind, name) trainledger_job_info{phase="Failed", study=""}
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.name }} in {{ $labels.namespace }} has failed, and is not restarted'
+
+      - alert: TrainledgerJobDiverged
+        expr: |
+          max without (instance, pod) (trainledger_job_diverged)
+          and on (namespace, kind, name) trainledger_job_info{study=""}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The loss of {{ $labels.name }} in {{ $labels.namespace }} is not finite
+
+      - alert: TrainledgerJobSlow
+        expr: max without (instance, pod) (trainledger_job_slow)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.name }} in {{ $labels.namespace }} has slowed down, and stays slow'
+
+      # An operator knows of their own quarantines.
+      - alert: TrainledgerNodeQuarantined
+        expr: max without (instance, pod) (trainledger_node_quarantined{by="trainledger"})
+        labels: {severity: warning}
+        annotations:
+          summary: Node {{ $labels.node }} is in quarantine
+          description: '`trainledger nodes` gives the reason.'
 
   - name: trainledger-service
     rules:

@@ -119,6 +119,105 @@ tests:
             exp_annotations: {summary: 75% of the jobs that ended in ml in the last hour failed}
       - {eval_time: 70m, alertname: TrainledgerFailureRateHigh}
 
+  - name: Low goodput alerts for a job that is old enough and goes on
+    interval: 1m
+    input_series:
+      - {series: 'trainledger_job_goodput_ratio{pod="a", namespace="ml", name="train", label_team="vision"}', values: 0.75x60}
+      - {series: 'trainledger_job_goodput_ratio{pod="b", namespace="ml", name="train", label_team="vision"}', values: 0.75x60}
+      - {series: 'trainledger_job_time_seconds{pod="a", namespace="ml", name="train", label_team="vision", use="productive"}', values: 18000x60}
+      - {series: 'trainledger_job_time_seconds{pod="a", namespace="ml", name="train", label_team="vision", use="lost"}', values: 6000x60}
+      - {series: 'trainledger_job_info{pod="a", namespace="ml", name="train", phase="Running"}', values: 1x40 stale}
+      - {series: 'trainledger_job_info{pod="a", namespace="ml", name="train", phase="Succeeded"}', values: _x41 1x15}
+      # Too young, unless the replicas were added up.
+      - {series: 'trainledger_job_goodput_ratio{pod="a", namespace="ml", name="young"}', values: 0.5x60}
+      - {series: 'trainledger_job_time_seconds{pod="a", namespace="ml", name="young", use="startup"}', values: 12000x60}
+      - {series: 'trainledger_job_time_seconds{pod="b", namespace="ml", name="young", use="startup"}', values: 12000x60}
+      - {series: 'trainledger_job_info{pod="a", namespace="ml", name="young", phase="Running"}', values: 1x60}
+      - {series: 'trainledger_job_goodput_ratio{pod="a", namespace="ml", name="well"}', values: 0.97x60}
+      - {series: 'trainledger_job_time_seconds{pod="a", namespace="ml", name="well", use="productive"}', values: 90000x60}
+      - {series: 'trainledger_job_info{pod="a", namespace="ml", name="well", phase="Running"}', values: 1x60}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: TrainledgerGoodputLow}
+      - eval_time: 31m
+        alertname: TrainledgerGoodputLow
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, name: train, label_team: vision}
+            exp_annotations:
+              summary: train in ml has a goodput of 75%
+              description: "`trainledger describe train -n ml` says what took the rest."
+      - {eval_time: 42m, alertname: TrainledgerGoodputLow}
+
+  - name: Recoveries alert if they come close together, and count across a replaced pod
+    interval: 1m
+    input_series:
+      - {series: 'trainledger_job_recoveries{pod="a", namespace="ml", name="train"}', values: 7x5 8 9 stale}
+      - {series: 'trainledger_job_recoveries{pod="b", namespace="ml", name="train"}', values: _x9 9 10x90}
+      - {series: 'trainledger_job_recoveries{pod="a", namespace="ml", name="steady"}', values: 20x9 21x39 22x39 23x19}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: TrainledgerJobRecoveringOften}
+      - eval_time: 11m
+        alertname: TrainledgerJobRecoveringOften
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, name: train}
+            exp_annotations: {summary: train in ml was restarted 3 times in the last hour}
+      - {eval_time: 95m, alertname: TrainledgerJobRecoveringOften}
+
+  - name: A failure alerts if the job had recovery and is no trial
+    interval: 1m
+    input_series:
+      - {series: 'trainledger_job_recoveries{namespace="ml", name="train", label_team="vision"}', values: 0x20}
+      - {series: 'trainledger_job_info{namespace="ml", name="train", phase="Running"}', values: 1x4 stale}
+      - {series: 'trainledger_job_info{namespace="ml", name="train", phase="Failed"}', values: _x5 1x15}
+      - {series: 'trainledger_job_info{namespace="ml", name="plain", phase="Failed"}', values: 1x20}
+      - {series: 'trainledger_job_recoveries{namespace="ml", name="trial"}', values: 0x20}
+      - {series: 'trainledger_job_info{namespace="ml", name="trial", phase="Failed", study="tune"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: TrainledgerJobNotRecovered}
+      - eval_time: 6m
+        alertname: TrainledgerJobNotRecovered
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, name: train, label_team: vision}
+            exp_annotations: {summary: "train in ml has failed, and is not restarted"}
+
+  - name: A slow job alerts, and so does a diverged one that is no trial and does not come back
+    interval: 1m
+    input_series:
+      - {series: 'trainledger_job_slow{pod="a", namespace="ml", name="train"}', values: 1x20}
+      - {series: 'trainledger_job_slow{pod="b", namespace="ml", name="train"}', values: 1x20}
+      - {series: 'trainledger_job_diverged{pod="a", namespace="ml", name="train"}', values: 1 1 stale _x7 1x10}
+      - {series: 'trainledger_job_info{pod="a", namespace="ml", name="train"}', values: 1x20}
+      - {series: 'trainledger_job_diverged{pod="a", namespace="ml", name="trial"}', values: 1x20}
+      - {series: 'trainledger_job_info{pod="a", namespace="ml", name="trial", study="tune"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: TrainledgerJobSlow}
+      - eval_time: 6m
+        alertname: TrainledgerJobSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, name: train}
+            exp_annotations: {summary: "train in ml has slowed down, and stays slow"}
+      - {eval_time: 6m, alertname: TrainledgerJobDiverged}
+      - eval_time: 16m
+        alertname: TrainledgerJobDiverged
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ml, name: train}
+            exp_annotations: {summary: The loss of train in ml is not finite}
+
+  - name: A quarantine alerts unless an operator asked for it
+    interval: 1m
+    input_series:
+      - {series: 'trainledger_node_quarantined{pod="a", node="gpu-7", by="trainledger"}', values: _x5 1x5}
+      - {series: 'trainledger_node_quarantined{pod="b", node="gpu-7", by="trainledger"}', values: _x5 1x5}
+      - {series: 'trainledger_node_quarantined{pod="a", node="gpu-8", by="operator"}', values: 1x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: TrainledgerNodeQuarantined}
+      - eval_time: 6m
+        alertname: TrainledgerNodeQuarantined
+        exp_alerts:
+          - exp_labels: {severity: warning, node: gpu-7, by: trainledger}
+            exp_annotations:
+              summary: Node gpu-7 is in quarantine
+              description: "`trainledger nodes` gives the reason."
+
   - name: Lag alerts if it lasts
     interval: 1m
     input_series:

@@ -66,7 +66,7 @@ def build() -> Dashboard:
                     "GPU-hours of attempts that ended in the hour before",
                     {
                         "all": added("gpu_seconds_total", "1h") + " / 3600",
-                        "lost to failures": added("gpu_lost_seconds_total", "1h") + " / 3600",
+                        "lost": added("gpu_lost_seconds_total", "1h") + " / 3600",
                     },
                 ),
             ],

@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .layout import cell, dashboard, link, variable
-from .panels import chart, counts, number, phases, rows, word
+from .panels import chart, counts, number, phases, rows, uses, word
 from .promql import last_seen, series
 
 CHOSEN = ('namespace="$namespace"', 'name="$name"')
@@ -50,6 +50,10 @@ def build() -> Dashboard:
                 phases("Phases", value("job_info", by="phase"), width=8),
                 counts("Stuck, by reason", {"{{reason}}": value("job_stuck", by="reason")}, width=8),
                 counts("Restarts over time", {"restarts": value("job_restarts")}, width=8),
+            ],
+            "Goodput": [
+                chart("Goodput over time", {"goodput": value("job_goodput_ratio")}, unit="percentunit").max(1),
+                uses("What its time went into", value("job_time_seconds", by="use")),
             ],
             # Each metric has a scale of its own, so each gets a panel.
             "Training metrics": [

@@ -8,7 +8,7 @@ from grafana_foundation_sdk.models import dashboard as models
 from grafana_foundation_sdk.models.common import DataSourceRef
 
 DATA_SOURCE = DataSourceRef(type_val="prometheus", uid="${datasource}")
-PAGES = ("fleet", "job", "study", "service")
+PAGES = ("fleet", "job", "study", "recovery", "service")
 
 
 def address(page: str, **variables: str) -> str:
@@ -71,7 +71,7 @@ def dashboard(
 
 
 def _top_link(origin: str, page: str) -> builders.DashboardLink:
-    # The service's namespace is its own, not that of a job; and only the fleet takes several.
+    # The service's namespace is its own, not that of a job; and only the fleet and recovery take several.
     keeps_namespace = origin in ("job", "study") and page != "service"
     url = address(page, namespace="${namespace}") if keeps_namespace else address(page)
     built = builders.DashboardLink(page.capitalize()).type(models.DashboardLinkType.LINK).url(url).keep_time(True)

@@ -20,6 +20,7 @@ PHASE_COLORS = {
     "Failed": "red",
     "Deleted": "gray",
 }
+USE_COLORS = {"productive": "green", "startup": "blue", "lost": "red", "stalled": "orange", "waiting": "gray"}
 
 
 def number(
@@ -77,10 +78,12 @@ def counts(title: str, lines: Mapping[str, str], *, width: int = 12) -> timeseri
 
 
 def phases(title: str, expression: str, *, width: int = 12) -> timeseries.Panel:
-    panel = counts(title, {"{{phase}}": expression}, width=width)
-    for phase, color in PHASE_COLORS.items():
-        panel.override_by_name(phase, [models.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": color})])
-    return panel
+    return _colored(counts(title, {"{{phase}}": expression}, width=width), PHASE_COLORS)
+
+
+def uses(title: str, expression: str) -> timeseries.Panel:
+    """Seconds, stacked by what they went into."""
+    return _colored(counts(title, {"{{use}}": expression}).unit("s"), USE_COLORS)
 
 
 def rows(
@@ -104,6 +107,12 @@ def rows(
 def matrix(title: str, expression: str, *, row: str, column: str, cell: str = "Value") -> table.Panel:
     fields = {"rowField": row, "columnField": column, "valueField": cell}
     return _table(title, expression, 12).with_transformation(_transformation("groupingToMatrix", fields))
+
+
+def _colored(panel: timeseries.Panel, colors: Mapping[str, str]) -> timeseries.Panel:
+    for legend, color in colors.items():
+        panel.override_by_name(legend, [models.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": color})])
+    return panel
 
 
 def _table(title: str, expression: str, width: int) -> table.Panel:

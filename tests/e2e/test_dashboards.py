@@ -10,11 +10,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 import yaml
-from support.grafana import BUILT_IN, DIRECTORY, PAGES, panels
+from support.grafana import BUILT_IN, DIRECTORY, PAGES, metric_names, panels
 from support.processes import ROOT
 from support.prometheus import RULES, promtool
 
-each_page = pytest.mark.parametrize("page", ["fleet", "job", "study", "service"])
+each_page = pytest.mark.parametrize("page", ["fleet", "job", "study", "recovery", "service"])
 RULE_TESTS = RULES.with_name("alerts_test.yaml")
 
 
@@ -63,7 +63,10 @@ def test_variables_are_declared_and_used(page: str) -> None:
     used = set(re.findall(r"\$\{?(\w+)", json.dumps(PAGES[page])))
     assert used - {*BUILT_IN, "__all", "__data", "__url_time_range"} == set(variables(page))
     for panel in panels(page):
-        assert all("$namespace" in target["expr"] for target in panel["targets"]), panel["title"]
+        for target in panel["targets"]:
+            # Nodes belong to no namespace.
+            of_nodes = all(name.startswith("trainledger_node") for name in metric_names(target["expr"]))
+            assert ("$namespace" in target["expr"]) != of_nodes, panel["title"]
 
 
 @each_page

@@ -10,8 +10,11 @@ from support.client import Client
 from support.grafana import PAGES, Viewer, metric_names, panels
 from support.manifests import FOREVER, env, job, replicated_job, runtime, until_exists, with_job
 from support.processes import eventually
-from support.prometheus import RULES, Prometheus, scraping
+from support.prometheus import PREFIX, RULES, Prometheus, scrape, scraping
+from support.recovery import ATTEMPT, recovering
+from support.scripted_log import served
 from support.service import Service
+from support.setbacks import setbacks
 from support.studies import Studies, choices, experiment, train_job
 
 TEAM = {"team": "vision"}
@@ -36,6 +39,16 @@ def start_lasting_jobs(api: Client, directory: Path) -> None:
     api.running("train")
 
 
+def start_recovering_jobs(api: Client, directory: Path) -> None:
+    """`long` recovers three times when told to, and diverges. `wrong` fails for good. A node is in quarantine."""
+    save = f"echo step={ATTEMPT} loss=1; echo Checkpoint saved at /runs/step-{ATTEMPT}"
+    crash = f"{until_exists(directory / 'crash')}; echo uncorrectable ECC error; exit 1"
+    script = f"{save}; [ {ATTEMPT} = 4 ] || {{ {crash}; }}; echo step=5 loss=nan; {FOREVER}"
+    api.apply(recovering(job("long", script), stall_after=0))
+    api.run(recovering(job("wrong", "false")), phase="Failed")
+    api.request("PUT", "/api/v1/nodes/gpu-7/quarantine")
+
+
 def start_studies(api: Client) -> None:
     """`tune` has three trials done and one running. `blocked` lacks a Secret."""
     first = json.dumps([{"x": x, "optimizer": "adam"} for x in "3129"])
@@ -54,14 +67,16 @@ def prometheus(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Prometheus]
     service.start()
     try:
         with scraping(service.url, service.token, directory, honor_labels=True) as prometheus:
-            jobs = Client(service, "vision")
+            jobs, language = Client(service, "vision"), Client(service, "language")
             run_jobs(jobs, 1)
             start_lasting_jobs(jobs, directory)
+            start_recovering_jobs(language, directory)
             start_studies(Client(service, "tuning"))
             prometheus.await_scrape()
             (directory / "crash").touch()
             run_jobs(jobs, 2)
             jobs.until("train", lambda view: view["reason"] == "Stalled")
+            language.until("long", lambda view: view["progress"]["diverged"])
             prometheus.await_scrape()
             yield prometheus
     finally:
@@ -76,6 +91,7 @@ def prometheus(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Prometheus]
         ("job", [{"namespace": "vision", "name": "train"}, {"namespace": "tuning"}]),
         # No study is both stuck and making progress.
         ("study", [{"namespace": "tuning", "study": "tune"}, {"namespace": "tuning", "study": "blocked"}]),
+        ("recovery", [{}]),
         ("service", [{}]),
         ("service", [{"namespace": "system", "instance": "replica-b"}]),
     ],
@@ -85,12 +101,15 @@ def test_every_query_returns_data(prometheus: Prometheus, page: str, selections:
     eventually(lambda: set.intersection(*(viewer.empty() for viewer in viewers)), lambda empty: not empty)
 
 
-def test_every_metric_that_is_named_exists(prometheus: Prometheus) -> None:
+def test_every_metric_that_is_named_exists(prometheus: Prometheus, tmp_path: Path) -> None:
     """A misspelt name on one side of an `or`, or in a rule, would go unnoticed otherwise."""
     queries = [target for page in PAGES for panel in panels(page, cluster=False) for target in panel["targets"]]
     queries += [rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
     named = {name for query in queries for name in metric_names(query["expr"])}
-    assert named - set(prometheus.label_values('{job="trainledger"}', "__name__")) == set()
+    # A job takes ten minutes to count as slow.
+    with served(setbacks(), tmp_path) as service:
+        scripted = {PREFIX + sample.name for sample in scrape(service.api).find("job_slow")}
+    assert named - scripted - set(prometheus.label_values('{job="trainledger"}', "__name__")) == set()
 
 
 def shows(viewer: Viewer, title: str, expected: list[tuple[object, ...]], *labels: str) -> None:
@@ -100,8 +119,8 @@ def shows(viewer: Viewer, title: str, expected: list[tuple[object, ...]], *label
 
 def test_the_fleet_counts_each_job_once(prometheus: Prometheus) -> None:
     everywhere, vision = Viewer(prometheus, "fleet"), Viewer(prometheus, "fleet", namespace="vision")
-    assert everywhere.offered == {"namespace": ["tuning", "vision"]}
-    for title, number in {"Running": 2, "Pending": 2, "Stuck": 3, "GPUs held": 2}.items():
+    assert everywhere.offered == {"namespace": ["language", "tuning", "vision"]}
+    for title, number in {"Running": 3, "Pending": 2, "Stuck": 3, "GPUs held": 2}.items():
         shows(everywhere, title, [(number,)])
     for title in ("Running", "Pending", "Succeeded in this range", "Failed in this range"):
         shows(vision, title, [(1,)])
@@ -129,13 +148,27 @@ def test_a_job_and_a_study_show_their_own_figures(prometheus: Prometheus) -> Non
         shows(Viewer(prometheus, "job", namespace="tuning", name=trial), "About", [("tune", 1)], "study")
 
 
-def test_the_rules_find_what_is_stuck_and_keep_the_team(prometheus: Prometheus) -> None:
+def test_recoveries_and_quarantines_count_once(prometheus: Prometheus) -> None:
+    language = Viewer(prometheus, "recovery", namespace="language")
+    shows(language, "Recoveries in this range", [(3,)])
+    shows(language, "Recoveries in the hour before", [("long", 3)], "name")
+    shows(language, "Slow and diverged jobs", [("long", "diverged", 1)], "name", "flag")
+    shows(language, "Nodes in quarantine", [(1,)])
+    shows(language, "Quarantines", [("gpu-7", "operator", 1)], "node", "by")
+    ((goodput,),) = language.shown("Goodput")
+    assert 0 < goodput < 1
+
+
+def test_the_rules_find_what_is_wrong_and_keep_the_team(prometheus: Prometheus) -> None:
     def alerts() -> list[tuple[str, ...]]:
         found = (alert["labels"] for alert in prometheus.get("alerts")["alerts"])
-        about_jobs = (labels for labels in found if labels.get("namespace") in ("vision", "tuning"))
+        about_jobs = (labels for labels in found if labels.get("namespace") in ("vision", "tuning", "language"))
         return sorted((labels["alertname"], labels["namespace"], labels.get("label_team", "")) for labels in about_jobs)
 
     expected = [
+        ("TrainledgerJobDiverged", "language", ""),
+        ("TrainledgerJobNotRecovered", "language", ""),
+        ("TrainledgerJobRecoveringOften", "language", ""),
         ("TrainledgerJobStalled", "vision", "vision"),
         ("TrainledgerJobStuck", "tuning", ""),
         ("TrainledgerJobStuck", "vision", "vision"),

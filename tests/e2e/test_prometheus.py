@@ -13,6 +13,7 @@ from support.processes import Cli, eventually
 from support.prometheus import Scrape, scrape
 from support.scripted_log import MINUTE, Job, Log, milliseconds, served
 from support.service import Service
+from support.setbacks import setbacks
 from support.studies import Studies, choices, experiment, in_order, span
 
 GPUS = {"limits": {"nvidia.com/gpu": 2}}
@@ -181,6 +182,24 @@ def test_gpu_time_is_counted_beyond_the_attempts_that_a_view_keeps(tmp_path: Pat
         samples = scrape(service.api)
         assert service.api.get("/api/v1/usage", unit="exact")["total"]["gpu"]["lost"] == str(230 * MINUTE)
     assert (samples.value("gpu_seconds_total"), samples.value("gpu_lost_seconds_total")) == (230 * 60, 230 * 60)
+
+
+def test_goodput_recoveries_and_quarantines(tmp_path: Path) -> None:
+    with served(setbacks(), tmp_path) as service:
+        samples = scrape(service.api)
+    minutes = {"productive": 18, "startup": 4, "lost": 4, "stalled": 0, "waiting": 4}
+    assert samples.by("use", "job_time_seconds", name="recovered") == {use: 60 * minutes[use] for use in minutes}
+    assert samples.by("name", "job_goodput_ratio") == {"recovered": 0.6, "advised": 0.6, "slow": 1}
+    assert samples.by("name", "job_recoveries") == {"recovered": 1, "advised": 0}
+    assert samples.value("job_checkpoint_timestamp_seconds", name="recovered") == (60 + 8) * 60
+    # A save is taken to last 30 s, and there was one failure in 26 minutes.
+    interval = round(math.sqrt(2 * 30 * 26 * 60))
+    assert samples.by("name", "job_suitable_checkpoint_interval_seconds") == {
+        "recovered": interval,
+        "advised": interval,
+    }
+    assert samples.by("name", "job_slow") == {"slow": 1}
+    assert samples.by("node", "node_quarantined", by="trainledger") == {"gpu-7": samples.value("nodes_quarantined")}
 
 
 def test_chosen_job_labels_become_metric_labels_even_for_the_past(serve: Callable[..., Service]) -> None:
