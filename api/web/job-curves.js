@@ -45,7 +45,7 @@ const outlineOf = memo(
   },
 );
 
-/** @typedef {{attempt: number, step: number}} Setback An attempt that went back to a step which had been passed. */
+/** @typedef {{attempt: number, step: number, reached: number}} Setback An attempt went back from `reached` to `step`. */
 
 /**
  * @param {Attempt[]} attempts
@@ -57,7 +57,7 @@ function setbacksOf(attempts) {
   let reached = 0;
   for (const { number, resumedFromStep, lastStep } of attempts) {
     if (resumedFromStep !== undefined && resumedFromStep < reached)
-      setbacks.push({ attempt: number, step: resumedFromStep });
+      setbacks.push({ attempt: number, step: resumedFromStep, reached });
     reached = lastStep ?? reached;
   }
   return setbacks;
@@ -71,12 +71,13 @@ function setbacksOf(attempts) {
  * @returns {Mark[]} At the step that each attempt went back to, or else at its first point.
  */
 function marksOf(setbacks, curves, lines, axis) {
-  return setbacks.flatMap(({ attempt, step }) => {
+  return setbacks.flatMap(({ attempt, step, reached }) => {
+    const label = `attempt ${attempt}`;
+    if (axis === "step") return { x: step, to: reached, label };
     const firsts = curves.flatMap(
       ({ points }, index) => lines[index].points[points.findIndex((point) => point.attempt === attempt)]?.x ?? [],
     );
-    if (axis !== "step" && !firsts.length) return [];
-    return { x: axis === "step" ? step : Math.min(...firsts), label: `attempt ${attempt}` };
+    return firsts.length ? { x: Math.min(...firsts), label } : [];
   });
 }
 
@@ -138,7 +139,8 @@ function chart(curves, plot) {
       "div",
       { class: "legend" },
       legend,
-      plot.lines.some(({ points }) => points.some(({ undone }) => undone)) && muted("faint: lost to a restart"),
+      plot.lines.some(({ points }) => points.some(({ undone }) => undone)) &&
+        h("span", { class: "key lost" }, "lost to a restart"),
       plot.x === "point" && muted("by point, not step"),
       drawn < total && muted(`${count(drawn)} of ${count(total)} points, peaks kept`),
     ),

@@ -12,11 +12,11 @@ import { Scale } from "./scale.js";
  * @property {string} [place] What to call its `x`, if the axis does not say enough.
  * @property {string} [href]
  * @property {boolean} [startsAnew] It is not joined to the point before.
- * @property {boolean} [undone] It is of work that was lost, and is drawn faintly.
+ * @property {boolean} [undone] It is of work that was lost, and is drawn apart.
  */
 /** @typedef {{label: string, tone: string, points: Point[], shape?: "steps" | "dots", href?: string}} Line */
 /** @typedef {"step" | "point" | "time" | "trial"} Axis */
-/** @typedef {{x: number, label: string}} Mark An upright line. */
+/** @typedef {{x: number, to?: number, label: string}} Mark An upright line. What was lost from there `to` is shaded. */
 /** @typedef {{label: string, x: Axis, log: boolean, lines: Line[], goal?: number | null, marks?: Mark[]}} Plot */
 
 const MARGIN = { top: 20, right: 14, bottom: 22 };
@@ -92,12 +92,17 @@ export class LineChart extends Widget {
           svg("path", { class: "goal", d: `M${left} ${this.#top(goal)}H${right}` }),
           svg("text", { class: "goal", x: left + 4, y: this.#top(goal) - 4 }, "goal"),
         ],
+      marks.map(({ x, to }) => {
+        if (to === undefined) return null;
+        const width = Math.min(this.#left(to), right) - this.#left(x);
+        return svg("rect", { class: "lost", x: this.#left(x), y: MARGIN.top, width, height: bottom - MARGIN.top });
+      }),
       marks.length > 0 &&
         svg("path", { class: "mark", d: marks.map(({ x }) => `M${this.#left(x)} ${MARGIN.top}V${bottom}`).join("") }),
-      this.#markLabels(marks, right),
+      lost.length === 0 && this.#markLabels(marks, right),
       lines
         .filter((line) => line.points.some(isUndone))
-        .map((line) => svg("path", { class: `undone line ${line.tone}`, d: this.#trace(line, isUndone) })),
+        .map((line) => svg("path", { class: "undone line", d: this.#trace(line, isUndone) })),
       lines.map((line) => {
         const shape = line.shape === "dots" ? `dots ${points.length > MANY_DOTS ? "many" : ""}` : "";
         return svg("path", {
@@ -123,10 +128,10 @@ export class LineChart extends Widget {
       .toSorted((a, b) => a.x - b.x)
       .reverse()
       .flatMap(({ x, label }) => {
-        const left = this.#left(x) + 4;
+        const left = this.#left(x);
         if (left + CHARACTER_WIDTH * label.length > limit) return [];
         limit = left;
-        return svg("text", { class: "mark", x: left, y: MARGIN.top + 8 }, label);
+        return svg("text", { class: "mark", x: left, y: MARGIN.top - 4 }, label);
       });
   }
 

@@ -59,6 +59,8 @@ def test_a_curve_shows_where_an_attempt_went_back(page: Page, history: Service) 
     assert len(places(kept)) == 18
     assert places(undone) == places(kept)[5:10]
     assert places(mark) == [places(kept)[5]]
+    shaded = float(picture.locator("rect.lost").get_attribute("width") or "")
+    assert shaded == pytest.approx(places(undone)[-1] - places(undone)[0])
     chart = page.get_by_role("group", name="Chart of loss by step")
     chart.press("Shift+ArrowRight")
     expect(chart.get_by_role("status")).to_have_text("report, step 10 (lost): 90")
