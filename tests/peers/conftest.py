@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pytest
 from cluster import definitions
-from cluster.conftest import kube, namespace, nodes
+from cluster.conftest import gateway, kube, namespace, nodes
 from cluster.control_plane import ControlPlane
 from cluster.gateway import Gateway
 from cluster.kube import Object
-from cluster.manage_fixtures import manage
+from cluster.manage_fixtures import manage, temporary
 from cluster.manage_service import Manager
 from cluster.waiting import eventually
 
@@ -18,7 +18,7 @@ from .controllers import JobSet, Kueue, Trainer
 from .machines import Machines, add_nodes
 from .queues import Queue
 
-__all__ = ["kube", "manage", "namespace", "nodes"]
+__all__ = ["gateway", "kube", "manage", "namespace", "nodes", "temporary"]
 
 
 @pytest.fixture(scope="session")
