@@ -735,7 +735,8 @@ paths:
       tags: [nodes]
       summary: Failed attempts by the node where they began, and each node's standing
       description: |
-        A caller who may list all jobs also gets the nodes that are in quarantine or on probation and have no failure.
+        A caller who may list all jobs, or the cluster's nodes, also gets those that are in quarantine or on probation
+        and have no failure.
       parameters:
         - {name: node, in: query, description: Only this node., schema: {type: string}}
         - {name: since, in: query, description: Failures at or after., schema: {$ref: "#/components/schemas/Time"}}
@@ -1782,8 +1783,8 @@ components:
         checkpoint:
           type: [string, "null"]
           description: |
-            The path of a checkpoint that is saved: at most 1,024 bytes, on one line and with no secret in it. It counts
-            only beside a `trainerStatus`.
+            The path of a checkpoint that is saved: at most 1,024 bytes, on one line and with no secret in it. It needs
+            a `trainerStatus` beside it.
           minLength: 1
           maxLength: 1024
           examples: [/checkpoints/step-500]
