@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 from e2e.support.processes import eventually, tools
@@ -50,13 +51,73 @@ def test_bad_values_are_left_out_with_one_warning(client):
     assert "a report was dropped" in output
 
 
+def newest_checkpoint(job):
+    return job["checkpoint"]["path"], job["checkpoint"]["step"]
+
+
+@pytest.mark.parametrize("is_printed", [False, True])
+def test_a_checkpoint_is_reported_alone_or_with_metrics(client, is_printed):
+    def save(is_alone, is_printed):
+        if is_printed:
+            del os.environ["KUBEFLOW_TRAINER_SERVER_URL"]
+        report(loss=0.5, step=10, checkpoint="s3://bucket/première sauvegarde")
+        report({"checkpoint": 3}, loss=0.25, step=20)
+        if is_alone:
+            report(checkpoint=Path("/data/last.pt"))
+
+    for is_alone, expected in ((False, ("s3://bucket/première sauvegarde", 10)), (True, ("/data/last.pt", 20))):
+        job = client.wait(client.train(save, {"is_alone": is_alone, "is_printed": is_printed}))
+        assert newest_checkpoint(job) == expected
+        assert job["progress"]["metrics"] == {"loss": "0.25", "checkpoint": "3"}
+        assert [(point.step, point.value) for point in client.curves(job)["loss"]] == [(10, 0.5), (20, 0.25)]
+
+
+def test_a_function_that_is_killed_goes_on_from_the_checkpoint_that_it_reported(client):
+    def count():
+        saved = os.environ["TRAINLEDGER_CHECKPOINT"]
+        for step in range(int(Path(saved).read_text()) + 1 if saved else 1, 6):
+            report(loss=1 / step, step=step)
+            if step == 2:
+                Path("saved").write_text("2")
+                report(checkpoint="saved")
+            if step == 3 and not saved:
+                os.kill(os.getpid(), 9)
+
+    job = client.wait(client.train(count, recovery=True))
+    points = [(point.attempt, point.step) for point in client.curves(job)["loss"]]
+    assert points == [(1, 1), (1, 2), (1, 3), (2, 3), (2, 4), (2, 5)]
+    assert job["attempts"][1]["resumedFromStep"] == 2
+
+
+def test_a_bad_checkpoint_is_left_out_and_the_metrics_are_kept(client):
+    def careless():
+        report(checkpoint="/" + "é" * 511 + "x", step=0)
+        signed = "https://user:" + "hunter2" * 2 + "@store.example/last.pt"
+        for step, path in enumerate([7, True, "", "a\nb", "a\u202eb", b"\xff", "é" * 513, signed], start=1):
+            report(loss=step, step=step, checkpoint=path)
+            report(checkpoint=path)
+
+    job = client.wait(client.train(careless))
+    assert newest_checkpoint(job) == ("/" + "é" * 511 + "x", 0)
+    assert [(point.source, point.step) for point in client.curves(job)["loss"]] == [("report", n) for n in range(1, 9)]
+    assert [
+        line.removeprefix("trainledger: the checkpoint is left out: ") for line in client.logs(job).splitlines()
+    ] == [
+        "this int is not a path",
+        "this bool is not a path",
+        "a path has 1 to 1024 bytes",
+        "a path is UTF-8 text on one line, without control characters",
+        "the service refused its path, which may hold a secret",
+    ]
+
+
 def test_reports_made_while_the_service_is_away_arrive_in_order(own_service, tmp_path):
     def outlast(folder):
         report(loss=1, step=1)
         while not (folder / "away").exists():
             time.sleep(0.05)
         for step in (2, 3, 4):
-            report(loss=step, step=step)
+            report(loss=step, step=step, checkpoint=f"saved-{step}")
         (folder / "trained").touch()
 
     client = Client(own_service.url, token=own_service.token)
@@ -66,7 +127,7 @@ def test_reports_made_while_the_service_is_away_arrive_in_order(own_service, tmp
     (tmp_path / "away").touch()
     eventually((tmp_path / "trained").exists)
     own_service.start()
-    client.wait(job)
+    assert newest_checkpoint(client.wait(job)) == ("saved-4", 4)
     assert [(point.source, point.step) for point in client.curves(job)["loss"]] == [("report", n) for n in (1, 2, 3, 4)]
 
 
@@ -173,7 +234,7 @@ def test_a_closed_output_does_not_break_the_training(monkeypatch, tmp_path):
     assert (tmp_path / "output").read_text() == ""
 
 
-def test_the_callback_reports_all_that_a_trainer_logs(client, monkeypatch, tmp_path):
+def test_the_callback_reports_all_that_a_trainer_logs_and_saves(client, monkeypatch, tmp_path):
     def fit(folder):
         import torch
         from trainledger.huggingface import ReportCallback
@@ -182,7 +243,7 @@ def test_the_callback_reports_all_that_a_trainer_logs(client, monkeypatch, tmp_p
         model = GPT2LMHeadModel(GPT2Config(vocab_size=16, n_positions=8, n_embd=8, n_layer=1, n_head=1))
         rows = [{"input_ids": torch.arange(8), "labels": torch.arange(8)}] * 8
         arguments = TrainingArguments(
-            str(folder), max_steps=4, logging_steps=1, eval_strategy="steps", eval_steps=2, use_cpu=True
+            str(folder), max_steps=4, logging_steps=1, eval_strategy="steps", eval_steps=2, save_steps=3, use_cpu=True
         )
         trainer = Trainer(model, arguments, train_dataset=rows, eval_dataset=rows, callbacks=[ReportCallback()])
         trainer.train()
@@ -195,6 +256,7 @@ def test_the_callback_reports_all_that_a_trainer_logs(client, monkeypatch, tmp_p
         logged = [entry[name] for entry in history if name in entry]
         assert [(point.step, point.value) for point in curves[name]] == list(zip(steps, logged, strict=True))
     assert [point.value for point in curves["progressPercentage"]][:2] == [25, 50]
+    assert newest_checkpoint(job) == (str(tmp_path / "checkpoint-4"), 4)
 
 
 def test_importing_the_package_loads_no_heavy_library():

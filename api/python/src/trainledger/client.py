@@ -132,6 +132,7 @@ class Client:
         env: Mapping[str, object] | None = None,
         resources: Mapping[str, Any] | None = None,
         labels: Mapping[str, str] | None = None,
+        recovery: bool | None = None,
     ) -> Job:
         """Starts a TrainJob that calls `function(**arguments)` on each node, under torchrun on a Torch runtime."""
         command = function_command(function, arguments, python=self.python, torchrun=self.uses_torchrun(runtime))
@@ -146,6 +147,7 @@ class Client:
             env=env,
             resources=resources,
             labels=labels,
+            recovery=recovery,
         )
         return self.job(self.apply(manifest)[0])
 

@@ -1,8 +1,9 @@
-"""Reports what a Hugging Face Trainer logs: `Trainer(..., callbacks=[ReportCallback()])`."""
+"""Reports what a Hugging Face Trainer logs and saves: `Trainer(..., callbacks=[ReportCallback()])`."""
 
 from __future__ import annotations
 
 import inspect
+import os
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -14,7 +15,7 @@ from .reporting import report
 
 
 class ReportCallback(TrainerCallback):  # type: ignore[misc]
-    """Reports every logged number in full, from the first process: losses, evaluation metrics and the summary."""
+    """Reports, from the first process, each checkpoint and every logged number in full, evaluation included."""
 
     def on_init_end(self, *args: Any, **kwargs: Any) -> None:
         _displace_kubeflow_callback()
@@ -34,6 +35,12 @@ class ReportCallback(TrainerCallback):  # type: ignore[misc]
             numbers = {name: value for name, value in (logs or {}).items() if isinstance(value, Real)}
             # An evaluation without training has no steps to count towards.
             report(numbers, step=state.global_step, total_steps=state.max_steps or None)
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        directory = os.path.join(args.output_dir, f"checkpoint-{state.global_step}")
+        # Trainer.hyperparameter_search() saves elsewhere, and tells no callback where.
+        if state.is_world_process_zero and os.path.isdir(directory):
+            report(checkpoint=directory, step=state.global_step, total_steps=state.max_steps or None)
 
 
 def _displace_kubeflow_callback() -> None:

@@ -63,7 +63,9 @@ def train_job(
     env: Mapping[str, object] | None = None,
     resources: Mapping[str, Any] | None = None,
     labels: Mapping[str, str] | None = None,
+    recovery: bool | None = None,
 ) -> dict[str, Any]:
+    annotations = {} if recovery is None else {"trainledger/recovery": str(recovery).lower()}
     trainer = {
         "image": image,
         "command": list(command),
@@ -76,6 +78,6 @@ def train_job(
     return {
         "apiVersion": "trainer.kubeflow.org/v1alpha1",
         "kind": "TrainJob",
-        "metadata": without_empty({"name": name, "labels": dict(labels or {})}),
+        "metadata": without_empty({"name": name, "labels": dict(labels or {}), "annotations": annotations}),
         "spec": {"runtimeRef": {"name": runtime}, "trainer": without_empty(trainer)},
     }

@@ -10,6 +10,7 @@ import ssl
 import sys
 import threading
 import time
+import unicodedata
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,12 +25,14 @@ _MAX_BACKLOG = 10_000
 # The protocol's limits.
 _MAX_METRICS = 256
 _MAX_NAME_BYTES = 64
+_MAX_PATH_BYTES = 1024
 
 _Sample = dict[str, float]
 
 
 class _Report(NamedTuple):
     sample: _Sample
+    checkpoint: str | None
     time: str
     # Lets the service count it once, however often it is posted or printed.
     id: str
@@ -41,6 +44,7 @@ def report(
     *,
     step: int | None = None,
     total_steps: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     **more: Any,
 ) -> None:
     """Records metrics of the job that this process belongs to: `report(loss=0.3, step=40, total_steps=100)`.
@@ -48,11 +52,15 @@ def report(
     A value is anything that float() takes, such as a tensor of one element. It never raises. When it returns, the
     report is durable, unless the service is away; then it is delivered later, in order. Where there is no service to
     post to, it is printed as a line of JSON.
+
+    `checkpoint` is the path or URL of one that has been written in full. A job that recovers gets the newest in
+    TRAINLEDGER_CHECKPOINT.
     """
     try:
         given = {"step": step, "total_steps": total_steps, **(metrics or {}), **more}
-        if sample := _numbers(given):
-            _reporter.deliver(sample)
+        sample, path = _numbers(given), _checkpoint_path(checkpoint)
+        if sample or path:
+            _reporter.deliver(sample, path)
     except Exception as error:
         _warn(f"a report was dropped: {error!r}")
 
@@ -76,6 +84,24 @@ def _numbers(given: Mapping[str, Any]) -> _Sample:
     return sample
 
 
+def _checkpoint_path(given: Any) -> str | None:
+    if given is None:
+        return None
+    try:
+        path = os.fsdecode(given)
+    except Exception:
+        _warn(f"the checkpoint is left out: this {type(given).__name__} is not a path")
+        return None
+    # Bytes that are not UTF-8 have become surrogates, which are of the category Cs.
+    if any(unicodedata.category(character) in ("Cc", "Cf", "Co", "Cs") for character in path):
+        _warn("the checkpoint is left out: a path is UTF-8 text on one line, without control characters")
+        return None
+    if not 0 < len(path.encode()) <= _MAX_PATH_BYTES:
+        _warn(f"the checkpoint is left out: a path has 1 to {_MAX_PATH_BYTES} bytes")
+        return None
+    return path
+
+
 class _Reporter:
     def __init__(self) -> None:
         self._lock = threading.RLock()  # A signal handler may report, too.
@@ -84,10 +110,10 @@ class _Reporter:
         self._sender = os.urandom(8).hex()  # Not from `random`, which every rank may have seeded alike.
         self._numbers = itertools.count(1)
 
-    def deliver(self, sample: _Sample) -> None:
+    def deliver(self, sample: _Sample, checkpoint: str | None) -> None:
         now = datetime.now(timezone.utc).isoformat()  # noqa: UP017, since an image's Python may be older than ours.
         with self._lock:
-            new = _Report(sample, now, f"{self._sender}/{next(self._numbers)}")
+            new = _Report(sample, checkpoint, now, f"{self._sender}/{next(self._numbers)}")
             if not os.environ.get("KUBEFLOW_TRAINER_SERVER_URL"):
                 _print(new)
                 return
@@ -145,6 +171,10 @@ def _settle(report: _Report) -> bool:
     if status == 429 or status >= 500:
         _warn(f"reports are kept until the service takes them: {status} {answer}")
         return False
+    if status == 422 and report.checkpoint and "checkpoint" in answer:
+        # Only the service knows what looks like a secret. Such a path is not printed either.
+        _warn("the checkpoint is left out: the service refused its path, which may hold a secret")
+        return not report.sample or _settle(report._replace(checkpoint=None))
     if status != 200:
         _warn(f"a report is printed, since the service refused it: {status} {answer}")
         _print(report)
@@ -156,7 +186,9 @@ def _post(report: _Report) -> tuple[int, str]:
     with open(os.environ["KUBEFLOW_TRAINER_SERVER_TOKEN"]) as file:
         headers = {"Authorization": f"Bearer {file.read().strip()}", "Content-Type": "application/json"}
     metrics = [{"name": name, "value": repr(value)} for name, value in report.sample.items()]
-    body = json.dumps({"reportId": report.id, "trainerStatus": {"lastUpdatedTime": report.time, "metrics": metrics}})
+    status = {"lastUpdatedTime": report.time, **({"metrics": metrics} if metrics else {})}
+    checkpoint = {"checkpoint": report.checkpoint} if report.checkpoint else {}
+    body = json.dumps({"reportId": report.id, "trainerStatus": status, **checkpoint})
     connection: http.client.HTTPConnection
     if url.scheme == "https":
         trust = ssl.create_default_context(cafile=os.environ.get("KUBEFLOW_TRAINER_SERVER_CA_CERT"))
@@ -175,7 +207,8 @@ def _post(report: _Report) -> tuple[int, str]:
 
 def _print(report: _Report) -> None:
     with suppress(Exception):
-        line = json.dumps({**report.sample, "reportId": report.id})
+        checkpoint = {"reportedCheckpoint": report.checkpoint} if report.checkpoint else {}
+        line = json.dumps({**report.sample, **checkpoint, "reportId": report.id})
         # The carriage return ends whatever a progress bar has left on the line.
         sys.stdout.write(f"\r{line}\n")
         sys.stdout.flush()

@@ -1,6 +1,6 @@
 """What the REST API answers with. These are plain dictionaries; api/openapi.yaml describes each field."""
 
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 Phase = Literal["Pending", "Running", "Suspended", "Succeeded", "Failed"]
 TrialPhase = Literal["Pending", "Running", "Succeeded", "Failed", "Pruned", "Killed"]
@@ -27,6 +27,7 @@ class Progress(TypedDict):
     step: int | None
     metrics: dict[str, str]
     diverged: str | None
+    slowSince: NotRequired[str]
     samples: int
     updatedAt: str | None
 
@@ -59,6 +60,9 @@ class Job(_Run):
     gpuHours: float
     gpuHoursLost: float
     gpusHeld: int
+    goodput: NotRequired[dict[str, Any]]
+    checkpoint: NotRequired[dict[str, Any]]
+    recovery: NotRequired[dict[str, Any]]
     attempts: list[dict[str, Any]]
     pods: list[dict[str, Any]]
     study: dict[str, str] | None
@@ -82,6 +86,7 @@ class Trial(TypedDict):
     startedAt: str | None
     finishedAt: str | None
     durationSeconds: float | None
+    progress: NotRequired[Progress]
 
 
 class Study(_Run):
