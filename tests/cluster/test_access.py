@@ -17,11 +17,9 @@ from .workload import Training, runtime, timestamp, train_job
 
 HOOKS = [path for path in SPEC["paths"] if path.startswith("/admission/")]
 REPORT = "/apis/trainer.kubeflow.org/v1alpha1/namespaces/{namespace}/trainjobs/{name}/status"
+METHODS = ("GET", "POST", "PUT", "DELETE")
 ROUTES = [
-    (method.upper(), path)
-    for path, item in SPEC["paths"].items()
-    for method in item
-    if method in ("get", "post", "delete")
+    (method.upper(), path) for path, item in SPEC["paths"].items() for method in item if method.upper() in METHODS
 ]
 
 
@@ -45,7 +43,7 @@ def namesake_study(service, kube, training):
 def call_every_route(service, token, training, methods=("GET",), trial="none"):
     """By route. The routes come from the OpenAPI document, so that none is forgotten."""
     values = {"namespace": training.namespace, "name": training.name, "kind": "TrainingRuntime"}
-    values |= {"trial": trial, "file": "index.html", "secret": "none"}
+    values |= {"trial": trial, "file": "index.html", "secret": "none", "node": "none"}
     answers = {}
     for method, template in ROUTES:
         if method not in methods:
@@ -74,7 +72,7 @@ def follow_until(service, token, words):
 def test_only_the_health_checks_and_the_web_pages_files_are_open(ledger, kube, namespace, token):
     training = Training(kube, namespace)
     ledger.wait_job(*training.key)
-    answers = call_every_route(ledger, token, training, ("GET", "POST", "DELETE"))
+    answers = call_every_route(ledger, token, training, METHODS)
     answered = {path: answer.status_code for (_, path), answer in answers.items() if answer.status_code != 401}
     # The hooks are only on the TLS listener. A token that is not for this job's reports is, by the protocol, a 403.
     expected = dict.fromkeys(("/healthz", "/readyz", "/ui/{file}"), 200) | dict.fromkeys(HOOKS, 404)
@@ -106,9 +104,7 @@ def test_a_user_of_one_namespace_gets_nothing_of_another(ledger, kube, namespace
     for route, answer in call_every_route(ledger, user.token, ours, trial=our_trial).items():
         assert answer.ok, route
         assert not marks.search(answer.text), route
-    for (method, path), answer in call_every_route(
-        ledger, user.token, theirs, ("GET", "POST", "DELETE"), their_trial
-    ).items():
+    for (method, path), answer in call_every_route(ledger, user.token, theirs, METHODS, their_trial).items():
         if "{namespace}" in path or method != "GET":
             assert answer.status_code == (404 if path in HOOKS else 403), (method, path, answer.text)
             assert theirs.uid not in answer.text
