@@ -14,6 +14,7 @@ CASES = [
     ("get --deleted --ph", ["--phase"]),
     ("completion z", ["zsh"]),
     ("get st", ["studies"]),
+    ("nodes q", ["quarantine"]),
     ("wait train --for F", ["Failed", "Finished"]),
     ("get --output = j", ["json"]),
 ]

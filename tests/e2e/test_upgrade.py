@@ -71,8 +71,9 @@ def test_an_old_backup_restores(
     data = ("--data-dir", tmp_path / "data")
     cli("restore", unpack(name, tmp_path), "--store", either_store, *data)
     service = serve(*data, store=either_store)
-    # A restored store is this machine's, and the first format's settings lack the kinds that came later.
-    shows_its_history(service, FIXTURES / name, ("settings.changed",) if name == "format-1" else ())
+    # A restored store is this machine's, and these formats' settings have a fixed time for a stall, not `auto`.
+    has_old_settings = name in ("format-1", "format-2", "format-3", "format-4")
+    shows_its_history(service, FIXTURES / name, ("settings.changed",) if has_old_settings else ())
     service.api.run(job("later", "true"))
 
 
