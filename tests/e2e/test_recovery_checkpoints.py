@@ -73,3 +73,15 @@ def test_a_checkpoint_is_found(cli: Cli, output: str, path: str, step: int | Non
 @pytest.mark.parametrize("line", NONE)
 def test_other_talk_of_checkpoints_gives_none(cli: Cli, line: str) -> None:
     assert "checkpoint" not in json.loads(cli("parse", "-", "-o", "json", stdin=line + "\n").stdout)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["Resuming training from checkpoint with epoch 2 and global step 20", "Continuing training from global step 20"],
+)
+def test_the_bar_counts_on_after_a_line_that_tells_of_resuming(cli: Cli, line: str) -> None:
+    """Otherwise no later checkpoint that is only announced would count."""
+    bars = "".join(
+        f"{step * 100 // 40}%|###   | {step}/40 [00:01<00:02, 9.5it/s]\n{{'loss': '2.4'}}\n" for step in (24, 28)
+    )
+    assert json.loads(cli("parse", "-", "-o", "json", stdin=f"{line}\n{bars}").stdout)["step"] == 28
