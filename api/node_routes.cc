@@ -57,8 +57,9 @@ Response list_nodes(const Call& call) {
   std::map<std::string, Json> nodes = failures_by_node(call);
   const auto records = engine::node_records_of(call.backing.store);
   const Millis now = engine::wall_time();
-  // Whoever sees only some jobs learns of no node that those have not failed on.
-  const bool sees_all = call.scope(engine::Permission::kListJobs).everything;
+  // Any other caller learns only of the nodes that their own jobs have failed on.
+  const bool sees_all =
+      call.scope(engine::Permission::kListJobs).everything || call.backing.platform.may_list_nodes(call.caller);
   for (const auto& [name, record] : records) {
     const bool is_asked_for = call.text("node").empty() || call.text("node") == name;
     if (sees_all && is_asked_for && (record.is_quarantined(now) || reduce::is_on_probation(record, now)))
@@ -101,7 +102,7 @@ Response lift_quarantine(const Call& call) {
   const std::string node = writable_node(call);
   if (call.flag("uncordon").value_or(false)) call.backing.platform.set_cordoned(call.caller, node, false);
   const Position position = call.backing.loop->call([&](engine::Engine& engine) {
-    if (!engine.may_have_node(node) && !engine.fleet().records.contains(node))
+    if ((engine.fleet().size == 0 || !engine.may_have_node(node)) && !engine.fleet().records.contains(node))
       throw Error(Code::kNotFound, fmt::format("node {} was not found", node));
     engine.record_node(reduce::record_of_lifting(node, engine.now()), call.caller.name);
   });

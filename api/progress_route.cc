@@ -56,6 +56,8 @@ Response report_progress(const Call& call) {
   }
   if (!body.is_object()) throw Error(Code::kInvalid, "the report must be a JSON object");
   const Json& status = field(body, "trainerStatus");
+  if (status.is_null() && !field(body, "checkpoint").is_null())
+    throw Error(FieldErrors{{"checkpoint", "needs a trainerStatus beside it"}});
   ProgressReported report;
   if (!status.is_null()) {
     report.trainer_status =

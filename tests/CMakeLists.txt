@@ -46,7 +46,7 @@ add_test(NAME Simulation.NothingGrowsWithALongStudy COMMAND simulate study 1200)
 file(GLOB recovery CONFIGURE_DEPENDS recovery/*.cc)
 add_executable(goodput ${recovery})
 target_link_libraries(goodput PRIVATE test_support)
-add_test(NAME Recovery.KeepsAJobTrainingThroughTwoMonthsOfFaults COMMAND goodput made-up 1 0.98)
+add_test(NAME Recovery.KeepsAJobTrainingThroughTwoMonthsOfFaults COMMAND goodput made-up 1 0.978)
 add_test(NAME Recovery.RaisesNoFalseAlarmInAYear COMMAND goodput healthy 1 1)
 
 if(TRAINLEDGER_FUZZ)

@@ -31,7 +31,8 @@ std::vector<CommandHelp> commands_of(const CLI::App& app) {
       FlagHelp flag{.takes_value = option->get_items_expected_max() > 0, .choices = choices_of(*option)};
       for (const auto& name : option->get_snames()) flag.names.push_back("-" + name);
       for (const auto& name : option->get_lnames()) flag.names.push_back("--" + name);
-      flag.names.empty() ? void(help.words = flag.choices) : help.flags.push_back(flag);
+      if (!flag.names.empty()) help.flags.push_back(flag);
+      if (flag.names.empty() && help.words.empty()) help.words = flag.choices;
     }
   }
   return commands;

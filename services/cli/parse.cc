@@ -40,9 +40,7 @@ class Findings {
     for (const Sample& sample : samples) {
       for (const auto& [name, value] : sample.settings) settings_[name] = value;
       if (!sample.checkpoint.empty()) {
-        const auto step = sample.checkpoint_step ? sample.checkpoint_step
-                          : sample.step          ? sample.step
-                                                 : progress_.latest.step;
+        const auto step = reduce::step_of_checkpoint(sample, progress_.latest.step);
         work_.add_checkpoint({sample.checkpoint, step}, /*is_whole=*/true);
       }
       if (sample.has_progress()) progress_.add(sample, {std::to_string(sample.rank.value_or(0)), 1});

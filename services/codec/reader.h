@@ -45,6 +45,8 @@ struct FieldReader {
     } else if constexpr (std::is_same_v<T, Millis>) {
       value = spelling == Spelling::kTime ? parse_time(value_of<std::string_view>(given, key, "a time")).value_or(0)
                                           : whole_number(given, key);
+    } else if constexpr (std::is_same_v<T, std::optional<Millis>>) {
+      (*this)(key, value.emplace(), spelling == Spelling::kAnyTime ? Spelling::kTime : spelling);
     } else {
       read(given, key, value);
     }

@@ -65,6 +65,7 @@ class Platform {
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
   // Throws unless the caller may erase this job's saved output.
   virtual void authorize_erasure(const Caller& caller, const ObjectRef& job) = 0;
+  virtual bool may_list_nodes(const Caller& caller) = 0;
   // Throws unless the caller may quarantine this node, or lift that.
   virtual void authorize_quarantine(const Caller& caller, const std::string& node) = 0;
   virtual void set_cordoned(const Caller& caller, const std::string& node, bool cordoned) = 0;

@@ -29,6 +29,9 @@ class ClusterPlatform final : public engine::Platform {
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
   void authorize_erasure(const engine::Caller& caller, const engine::ObjectRef& job) override;
+  bool may_list_nodes(const engine::Caller& caller) override {
+    return access_.allows(caller.identity, {"list", "", "nodes"}, "");
+  }
   void authorize_quarantine(const engine::Caller& caller, const std::string& node) override;
   void set_cordoned(const engine::Caller& caller, const std::string& node, bool cordoned) override;
   Json review(const Json& request, bool mutate, const std::string& secret) override;

@@ -82,7 +82,9 @@ bool Kubelet::sync(const engine::Round& round, const reduce::Job& job, const red
   for (Container& container : pod.containers) {
     if (!container.exit) poll(sync, container);
   }
-  if (pod.frozen_since != 0 || job.fired_timers.contains(reduce::kStallTimer)) save_output_if_hung(sync);
+  const auto is_frozen = [](const auto& item) { return item.second.pod.frozen_since != 0; };
+  if (job.fired_timers.contains(reduce::kStallTimer) || std::ranges::any_of(job.pods, is_frozen))
+    save_output_if_hung(sync);
   if (!is_winding_down(pod)) start_next(sync);
 
   const bool ended =

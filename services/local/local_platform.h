@@ -31,9 +31,10 @@ class LocalPlatform final : public engine::Platform {
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
   void authorize_erasure(const engine::Caller&, const engine::ObjectRef&) override {}
+  bool may_list_nodes(const engine::Caller&) override { return true; }
   void authorize_quarantine(const engine::Caller&, const std::string& node) override {
     if (node == names::kLocalNode)
-      throw Error(Code::kConflict, "this machine is the only node, so it cannot be left out");
+      throw Error(Code::kConflict, "this machine is the only node, so it is never in quarantine");
   }
   void set_cordoned(const engine::Caller&, const std::string&, bool) override {
     throw Error(Code::kBadRequest, "only a cluster's nodes can be cordoned");

@@ -6,7 +6,7 @@
 namespace trainledger::output {
 namespace {
 
-const std::string kWhat = R"((?:checkpoints?|ckpt|snapshot|model|state))";
+const std::string kWhat = R"((?:(?:model |state )?(?:checkpoints?|ckpt|snapshot)|(?:model )?state|model))";
 // "at iteration 100", "for 100", "of size 9.1 GiB", "(sharded)"
 const std::string kDetail = R"((?: (?:at|for|from|after|of) (?:[a-z_]+:? +){0,2}[\d.]+(?: [KMGT]i?B)?| \([^)]*\))*)";
 const std::string kPath = R"re( +(?:'([^']+)'|"([^"]+)"|`([^`]+)`|(\S+)))re";
@@ -14,6 +14,14 @@ const std::string kPath = R"re( +(?:'([^']+)'|"([^"]+)"|`([^`]+)`|(\S+)))re";
 // Every line is asked, so most must be turned away cheaply.
 bool may_tell_of_checkpoint(std::string_view line) {
   return contains(line, "ving ") || contains(line, "ved") || contains(line, "ckpoint");
+}
+
+// A word that is not quoted may as well be a time, a count or prose.
+bool is_path(const std::string& word, bool ends_line_after_to) {
+  static const RE2 kPathLike(R"(/|[\pL_]\w*\.\pL|\d\.\pL|\pL[-_]?\d)");
+  static const RE2 kOther(
+      R"((?i)[\d.]+/[\d.]+|[\d:.+TZ-]+|(step|epoch|iter)\d+|disk|file|storage|hub|memory|cpu|s3|gcs|wandb|mlflow)");
+  return !RE2::FullMatch(word, kOther) && (ends_line_after_to || RE2::PartialMatch(word, kPathLike));
 }
 
 }  // namespace
@@ -36,10 +44,13 @@ std::optional<Sample> checkpoint_in(std::string_view line) {
     return std::nullopt;
 
   bare.erase(bare.find_last_not_of(".,;:!)") + 1);
-  static const RE2 kPathLike(R"(/|[\pL_]\w*\.\pL|\d\.\pL|\pL[-_]?\d|(?i:^(checkpoints?|ckpts?|outputs?)$))");
-  Sample sample{.checkpoint = single + twice + ticked + bare,
+  static const RE2 kLastWord(R"((?i)(checkpoint|snapshot)( saved)? to \S+\s*$)");
+  // It is renamed once it is whole.
+  static const RE2 kTemporary(R"(-checkpoint-tmp|[._](tmp|temp|partial|incomplete)/?$)");
+  Sample sample{.checkpoint = replace_all(single + twice + ticked + bare, "/tmp-checkpoint-", "/checkpoint-"),
                 .is_saving = lower(verb) == "saving" || lower(verb) == "writing"};
-  if (!is_checkpoint_path(sample.checkpoint) || (!bare.empty() && !RE2::PartialMatch(bare, kPathLike)))
+  if (!is_checkpoint_path(sample.checkpoint) || RE2::PartialMatch(sample.checkpoint, kTemporary) ||
+      (!bare.empty() && !is_path(bare, RE2::PartialMatch(text, kLastWord))))
     return std::nullopt;
 
   static const RE2 kStepInWords(R"((?i)\b(?:step|iteration|iter|checkpoints for)[ :=]+(\d{1,15})\b)");

@@ -55,9 +55,7 @@ void fold_beat(const Fold& fold, const Sample& sample, const Progress::Origin& o
 void fold_checkpoint(const Fold& fold, const Sample& sample, int64_t attempt) {
   Job& job = fold.job;
   if (attempt <= job.archived_count) return;
-  const auto step = sample.checkpoint_step ? sample.checkpoint_step
-                    : sample.step          ? sample.step
-                                           : present_step(job, attempt);
+  const auto step = step_of_checkpoint(sample, present_step(job, attempt));
   job.rhythm.is_saving = true;
   if (job.work.add_checkpoint({sample.checkpoint, step, attempt, std::min(sample.time, fold.event.time)},
                               !sample.is_saving))

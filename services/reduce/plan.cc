@@ -1,5 +1,6 @@
 #include "services/reduce/plan.h"
 #include <fmt/core.h>
+#include "services/reduce/troubles.h"
 
 namespace trainledger::reduce {
 namespace {
@@ -40,10 +41,13 @@ AttemptPlan plan_of(const Job& job, const Fleet& fleet, Millis now, int64_t rela
     if (record.is_quarantined(now) && !record.quarantine->automatic) plan.excluded.insert(node);
   }
   const int64_t spare = fleet.size - fleet.not_ready - std::max<int64_t>(job.recovery.nodes_needed, 1);
-  const size_t room = fleet.size == 0 ? kMostNodesAvoided : std::clamp<int64_t>(spare, 0, kMostNodesAvoided);
+  size_t room = fleet.size == 0 ? kMostNodesAvoided : std::clamp<int64_t>(spare, 0, kMostNodesAvoided);
   const auto candidates = candidates_of(job, fleet, now, relaxations);
   for (const Candidate& candidate : candidates) {
-    if (candidate.must_be_left_out && plan.excluded.size() < room) plan.excluded.insert(candidate.node);
+    if (!candidate.must_be_left_out || plan.excluded.contains(candidate.node)) continue;
+    // One that is not ready has been counted out already.
+    if (not_ready_since(job, candidate.node) != 0) room = std::min(room + 1, kMostNodesAvoided);
+    if (plan.excluded.size() < room) plan.excluded.insert(candidate.node);
   }
   // A preference that rules out more than can be spared no longer tells the worst nodes from the others.
   const size_t spare_to_prefer = std::max<size_t>(room - std::min(room, plan.excluded.size()), 1);

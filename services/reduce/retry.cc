@@ -54,7 +54,8 @@ std::string reason_to_give_up(const Job& job, const Symptom& symptom, const Reco
   if (decision.counted) {
     if (const int64_t allowed = failures_allowed(job, symptom); job.recovery.counted_retries >= allowed)
       return allowed == 0 ? "its manifest allows no restart for a fault of its code"
-                          : fmt::format("its manifest allows no more than {} restarts for faults of its code", allowed);
+                          : fmt::format("its manifest allows no more than {} {} for faults of its code", allowed,
+                                        allowed == 1 ? "restart" : "restarts");
     const std::string where = decision.step ? fmt::format("at step {}", *decision.step) : "at the same point";
     if (decision.repeats > 0 && earlier->nodes != decision.nodes)
       return fmt::format("its code failed {} on another node too", where);

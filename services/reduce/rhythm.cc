@@ -13,6 +13,9 @@ constexpr Millis kShortestHang = 3 * kMinute;
 constexpr Millis kShortestHangAtStart = 30 * kMinute;
 constexpr Millis kShortestHangAtEnd = kHour;
 constexpr Millis kShortestPause = kMinute;
+constexpr Millis kShortestLongPause = 8 * kMinute;
+constexpr double kGapsInPause = 3;
+constexpr int64_t kMostPausesInARow = 2;  // An evaluation and a checkpoint. More are a new pace.
 constexpr Millis kRhythmStretch = 14 * kDay;
 constexpr size_t kPauseIntervals = 8;
 constexpr int64_t kPausesToKnow = 4;
@@ -34,26 +37,33 @@ void average_in(double& mean, double value, int64_t count, int64_t memory) {
   mean += (value - mean) / static_cast<double>(std::clamp<int64_t>(count, 1, memory));
 }
 
-void note_pause(Rhythm& rhythm) {
-  ++rhythm.pauses;
+void note_long_pause(Rhythm& rhythm) {
+  ++rhythm.long_pauses;
   if (rhythm.step == rhythm.pause_step) return;
-  if (rhythm.pause_step) rhythm.pause_intervals.push_back(*rhythm.step - *rhythm.pause_step);
+  if (rhythm.pause_step && rhythm.step) rhythm.pause_intervals.push_back(*rhythm.step - *rhythm.pause_step);
   if (rhythm.pause_intervals.size() > kPauseIntervals) rhythm.pause_intervals.erase(rhythm.pause_intervals.begin());
   rhythm.pause_step = rhythm.step;
 }
 
 void learn_gap(Rhythm& rhythm, const Rhythm::Beat& beat, Millis gap) {
-  if (rhythm.watched % kRhythmStretch + gap >= kRhythmStretch)
-    rhythm.earlier_longest_gap = std::exchange(rhythm.longest_gap, 0);
+  if (rhythm.watched % kRhythmStretch + gap >= kRhythmStretch) {
+    for (RecentMaximum* longest : {&rhythm.longest_gap, &rhythm.longest_pause})
+      *longest = {.earlier = longest->present};
+  }
   rhythm.watched += gap;
-  rhythm.longest_gap = std::max(rhythm.longest_gap, gap);
+  const bool is_long_pause =
+      gap >= kShortestLongPause && static_cast<double>(gap) > kGapsInPause * rhythm.usual_gap && rhythm.beats > 0;
+  Millis& longest = (is_long_pause ? rhythm.longest_pause : rhythm.longest_gap).present;
+  longest = std::max(longest, gap);
+  if (is_long_pause) note_long_pause(rhythm);
 
   const auto length = static_cast<double>(gap);
   if (rhythm.is_saving)
     average_in(rhythm.save_time, std::max(length - rhythm.usual_gap, 1.0), rhythm.save_time == 0 ? 1 : 4, 4);
-  // Two in a row are a new pace.
-  const bool is_long = rhythm.beats > 0 && gap > kShortestPause && length > 5 * rhythm.usual_gap;
-  if (!std::exchange(rhythm.was_pause, is_long) && is_long) return note_pause(rhythm);
+
+  const bool is_pause = rhythm.beats > 0 && gap > kShortestPause && length > kGapsInPause * rhythm.usual_gap;
+  rhythm.pauses_in_a_row = is_pause ? rhythm.pauses_in_a_row + 1 : 0;
+  if (is_pause && rhythm.pauses_in_a_row <= kMostPausesInARow) return;
   if (rhythm.beats++ > 0) average_in(rhythm.deviation, std::abs(length - rhythm.usual_gap), rhythm.beats - 1, 64);
   average_in(rhythm.usual_gap, length, rhythm.beats, 64);
   if (rhythm.step && beat.step >= rhythm.step) rhythm.pace.add(beat.time, gap, *beat.step - *rhythm.step);
@@ -120,19 +130,20 @@ void Rhythm::add(const Beat& beat) {
 bool Rhythm::is_known() const { return beats >= kBeatsToKnow; }
 
 Millis Rhythm::longest_silence(int64_t of_attempt, int64_t total_steps) const {
-  const Millis longest = std::max(longest_gap, earlier_longest_gap);
+  const Millis longest = std::max(longest_gap.get(), longest_pause.get());
   if (!is_known()) return std::max(kSilenceOfUnknownJob, 4 * std::max(longest, longest_start));
 
-  const Millis caution = pauses >= kPausesToKnow ? kCautionOncePausesAreKnown : kCaution;
-  Millis silence = std::max({kShortestHang, caution * kCautiousFor / std::max(watched, kCautiousFor),
-                             static_cast<Millis>(3 * usual_gap + 20 * deviation)});
-  if (pauses >= kPausesToKnow) silence = std::max(silence, std::min(kCautionOncePausesAreKnown, 4 * longest));
-  const bool is_starting = of_attempt != attempt || attempt_beats < kWarmUpBeats;
-  if (is_starting || may_pause_now(*this, total_steps))
-    silence = std::max(silence, (has_regular_pauses(*this) ? 2 : 4) * longest);
-  if (is_starting) return std::max({silence, kShortestHangAtStart, 4 * longest_start});
-  const bool is_ending = total_steps != 0 && step >= total_steps - std::max<int64_t>(total_steps / 100, 1);
-  return is_ending ? std::max({silence, kShortestHangAtEnd, 4 * longest}) : silence;
+  const bool knows_pauses = long_pauses >= kPausesToKnow;
+  const Millis caution =
+      knows_pauses ? kCautionOncePausesAreKnown : kCaution * kCautiousFor / std::max(watched, kCautiousFor);
+  const Millis ordinary =
+      std::max({kShortestHang, caution, static_cast<Millis>(3 * usual_gap + 20 * deviation), 4 * longest_gap.get()});
+  const Millis with_pause = std::max(ordinary, (knows_pauses ? 2 : 4) * longest_pause.get());
+  if (of_attempt != attempt || attempt_beats < kWarmUpBeats)
+    return std::max({with_pause, kShortestHangAtStart, 4 * longest_start});
+  if (total_steps != 0 && step >= total_steps - std::max<int64_t>(total_steps / 100, 1))
+    return std::max({with_pause, kShortestHangAtEnd, 4 * longest});
+  return may_pause_now(*this, total_steps) ? with_pause : ordinary;
 }
 
 }  // namespace trainledger::reduce

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 #include "services/model/record.h"
@@ -36,6 +37,21 @@ struct Pace {
   bool operator==(const Pace&) const = default;
 };
 
+// Over this stretch of time and the one before, so that a single outage is forgotten.
+struct RecentMaximum {
+  Millis present = 0;
+  Millis earlier = 0;
+
+  Millis get() const { return std::max(present, earlier); }
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("earlier", self.earlier);
+    visit("present", self.present);
+  }
+  bool operator==(const RecentMaximum&) const = default;
+};
+
 // The gaps between the moments at which a job is heard. docs/recovery.md has the rules.
 struct Rhythm {
   int64_t beats = 0;
@@ -43,10 +59,10 @@ struct Rhythm {
   double deviation = 0;
   Millis watched = 0;  // The sum of the gaps.
   Millis longest_start = 0;
-  Millis longest_gap = 0;  // In this stretch of `watched`, and in the one before.
-  Millis earlier_longest_gap = 0;
-  int64_t pauses = 0;
-  std::vector<int64_t> pause_intervals;  // In steps; the latest.
+  RecentMaximum longest_gap;  // Long pauses apart.
+  RecentMaximum longest_pause;
+  int64_t long_pauses = 0;
+  std::vector<int64_t> pause_intervals;  // Between the latest of them, in steps.
   double save_time = 0;                  // What a checkpoint adds to a gap.
 
   int64_t attempt = 0;  // The rest is of this one.
@@ -54,7 +70,7 @@ struct Rhythm {
   Millis beat_at = 0;
   std::optional<int64_t> step;
   std::optional<int64_t> pause_step;
-  bool was_pause = false;
+  int64_t pauses_in_a_row = 0;
   bool is_saving = false;
   Pace pace;
 
@@ -79,18 +95,20 @@ struct Rhythm {
     visit("beatAt", self.beat_at);
     visit("beats", self.beats);
     visit("deviation", self.deviation);
-    visit("earlierLongestGap", self.earlier_longest_gap);
+
     visit("isSaving", self.is_saving);
+    visit("longPauses", self.long_pauses);
     visit("longestGap", self.longest_gap);
+    visit("longestPause", self.longest_pause);
     visit("longestStart", self.longest_start);
     visit("pace", self.pace);
     visit("pauseIntervals", self.pause_intervals);
     visit("pauseStep", self.pause_step);
-    visit("pauses", self.pauses);
+    visit("pausesInARow", self.pauses_in_a_row);
     visit("saveTime", self.save_time);
     visit("step", self.step);
     visit("usualGap", self.usual_gap);
-    visit("wasPause", self.was_pause);
+
     visit("watched", self.watched);
   }
   bool operator==(const Rhythm&) const = default;

@@ -95,6 +95,9 @@ std::vector<std::string> warnings_of(const Job& job) {
   if (const std::string divergence = describe_divergence(job); !divergence.empty())
     warnings.push_back("the job has diverged: " + divergence);
   if (job.rhythm.pace.is_slow && !job.outcome) warnings.push_back("the job is slow: " + describe_pace(job));
+  if (const RecoveryDecision* decision = job.recovery.decision_on(job.job_set.uid());
+      decision != nullptr && !decision->retries)
+    warnings.push_back("recovery has given up: " + decision->verdict);
   return warnings;
 }
 

@@ -76,7 +76,7 @@ class Reader {
     // Any other kind of job ends itself.
     if (const auto note = job.is_batch_job() && !job.outcome && study_.is_ours() ? reason_to_stop(job) : std::nullopt;
         note && next_.stop.reason.empty())
-      next_.stop = {reasons::kStopped, note->message, now_};
+      next_.stop = *note;
     for (const auto& [uid, record] : job.pods) next_.started_at = earliest(next_.started_at, record.started_at);
     // Once it reports, the marks that its output gave mean nothing.
     const std::vector<Mark>& marks = measurement_of(job).marks;
@@ -192,6 +192,8 @@ class Reader {
   }
 
   void stop_early() {
+    if (next_.stop.reason == reasons::kDiverged || next_.stop.reason == reasons::kSlow)
+      return finish(TrialState::kFailed, next_.stop);
     const bool pruned = next_.stop.reason == reasons::kPruned;
     const std::string diverged = divergence();
     next_.objective = objective_in(study_.spec, next_.metrics);

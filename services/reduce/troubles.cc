@@ -45,7 +45,9 @@ Symptom symptom_of_fault(const Job& job, const Failure& failure, const Pods& pod
                   .pod = &record,
                   .failure_class = failure.failure_class,
                   .reason = failure.note.reason,
-                  .evidence = failure.note.message + (failure.evidence.empty() ? "" : " (" + failure.evidence + ")")};
+                  .evidence = failure.note.message + (is_disrupted || contains(failure.note.message, failure.evidence)
+                                                          ? ""
+                                                          : " (" + failure.evidence + ")")};
   const bool is_elsewhere =
       failure.is_told_by_output && record.match() != nullptr && (record.match()->remote || record.match()->secondary);
   if (failure.failure_class == FailureClass::kPreemption || is_elsewhere) return symptom;

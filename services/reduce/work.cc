@@ -52,6 +52,13 @@ void reveal_resumption(Work& work, Stint& stint) {
 
 }  // namespace
 
+std::optional<int64_t> step_of_checkpoint(const Sample& sample, std::optional<int64_t> present) {
+  if (sample.step) present = sample.step;
+  // The number in a name may count epochs or saves.
+  return sample.checkpoint_step && *sample.checkpoint_step >= present.value_or(0) / 4 ? sample.checkpoint_step
+                                                                                      : present;
+}
+
 bool Work::add_step(int64_t attempt, int64_t step, Millis time) {
   Stint& stint = stint_for(*this, attempt);
   if (stint.first_step && step == stint.last_step) return false;

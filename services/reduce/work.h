@@ -1,6 +1,7 @@
 #pragma once
 
 #include "services/model/recovery.h"
+#include "services/model/sample.h"
 
 namespace trainledger::reduce {
 
@@ -34,6 +35,9 @@ struct Stint {
   }
   bool operator==(const Stint&) const = default;
 };
+
+// That of the sample's checkpoint, when the job is at `present`.
+std::optional<int64_t> step_of_checkpoint(const Sample& sample, std::optional<int64_t> present);
 
 // What a job has trained and saved, and how much of it later attempts built on.
 struct Work {

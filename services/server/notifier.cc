@@ -21,7 +21,7 @@ constexpr Position kEventsPerSavedPosition = 10'000;
 Webhook read_webhook(const std::string& url) {
   static const RE2 kUrl(R"((https?://[\w.:\[\]-]+)([/?][!-"$-~]*)?)");
   Webhook webhook;
-  if (!RE2::FullMatch(url, kUrl, &webhook.origin, &webhook.target))
+  if (!RE2::FullMatch(std::string(trim(url)), kUrl, &webhook.origin, &webhook.target))
     throw Error(Code::kBadRequest, "--notify-url: must be an http or https URL, with no user name, fragment or space");
   if (!webhook.target.starts_with('/')) webhook.target.insert(0, "/");
   return webhook;

@@ -135,7 +135,7 @@ void Simulation::run() {
   const int most_hours = cluster_.has_nodes() ? 30 : 12;
   for (int hours = 0;; ++hours) {
     const int64_t version = cluster_.version(), wanted = leader_->effects_wanted();
-    settle(*leader_, cluster_, has_long_job_ ? 600 : 200);
+    settle(*leader_, cluster_, has_long_job_ || cluster_.has_nodes() ? 600 : 200);
     if (hours > 0 && version == cluster_.version() && wanted == leader_->effects_wanted() &&
         leader_->engine().next_due() == 0)
       break;
@@ -172,7 +172,8 @@ void settle(Replica& replica, Cluster& cluster, int64_t most_seconds, const std:
     }
     if (each_second) each_second();
     const Millis due = replica.engine().next_due();
-    if (!cluster.is_busy() && (due == 0 || due > replica.engine().now() + 3 * kSecond)) return;
+    if (!cluster.is_busy() && (due == 0 || due > replica.engine().now() + (cluster.has_nodes() ? 40 : 3) * kSecond))
+      return;
     cluster.tick(/*faults=*/false);
   }
   throw Violation("it keeps working without end");

@@ -63,7 +63,7 @@ spec:
     const reduce::Job job = run_job(drawn, plan);
     if (plan.fate == Fate::kPruned) tell_study(TrialJudged{.name = drawn.name, .prune = "worse"});
     const auto update =
-        reduce::trial_update(study_, study_.trials.at(drawn.name), &job, kStart, /*informed=*/true).value();
+        reduce::trial_update(study_, study_.trials.at(drawn.name), &job, {{}, {{}}, kStart}, /*informed=*/true).value();
     return codec::to_tree(reduce::summary_of(tell_study(update).trials.back(), study_.spec));
   }
 

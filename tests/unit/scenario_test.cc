@@ -90,7 +90,7 @@ class Transcript {
     for (const auto& [name, trial] : study.trials) {
       const auto job = jobs_.find(trial.job);
       const auto update =
-          job == jobs_.end() ? std::nullopt : reduce::trial_update(study, trial, &job->second, now, true);
+          job == jobs_.end() ? std::nullopt : reduce::trial_update(study, trial, &job->second, {{}, {{}}, now}, true);
       if (!update || std::holds_alternative<TrialChanged>(*update)) continue;
       const EventBody body = *update;
       Trial next = trial;
