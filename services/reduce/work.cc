@@ -71,7 +71,7 @@ bool Work::add_step(int64_t attempt, int64_t step, Millis time) {
   } else if (step < stint.last_step) {
     stint.is_cyclic = true;
   } else {
-    stint.stride = step - stint.last_step;
+    stint.stride = std::max(stint.stride, step - stint.last_step);
     if (stint.began_at == 0) {
       const int64_t steps_before = std::max(*stint.first_step - stint.resumed_from.value_or(0), int64_t{1});
       stint.began_at = stint.first_at - share_of(std::max<Millis>(time - stint.last_at, 0), steps_before, stint.stride);

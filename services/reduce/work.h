@@ -12,7 +12,7 @@ struct Stint {
   Millis first_at = 0;
   int64_t last_step = 0;
   Millis last_at = 0;
-  int64_t stride = 0;      // Between the last two steps that it told of.
+  int64_t stride = 0;      // The widest between two steps that it told of.
   Millis began_at = 0;     // When the work on its first step must have begun; 0 until there is a second.
   bool is_cyclic = false;  // Its count has begun again, so steps do not tell where it resumed.
   Millis saved_at = 0;     // Of its newest checkpoint.
