@@ -47,7 +47,10 @@ def add_host(nodes: Nodes, flavor: str, spare: bool = False) -> str:
 
 
 class Fleet(Machines):
-    """The kubelets of two nodes and two spares. Until `release`, every rank prints steps as if it trained."""
+    """The kubelets of two nodes and two spares. Until `release`, every rank prints steps as if it trained.
+
+    `crash`, `hang` and `lose` each take the job's pods, and the one at fault.
+    """
 
     def __init__(self, kube: Kube, namespace: str, nodes: Nodes, directory: Path):
         self.hosts = [add_host(nodes, "reserved", spare) for spare in (False, False, True, True)]
@@ -74,8 +77,8 @@ class Fleet(Machines):
         self.hosts.append(add_host(self.nodes, flavor))
         return self.hosts[-1]
 
-    def crash(self, pods: list[Object], culprit: Object) -> None:
-        self._silence([culprit], recovering.ECC)
+    def crash(self, pods: list[Object], culprit: Object, error: str = recovering.ECC) -> None:
+        self._silence([culprit], error)
         self.fail(culprit)
 
     def hang(self, pods: list[Object], culprit: Object) -> None:

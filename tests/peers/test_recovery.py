@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pytest
 from cluster import processes
-from cluster.kube import Object
+from cluster.kube import Object, path_of, resource
 from cluster.kubelet import JOB_SET_UID
 from cluster.manage_tripwire import Tripwire
 from cluster.recovering import excluded, given, logged, recovering, troubles
@@ -186,3 +186,69 @@ def test_a_preempted_job_is_admitted_again_with_its_checkpoint_and_without_the_n
     history.close()
     assert len(uids(history.versions("Workload")) - uids([rival])) == 1
     assert_one_attempt_at_a_time(history, attempts=3)
+
+
+@pytest.mark.parametrize("kind", jobs.KINDS)
+def test_a_job_that_is_preempted_between_attempts_gives_up_its_quota(
+    kube, manage, queue, fleet, history, gateway, kind
+):
+    manager = manage(kinds=("trainjobs", "pytorchjobs"), hooks=True, gateway=gateway)
+    job, first = start(kube, manager, queue, fleet, kind)
+    gateway.refuse = lambda request: (
+        (503, {}) if request.path.endswith("/jobsets") and "fieldManager" in request.query else None
+    )
+    fleet.crash(first, first[1])
+    eventually(lambda: logged(manager, job, "attempt.planned"), lambda plans: len(plans) == 2)
+    rival = queue.take(2)
+    manager.wait_job(*key_of(job), phase="Pending", reason="Queued")
+    gateway.recover()
+    eventually(lambda: kube.items("JobSet", queue.namespace), lambda found: found and found[0]["spec"]["suspend"])
+    assert fleet.pods() == []
+
+    kube.delete(rival)
+    second = eventually(lambda: successors(fleet, first), timeout=90)
+    fleet.release()
+    assert_recovered(manager, job, "Failure", first[1]["spec"]["nodeName"], second)
+    history.close()
+    assert_one_attempt_at_a_time(history, attempts=2)
+
+
+@pytest.mark.parametrize("kind", jobs.KINDS)
+def test_a_drain_blames_no_node_and_spends_no_restart(kube, manager, queue, fleet, history, kind):
+    job, first = start(kube, manager, queue, fleet, kind)
+    eviction = resource("Eviction", *reversed(key_of(first[1])), apiVersion="policy/v1")
+    kube.call("POST", path_of(first[1]) + "/eviction", eviction)
+    second = eventually(lambda: successors(fleet, first), timeout=90)
+    assert [excluded(pod["spec"]) for pod in second] == [set(), set()]
+    assert nodes_of(second) == nodes_of(first)
+
+    fleet.release()
+    done = manager.wait_job(*key_of(job), phase="Succeeded")
+    assert [(body["class"], body.get("nodes")) for body in logged(manager, job, "recovery.decided")] == [
+        ("preemption", None)
+    ]
+    assert (len(done["attempts"]), done["recovery"]["countedRetries"]) == (2, 0)
+    history.close()
+    assert_admitted_once(history, job)
+    assert_one_attempt_at_a_time(history, attempts=2)
+
+
+def test_a_fault_of_the_code_spends_the_runtimes_restarts_and_then_frees_the_quota(
+    kube, manager, queue, fleet, history
+):
+    job, first = start(kube, manager, queue, fleet)
+    fleet.crash(first, first[1], "ValueError: bad shape")
+    second = eventually(lambda: successors(fleet, first), timeout=90)
+    fleet.crash(second, second[1], "ValueError: bad shape")
+
+    done = manager.wait_job(*key_of(job), phase="Failed")
+    assert (done["failure"]["class"], done["recovery"]["countedRetries"]) == ("code", 1)
+    assert "NotRecovered" in [item["reason"] for item in manager.timeline(*key_of(job))]
+    queue.wait_workloads(1, "Finished")
+    assert holds(kube.get(job), "Failed")
+    fleet.wait_pods(0)
+    # The pod that failed stays, to be looked at.
+    assert uids(second[1:]) <= uids(fleet.pods())
+    history.close()
+    assert_admitted_once(history, job)
+    assert_one_attempt_at_a_time(history, attempts=2)
