@@ -5,7 +5,7 @@ import json
 import pytest
 
 from . import accounts, studies, workload
-from .accounts import READ_EXPERIMENTS, READ_JOBS
+from .accounts import READ_JOBS
 from .kube import Kube, Object, resource
 from .manage_jobs import Job, add_runtime, let_it_act, pod_spec
 from .recovering import (
@@ -25,8 +25,8 @@ from .workload import Training
 
 pytest_plugins = [f"{__package__}.manage_fixtures"]
 
-READ_OTHER_JOBS = READ_EXPERIMENTS | {"resources": ["pytorchjobs", "jaxjobs", "experiments"]}
-PATCH_NODES = {"apiGroups": [""], "resources": ["nodes"], "verbs": ["patch"]}
+LIST_NODES = {"apiGroups": [""], "resources": ["nodes"], "verbs": ["list"]}
+PATCH_NODES = LIST_NODES | {"verbs": ["patch"]}
 
 
 class Attempts(Job):
@@ -239,7 +239,7 @@ def test_whoever_may_patch_a_node_may_quarantine_and_cordon_it(plane, kube, name
     manager = manage("--access-cache", "0")
     mine, other = hosts[:2]
     user = accounts.new_user(kube, {namespace: [READ_JOBS]})
-    operator = accounts.new_user(kube, {"": [READ_JOBS, READ_OTHER_JOBS, PATCH_NODES | {"resourceNames": [mine]}]})
+    operator = accounts.new_user(kube, {"": [READ_JOBS, LIST_NODES, PATCH_NODES | {"resourceNames": [mine]}]})
 
     def nodes_as(account, *arguments):
         return manager.cli("nodes", *arguments, env={"TRAINLEDGER_TOKEN": account.token})
@@ -263,7 +263,7 @@ def test_whoever_may_patch_a_node_may_quarantine_and_cordon_it(plane, kube, name
     assert "not found" in manager.cli("nodes", "quarantine", "no-such-node").stderr
 
     assert (standing(manager, user.token), recorded(user)) == ({}, [])
-    assert len(recorded(operator)) == 1
+    assert len(recorded(manager)) == 1
 
     assert nodes_as(operator, "quarantine", mine, "--cordon").returncode == 0
     assert cordoned(mine)
