@@ -53,6 +53,9 @@ std::optional<Sample> checkpoint_in(std::string_view line) {
       (!bare.empty() && !is_path(bare, RE2::PartialMatch(text, kLastWord))))
     return std::nullopt;
 
+  static const RE2 kShard(R"(-\d+-of-\d+\.)");
+  sample.is_saving = sample.is_saving || RE2::PartialMatch(sample.checkpoint, kShard);
+
   static const RE2 kStepInWords(R"((?i)\b(?:step|iteration|iter|checkpoints for)[ :=]+(\d{1,15})\b)");
   static const RE2 kStepInPath(R"((?i).*(?:(?:step|iter|checkpoint|ckpt)s?[-_=]?|/)(\d{1,15})(?:[^\w]|$))");
   if (std::string step;

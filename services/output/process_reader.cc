@@ -130,9 +130,10 @@ void ProcessReader::take_readings(Scratch& scratch, const Surroundings& around, 
 
     const uint64_t wording = use == Use::kHeld && !around.is_placed ? wording_of(scratch.tokens) : 0;
     const bool repeats = use == Use::kHeld && !name.held.empty() && wording == name.held_wording;
-    const bool is_start_up = !training_ && !around.is_placed;
+    // "Num examples" stands by itself before the training and before each evaluation.
+    const bool is_among_results = around.is_placed || around.has_measure;
     if (repeats &&
-        (name.role == Role::kConstant ? value != name.held && !is_start_up : value != name.held || training_)) {
+        (name.role == Role::kConstant ? value != name.held && is_among_results : value != name.held || training_)) {
       if (name.held_in_place == around.is_placed)
         samples.push_back({.step = name.held_step, .metrics = {{full_name, name.held}}, .evaluation = true});
       use = Use::kPoint;

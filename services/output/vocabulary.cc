@@ -138,9 +138,11 @@ bool read_counter(const Words& words, Meaning& meaning) {
                        : last == "step"                   ? 3
                        : last == "batch" || is_plural     ? 1
                                                           : 2;
-  meaning.in_sentence = kSmallWords.contains(before) && !kLevels.contains(words[words.size() - 2]);
-  if (meaning.in_sentence && words.size() > 2) {
-    const Meaning subject = meaning_of(joined({words.begin(), words.end() - 2}), Naming::kPhrase);
+  // "from step 5", or "from global step 5".
+  const auto lead = words.end() - std::min<ptrdiff_t>(before == "global" ? 3 : 2, std::ssize(words));
+  meaning.in_sentence = kSmallWords.contains(lower(*lead)) && !kLevels.contains(*lead);
+  if (meaning.in_sentence && lead != words.begin()) {
+    const Meaning subject = meaning_of(joined({words.begin(), lead}), Naming::kPhrase);
     if (subject.role == Role::kMeasure) meaning.subject = subject.name;
   }
   return true;

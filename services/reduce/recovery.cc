@@ -54,7 +54,9 @@ bool needs_new_job_set(const Job& job, const Fleet& fleet, Millis now) {
   if (!needs_plan(job) || !job.has_job_set() || job.has_stand_in() || !job.job_set.suspended() || job.suspended() ||
       job.outcome || job.job_set.has_ended() || job.recovery.decision_on(job.job_set.uid()) != nullptr)
     return false;
-  return !pods_of_present_attempt(job).empty() || !job.recovery.plan ||
+  // Its first pods may be seen before it is seen to be resumed.
+  const bool has_run = !pods_of_present_attempt(job).empty() && job.attempts.back().resumes < job.resumes();
+  return has_run || !job.recovery.plan ||
          !std::ranges::includes(job.recovery.plan->excluded, plan_of(job, fleet, now).excluded);
 }
 
@@ -116,10 +118,13 @@ void decide_recovery(const Job& job, Decision& decision) {
     if (due > job.time) decision.timers[kRecoveryTimer] = earliest(decision.timers[kRecoveryTimer], due);
   }
 
-  for (const PodRecord* record : pods_in_the_way(job)) {
-    if (record->abandoned)
-      decision.effects.push_back({Effect::Action::kDelete, "v1", names::kPod, record->pod.name, record->pod.uid,
-                                  JsonText(R"({"gracePeriodSeconds":0})")});
+  for (const auto& [uid, record] : job.pods) {
+    // Only its kubelet would remove one that has ended.
+    const bool is_left_behind =
+        record.pod.ended() && record.pod.deleting_at != 0 && not_ready_since(job, record.pod.node) != 0;
+    if (!record.gone && recovers(job) && (record.abandoned || (is_left_behind && job.is_recovering())))
+      decision.effects.push_back(
+          {Effect::Action::kDelete, "v1", names::kPod, record.pod.name, uid, JsonText(R"({"gracePeriodSeconds":0})")});
   }
   const RecoveryDecision* decided = job.recovery.decision_on(job.job_set.uid());
   if (decided == nullptr || !is_ours(job) || !job.has_job_set() || job.job_set.is_terminating()) return;

@@ -83,7 +83,12 @@ class Reader {
     next_.judged = std::min<int64_t>(next_.judged, std::ranges::mismatch(next_.marks, marks).in2 - marks.begin());
     next_.marks = marks;
     const Diagnosis diagnosis = diagnose(job);
-    if (informed && conclude(job, diagnosis)) return;
+    if (informed && conclude(job, diagnosis)) {
+      // Nothing else would stop a batch Job that hangs, even if the trial does not run again.
+      if (next_.finished() && job.is_batch_job() && job.recovery.decision_on(job.uid) != nullptr && !job.concluded())
+        next_.lost = true;
+      return;
+    }
     if (job.outcome) return;
     // One that is being stopped waits for nothing, though its job is no longer running.
     const bool runs =

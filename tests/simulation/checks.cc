@@ -236,6 +236,8 @@ void check_recoveries(const storage::Store& store) {
           reduce::is_ours(job) && !job.concluded() && job.stop_reason().empty())
         check(job.recovery.decision_on(job.job_set.uid()) != nullptr && !job.is_recovering(),
               "ends a job that recovers, with no decision to give up");
+      if (const auto* outcome = body_as<JobFinished>(event.body))
+        check(outcome->note.reason != reasons::kJobSetLost || !job.is_recovering(), "misses a JobSet that we deleted");
       reduce::reduce(job, event);
       return true;
     });

@@ -61,7 +61,8 @@ void Cluster::remove(const std::string& kind, const std::string& name) {
 
 bool Cluster::is_busy() const {
   return !gone_owners_.empty() || !terminating_.empty() || std::ranges::any_of(objects_, [&](const auto& item) {
-    return has_nodes_ && is_terminating(item.second) && lost_nodes_.empty();
+    return has_nodes_ && kind_of(item.second) == names::kJobSet && is_terminating(item.second) &&
+           !waits_for_lost_node(item.second);
   }) || std::ranges::any_of(runs_, [&](const auto& item) {
     return ending_of(objects_.at(item.first)).is_null() && !item.second.hangs &&
            !is_terminating(objects_.at(item.first));
@@ -190,6 +191,14 @@ void Cluster::restart(Json runner, Run& run) {
   update(std::move(pod));
   terminating_[run.pod] = dice_.percent(3) ? dice_.below(130) : 0;
   start_pod(runner, run);
+}
+
+bool Cluster::waits_for_lost_node(const Json& job_set) const {
+  return std::ranges::any_of(objects_, [&](const auto& item) {
+    const Json& pod = item.second;
+    return owner_of(pod) == uid_of(job_set) && is_terminating(pod) &&
+           lost_nodes_.contains(text(field(pod, "spec", "nodeName")));
+  });
 }
 
 void Cluster::add_nodes() {

@@ -67,6 +67,7 @@ class Cluster {
   std::string node_for(const Json& runner);
   void set_ready(const std::string& node, bool ready);
   void let_deleted_objects_go();
+  bool waits_for_lost_node(const Json& job_set) const;
   void finish(Json runner, bool succeeded);
 
   Dice& dice_;

@@ -301,6 +301,23 @@ TEST_F(Recovering, ALostPodIsGivenUpOnlyAfterItsPeerHasStopped) {
   EXPECT_EQ(variable(names::kUnfencedVariable), "n01");
 }
 
+TEST_F(Recovering, ALostNodeIsLeftOutEvenIfNoOtherCanBeSpared) {
+  submit();
+  world_.submit(engine::Listed{.kind = names::kNode, .uids = {"n00", "n01", "n02"}});
+  set_ready("n01", false);
+  world_.pass(kMinute);
+  world_.pass(kSecond);
+  EXPECT_THAT(excluded(), ElementsAre("n01"));
+}
+
+TEST_F(Recovering, TheOnlyNodesAreNotLeftOut) {
+  submit();
+  world_.submit(engine::Listed{.kind = names::kNode, .uids = {"n00", "n01"}});
+  fail(1, kGpuError);
+  EXPECT_THAT(excluded(), IsEmpty());
+  EXPECT_THAT(world_.job().recovery.plan->disfavoured, ElementsAre("n01"));
+}
+
 TEST_F(Recovering, LostPodsWithNoPeerGetFiveMinutes) {
   submit();
   world_.controls = false;
@@ -339,6 +356,19 @@ TEST_F(Recovering, AResumedJobGetsItsCheckpoint) {
   EXPECT_EQ(world_.view()["attempts"][1]["cause"], "Resumed");
   EXPECT_EQ(world_.view()["restarts"], 0);
   EXPECT_EQ(world_.view()["goodput"]["ratio"], 1);
+}
+
+TEST_F(Recovering, PodsThatAreSeenBeforeTheirJobSetsResumeAreNotReplaced) {
+  Json job = train_job("suspend: true");
+  job["metadata"]["annotations"][names::kRecoveryAnnotation] = "true";
+  world_.observe(job);
+  world_.executes = world_.controls = false;
+  world_.pass(kMinute);
+  world_.set_suspended(false);
+  world_.submit(observation_of(Pod{.uid = "pod", .job_set = "jobset-1", .created_at = world_.clock.now()},
+                               std::string("default")));
+  EXPECT_EQ(world_.job().pods.size(), 1);
+  EXPECT_THAT(world_.job().recovery.decisions, IsEmpty());
 }
 
 TEST_F(Recovering, ADropInPaceIsFlaggedAndStopsTheJobOnlyOnRequest) {
@@ -408,6 +438,7 @@ TEST(CheckpointLines, GiveThePathAndTheStep) {
   EXPECT_EQ(read("Checkpoint saved at /data/step_40.pt."), "saved /data/step_40.pt 40");
   EXPECT_EQ(read("Error saving checkpoint to /data/a"), "");
   EXPECT_EQ(read("Saving best model to /data/best.pt"), "");
+  EXPECT_EQ(read("Model checkpoint saved to a/model-00001-of-00002.bin"), "saving a/model-00001-of-00002.bin -1");
   EXPECT_EQ(read("saving checkpoint to out"), "saving out -1");
   EXPECT_EQ(read("Saving model checkpoint to out/tmp-checkpoint-5"), "saving out/checkpoint-5 5");
   for (const char* line :
