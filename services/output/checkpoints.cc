@@ -26,6 +26,11 @@ bool is_path(const std::string& word, bool ends_line_after_to) {
 
 }  // namespace
 
+bool speaks_of_checkpoints(std::string_view line) {
+  static const RE2 kWord("(?i)checkpoint|ckpt|snapshot");
+  return RE2::PartialMatch({line.data(), line.size()}, kWord);
+}
+
 std::optional<Sample> checkpoint_in(std::string_view line) {
   if (!may_tell_of_checkpoint(line)) return std::nullopt;
   static const RE2 kVerbFirst(R"((?i)\b(finished saving|done saving|saving|saved|writing|wrote) (?:[\w-]+ ){0,3}?)" +
@@ -33,9 +38,10 @@ std::optional<Sample> checkpoint_in(std::string_view line) {
   static const RE2 kVerbLast(R"((?i)\b)" + kWhat + kDetail +
                              R"((?: has been| was| is)?(?: successfully)? (saved|written)(?: successfully)?)" +
                              kDetail + R"((?: (?:to|at|in|into|as):?|:))" + kPath);
-  // An asynchronous save is not done when training goes on, and the best model may be long behind.
+  // An asynchronous save is not done when training goes on, the best model may be long behind, and a part or an export
+  // is nothing to resume from.
   static const RE2 kDoubt(
-      R"((?i)(^|[^\w/.-])(error|failed|cannot|could not|not|skipping|will|would|async|asynchronously|best (model|checkpoint))( |:|$))");
+      R"((?i)(^|[^\w/.-])(improved|onnx|ema|optimizer|scheduler|tokenizer|error|failed|cannot|could not|not|skipping|will|would|async|asynchronously|best (model|checkpoint))( |:|$))");
   const re2::StringPiece text(line.data(), line.size());
   std::string verb, single, twice, ticked, bare;
   if (!(RE2::PartialMatch(text, kVerbFirst, &verb, &single, &twice, &ticked, &bare) ||
@@ -57,9 +63,11 @@ std::optional<Sample> checkpoint_in(std::string_view line) {
   sample.is_saving = sample.is_saving || RE2::PartialMatch(sample.checkpoint, kShard);
 
   static const RE2 kStepInWords(R"((?i)\b(?:step|iteration|iter|checkpoints for)[ :=]+(\d{1,15})\b)");
-  static const RE2 kStepInPath(R"((?i).*(?:(?:step|iter|checkpoint|ckpt)s?[-_=]?|/)(\d{1,15})(?:[^\w]|$))");
-  if (std::string step;
-      RE2::PartialMatch(text, kStepInWords, &step) || RE2::PartialMatch(sample.checkpoint, kStepInPath, &step))
+  static const RE2 kStepInPath(R"((?i).*(?:step|iter|checkpoint|ckpt)s?[-_=]?(\d{1,15})(?:[^\w]|$))");
+  static const RE2 kStepAsName(R"(/(\d{1,15})/?$)");
+  if (std::string step; RE2::PartialMatch(text, kStepInWords, &step) ||
+                        RE2::PartialMatch(sample.checkpoint, kStepInPath, &step) ||
+                        RE2::PartialMatch(sample.checkpoint, kStepAsName, &step))
     sample.checkpoint_step = parse_integer(step);
   return sample;
 }

@@ -82,7 +82,11 @@ void OutputReader::read_line(std::string_view line, std::vector<Sample>& samples
     }
     filters_->read(trimmed, std::move(found), samples);
   }
-  if (auto checkpoint = is_exact ? std::nullopt : checkpoint_in(trimmed)) samples.push_back(std::move(*checkpoint));
+  if (auto checkpoint = is_exact ? std::nullopt : checkpoint_in(trimmed)) {
+    const bool is_named = speaks_of_checkpoints(trimmed);
+    if (is_named || !names_checkpoints_) samples.push_back(std::move(*checkpoint));
+    names_checkpoints_ = names_checkpoints_ || is_named;
+  }
   for (size_t i = first; i < samples.size(); ++i) samples[i].rank = rank;
 }
 

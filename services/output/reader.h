@@ -32,6 +32,7 @@ class OutputReader {
   bool of_tensorboard_;
   std::map<int64_t, ProcessReader> processes_;  // By rank; -1 for lines that bear none.
   std::set<std::string> exact_names_;
+  bool names_checkpoints_ = false;  // Then a line about a saved model is about something else.
   Scratch scratch_;
   std::string plain_;
   size_t last_batch_ = 0;  // How many samples it had.

@@ -23,7 +23,7 @@ constexpr Millis kStatusInterval = 10 * kSecond;
 constexpr Millis kServiceWait = 5 * kSecond;
 
 bool may_create_job_set(const Job& job) {
-  if (needs_plan(job)) return has_fresh_plan(job);
+  if (needs_plan(job)) return has_fresh_plan(job) && !job.has_live_pod();
   // One whose failure is not decided on yet may have expired.
   return !recovers(job) || (!job.has_live_pod() && (job.is_recovering() || !job.job_set.has_ended()));
 }

@@ -258,9 +258,8 @@ Diagnosis diagnose(const Job& job) {
   return *finding;
 }
 
-// A job that has never reported is not expected to.
 Millis stall_time(const Job& job, const Pods& current) {
-  const Millis silence = job.progress.samples == 0 ? 0 : allowed_silence(job);
+  const Millis silence = expects_progress(job) ? allowed_silence(job) : 0;
   if (silence == 0 || !has_started(job, current)) return 0;
   return std::max(job.progress.heard_at, last_start(current)) + silence;
 }

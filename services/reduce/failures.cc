@@ -28,6 +28,7 @@ constexpr std::array kDisruptions = {
     Disruption{"DeletionByTaintManager", "Evicted", FailureClass::kInfrastructure},
     Disruption{"DeletionByPodGC", "NodeLost", FailureClass::kInfrastructure},
     Disruption{"NodeLost", "NodeLost", FailureClass::kInfrastructure},
+    Disruption{"Unknown", "NodeRestarted", FailureClass::kInfrastructure},  // What a runtime says after a reboot.
     Disruption{"UnexpectedAdmissionError", "UnexpectedAdmissionError", FailureClass::kInfrastructure},
     Disruption{"ContainerStatusUnknown", "ContainerStatusUnknown", FailureClass::kInfrastructure},
 };
@@ -52,6 +53,8 @@ void classify(const Job& job, Failure& failure) {
     failure.failure_class = failure_class;
     failure.evidence = std::move(evidence);
   };
+  if (reason_of(exit) == "Evicted" && contains(exit.message, "exceed") && contains(exit.message, "limit"))
+    return conclude(FailureClass::kCode, "it went over its limit of storage");
   if (const Disruption* disruption = disruption_of(exit)) return conclude(disruption->failure_class, exit.reason);
   failure.is_told_by_output = record.saved_output && exit.reason != "OOMKilled" && exit.reason != "StartError";
   if (exit.reason == "OOMKilled") return conclude(FailureClass::kCode, "it went over its memory limit");

@@ -47,7 +47,8 @@ void prove_charges(Job& job, Millis now) {
   const RecoveryDecision& last = recovery.decisions.back();
   const Stint* stint = job.work.stint_of(job.attempt_count());
   if (last.attempt >= job.attempt_count() || stint == nullptr || !stint->first_step ||
-      stint->last_step <= recovery.furthest_step || now - stint->first_at < std::min(2 * last.run_time, kProofRun))
+      (stint->last_step <= recovery.furthest_step && stint->last_epoch <= recovery.furthest_epoch) ||
+      now - stint->first_at < std::min(2 * last.run_time, kProofRun))
     return;
   // Where it runs now it has done no worse.
   for (const PodRecord* record : pods_of_present_attempt(job)) {
@@ -83,6 +84,10 @@ void fold_decision(const Fold& fold, const RecoveryDecision& decision) {
 
   recovery.fruitless = decision.fruitless;
   recovery.furthest_step = std::max(recovery.furthest_step, decision.step);
+  if (const Stint* stint = job.work.stint_of(decision.attempt))
+    recovery.furthest_epoch = std::max(recovery.furthest_epoch, stint->last_epoch);
+  if (const auto saved = job.work.newest_checkpoint())
+    recovery.furthest_saved_step = std::max(recovery.furthest_saved_step, saved->step);
   recovery.counted_retries += decision.retries && decision.counted ? 1 : 0;
   if (decision.advice) return;
   recovery.retries += decision.retries ? 1 : 0;

@@ -43,7 +43,8 @@ void fold_beat(const Fold& fold, const Sample& sample, const Progress::Origin& o
 
   const Stint* stint = job.work.stint_of(origin.attempt);
   const bool had_stepped = stint != nullptr && stint->first_step;
-  if (job.work.add_step(origin.attempt, *step, std::min(sample.time, fold.event.time)))
+  const auto epoch = finite_number(value_in(sample.metrics, "epoch"));
+  if (job.work.add_step(origin.attempt, *step, epoch, std::min(sample.time, fold.event.time)))
     fold.history.usage_changed = true;
   if (const auto from = job.work.stint_of(origin.attempt)->resumed_from; from && !had_stepped)
     fold.tell(0, "Continued",

@@ -7,6 +7,7 @@ namespace trainledger::reduce {
 namespace {
 
 constexpr int64_t kMostDoublings = 6;
+constexpr Millis kSilenceBeforeFirstProgress = 30 * kMinute;
 
 // Nothing if the job's own rhythm decides.
 std::optional<Millis> fixed_silence(const Job& job) {
@@ -47,12 +48,18 @@ bool recovers(const Job& job) {
          (wants_recovery(job) || !job.job_set.annotation(names::kPlanAnnotation).empty());
 }
 
+bool expects_progress(const Job& job) {
+  return job.progress.samples > 0 || parse_duration(option_of(job, names::kStallAnnotation));
+}
+
 Millis allowed_silence(const Job& job) {
   if (!job.pin) return 0;
   const auto fixed = fixed_silence(job);
   const Millis silence =
       fixed ? *fixed : job.rhythm.longest_silence(job.attempt_count(), job.progress.counters.steps.total);
-  return std::min(silence, 365 * kDay) << doublings_of_silence(job);
+  const Millis least =
+      silence != 0 && job.progress.samples == 0 && expects_progress(job) ? kSilenceBeforeFirstProgress : 0;
+  return std::clamp(silence, least, 365 * kDay) << doublings_of_silence(job);
 }
 
 bool is_stall_a_hang(const Job& job) { return job.pin && (job.rhythm.is_known() || fixed_silence(job)); }

@@ -13,6 +13,8 @@ bool wants_recovery(const Job& job);
 // Whether we act on its troubles. A JobSet that makes no restarts of its own is looked after until it is replaced.
 bool recovers(const Job& job);
 
+// A job that has never told of progress is not expected to, unless its own annotation gives a time.
+bool expects_progress(const Job& job);
 // How long it may be silent before it counts as stalled; 0 for ever.
 Millis allowed_silence(const Job& job);
 // Whether such a silence is reason enough to restart it.

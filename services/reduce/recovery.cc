@@ -72,6 +72,11 @@ Effect deletion_with(const Manifest& object, const char* options) {
 
 bool needs_plan(const Job& job) { return is_ours(job) && wants_recovery(job) && !job.pin->objects.empty(); }
 
+// The pods of a JobSet that someone else deleted may be seen after the plan was made.
+bool has_fresh_plan(const Job& job) {
+  return job.recovery.plan && !job.recovery.plan_is_used && job.recovery.plan->attempt > job.attempt_count();
+}
+
 Pods pods_in_the_way(const Job& job) {
   Pods pods;
   if (!recovers(job) || (job.has_job_set() && job.recovery.decision_on(job.job_set.uid()) == nullptr)) return pods;
@@ -122,7 +127,8 @@ void decide_recovery(const Job& job, Decision& decision) {
     // Only its kubelet would remove one that has ended.
     const bool is_left_behind =
         record.pod.ended() && record.pod.deleting_at != 0 && not_ready_since(job, record.pod.node) != 0;
-    if (!record.gone && recovers(job) && (record.abandoned || (is_left_behind && job.is_recovering())))
+    if (!record.gone && recovers(job) &&
+        (record.live() ? record.abandoned : is_left_behind && job.is_recovering() && !job.outcome))
       decision.effects.push_back(
           {Effect::Action::kDelete, "v1", names::kPod, record.pod.name, uid, JsonText(R"({"gracePeriodSeconds":0})")});
   }

@@ -19,7 +19,7 @@ void decide_recovery(const Job& job, Decision& decision);
 
 // Whether the job's next JobSet is made from a plan, and whether that plan is ready.
 bool needs_plan(const Job& job);
-inline bool has_fresh_plan(const Job& job) { return job.recovery.plan && !job.recovery.plan_is_used; }
+bool has_fresh_plan(const Job& job);
 
 // The live pods that must be gone before the next attempt begins.
 Pods pods_in_the_way(const Job& job);

@@ -42,6 +42,8 @@ struct Recovery {
   int64_t relaxations = 0;  // How often exclusions were given up since the last failure.
   int64_t nodes_needed = 0;
   std::optional<int64_t> furthest_step;
+  std::optional<int64_t> furthest_saved_step;
+  std::optional<double> furthest_epoch;
 
   // What was decided, and not only advised, about that JobSet; else nullptr.
   const RecoveryDecision* decision_on(const std::string& job_set) const {
@@ -63,6 +65,8 @@ struct Recovery {
 
     visit("decisions", self.decisions);
     visit("fruitless", self.fruitless);
+    visit("furthestEpoch", self.furthest_epoch);
+    visit("furthestSavedStep", self.furthest_saved_step);
     visit("furthestStep", self.furthest_step);
     visit("hasPendingCharges", self.has_pending_charges);
     visit("nodesNeeded", self.nodes_needed);

@@ -15,17 +15,22 @@ constexpr Millis kFruitfulRun = kHour;  // Of a job that tells of no steps.
 constexpr Millis kShortRun = 5 * kMinute;
 constexpr int64_t kRepeatsOnOneNode = 2;
 
+bool reached_new_epoch(const Job& job, const RecoveryDecision& decision) {
+  const Stint* stint = job.work.stint_of(decision.attempt);
+  return stint != nullptr && stint->last_epoch > job.recovery.furthest_epoch;
+}
+
 bool got_further(const Job& job, const RecoveryDecision& decision) {
-  const auto checkpoint = job.work.newest_checkpoint();
-  const auto given = job.recovery.plan ? job.recovery.plan->checkpoint : std::nullopt;
-  if (checkpoint && checkpoint->attempt == decision.attempt &&
-      (!given || !checkpoint->step || checkpoint->step > given->step))
-    return true;
-  if (decision.step) return decision.step > job.recovery.furthest_step;
+  if (decision.step > job.recovery.furthest_step || reached_new_epoch(job, decision)) return true;
+  const Stint* stint = job.work.stint_of(decision.attempt);
+  if (const auto saved = job.work.newest_checkpoint(); saved && stint != nullptr && saved->attempt == decision.attempt)
+    return saved->step && !stint->is_cyclic ? saved->step > job.recovery.furthest_saved_step
+                                            : decision.run_time >= kShortRun;
   return !job.recovery.furthest_step && decision.run_time >= kFruitfulRun;
 }
 
 bool is_at_same_step(const Job& job, const RecoveryDecision& earlier, const RecoveryDecision& later) {
+  if (reached_new_epoch(job, later)) return false;
   if (earlier.step && later.step)
     return std::abs(*earlier.step - *later.step) < std::max<int64_t>(job.work.stint_of(later.attempt)->stride, 1);
   const auto [shorter, longer] = std::minmax(earlier.run_time, later.run_time);

@@ -51,6 +51,7 @@ void learn_gap(Rhythm& rhythm, const Rhythm::Beat& beat, Millis gap) {
       *longest = {.earlier = longest->present};
   }
   rhythm.watched += gap;
+  if (rhythm.step && beat.step) rhythm.stride = std::max(rhythm.stride, *beat.step - *rhythm.step);
   const bool is_long_pause =
       gap >= kShortestLongPause && static_cast<double>(gap) > kGapsInPause * rhythm.usual_gap && rhythm.beats > 0;
   Millis& longest = (is_long_pause ? rhythm.longest_pause : rhythm.longest_gap).present;
@@ -79,7 +80,7 @@ bool has_regular_pauses(const Rhythm& rhythm) {
 bool may_pause_now(const Rhythm& rhythm, int64_t total_steps) {
   if (total_steps == 0 || !rhythm.pause_step || !rhythm.step || !has_regular_pauses(rhythm)) return true;
   const int64_t least = std::ranges::min(rhythm.pause_intervals), since = *rhythm.step - *rhythm.pause_step;
-  return since <= 0 || since >= least - least / 5;
+  return since <= 0 || since >= least - least / 5 - rhythm.stride;
 }
 
 }  // namespace

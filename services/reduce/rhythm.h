@@ -63,6 +63,7 @@ struct Rhythm {
   RecentMaximum longest_pause;
   int64_t long_pauses = 0;
   std::vector<int64_t> pause_intervals;  // Between the latest of them, in steps.
+  int64_t stride = 0;                    // The most steps that a gap has held.
   double save_time = 0;                  // What a checkpoint adds to a gap.
 
   int64_t attempt = 0;  // The rest is of this one.
@@ -107,6 +108,7 @@ struct Rhythm {
     visit("pausesInARow", self.pauses_in_a_row);
     visit("saveTime", self.save_time);
     visit("step", self.step);
+    visit("stride", self.stride);
     visit("usualGap", self.usual_gap);
 
     visit("watched", self.watched);

@@ -52,9 +52,11 @@ Symptom symptom_of_fault(const Job& job, const Failure& failure, const Pods& pod
       failure.is_told_by_output && record.match() != nullptr && (record.match()->remote || record.match()->secondary);
   if (failure.failure_class == FailureClass::kPreemption || is_elsewhere) return symptom;
   symptom.nodes = {record.pod.node};
-  symptom.blame = failure.failure_class == FailureClass::kInfrastructure ? Blame::kShown
-                  : failure.failure_class == FailureClass::kUnknown      ? Blame::kLikely
-                                                                         : Blame::kPossible;
+  // A node that runs short of memory or disk may do so because of the job.
+  const bool is_shown = failure.failure_class == FailureClass::kInfrastructure && failure.note.reason != "Evicted";
+  symptom.blame = is_shown                                       ? Blame::kShown
+                  : failure.failure_class == FailureClass::kCode ? Blame::kPossible
+                                                                 : Blame::kLikely;
   return symptom;
 }
 
@@ -149,8 +151,11 @@ const PodRecord* first_frozen(const Pods& pods) {
 Millis hang_time(const Job& job, const Pods& pods) {
   if (job.suspended() || allowed_silence(job) == 0) return 0;
   const PodRecord* frozen = first_frozen(pods);
-  const Millis by_frozen =
-      frozen == nullptr ? 0 : frozen->pod.frozen_since + earliest(kFrozenWait, allowed_silence(job));
+  // The job may do well without the process that is stopped.
+  const Millis frozen_wait = std::max(kFrozenWait, 4 * job.rhythm.longest_gap.get());
+  const Millis by_frozen = frozen == nullptr ? 0
+                                             : std::max(frozen->pod.frozen_since, job.progress.heard_at) +
+                                                   earliest(frozen_wait, allowed_silence(job));
   // Once a rank has finished, the others may be writing the result.
   const bool is_finishing = std::ranges::any_of(pods, [&](const PodRecord* record) {
     return record->pod.phase == PodPhase::kSucceeded && is_trainer_pod(job, record->pod);

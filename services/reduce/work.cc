@@ -37,9 +37,18 @@ Millis time_of_step(const Work& work, const Stint& stint, int64_t step) {
          share_of(stint.last_at - stint.first_at, step - *stint.first_step, stint.last_step - *stint.first_step);
 }
 
+// Trainers also tell of each file in a checkpoint.
+bool is_file_of(const Checkpoint& whole, const Checkpoint& part) {
+  return part.path.starts_with(whole.path + "/") && part.step == whole.step &&
+         (part.step || part.at - whole.at < kMinute);
+}
+
 void reveal_resumption(Work& work, Stint& stint) {
   for (Stint& earlier : std::views::reverse(work.stints)) {
-    if (earlier.attempt >= stint.attempt || !earlier.first_step || earlier.is_cyclic) continue;
+    if (earlier.attempt >= stint.attempt || !earlier.first_step) continue;
+    if (earlier.first_epoch && stint.first_epoch > earlier.first_epoch && stint.first_step <= earlier.first_step)
+      earlier.is_cyclic = stint.is_cyclic = true;
+    if (earlier.is_cyclic) continue;
     if (!stint.resumed_from) {
       const bool is_from_scratch = earlier.resumed_from.value_or(0) == 0 && stint.first_step <= earlier.first_step;
       stint.resumed_from =
@@ -54,15 +63,21 @@ void reveal_resumption(Work& work, Stint& stint) {
 
 std::optional<int64_t> step_of_checkpoint(const Sample& sample, std::optional<int64_t> present) {
   if (sample.step) present = sample.step;
-  // The number in a name may count epochs or saves.
-  return sample.checkpoint_step && *sample.checkpoint_step >= present.value_or(0) / 4 ? sample.checkpoint_step
-                                                                                      : present;
+  // The number in a name may count epochs or saves, or be a date.
+  constexpr int64_t kMostUntoldSteps = 10'000;
+  const auto& given = sample.checkpoint_step;
+  return given && (!present || (*given >= *present / 4 && *given / 2 <= *present / 2 + kMostUntoldSteps)) ? given
+                                                                                                          : present;
 }
 
-bool Work::add_step(int64_t attempt, int64_t step, Millis time) {
+bool Work::add_step(int64_t attempt, int64_t step, std::optional<double> epoch, Millis time) {
   Stint& stint = stint_for(*this, attempt);
+  if (epoch) stint.last_epoch = epoch;
+  if (!stint.first_epoch) stint.first_epoch = epoch;
   if (stint.first_step && step == stint.last_step) return false;
-  bool changed = saving && saving->attempt == attempt && step > saving->step && finish_saving();
+  // Before the training, such a line only says where checkpoints will go.
+  if (!stint.first_step) saving.reset();
+  bool changed = saving && (step > saving->step || step < stint.last_step) && finish_saving();
   if (!stint.first_step) {
     stint.first_step = step;
     stint.first_at = time;
@@ -85,8 +100,7 @@ bool Work::add_step(int64_t attempt, int64_t step, Millis time) {
 
 bool Work::add_checkpoint(Checkpoint checkpoint, bool is_whole) {
   const auto latest = saving ? saving : newest_checkpoint();
-  // Trainers also tell of each file in it.
-  if (latest && (checkpoint.attempt < latest->attempt || checkpoint.path.starts_with(latest->path + "/"))) return false;
+  if (latest && (checkpoint.attempt < latest->attempt || is_file_of(*latest, checkpoint))) return false;
   saving = std::move(checkpoint);
   return is_whole && finish_saving();
 }

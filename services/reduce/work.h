@@ -11,6 +11,8 @@ struct Stint {
   std::optional<int64_t> first_step;
   Millis first_at = 0;
   int64_t last_step = 0;
+  std::optional<double> first_epoch;
+  std::optional<double> last_epoch;
   Millis last_at = 0;
   int64_t stride = 0;      // The widest between two steps that it told of.
   Millis began_at = 0;     // When the work on its first step must have begun; 0 until there is a second.
@@ -24,10 +26,12 @@ struct Stint {
     visit("attempt", self.attempt);
     visit("beganAt", self.began_at);
     visit("firstAt", self.first_at);
+    visit("firstEpoch", self.first_epoch);
     visit("firstStep", self.first_step);
     visit("isCyclic", self.is_cyclic);
     visit("keptUntil", self.kept_until);
     visit("lastAt", self.last_at);
+    visit("lastEpoch", self.last_epoch);
     visit("lastStep", self.last_step);
     visit("resumedFrom", self.resumed_from);
     visit("savedAt", self.saved_at);
@@ -46,7 +50,7 @@ struct Work {
   std::optional<Checkpoint> saving;     // Begun, and not known to be whole.
 
   // These three are true if the use of some time is now judged otherwise.
-  bool add_step(int64_t attempt, int64_t step, Millis time);
+  bool add_step(int64_t attempt, int64_t step, std::optional<double> epoch, Millis time);
   bool add_checkpoint(Checkpoint checkpoint, bool is_whole);
   bool finish_saving();
 

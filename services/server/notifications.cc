@@ -1,5 +1,6 @@
 #include "services/server/notifications.h"
 #include <fmt/core.h>
+#include <re2/re2.h>
 #include "services/codec/events.h"
 #include "services/model/mask.h"
 #include "services/projections/jobs.h"
@@ -14,15 +15,22 @@ struct News {
   std::string message;
 };
 
+// A container's termination message may be the end of its output.
+std::string without_termination_message(std::string text) {
+  static const RE2 kMessage(R"((?s)( failed: \w+, exit code -?\d+(?: in container [\w-]+)?): .*)", RE2::Latin1);
+  RE2::Replace(&text, kMessage, R"(\1)");
+  return text;
+}
+
 News news_of_job(const Event& event, JobSummary job) {
   if (const auto* decision = body_as<RecoveryDecided>(event.body)) {
     if (decision->advice || !decision->retries || !fails_attempt(decision->trouble)) return {};
-    return {"recovery", decision->reason, decision->evidence + ": " + decision->verdict};
+    return {"recovery", decision->reason, without_termination_message(decision->evidence) + ": " + decision->verdict};
   }
   if (const auto* outcome = body_as<JobFinished>(event.body)) {
     if (outcome->succeeded || outcome->note.reason == reasons::kDeleted) return {};
     if (job.failure) job.failure->hide_output(&job.message);
-    return {"failure", job.reason, job.message};
+    return {"failure", job.reason, without_termination_message(job.message)};
   }
   return {"stall", reasons::kStalled, "its pods run, but it makes no progress"};
 }

@@ -29,6 +29,8 @@ constexpr std::array kLastWords = {
     "OSError: [Errno 5] Input/output error\n"};
 constexpr const char* kLostPeer = "torch.distributed.DistBackendError: remote process exited, ncclRemoteError\n";
 
+constexpr const char* kAfterReboot = "";
+
 struct Node {
   std::string name;
   std::multiset<FaultKind> faults;
@@ -221,16 +223,16 @@ class FaultyCluster {
     is_hung_ = is_hung_ || hangs;
   }
 
-  void exit(Rank& rank, int64_t code) {
+  void exit(Rank& rank, int64_t code, const char* reason = "Error") {
     Container& container = rank.pod.containers[0];
-    container.exit = {code, "Error", "", std::exchange(container.running_since, 0), whole_seconds(core_.now)};
+    container.exit = {code, reason, "", std::exchange(container.running_since, 0), whole_seconds(core_.now)};
     rank.pod.phase = PodPhase::kFailed;
   }
 
   void crash(Rank& rank, const char* last_words) {
     if (!rank.runs() || rank.pod.deleting_at != 0 || rank.node->has(FaultKind::kLost)) return;
     break_training(/*hangs=*/false);
-    exit(rank, 1);
+    last_words == kAfterReboot ? exit(rank, 255, "Unknown") : exit(rank, 1);
     tell(rank);
     OutputSaved saved = last_words == kLostPeer ? lost_peer_ : patterns_.saved_output("", "node", last_words);
     saved.pod = rank.pod.uid;
@@ -321,7 +323,7 @@ class FaultyCluster {
     if (kind == FaultKind::kLost && !node.has(FaultKind::kLost)) {
       if (!std::exchange(node.is_ready, true)) core_.set_node(node.name, {});
       // Its processes did not survive.
-      if (Rank* rank = rank_on(node)) rank->pod.deleting_at != 0 ? remove(*rank) : crash(*rank, "");
+      if (Rank* rank = rank_on(node)) rank->pod.deleting_at != 0 ? remove(*rank) : crash(*rank, kAfterReboot);
     }
     if (std::ranges::any_of(ranks_,
                             [](const Rank& rank) { return !rank.is_gone && rank.pod.phase == PodPhase::kPending; }))

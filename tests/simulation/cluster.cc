@@ -233,7 +233,8 @@ std::string Cluster::node_for(const Json& runner) {
 void Cluster::ask_to_delete(const std::string& kind, const std::string& name, const Json& options) {
   Json object = *find(kind, name);
   if (const std::string& node = text(field(object, "spec", "nodeName"));
-      kind == names::kPod && options.contains("gracePeriodSeconds") && lost_nodes_.contains(node)) {
+      field(object, "status", "phase") == "Running" && options.contains("gracePeriodSeconds") &&
+      lost_nodes_.contains(node)) {
     for (const auto& [key, runner] : objects_) {
       if (uid_of(runner) == owner_of(object)) unfenced_[owner_of(runner)].insert(node);
     }

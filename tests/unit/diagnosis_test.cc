@@ -83,6 +83,17 @@ TEST_F(Diagnosis, AnEvictionMayBeDatedAfterTheExitThatItCaused) {
   EXPECT_EQ(verdict(), "1 Evicted infrastructure");
 }
 
+TEST_F(Diagnosis, AnEvictionForAPodsOwnLimitIsNotTheNodesFault) {
+  fail(1, 0, 137, "", "Error",
+       {"Evicted", "Usage of EmptyDir volume \"cache\" exceeds the limit \"1Gi\".", world_.clock.now()});
+  EXPECT_EQ(verdict(), "1 Evicted code");
+}
+
+TEST_F(Diagnosis, ARebootIsTheNodesFault) {
+  fail(1, 0, 255, "", "Unknown");
+  EXPECT_EQ(verdict(), "1 NodeRestarted infrastructure");
+}
+
 TEST_F(Diagnosis, ANodeThatIsNotReadyHoldsTheJobUpAndTakesTheBlame) {
   world_.observe(
       yaml("{kind: Node, metadata: {name: gpu-1, uid: n}, status: {conditions: [{type: Ready, status: Unknown, "

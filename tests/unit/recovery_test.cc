@@ -5,6 +5,7 @@
 #include "services/maintenance/verify.h"
 #include "services/output/checkpoints.h"
 #include "services/output/patterns.h"
+#include "services/output/reader.h"
 #include "services/projections/jobs.h"
 #include "services/reduce/options.h"
 #include "services/reduce/troubles.h"
@@ -167,6 +168,63 @@ TEST_F(Recovering, ADamagedCheckpointMakesWayForTheOneBefore) {
   start();
   EXPECT_EQ(variable(names::kCheckpointVariable), "/data/1");
   EXPECT_EQ(world_.view()["recovery"]["countedRetries"], 0);
+}
+
+TEST_F(Recovering, ACheckpointThatIsDamagedEachTimeDoesNotKeepTheJobGoing) {
+  submit({{names::kRecoveryLimitAnnotation, "2"}});
+  train(1, 1);
+  print({.checkpoint = "/data/1"});
+  for (int round = 0; round < 2; ++round) {
+    if (round > 0) start();
+    train(2, 2);
+    print({.checkpoint = "/data/2"});
+    fail(0, kGpuError);
+    start();
+    fail(0, "RuntimeError: PytorchStreamReader failed reading zip archive\n");
+  }
+  EXPECT_THAT(last_decision(), HasSubstr("no further in 3 attempts"));
+}
+
+TEST_F(Recovering, ALineThatSaysWhereCheckpointsWillGoIsNoneAndHidesNone) {
+  submit();
+  print({.checkpoint = "/data", .is_saving = true});
+  train(1, 2);
+  EXPECT_FALSE(world_.view().contains("checkpoint"));
+  print({.checkpoint = "/data/20260101", .checkpoint_step = 20260101, .is_saving = true});
+  train(3, 3);
+  EXPECT_EQ(world_.view()["checkpoint"]["step"], 2);
+}
+
+TEST_F(Recovering, AJobThatCountsStepsWithinEpochsGetsFurtherAndLosesNothing) {
+  submit({{names::kRecoveryLimitAnnotation, "0"}});
+  for (const char* epoch : {"1", "2", "3"}) {
+    for (const int64_t step : {1, 2, 3}) {
+      world_.pass(10 * kSecond);
+      print({.step = step, .metrics = {{"epoch", epoch}}});
+    }
+    print({.checkpoint = fmt::format("/data/epoch_{}.pt", epoch)});
+    fail(0, kGpuError);
+    start();
+  }
+  EXPECT_EQ(world_.state(), "Running/Running");
+  EXPECT_EQ(world_.view()["goodput"]["seconds"]["productive"], 90);
+}
+
+TEST_F(Recovering, AStoppedProcessIsAHangOnlyIfTheJobFallsSilent) {
+  submit();
+  world_.change_pods(1, [&](Pod& pod) { pod.frozen_since = world_.clock.now(); });
+  train(1, 30, kSecond);
+  EXPECT_EQ(reduce::occasion_of_hang(world_.job()), "");
+  world_.pass(10 * kSecond);
+  EXPECT_NE(reduce::occasion_of_hang(world_.job()), "");
+}
+
+TEST_F(Recovering, AJobThatGivesItsOwnTimeMayHangBeforeItsFirstProgress) {
+  submit({{names::kStallAnnotation, "5m"}});
+  world_.pass(29 * kMinute);
+  EXPECT_EQ(world_.state(), "Running/Running");
+  world_.pass(2 * kMinute);
+  EXPECT_EQ(world_.view()["attempts"][0]["failure"]["reason"], "Hung");
 }
 
 TEST_F(Recovering, AFaultOfTheCodeAtTheSameStepOnAnotherNodeEndsTheJob) {
@@ -422,6 +480,13 @@ TEST(Rhythm, AllowsALongPauseOnlyAtTheStepsWhereItIsDue) {
   EXPECT_EQ(silence_at(5500, /*total=*/0), 40);
   EXPECT_EQ(silence_at(6000), 40);
   EXPECT_EQ(silence_at(6500, /*total=*/6500), 80);
+}
+
+TEST(CheckpointLines, AnExportedModelDoesNotReplaceACheckpoint) {
+  output::OutputReader reader;
+  EXPECT_EQ(reader.read("Saved model to a/m.pt\n").back().checkpoint, "a/m.pt");
+  reader.read("Saved checkpoint to a/3.pt\n");
+  EXPECT_THAT(reader.read("Saved traced model to b/m.pt\n"), IsEmpty());
 }
 
 TEST(CheckpointLines, GiveThePathAndTheStep) {
