@@ -38,7 +38,8 @@ add_test(NAME Simulation.KeepsThePromiseAndMatchesTheOracle
 add_test(NAME Simulation.KeepsThePromiseWithPacedReports COMMAND simulate seeds 3001 200)
 add_test(NAME Simulation.KeepsThePromiseWithRecovery COMMAND simulate seeds 1000001 400)
 # Seeds that once failed.
-foreach(seed 720 91096 50820 68491 57289 79778 65944 1001168 1002147 1003030 1005536)
+foreach(seed 720 91096 50820 68491 57289 79778 65944 1001168 1002147 1003030 1005536
+             1010789 1011708 1013927 1017970)
   add_test(NAME Simulation.KeepsThePromiseInSeed${seed} COMMAND simulate seeds ${seed} 1)
 endforeach()
 add_test(NAME Simulation.NothingGrowsWithALongStudy COMMAND simulate study 1200)

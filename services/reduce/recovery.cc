@@ -45,7 +45,7 @@ std::optional<Fence> fence_of(const Job& job) {
 Millis planning_time(const Job& job) {
   if (!needs_plan(job) || has_fresh_plan(job) || job.has_job_set() || job.outcome || job.has_live_pod()) return 0;
   const RecoveryDecision* decision = job.recovery.decision_on(job.job_set.uid());
-  if (decision == nullptr && job.job_set.has_ended()) return 0;
+  if (decision == nullptr && (job.job_set.has_ended() || symptom_of(job))) return 0;
   return decision != nullptr ? decision->not_before : 1;
 }
 
@@ -138,8 +138,10 @@ void decide_recovery(const Job& job, Decision& decision) {
   const bool ends_by_itself =
       decided->trouble == Trouble::kFailure &&
       (job.job_set.has_ended() || job.is_legacy() || !job.job_set.annotation(names::kPlanAnnotation).empty());
+  const bool goes_on = std::ranges::any_of(
+      job.pods, [&](const auto& item) { return item.second.live() && item.second.pod.created_at > decided->at; });
   // In the foreground, its name is free only once its pods are gone.
-  if (decided->retries || !ends_by_itself)
+  if (decided->retries || !ends_by_itself || (goes_on && !job.is_legacy()))
     decision.effects.push_back(deletion_with(job.job_set.head, R"({"propagationPolicy":"Foreground"})"));
 }
 

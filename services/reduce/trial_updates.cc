@@ -85,7 +85,8 @@ class Reader {
     const Diagnosis diagnosis = diagnose(job);
     if (informed && conclude(job, diagnosis)) {
       // Nothing else would stop a batch Job that hangs, even if the trial does not run again.
-      if (next_.finished() && job.is_batch_job() && job.recovery.decision_on(job.uid) != nullptr && !job.concluded())
+      if (next_.finished() && next_.state != TrialState::kSucceeded && job.is_batch_job() && recovers(job) &&
+          !job.concluded() && !job.suspended())
         next_.lost = true;
       return;
     }

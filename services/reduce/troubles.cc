@@ -244,6 +244,8 @@ std::string occasion_of_hang(const Job& job) {
 
 std::optional<Symptom> symptom_of(const Job& job) {
   if (!may_have_trouble(job) || (job.is_legacy() && legacy_success(job))) return std::nullopt;
+  // One that someone else deleted is simply made again.
+  if (job.job_set_gone && !job.job_set_vanished && !job.job_set.has_ended()) return std::nullopt;
   const Pods pods = pods_of_present_attempt(job);
   Finder first = find_failure(job, pods);
   // A batch Job has its own retries for the faults of its code.
