@@ -41,6 +41,10 @@ JsonText trainer_status(const Sample& latest, bool suspended) {
 JobStatus desired_status(const Job& job) {
   if (job.is_legacy()) return legacy_status(job);
   JobStatus status{.conditions = conditions_of(job), .jobs = job.job_set.status->counts};
+  // Kueue frees a preempted job's quota only once it shows nothing active.
+  if (job.is_recovering() && job.job_set_gone && !job.has_live_pod()) {
+    for (JobCounts& counts : status.jobs) counts.active = counts.ready = 0;
+  }
   if (job.progress.samples > 0) status.trainer_status = trainer_status(job.progress.latest, job.suspended());
   return status;
 }

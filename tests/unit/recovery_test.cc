@@ -376,6 +376,15 @@ TEST_F(Recovering, TheOnlyNodesAreNotLeftOut) {
   EXPECT_THAT(world_.job().recovery.plan->disfavoured, ElementsAre("n01"));
 }
 
+TEST_F(Recovering, BetweenAttemptsTheStatusShowsNothingActive) {
+  submit();
+  EXPECT_EQ(world_.job().object.status->jobs.at(0).active, 1);
+  set_ready("n01", false);
+  world_.pass(kMinute);
+  ASSERT_FALSE(world_.job().has_job_set());
+  EXPECT_EQ(world_.job().object.status->jobs.at(0).active, 0);
+}
+
 TEST_F(Recovering, LostPodsWithNoPeerGetFiveMinutes) {
   submit();
   world_.controls = false;
