@@ -6,11 +6,6 @@
 namespace trainledger::output {
 namespace {
 
-const std::string kWhat = R"((?:(?:model |state )?(?:checkpoints?|ckpt|snapshot)|(?:model )?state|model))";
-// "at iteration 100", "for 100", "of size 9.1 GiB", "(sharded)"
-const std::string kDetail = R"((?: (?:at|for|from|after|of) (?:[a-z_]+:? +){0,2}[\d.]+(?: [KMGT]i?B)?| \([^)]*\))*)";
-const std::string kPath = R"re( +(?:'([^']+)'|"([^"]+)"|`([^`]+)`|(\S+)))re";
-
 // Every line is asked, so most must be turned away cheaply.
 bool may_tell_of_checkpoint(std::string_view line) {
   return contains(line, "ving ") || contains(line, "ved") || contains(line, "ckpoint");
@@ -33,6 +28,11 @@ bool speaks_of_checkpoints(std::string_view line) {
 
 std::optional<Sample> checkpoint_in(std::string_view line) {
   if (!may_tell_of_checkpoint(line)) return std::nullopt;
+  static const std::string kWhat = R"((?:(?:model |state )?(?:checkpoints?|ckpt|snapshot)|(?:model )?state|model))";
+  // "at iteration 100", "for 100", "of size 9.1 GiB", "(sharded)"
+  static const std::string kDetail =
+      R"((?: (?:at|for|from|after|of) (?:[a-z_]+:? +){0,2}[\d.]+(?: [KMGT]i?B)?| \([^)]*\))*)";
+  static const std::string kPath = R"re( +(?:'([^']+)'|"([^"]+)"|`([^`]+)`|(\S+)))re";
   static const RE2 kVerbFirst(R"((?i)\b(finished saving|done saving|saving|saved|writing|wrote) (?:[\w-]+ ){0,3}?)" +
                               kWhat + kDetail + R"((?: (?:to|at|in|into|as):?|:)?)" + kPath);
   static const RE2 kVerbLast(R"((?i)\b)" + kWhat + kDetail +
