@@ -12,11 +12,10 @@ constexpr size_t kRecentFailures = 20;
 constexpr size_t kLongestReason = 256;
 constexpr Millis kLongestTerm = 3650 * kDay;
 
-std::map<std::string, Json> failures_by_node(const Call& call) {
+std::map<std::string, Json> failures_by_node(const Call& call, const storage::Scope& scope) {
   std::map<std::string, Json> nodes;
-  for (const auto& row : call.backing.store.failures({.scope = call.scope(engine::Permission::kListJobs),
-                                                      .node = call.text("node"),
-                                                      .since = call.time("since")})) {
+  for (const auto& row :
+       call.backing.store.failures({.scope = scope, .node = call.text("node"), .since = call.time("since")})) {
     Json& node = nodes[row.node];
     if (node.is_null()) node = {{"name", row.node}, {"lastFailureAt", format_time(row.time)}};
     node["failures"] = integer(node["failures"]) + 1;
@@ -54,12 +53,12 @@ std::string writable_node(const Call& call) {
 }  // namespace
 
 Response list_nodes(const Call& call) {
-  std::map<std::string, Json> nodes = failures_by_node(call);
+  const storage::Scope scope = call.scope(engine::Permission::kListJobs);
+  std::map<std::string, Json> nodes = failures_by_node(call, scope);
   const auto records = engine::node_records_of(call.backing.store);
   const Millis now = engine::wall_time();
   // Any other caller learns only of the nodes that their own jobs have failed on.
-  const bool sees_all =
-      call.scope(engine::Permission::kListJobs).everything || call.backing.platform.may_list_nodes(call.caller);
+  const bool sees_all = scope.everything || call.backing.platform.may_list_nodes(call.caller);
   for (const auto& [name, record] : records) {
     const bool is_asked_for = call.text("node").empty() || call.text("node") == name;
     if (sees_all && is_asked_for && (record.is_quarantined(now) || reduce::is_on_probation(record, now)))

@@ -120,10 +120,12 @@ void Ledger::stage_job_event(const Event& event) {
       holder = event.stream;
   }
   // A trial's pruner waits for its reports, and a report after a silence must stop the stall timer at once.
-  const Millis stall_after = reduce::allowed_silence(state);
-  const bool averts_stall = stall_after != 0 && event.time - heard_at >= stall_after / 2;
+  const auto averts_stall = [&] {
+    const Millis stall_after = reduce::allowed_silence(state);
+    return stall_after != 0 && event.time - heard_at >= stall_after / 2;
+  };
   const bool only_reports = limits_.report_pause != 0 && body_as<ProgressReported>(event.body) != nullptr &&
-                            history.timeline.empty() && !history.usage_changed && !state.rule && !averts_stall;
+                            history.timeline.empty() && !history.usage_changed && !state.rule && !averts_stall();
   const bool only_moves_a_pod =
       pod_in(event) != nullptr && is_large(state) && history.archived_usage.empty() && !state.suspended();
   if (only_reports) reported_.insert(event.stream);

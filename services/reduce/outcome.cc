@@ -59,8 +59,9 @@ bool has_ever_started(const Job& job) {
 // A store that never saw the JobSet can still tell from the job's status that there was one.
 bool has_lost_job_set(const Job& job) {
   if (job.start_in_doubt && !job.has_job_set()) return true;
-  if (job.is_recovering() || (recovers(job) && symptom_of(job))) return false;
-  if (!job.job_set.is_null()) return job.job_set_vanished && !job.job_set.suspended();
+  if (!job.job_set.is_null())
+    return job.job_set_vanished && !job.job_set.suspended() && !job.is_recovering() &&
+           !(recovers(job) && symptom_of(job));
   return !job.suspended() && std::ranges::any_of(job.object.status->jobs, [](const JobCounts& counts) {
     return counts.active > 0 || counts.succeeded > 0 || counts.failed > 0;
   });

@@ -52,17 +52,16 @@ void learn_gap(Rhythm& rhythm, const Rhythm::Beat& beat, Millis gap) {
   }
   rhythm.watched += gap;
   if (rhythm.step && beat.step) rhythm.stride = std::max(rhythm.stride, *beat.step - *rhythm.step);
-  const bool is_long_pause =
-      gap >= kShortestLongPause && static_cast<double>(gap) > kGapsInPause * rhythm.usual_gap && rhythm.beats > 0;
+  const auto length = static_cast<double>(gap);
+  const bool is_pause = rhythm.beats > 0 && gap > kShortestPause && length > kGapsInPause * rhythm.usual_gap;
+  const bool is_long_pause = is_pause && gap >= kShortestLongPause;
   Millis& longest = (is_long_pause ? rhythm.longest_pause : rhythm.longest_gap).present;
   longest = std::max(longest, gap);
   if (is_long_pause) note_long_pause(rhythm);
 
-  const auto length = static_cast<double>(gap);
   if (rhythm.is_saving)
     average_in(rhythm.save_time, std::max(length - rhythm.usual_gap, 1.0), rhythm.save_time == 0 ? 1 : 4, 4);
 
-  const bool is_pause = rhythm.beats > 0 && gap > kShortestPause && length > kGapsInPause * rhythm.usual_gap;
   rhythm.pauses_in_a_row = is_pause ? rhythm.pauses_in_a_row + 1 : 0;
   if (is_pause && rhythm.pauses_in_a_row <= kMostPausesInARow) return;
   if (rhythm.beats++ > 0) average_in(rhythm.deviation, std::abs(length - rhythm.usual_gap), rhythm.beats - 1, 64);

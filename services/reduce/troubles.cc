@@ -147,15 +147,18 @@ const PodRecord* first_frozen(const Pods& pods) {
   return found == pods.end() ? nullptr : *found;
 }
 
+std::string occasion_at(Millis hung_since) { return fmt::format("{} hung", hung_since); }
+
 // From when the job counts as hung; 0 if nothing says that it will.
 Millis hang_time(const Job& job, const Pods& pods) {
-  if (job.suspended() || allowed_silence(job) == 0) return 0;
+  const Millis silence = allowed_silence(job);
+  if (job.suspended() || silence == 0) return 0;
   const PodRecord* frozen = first_frozen(pods);
   // The job may do well without the process that is stopped.
   const Millis frozen_wait = std::max(kFrozenWait, 4 * job.rhythm.longest_gap.get());
-  const Millis by_frozen = frozen == nullptr ? 0
-                                             : std::max(frozen->pod.frozen_since, job.progress.heard_at) +
-                                                   earliest(frozen_wait, allowed_silence(job));
+  const Millis by_frozen =
+      frozen == nullptr ? 0
+                        : std::max(frozen->pod.frozen_since, job.progress.heard_at) + earliest(frozen_wait, silence);
   // Once a rank has finished, the others may be writing the result.
   const bool is_finishing = std::ranges::any_of(pods, [&](const PodRecord* record) {
     return record->pod.phase == PodPhase::kSucceeded && is_trainer_pod(job, record->pod);
@@ -163,7 +166,7 @@ Millis hang_time(const Job& job, const Pods& pods) {
   if (is_finishing || !is_stall_a_hang(job)) return by_frozen;
   const Millis stall = stall_time(job, current_pods(job));
   if (!job.has_fired(kStallTimer, stall)) return by_frozen;
-  return earliest(by_frozen, std::max(stall, job.unobserved_until + earliest(kCatchUpWait, allowed_silence(job))));
+  return earliest(by_frozen, std::max(stall, job.unobserved_until + earliest(kCatchUpWait, silence)));
 }
 
 Finder find_hang(const Job& job, Pods pods) {
@@ -171,7 +174,7 @@ Finder find_hang(const Job& job, Pods pods) {
   if (since == 0) return std::nullopt;
   std::erase_if(pods, [](const PodRecord* record) { return !record->live() || record->started_at == 0; });
   if (pods.empty()) return std::nullopt;
-  const std::string occasion = fmt::format("{} hung", since);
+  const std::string occasion = occasion_at(since);
   const bool has_all_output = std::ranges::all_of(pods, [&](const PodRecord* record) {
     return record->saved_output && record->saved_output->occasion == occasion;
   });
@@ -239,7 +242,7 @@ Millis not_ready_since(const Job& job, const std::string& node) {
 
 std::string occasion_of_hang(const Job& job) {
   const Millis since = may_have_trouble(job) ? hang_time(job, pods_of_present_attempt(job)) : 0;
-  return since != 0 && since <= job.time ? fmt::format("{} hung", since) : "";
+  return since != 0 && since <= job.time ? occasion_at(since) : "";
 }
 
 std::optional<Symptom> symptom_of(const Job& job) {
