@@ -7,7 +7,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 CONFIGURE := cmake -G Ninja -S . -B build --log-level=WARNING $(if $(filter true,$(CI)),-DTRAINLEDGER_WERROR=ON)
 
-.PHONY: build build-tests demo demo-stop test test-peers bench bench-search bench-trainer goodput lint format install deb clean help
+.PHONY: build build-tests demo demo-stop test test-peers bench bench-search bench-trainer goodput lint format install deb wheel clean help
 # The targets share one build directory; Ninja does the parallel work.
 .NOTPARALLEL:
 
@@ -67,6 +67,12 @@ install: build ## Install under PREFIX (/usr/local)
 deb: build ## Make a Debian package in build/
 	@scripts/packages deb
 	cd build && cpack -G DEB
+
+wheel: build ## Make a wheel of the command and the Python package in build/
+	rm -f build/trainledger-*.whl
+	python3 -m venv build/pip
+	TRAINLEDGER_WHEEL_BINARY=build/bin/trainledger build/pip/bin/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir build .
+	@ls build/trainledger-*.whl
 
 # Stopped first, because the demo's store and process id are in build/.
 clean: demo-stop ## Remove build/; the compiler cache and the environments stay
