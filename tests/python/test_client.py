@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 import typing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import trainledger
@@ -112,6 +113,40 @@ def test_server_and_token_come_from_the_environment_or_the_token_file(service, a
     Client(namespace=api.namespace).apply(job("b", "true"))
     assert [found["name"] for found in api.jobs()] == ["a", "b"]
     assert {found["name"] for found in Client(namespace=api.namespace).jobs()} == {"a", "b"}
+
+
+def test_a_kubeconfigs_token_is_never_sent_in_the_clear_off_loopback(tmp_path, monkeypatch):
+    tokens = []
+
+    class AsksForOne(BaseHTTPRequestHandler):
+        def do_GET(self):
+            tokens.append(self.headers["Authorization"])
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Bearer realm="kubernetes"')
+            self.end_headers()
+
+    (tmp_path / "program").write_text("""#!/bin/sh\necho '{"token": "private", "namespace": ""}'""")
+    (tmp_path / "program").chmod(0o700)
+    monkeypatch.setenv("TRAINLEDGER_BIN", str(tmp_path / "program"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    with pytest.raises(ValueError, match="gives only the token"):
+        Client(context="team")
+    with HTTPServer(("127.0.0.1", 0), AsksForOne) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        try:
+            with pytest.raises(trainledger.Unauthorized):
+                Client(url).jobs()
+            assert tokens == [None, "Bearer private"]
+            monkeypatch.setattr("trainledger.transport.is_loopback", lambda url: False)
+            monkeypatch.setenv("no_proxy", "127.0.0.1")
+            with pytest.raises(trainledger.Unauthorized):
+                Client(url).jobs()
+            with pytest.raises(ValueError, match="only over HTTPS or to loopback"):
+                Client(url, kubeconfig=tmp_path / "kubeconfig")
+            assert tokens[2:] == [None]
+        finally:
+            server.shutdown()
 
 
 def test_a_token_file_is_read_at_each_request(service, api, tmp_path):
@@ -314,7 +349,7 @@ def test_a_failed_study_raises(client):
     assert client.trials_frame("doomed")["objective"].isna().all()
 
 
-@pytest.mark.parametrize("name", ["Job", "Study", "Trial", "Progress"])
+@pytest.mark.parametrize("name", ["Job", "Study", "Trial", "Progress", "Artifact"])
 def test_the_types_have_the_fields_of_the_openapi_document(name):
     schemas = yaml.safe_load((ROOT / "api/openapi.yaml").read_text())["components"]["schemas"]
     view = getattr(views, name)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from e2e.support.manifests import job, until_exists
-from e2e.support.processes import BINARY, eventually, is_alive
+from e2e.support.processes import BINARY, Cli, environment, eventually, is_alive
 from trainledger import Client, LocalServiceError
 
 from . import scripts
@@ -99,34 +99,57 @@ def test_a_killed_service_is_started_again_and_finds_its_job(tmp_path):
             assert other.wait("survivor")["phase"] == "Succeeded"
 
 
-def test_each_directory_has_its_own_history_and_files(tmp_path, monkeypatch):
+def test_all_directories_share_a_history_and_each_job_has_its_callers_surroundings(tmp_path, monkeypatch):
     monkeypatch.setenv("TRAINLEDGER_TOKEN", "meant-for-another-service")
-    for name in ("one", "two"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "train.py").write_text(f"import pytest; print({name!r})")
-        monkeypatch.chdir(tmp_path / name)
-        with Client() as client:
-            assert client.store.is_relative_to(tmp_path / "state/trainledger/python")
-            client.apply(job("same", ["python", "$(TRAINLEDGER_LAUNCH_DIR)/train.py"]))
-            assert client.logs(client.wait("same")) == f"{name}\n"
+    monkeypatch.setenv("NOT_TEXT", "\udcff")
+    with Client() as first:
+        assert first.store == tmp_path / "state/trainledger/ledger.db"
+        for name in ("one", "two"):
+            (tmp_path / name).mkdir()
+            (tmp_path / name / "train.py").write_text(f"import os, pytest; print({name!r}, os.environ['CALLER'])")
+            monkeypatch.chdir(tmp_path / name)
+            monkeypatch.setenv("CALLER", name)
+            with Client() as client:
+                client.apply(job(name, ["python", "$(TRAINLEDGER_LAUNCH_DIR)/train.py"]))
+                assert client.logs(client.wait(name)) == f"{name} {name}\n"
+        listed = Cli(environment(tmp_path / "state"))("get", "jobs").stdout
+        assert [line.split()[0] for line in sorted(listed.splitlines()[1:])] == ["one", "two"]
 
 
-def test_the_program_comes_from_the_variable_or_the_path(tmp_path, monkeypatch):
+def test_a_service_that_was_started_by_hand_is_used(own_service, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(own_service.token_file.parents[1]))
+    with Client(store=own_service.store) as client:
+        assert (client.server, client.jobs()) == (own_service.url, [])
+
+
+def test_a_server_that_is_named_is_not_given_the_environment(client, monkeypatch):
+    monkeypatch.setenv("CALLER", "private")
+    assert client.logs(client.wait(client.apply(job("asks", "echo ${CALLER:-unset}"))[0])) == "unset\n"
+
+
+def test_the_program_comes_from_the_variable_or_beside_python_or_the_path(tmp_path, monkeypatch):
     monkeypatch.setenv("TRAINLEDGER_BIN", str(tmp_path / "missing"))
     with pytest.raises(LocalServiceError, match=r"TRAINLEDGER_BIN is .*missing.*not an executable"):
         Client()
     monkeypatch.delenv("TRAINLEDGER_BIN")
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(LocalServiceError, match=r"no trainledger program.*TRAINLEDGER_SERVER"):
+    monkeypatch.setattr("sysconfig.get_path", lambda *_: str(tmp_path / "bin"))
+    with pytest.raises(LocalServiceError, match=r"TRAINLEDGER_SERVER.*no trainledger program"):
         Client()
-    (tmp_path / "trainledger").symlink_to(BINARY)
+    (tmp_path / "trainledger").write_text("#!/bin/sh\necho the one on the path >&2; exit 1")
+    (tmp_path / "trainledger").chmod(0o700)
+    with pytest.raises(LocalServiceError, match="the one on the path"):
+        Client()
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/trainledger").symlink_to(BINARY)
     with Client() as client:
         assert client.jobs() == []
 
 
-def test_a_service_that_cannot_start_says_why(service, tmp_path):
-    with pytest.raises(LocalServiceError, match="in use by another trainledger process"):
-        Client(store=service.store)
+def test_a_service_that_cannot_start_says_why(tmp_path):
+    (tmp_path / "notes.txt").write_text("These words are no store.\n" * 100)
+    with pytest.raises(LocalServiceError, match=r"did not start: .*not a database"):
+        Client(store=tmp_path / "notes.txt")
     (tmp_path / "file").touch()
     with pytest.raises(LocalServiceError, match="cannot keep a store"):
         Client(store=tmp_path / "file/ledger.db")

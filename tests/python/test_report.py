@@ -15,16 +15,17 @@ from pathlib import Path
 
 import pytest
 from e2e.support.processes import eventually, tools
-from trainledger import Client, report
+from trainledger import Client, flush, report
 
 from . import scripts
 
 
-def test_every_report_of_a_burst_is_kept_in_full_even_without_a_clean_exit(client):
+def test_every_report_of_a_burst_is_kept_in_full_once_it_is_flushed(client):
     def burst():
         for step in range(1, 51):
             report({"train/loss": 1 / (step + 2)}, step=step, total_steps=100)
         report(norm=math.nan, scale=-math.inf)
+        flush()
         os.kill(os.getpid(), 9)
 
     job = client.wait(client.train(burst), check=False)
@@ -32,6 +33,16 @@ def test_every_report_of_a_burst_is_kept_in_full_even_without_a_clean_exit(clien
     assert [(point.step, point.value) for point in curves["train/loss"]] == [(n, 1 / (n + 2)) for n in range(1, 51)]
     assert math.isnan(curves["norm"][0].value) and curves["scale"][0].value == -math.inf
     assert job["progress"]["percentage"] == 50
+
+
+def test_a_long_run_of_reports_arrives_whole_and_in_order_by_the_exit(client):
+    def burst():
+        for step in range(1, 2501):
+            report(loss=step, step=step, checkpoint="saved" if step == 1500 else None)
+
+    job = client.wait(client.train(burst))
+    assert [(point.step, point.value) for point in client.curves(job)["loss"]] == [(n, n) for n in range(1, 2501)]
+    assert (newest_checkpoint(job), client.logs(job)) == (("saved", 1500), "")
 
 
 def test_bad_values_are_left_out_with_one_warning(client):
@@ -81,6 +92,7 @@ def test_a_function_that_is_killed_goes_on_from_the_checkpoint_that_it_reported(
                 Path("saved").write_text("2")
                 report(checkpoint="saved")
             if step == 3 and not saved:
+                flush()
                 os.kill(os.getpid(), 9)
 
     job = client.wait(client.train(count, recovery=True))
@@ -147,9 +159,9 @@ def test_a_report_whose_answer_is_lost_counts_once(service, client):
 
     def fit(url, proxy):
         os.environ["KUBEFLOW_TRAINER_SERVER_URL"] = os.environ["KUBEFLOW_TRAINER_SERVER_URL"].replace(url, proxy)
-        report(loss=0.5)
-        report(loss=0.5)
-        report(loss=0.25)
+        for loss in (0.5, 0.5, 0.25):
+            report(loss=loss)
+            flush()
 
     with HTTPServer(("127.0.0.1", 0), LosesTheFirstAnswer) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
@@ -166,8 +178,10 @@ def test_a_refused_report_reaches_the_curves_through_the_output(client, tmp_path
         os.environ["KUBEFLOW_TRAINER_SERVER_TOKEN"] = str(token)
         print("a progress bar without a newline", end="", file=sys.stderr)
         report(loss=0.5)
+        flush()
         print("and another", end="", file=sys.stderr)
         report(loss=0.25)
+        flush()
         token.unlink()
         report(loss=0.125)
 
@@ -190,7 +204,7 @@ def test_what_is_never_delivered_is_printed_at_exit(tmp_path, hangs):
             import atexit
             from trainledger import report, reporting
             atexit.register(report, step=3, loss=0.5)
-            reporting._REQUEST_SECONDS = reporting._PATIENCE_AT_EXIT_SECONDS = 0.2
+            reporting.posting._REQUEST_SECONDS = reporting.endings._PATIENCE_AT_EXIT_SECONDS = 0.2
             for step in range(3):
                 report(step=step, loss=0.5)
             print("trained")
@@ -243,7 +257,14 @@ def test_the_callback_reports_all_that_a_trainer_logs_and_saves(client, monkeypa
         model = GPT2LMHeadModel(GPT2Config(vocab_size=16, n_positions=8, n_embd=8, n_layer=1, n_head=1))
         rows = [{"input_ids": torch.arange(8), "labels": torch.arange(8)}] * 8
         arguments = TrainingArguments(
-            str(folder), max_steps=4, logging_steps=1, eval_strategy="steps", eval_steps=2, save_steps=3, use_cpu=True
+            str(folder),
+            max_steps=4,
+            logging_steps=1,
+            eval_strategy="steps",
+            eval_steps=2,
+            save_steps=3,
+            use_cpu=True,
+            disable_tqdm=True,  # A bar's percentage could arrive before an earlier report's, which it would raise.
         )
         trainer = Trainer(model, arguments, train_dataset=rows, eval_dataset=rows, callbacks=[ReportCallback()])
         trainer.train()

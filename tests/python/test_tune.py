@@ -4,6 +4,7 @@ import os
 import random
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import trainledger
@@ -159,6 +160,56 @@ def test_a_second_call_attaches_and_a_higher_budget_goes_on(client):
     assert [trial["parameters"] for trial in run(2, "same-seed")] == [trial["parameters"] for trial in first]
 
 
+def test_a_changed_call_makes_a_new_study_and_an_earlier_one_finds_its_own(client, caplog):
+    def run(offset, name="n" * 40):
+        return tune(parabola, {"x": integer(3, 4), "offset": offset}, name=name, max_trials=1, client=client)
+
+    first, second = run(1), run(2)
+    assert (first.name, second.name) == ("n" * 40, "n" * 38 + "-2")
+    assert f"came from another call, so this is the new study {second.name}" in caplog.text
+    assert run(1).study == first.refresh().study
+    first.delete()
+    assert run(2).study["uid"] == second.study["uid"]
+    second.delete()
+    assert run(2).name == first.name
+
+
+def test_the_same_call_tries_again_after_a_failure(client, tmp_path):
+    def run():
+        return tune(lambda x: int((tmp_path / "data").read_text()), X, name="read", max_trials=1, client=client)
+
+    with pytest.raises(StudyFailed, match="FileNotFoundError"):
+        run()
+    (tmp_path / "data").write_text("5")
+    study = run()
+    assert (study.name, study.best["objective"]) == ("read-2", 5)
+
+
+def test_an_extended_study_is_still_that_of_its_call(client):
+    def run():
+        return tune(parabola, {"x": uniform(0, 9)}, name="more", max_trials=1, client=client)
+
+    assert len(run().extend(1).wait().trials()) == 2
+    again = run()
+    assert (again.name, len(again.trials())) == ("more", 2)
+
+
+def test_what_a_trial_saves_is_reached_from_the_study(client, tmp_path):
+    def fit(x):
+        Path("model.txt").write_text(f"model {x}")
+        Path(os.environ["TRAINLEDGER_OUTPUT_DIR"], "notes.txt").write_text(f"notes {x}")
+        return parabola(x)
+
+    study = tune(fit, {"x": integer(2, 3)}, algorithm="grid", parallel_trials=2, client=client)
+    saved = {item["path"]: Path(item["address"]).read_text() for item in study.artifacts()}
+    assert saved == {"model.txt": "model 3", "notes.txt": "notes 3"}
+    assert study.download("model.txt", tmp_path).read_text() == "model 3"
+    assert client.download(study.name, "notes.txt", tmp_path).read_text() == "notes 3"
+    (other,) = (trial for trial in study.trials() if trial["name"] != study.best["name"])
+    assert study.download("model.txt", tmp_path, trial=other).read_text() == "model 2"
+    assert client.wait(client.rerun(study.name))["progress"]["metrics"] == {"loss": "0"}
+
+
 def test_workers_resources_and_secrets_reach_a_trial(service, api, client):
     def measure(x):
         print("rank", os.environ["JOB_COMPLETION_INDEX"], "has", os.environ["GREETING"])
@@ -230,7 +281,6 @@ X = {"x": integer(1, 9)}
         (lambda tune: tune(parabola, {"x": 1}), ValueError, "nothing to search"),
         (lambda tune: tune(parabola, {"y": integer(1, 2)}), TypeError, "do not suit parabola"),
         (lambda tune: tune(parabola, {"x": [integer(1, 2)]}), TypeError, "only a whole value"),
-        (lambda tune: tune(parabola, X | {"offset": random.randbytes(120_000)}), ValueError, "at most 125000 fit"),
         (lambda tune: tune(parabola, X, workers=0), ValueError, "workers must be"),
         (lambda tune: tune(parabola, X, metrics="f1"), TypeError, "a list of names"),
         (lambda tune: tune(parabola, X, pruner_settings={"a": 1}), ValueError, "need a pruner"),
@@ -268,6 +318,8 @@ def test_what_a_cluster_cannot_get_is_refused(client, tmp_path):
     (tmp_path / "large.txt").write_bytes(random.randbytes(1_100_000))
     with pytest.raises(ValueError, match="give the image"):
         tune(model(), client=client)
+    with pytest.raises(ValueError, match="on a cluster at most 120,000 fit"):
+        tune(parabola, X | {"offset": random.randbytes(120_000)}, client=client)
     with pytest.raises(ValueError, match="too large to send to a cluster"):
         tune(model(tmp_path / "large.txt"), image="trainer", client=client)
 

@@ -18,7 +18,7 @@ from .errors import (
     Unreachable,
     WaitTimeout,
 )
-from .reporting import report
+from .reporting import flush, report
 from .tuning import S3, HubDataset, LanguageModel, NoResult, Tuning, Volume, choice, integer, loguniform, tune, uniform
 
 __all__ = [
@@ -45,6 +45,7 @@ __all__ = [
     "Volume",
     "WaitTimeout",
     "choice",
+    "flush",
     "integer",
     "loguniform",
     "report",

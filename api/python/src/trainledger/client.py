@@ -1,28 +1,26 @@
 """The client of a trainledger service."""
 
-import json
 import logging
 import os
-import re
-import secrets
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 from urllib.parse import quote
 
 from .bar import Bar
-from .errors import Forbidden, JobFailed, NotFound, StudyFailed, Unavailable, Unreachable, WaitTimeout
+from .downloads import download, files_under
+from .errors import Forbidden, JobFailed, NotFound, StudyFailed, TrainledgerError, Unavailable, Unreachable, WaitTimeout
 from .frames import trials_frame
-from .functions import function_command
-from .manifests import Manifests, files_of, train_job
-from .transport import Transport, is_loopback, state_directory
-from .views import STUDY_KINDS, Applied, Identity, Job, Phase, Point, Study, TimelineEntry, Trial, TrialPhase
+from .kubeconfig import Kubeconfig
+from .manifests import Manifests, files_of, name_of, new_name, train_job, without_empty
+from .transport import Transport, is_confidential, is_loopback, state_directory
+from .views import STUDY_KINDS, Applied, Artifact, Identity, Job, Phase, Point, Study, TimelineEntry, Trial, TrialPhase
 
 if TYPE_CHECKING:
     import pandas
@@ -37,44 +35,60 @@ _RESOURCE_KINDS = ("ClusterTrainingRuntime", "TrainingRuntime", "ConfigMap", "Se
 
 
 class Client:
-    """Talks to `server`, else to TRAINLEDGER_SERVER, else to a local service that it starts on `store`.
+    """Talks to `server`, else to TRAINLEDGER_SERVER, else to the local service of `store` or of the default store.
 
-    The token is `token`, else what `token_file` holds at each request, else TRAINLEDGER_TOKEN, else for a server on
-    loopback the one that `trainledger serve` made.
+    The token is `token`, else what `token_file` holds at each request, else that of `kubeconfig` and `context`, else
+    TRAINLEDGER_TOKEN, else on loopback the local service's. With none of these but the last, a service on loopback or
+    HTTPS that asks for a Kubernetes token gets the default kubeconfig's.
     """
 
     def __init__(
         self,
         server: str | None = None,
         *,
-        namespace: str = "default",
+        namespace: str | None = None,
         token: str | None = None,
         token_file: str | os.PathLike[str] | None = None,
+        kubeconfig: str | os.PathLike[str] | None = None,
+        context: str | None = None,
         certificate_authority: str | os.PathLike[str] | None = None,
         store: str | os.PathLike[str] | None = None,
     ) -> None:
         if server and store:
             raise ValueError("give a server to talk to or a store to start one on, not both")
-        self.namespace = namespace
         self.store: Path | None = None
         self._warned: set[str] = set()
         self._release: Callable[[], None] | None = None
+        self._launch: Callable[[], Mapping[str, object]] | None = None
+        local_token = state_directory() / "token"
         server = server or (None if store else os.environ.get("TRAINLEDGER_SERVER"))
         if not server:
-            from .local import LocalService, default_store  # Only a local service needs Linux.
+            if kubeconfig or context:
+                raise ValueError("a kubeconfig gives only the token: give the service's URL as server too")
+            from .local import LocalService  # Only a local service needs Linux.
 
-            local = LocalService(Path(store) if store else default_store())
-            self.store, self._release = local.store, local.release
-            server, token, token_file = local.url, None, local.token_file
+            local = LocalService(Path(store) if store else None)
+            self.store, self._release, self._launch = local.store, local.release, local.launch
+            server, token, token_file = local.url, None, local_token if local_token.exists() else None
+        kubernetes_token = None
+        if (kubeconfig or context) and not token and not token_file:
+            if not is_confidential(server):
+                raise ValueError(f"a kubeconfig's token goes only over HTTPS or to loopback, and not to {server}")
+            named = Kubeconfig(kubeconfig, context, namespace)
+            token, kubernetes_token, namespace = named.new_token(), named.new_token, named.namespace
+        self.namespace = namespace or "default"
         if not token and not token_file:
             token = os.environ.get("TRAINLEDGER_TOKEN")
-            if is_loopback(server) and (state_directory() / "token").exists():
-                token_file = state_directory() / "token"
+            if is_loopback(server) and local_token.exists():
+                token_file = local_token
+            if not token and is_confidential(server):
+                kubernetes_token = Kubeconfig(None, None, self.namespace).new_token
         self.transport = Transport(
             server,
             token,
             Path(token_file) if token_file else None,
             Path(certificate_authority) if certificate_authority else None,
+            kubernetes_token,
         )
         self.server = self.transport.url
 
@@ -110,14 +124,10 @@ class Client:
             "POST",
             "/api/v1/apply",
             {"namespace": self.namespace, "dryRun": dry_run},
-            body=json.dumps({"files": list(files_of(manifests))}).encode(),
+            body={"files": list(files_of(manifests)), **({"launch": self._launch()} if self._launch else {})},
             content_type="application/vnd.trainledger.files+json",
-        ).json()
-        for warning in answer["warnings"]:
-            if warning not in self._warned:
-                self._warned.add(warning)
-                logging.getLogger(__package__).warning("trainledger: %s", warning)
-        return cast(list[Applied], answer["items"])
+        )
+        return self._applied(answer.json())
 
     def train(
         self,
@@ -133,12 +143,16 @@ class Client:
         resources: Mapping[str, Any] | None = None,
         labels: Mapping[str, str] | None = None,
         recovery: bool | None = None,
+        output_claim: str | None = None,
     ) -> Job:
         """Starts a TrainJob that calls `function(**arguments)` on each node, under torchrun on a Torch runtime."""
-        command = function_command(function, arguments, python=self.python, torchrun=self.uses_torchrun(runtime))
-        stem = re.sub(r"[^a-z0-9]+", "-", function.__name__.lower())[:24].strip("-").lstrip("0123456789-")
+        from .functions import function_command  # A pipeline's step has neither this nor cloudpickle.
+
+        command = function_command(
+            function, arguments, python=self.python, torchrun=self.uses_torchrun(runtime), local=self.is_local
+        )
         manifest = train_job(
-            name or f"{stem or 'train'}-{secrets.token_hex(3)}",
+            name or new_name(name_of(function), "train"),
             runtime,
             command=command,
             image=image,
@@ -148,6 +162,7 @@ class Client:
             resources=resources,
             labels=labels,
             recovery=recovery,
+            output_claim=output_claim,
         )
         return self.job(self.apply(manifest)[0])
 
@@ -332,6 +347,75 @@ class Client:
         view = self.study(study)
         return trials_frame(view, self.trials(view))
 
+    def artifacts(self, job: Target) -> list[Artifact]:
+        """The files that a job wrote, or on a cluster their addresses. A study means its best trial."""
+        listing = self._get("jobs", self._job_or_best(job), "/artifacts")
+        if listing["truncated"]:
+            logging.getLogger(__package__).warning("trainledger: only the first artifacts of the job are listed")
+        return list(listing["items"])
+
+    def download(self, job: Target, path: str | os.PathLike[str] = "", to: str | os.PathLike[str] = ".") -> Path:
+        """Copies an artifact, a directory of them or by default all into the folder `to`, and gives `to/path`."""
+        found, wanted, folder = self._job_or_best(job), PurePosixPath(path), Path(to).expanduser()
+        address, query = self._address("jobs", found)
+        listing = self.transport.get(address + "/artifacts", query)
+        files = [str(wanted)]
+        if not listing["truncated"]:
+            files = files_under(wanted, listing["items"], found["name"])
+        elif not wanted.parts or any(item["path"].startswith(f"{wanted}/") for item in listing["items"]):
+            raise TrainledgerError(f"{found['name']} has more artifacts than can be listed; download them one by one")
+        download(files, folder, lambda file: self.transport.blocks(address + "/artifact", query | {"path": file}))
+        return folder / wanted
+
+    def annotate(self, job: Target, *, notes: str | None = None, tags: Sequence[str] | None = None) -> None:
+        """Replaces a job's notes, its tags, or both."""
+        if isinstance(tags, str):
+            raise TypeError("tags must be a list of texts")
+        path, query = self._address("jobs", job)
+        given = {"notes": notes, "tags": None if tags is None else list(tags)}
+        body = {name: value for name, value in given.items() if value is not None}
+        self.transport.request("PUT", path + "/notes", query, body=body)
+
+    def rerun(
+        self,
+        job: Target,
+        parameters: Mapping[str, object] | None = None,
+        *,
+        name: str | None = None,
+        env: Mapping[str, object] | None = None,
+        image: str | None = None,
+        runtime: str | None = None,
+        num_nodes: int | None = None,
+        gpus: int | None = None,
+    ) -> Job:
+        """Starts a job, deleted or not, again from the same code. A study means its best trial.
+
+        `parameters` replace arguments of its command, as {"lr": 0.1} does `--lr 0.01`.
+        """
+        path, query = self._address("jobs", self._job_or_best(job))
+        changes = {
+            "name": name,
+            "parameters": {key: _argument(value) for key, value in (parameters or {}).items()},
+            "env": {key: str(value) for key, value in (env or {}).items()},
+            "image": image,
+            "runtime": runtime,
+            "nodes": num_nodes,
+            "gpus": gpus,
+        }
+        answer = self.transport.request("POST", path + "/rerun", query, body=without_empty(changes))
+        return self.job(self._applied(answer.json())[0])
+
+    def extend(self, study: Target, trials: int) -> Study:
+        """Gives a study that many more trials, even if it has finished."""
+        path, query = self._address("studies", study)
+        answer = self.transport.request("POST", path + "/extend", query | {"trials": trials})
+        return self.study(self._applied(answer.json())[0])
+
+    def stop(self, job: Target) -> None:
+        """Stops a job and keeps it, as Suspended with the reason Stopped."""
+        path, query = self._address("jobs", job)
+        self.transport.request("POST", path + "/stop", query)
+
     def suspend(self, job: Target) -> None:
         """Stops the job's pods until it is resumed."""
         path, query = self._address("jobs", job)
@@ -349,6 +433,21 @@ class Client:
             self.transport.request("DELETE", path, {"namespace": found["namespace"] or None})
         else:
             self.transport.request("DELETE", *self._address(_collection(found), found))
+
+    def _applied(self, answer: Mapping[str, Any]) -> list[Applied]:
+        for warning in answer["warnings"]:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                logging.getLogger(__package__).warning("trainledger: %s", warning)
+        return cast(list[Applied], answer["items"])
+
+    def _job_or_best(self, target: Target) -> Identity:
+        view = self.get(target)
+        if view["kind"] not in STUDY_KINDS:
+            return view
+        if not (best := cast(Study, view)["best"]):
+            raise NotFound(f"study {view['namespace']}/{view['name']} has no best trial", 404)
+        return job_of(view, best)
 
     def _address(self, collection: str, target: Target) -> tuple[str, dict[str, object]]:
         if isinstance(target, str):
@@ -388,6 +487,16 @@ class Client:
             "order": "newest",
         }
         return list(islice(self.transport.items(f"/api/v1/{collection}", query), limit))
+
+
+def job_of(study: Identity, trial: Trial) -> Identity:
+    if not trial["job"]:
+        raise NotFound(f"trial {trial['name']} has no job", 404)
+    return {"kind": "", "namespace": study["namespace"], "name": trial["name"], "uid": trial["job"]}
+
+
+def _argument(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _checked(target: Identity) -> Identity:

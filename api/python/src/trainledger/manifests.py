@@ -1,7 +1,10 @@
 """Builds the manifests of jobs, and the body of an apply."""
 
+import functools
 import json
 import os
+import re
+import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -51,6 +54,18 @@ def without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
+def name_of(function: object) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def new_name(words: str, fallback: str) -> str:
+    """A name for a job or study, of what is allowed of the words and six random characters."""
+    stem = re.sub(r"[^a-z0-9]+", "-", words.lower()).lstrip("0123456789-")[:24].rstrip("-")
+    return f"{stem or fallback}-{secrets.token_hex(3)}"
+
+
 def train_job(
     name: str,
     runtime: str,
@@ -64,8 +79,14 @@ def train_job(
     resources: Mapping[str, Any] | None = None,
     labels: Mapping[str, str] | None = None,
     recovery: bool | None = None,
+    output_claim: str | None = None,
 ) -> dict[str, Any]:
-    annotations = {} if recovery is None else {"trainledger/recovery": str(recovery).lower()}
+    annotations = without_empty(
+        {
+            "trainledger/recovery": None if recovery is None else str(recovery).lower(),
+            "trainledger/output-claim": output_claim,
+        }
+    )
     trainer = {
         "image": image,
         "command": list(command),

@@ -1,8 +1,9 @@
 """HTTP to one service: credentials, paging, and refusals as exceptions."""
 
 import ipaddress
+import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ import requests
 from . import errors
 
 _TIMEOUT_SECONDS = 60
+_BLOCK_BYTES = 1 << 20
 _ERRORS: dict[int, type[errors.ApiError]] = {
     400: errors.BadRequest,
     401: errors.Unauthorized,
@@ -39,6 +41,10 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
+def is_confidential(url: str) -> bool:
+    return is_loopback(url) or urlsplit(url).scheme == "https"
+
+
 class Transport:
     def __init__(
         self,
@@ -46,7 +52,9 @@ class Transport:
         token: str | None = None,
         token_file: Path | None = None,
         certificate_authority: Path | None = None,
+        kubernetes_token: Callable[[], str] | None = None,
     ) -> None:
+        """`kubernetes_token` is called whenever the service asks for one, which it also does once one has expired."""
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError(f"the server must be a URL such as http://127.0.0.1:8080, not {url!r}")
@@ -55,6 +63,7 @@ class Transport:
         self.url = url.rstrip("/")
         self._token = token
         self._token_file = token_file
+        self._kubernetes_token = kubernetes_token
         self._verify = str(certificate_authority) if certificate_authority else True
         self._session = requests.Session()
         # A proxy cannot reach this machine's loopback, and must not see its token.
@@ -70,8 +79,8 @@ class Transport:
         path: str,
         query: Mapping[str, object] | None = None,
         *,
-        body: bytes | None = None,
-        content_type: str | None = None,
+        body: Mapping[str, object] | None = None,
+        content_type: str = "application/json",
         stream: bool = False,
     ) -> requests.Response:
         """Parameters that are None are left out."""
@@ -80,19 +89,28 @@ class Transport:
             for name, value in (query or {}).items()
             if value is not None
         }
-        try:
-            response = self._session.request(
+
+        def attempt() -> requests.Response:
+            return self._session.request(
                 method,
                 self.url + path,
                 params=parameters,
-                data=body,
-                headers={"Content-Type": content_type} if content_type else {},
+                data=None if body is None else json.dumps(body).encode(),
+                headers={} if body is None else {"Content-Type": content_type},
                 stream=stream,
                 verify=self._verify,
                 allow_redirects=False,
                 # A job may be silent for hours.
                 timeout=(_TIMEOUT_SECONDS, None) if stream else _TIMEOUT_SECONDS,
             )
+
+        try:
+            response = attempt()
+            challenge = response.headers.get("WWW-Authenticate", "")
+            if response.status_code == 401 and "kubernetes" in challenge and self._kubernetes_token:
+                response.close()
+                self._token = self._kubernetes_token()
+                response = attempt()
             if response.status_code != 200:
                 raise _refusal(response)
         except requests.RequestException as error:
@@ -117,9 +135,15 @@ class Transport:
 
     def chunks(self, path: str, query: Mapping[str, object]) -> Iterator[str]:
         """Text as it arrives."""
+        return self._pieces(path, query, None, decode=True)
+
+    def blocks(self, path: str, query: Mapping[str, object]) -> Iterator[bytes]:
+        return self._pieces(path, query, _BLOCK_BYTES, decode=False)
+
+    def _pieces(self, path: str, query: Mapping[str, object], size: int | None, *, decode: bool) -> Iterator[Any]:
         with self.request("GET", path, query, stream=True) as response:
             try:
-                yield from response.iter_content(None, decode_unicode=True)
+                yield from response.iter_content(size, decode_unicode=decode)
             except requests.RequestException as error:
                 raise errors.Unreachable(f"{self.url} broke off its answer: {_root_cause(error)}") from error
 

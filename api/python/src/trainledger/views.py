@@ -66,6 +66,19 @@ class Job(_Run):
     attempts: list[dict[str, Any]]
     pods: list[dict[str, Any]]
     study: dict[str, str] | None
+    parameters: NotRequired[dict[str, str]]
+    code: NotRequired[str]
+    notes: NotRequired[str]
+    tags: NotRequired[list[str]]
+
+
+class Artifact(TypedDict):
+    """A file that a job wrote. Without `bytes` only its address is known, and it cannot be downloaded."""
+
+    path: str
+    address: str
+    bytes: NotRequired[int]
+    modifiedAt: NotRequired[str]
 
 
 class Trial(TypedDict):

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Mapping
 
-from ..functions import FromEnvironment, function_command
 from .plan import Plan, Setting
 from .spaces import Choice, placeholder, separate
+from .trial_job import MAX_COMMAND_BYTES
+
+# For the command's words other than the function's.
+_RESERVED_BYTES = 5_000
 
 
 def function_plan(function: Callable[..., object], parameters: Mapping[str, object], setting: Setting) -> Plan:
+    from ..functions import FromEnvironment, function_command  # So that report() alone needs no cloudpickle.
+
     arguments, spaces = separate(parameters)
     env = []
     for index, (name, space) in enumerate(spaces.items()):
@@ -16,6 +21,12 @@ def function_plan(function: Callable[..., object], parameters: Mapping[str, obje
         env.append({"name": variable, "value": placeholder(name)})
         arguments[name] = FromEnvironment(variable, space.by_label if isinstance(space, Choice) else space.type)
     command = function_command(
-        function, arguments, python=setting.python, torchrun=setting.torchrun, result_metric=setting.objective
+        function,
+        arguments,
+        python=setting.python,
+        torchrun=setting.torchrun,
+        result_metric=setting.objective,
+        local=setting.local,
+        max_bytes=MAX_COMMAND_BYTES - _RESERVED_BYTES,
     )
     return Plan(command, spaces, env)

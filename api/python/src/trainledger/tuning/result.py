@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from ..client import Client, Target
+from ..client import Client, Target, job_of
 from ..errors import Conflict, Gone, NotFound, StudyFailed, TrainledgerError
 from ..llm.layout import SAVED, adapter_directory, trial_directory
-from ..views import Identity, Study, Trial
+from ..views import Artifact, Identity, Study, Trial
 from .labels import value_of
 from .plan import companion_name
 
@@ -78,12 +78,26 @@ class Tuning:
         floats = {item["name"] for item in self.study["parameters"] if item["type"] == "double"}
         return {name: float(text) if name in floats else value_of(text) for name, text in trial["parameters"].items()}
 
+    def extend(self, trials: int) -> Self:
+        """Adds that many trials, and does not wait for them."""
+        self.study = self.client.extend(self.study, trials)
+        return self
+
+    def artifacts(self, trial: Trial | None = None) -> list[Artifact]:
+        """The files that the best trial saved, or another; on a cluster, their addresses."""
+        return self.client.artifacts(self._saved(trial or self.best))
+
+    def download(
+        self, path: str | os.PathLike[str] = "", to: str | os.PathLike[str] = ".", *, trial: Trial | None = None
+    ) -> Path:
+        """Copies what the best trial saved, or another, as Client.download() does."""
+        return self.client.download(self._saved(trial or self.best), path, to)
+
     def adapter(self, trial: Trial | None = None, *, volume: str | os.PathLike[str] | None = None) -> Path:
         """The folder of the best trial's adapter, or of another's. On a cluster, say where its volume is mounted."""
         trial = trial or self.best
         name = trial["name"]
-        if trial["job"] and (trial["phase"] in ("Pruned", "Killed") or trial["diverged"]):
-            self._let_save(name)
+        self._let_save(trial)
         if volume is not None:
             path = adapter_directory(trial_directory(Path(volume) / self.name, name))
         elif not self.client.is_local:
@@ -127,8 +141,15 @@ class Tuning:
             time.sleep(0.2)
         self.client.delete(companion)
 
-    def _let_save(self, name: str) -> None:
-        """A trial that is cut short has its phase before its pods have saved the adapter and ended."""
+    def _saved(self, trial: Trial) -> Identity:
+        self._let_save(trial)
+        return job_of(self.study, trial)
+
+    def _let_save(self, trial: Trial) -> None:
+        """A trial that is cut short has its phase before its pods have saved their files and ended."""
+        if not trial["job"] or not (trial["phase"] in ("Pruned", "Killed") or trial["diverged"]):
+            return
+        name = trial["name"]
         deadline = time.monotonic() + _SAVING_SECONDS
         while time.monotonic() < deadline and not all(pod["finishedAt"] for pod in self.client.job(name)["pods"]):
             time.sleep(0.2)

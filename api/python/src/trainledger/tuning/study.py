@@ -1,18 +1,19 @@
 """tune(), which makes a Katib Experiment of a function or a language model."""
 
 import logging
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from secrets import token_hex
+from dataclasses import replace
 from typing import Any, Literal
 
 from ..client import Client
-from ..manifests import without_empty
+from ..manifests import name_of, new_name, without_empty
+from ..views import Study
 from .direction import default_direction
 from .function import function_plan
 from .labels import inert_json, label_of
 from .language_model import LanguageModel, language_model_plan
+from .naming import CALL_LABEL, call_digest, name_for
 from .plan import Plan, Setting, companion
 from .result import Tuning
 from .trial_job import trial_job
@@ -44,6 +45,7 @@ def tune(
     image: str | None = None,
     env: Mapping[str, object] | None = None,
     secrets: Mapping[str, str] | None = None,
+    output_claim: str | None = None,
     name: str | None = None,
     client: Client | None = None,
     wait: bool = True,
@@ -56,6 +58,8 @@ def tune(
     `objective` is by default `loss` for a function and `eval_loss` for a language model; `metrics` names more for the
     Experiment's status. Without a `direction` it is minimized, but a name such as `accuracy` raises a ValueError.
     `resources` are those of one worker. `secrets` become variables by way of a Secret.
+
+    With the `name` of an earlier study, the same call goes on with it, and a changed one makes `name-2` and so on.
     """
     is_model = isinstance(target, LanguageModel)
     if is_model and parameters is not None:
@@ -89,45 +93,62 @@ def tune(
         parallel_trials=min(parallel_trials, max_trials),
         torchrun=distributed or client.uses_torchrun(runtime),
     )
-    if isinstance(target, LanguageModel):
-        plan = language_model_plan(target, setting)
-    else:
-        plan = function_plan(target, parameters or {}, setting)
-    if not plan.spaces:
-        raise ValueError("there is nothing to search: give uniform(), loguniform(), integer() or choice() for a value")
-    plan.secrets |= secrets or {}
 
-    job = trial_job(
-        plan,
-        setting,
-        runtime=runtime,
-        image=image,
-        env=env or {},
-        resources=resources,
-        deadline_seconds=trial_deadline_seconds,
-    )
-    spec = {
-        "objective": _objective(objective, way, strategy, goal, metrics),
-        "algorithm": _algorithm(algorithm, algorithm_settings),
-        "earlyStopping": _algorithm(pruner, pruner_settings) if pruner else None,
-        "maxTrialCount": max_trials,
-        "parallelTrialCount": setting.parallel_trials,
-        "maxFailedTrialCount": max_failed_trials,
-        # So that a second call with a higher max_trials goes on.
-        "resumePolicy": "LongRunning",
-        "parameters": [{"name": key} | space.parameter() for key, space in plan.spaces.items()],
-        "trialTemplate": {
-            "primaryContainerName": "node",
-            "retain": True,  # On a cluster, a trial's output goes with its pods.
-            "trialParameters": [{"name": key, "reference": key} for key in plan.spaces],
-            "trialSpec": job,
-        },
-    }
+    def planned(setting: Setting) -> tuple[Plan, dict[str, Any]]:
+        if isinstance(target, LanguageModel):
+            plan = language_model_plan(target, setting)
+        else:
+            plan = function_plan(target, parameters or {}, setting)
+        if not plan.spaces:
+            raise ValueError(
+                "there is nothing to search: give uniform(), loguniform(), integer() or choice() for a value"
+            )
+        plan.secrets |= secrets or {}
+
+        job = trial_job(
+            plan,
+            setting,
+            runtime=runtime,
+            image=image,
+            env=env or {},
+            resources=resources,
+            deadline_seconds=trial_deadline_seconds,
+            output_claim=output_claim,
+        )
+        spec = {
+            "objective": _objective(objective, way, strategy, goal, metrics),
+            "algorithm": _algorithm(algorithm, algorithm_settings),
+            "earlyStopping": _algorithm(pruner, pruner_settings) if pruner else None,
+            "maxTrialCount": max_trials,
+            "parallelTrialCount": setting.parallel_trials,
+            "maxFailedTrialCount": max_failed_trials,
+            # So that a second call with a higher max_trials goes on.
+            "resumePolicy": "LongRunning",
+            "parameters": [{"name": key} | space.parameter() for key, space in plan.spaces.items()],
+            "trialTemplate": {
+                "primaryContainerName": "node",
+                "retain": True,  # On a cluster, a trial's output goes with its pods.
+                "trialParameters": [{"name": key, "reference": key} for key in plan.spaces],
+                "trialSpec": job,
+            },
+        }
+        return plan, without_empty(spec)
+
+    plan, spec = planned(setting)
+    annotations = _annotations(seed, first_trials)
+    digest = call_digest(annotations, spec)
+    chosen, earlier = name_for(client, name, digest) if name else (setting.study, None)
+    if earlier and _has_enough(earlier, max_trials):
+        tuning = Tuning(earlier, client)
+        return tuning.wait() if wait else tuning
+    if chosen != setting.study:
+        setting = replace(setting, study=chosen)
+        plan, spec = planned(setting)  # Its Secret and its volume are named after it.
     experiment = {
         "apiVersion": "kubeflow.org/v1beta1",
         "kind": "Experiment",
-        "metadata": {"name": setting.study, "annotations": _annotations(seed, first_trials)},
-        "spec": without_empty(spec),
+        "metadata": {"name": setting.study, "labels": {CALL_LABEL: digest}, "annotations": annotations},
+        "spec": spec,
     }
     with _without_needless_warnings(image):
         applied = client.apply([*_companions(plan, setting), experiment])
@@ -151,6 +172,12 @@ def _without_needless_warnings(image: str | None) -> Iterator[None]:
         logger.removeFilter(is_needed)
 
 
+def _has_enough(study: Study, max_trials: int) -> bool:
+    """Then it takes no new counts. One that was extended may have more trials than the call asks for."""
+    is_as_asked_and_running = study["maxTrials"] == max_trials and not study["finishedAt"]
+    return study["counts"]["total"] >= max_trials and not is_as_asked_and_running
+
+
 def _check_counts(**counts: int) -> None:
     for name, count in counts.items():
         if type(count) is not int or count < 1:
@@ -159,8 +186,7 @@ def _check_counts(**counts: int) -> None:
 
 def _new_name(target: object) -> str:
     given = str(target.model).rstrip("/").rpartition("/")[2] if isinstance(target, LanguageModel) else None
-    words = re.sub(r"[^a-z0-9]+", "-", (given or getattr(target, "__name__", "")).lower())
-    return f"{words.lstrip('0123456789-')[:24].rstrip('-') or 'tune'}-{token_hex(3)}"
+    return new_name(given or name_of(target), "tune")
 
 
 def _objective(name: str, direction: str, strategy: str, goal: float | None, more: Sequence[str]) -> dict[str, Any]:

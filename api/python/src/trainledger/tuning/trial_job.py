@@ -8,7 +8,7 @@ from ..manifests import env_list, train_job, without_empty
 from .plan import Plan, Setting, companion_name
 
 # Linux takes 128 KiB for one argument, and an Experiment's command is one argument of a shell.
-_MAX_COMMAND_BYTES = 125_000
+MAX_COMMAND_BYTES = 125_000
 
 
 def trial_job(
@@ -20,11 +20,12 @@ def trial_job(
     env: Mapping[str, object],
     resources: Mapping[str, Any] | None,
     deadline_seconds: int | None,
+    output_claim: str | None,
 ) -> dict[str, Any]:
     script = "exec " + shlex.join(plan.command)
-    if len(script.encode()) > _MAX_COMMAND_BYTES:
+    if len(script.encode()) > MAX_COMMAND_BYTES:
         raise ValueError(
-            f"a trial's command takes {len(script.encode())} bytes, and at most {_MAX_COMMAND_BYTES} fit; "
+            f"a trial's command takes {len(script.encode())} bytes, and at most {MAX_COMMAND_BYTES} fit; "
             "let the trial read its data from a file"
         )
     if both := env.keys() & plan.secrets.keys():
@@ -39,8 +40,9 @@ def trial_job(
         num_nodes=setting.workers,
         processes_per_node=setting.processes if setting.torchrun else None,
         resources=resources,
+        output_claim=output_claim,
     )
-    del job["metadata"]
+    job = without_empty(job)
     variables = [item for item in plan.env if item["name"] not in env] + env_list({**env, **references})
     job["spec"]["trainer"] |= without_empty({"env": variables})
     job["spec"] |= without_empty({"activeDeadlineSeconds": deadline_seconds, "runtimePatches": _mounting(plan.mounts)})
