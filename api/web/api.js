@@ -5,6 +5,7 @@ import { address } from "./route.js";
 
 const ROOT = new URL("../api/v1/", import.meta.url);
 const TOKEN_KEY = "trainledger.token";
+const JSON_TYPE = "application/json";
 const PATIENCE_MS = 60_000;
 
 export const UNREACHABLE = 0;
@@ -49,33 +50,48 @@ export const url = (path, query) => new URL(address(path, query), ROOT).href;
  * @returns {string}
  */
 export function urlOf(section, { namespace, name, uid }, part = "", query = {}) {
-  return url(["namespaces", namespace, section, name, ...(part ? [part] : [])], { uid, ...query });
+  return url(["namespaces", namespace, section, name, ...(part ? part.split("/") : [])], { uid, ...query });
 }
 
+/** @typedef {{method?: string, body?: object, token?: string | null, patienceMs?: number}} Asking */
+
 /**
+ * @template T
  * @param {string} target
- * @param {{token?: string | null, patienceMs?: number, most?: number}} options Reading stops after `most` characters.
- * @returns {Promise<string>}
+ * @param {Asking} options A patience of 0 has no end.
+ * @param {(response: Response) => Promise<T>} read
+ * @returns {Promise<T>}
  */
-export async function getText(target, { token = pastedToken(), patienceMs = PATIENCE_MS, most } = {}) {
-  let response, body;
+async function request(target, { method, body, token = pastedToken(), patienceMs = PATIENCE_MS }, read) {
+  let response, refusal;
   try {
     response = await fetch(target, {
-      headers: token ? { Authorization: `Bearer ${token}` } : {},
+      method,
+      body: body && JSON.stringify(body),
+      headers: { ...(token && { Authorization: `Bearer ${token}` }), ...(body && { "Content-Type": JSON_TYPE }) },
       cache: "no-store",
       // The service never redirects. A proxy does, to its sign-in page.
       redirect: "manual",
-      signal: AbortSignal.timeout(patienceMs),
+      signal: patienceMs ? AbortSignal.timeout(patienceMs) : null,
     });
-    body = await (most && response.body ? beginning(response.body, most) : response.text());
+    if (response.ok) return await read(response);
+    refusal = await response.text();
   } catch {
     throw new ApiError(UNREACHABLE, "the service does not answer");
   }
   if (response.type === "opaqueredirect") throw new ApiError(REDIRECTED, "a proxy asks you to sign in");
-  if (!response.ok)
-    throw new ApiError(response.status, statusMessage(body) ?? `the answer was HTTP ${response.status}`);
-  return body;
+  throw new ApiError(response.status, statusMessage(refusal) ?? `the answer was HTTP ${response.status}`);
 }
+
+/** @type {(target: string, options?: Asking & {most?: number}) => Promise<string>} It reads `most` characters. */
+export const getText = (target, { most, ...options } = {}) =>
+  request(target, options, (response) => (most && response.body ? beginning(response.body, most) : response.text()));
+
+/** @type {(target: string) => Promise<Blob>} A model may take any time to come. */
+export const getFile = (target) => request(target, { patienceMs: 0 }, (response) => response.blob());
+
+/** @type {(method: "POST" | "PUT" | "DELETE", target: string, body?: object) => Promise<any>} */
+export const send = async (method, target, body) => JSON.parse(await getText(target, { method, body }));
 
 /**
  * @param {ReadableStream<BufferSource>} body

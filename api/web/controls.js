@@ -2,8 +2,9 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Query } from "./route.js" */
-import { asApiError, getText } from "./api.js";
 import { h } from "./dom.js";
+import { count } from "./format.js";
+import { muted } from "./parts.js";
 import { change, currentRoute } from "./route.js";
 
 /** @typedef {(value: string) => Query} Effects What else changes with a field. */
@@ -95,21 +96,30 @@ export function changeButton(text, changes, key) {
 }
 
 /**
- * A plain link could not carry the token.
- * @param {string} url
- * @param {string} filename
- * @returns {HTMLElement}
+ * The page of a table that is paged in the browser.
+ * @template Row
+ * @param {Row[]} all
+ * @param {number} size
+ * @returns {{rows: Row[], total: number, number: number, before: number}} `before` counts the earlier pages' rows.
  */
-export function csvButton(url, filename) {
-  /** @returns {Promise<void>} */
-  async function save() {
-    try {
-      const file = URL.createObjectURL(new Blob([await getText(url)], { type: "text/csv" }));
-      h("a", { href: file, download: filename }).click();
-      setTimeout(() => URL.revokeObjectURL(file), 60_000);
-    } catch (error) {
-      alert(`${filename} was not saved: ${asApiError(error).message}.`);
-    }
-  }
-  return h("button", { "data-key": "csv", onclick: save }, "Download CSV");
+export function pageOf(all, size) {
+  const number = Math.max(Math.min(parseInt(currentRoute().query.page) || 1, Math.ceil(all.length / size)), 1);
+  const before = (number - 1) * size;
+  return { rows: all.slice(before, before + size), total: all.length, number, before };
+}
+
+/**
+ * @param {ReturnType<typeof pageOf>} page
+ * @returns {Child}
+ */
+export function pager({ rows, total, number, before }) {
+  if (total === rows.length) return null;
+  const through = before + rows.length;
+  return h(
+    "nav",
+    { class: "pager", "aria-label": "Pages" },
+    changeButton("Previous", before > 0 && { page: number - 1 }, "p"),
+    muted(`${count(before + 1)}–${count(through)} of ${count(total)}`),
+    changeButton("Next", through < total && { page: number + 1 }, "n"),
+  );
 }

@@ -3,13 +3,24 @@
 /** @import { Axis, Point } from "./line-chart.js" */
 /** @import { Curve } from "./types.js" */
 import { nothingElse, selectField } from "./controls.js";
-import { count } from "./format.js";
+import { asNumber, count } from "./format.js";
 
 /** @type {[string, string][]} */
 const SCALES = [
   ["", "Linear"],
   ["log", "Log"],
 ];
+
+/** @type {(string | [string, string])[]} */
+const WEIGHTS = [["", "Off"], "0.5", "0.8", "0.9", "0.95", "0.99"];
+/** @type {[string, string][]} */
+const AXES = [
+  ["", "Step"],
+  ["time", "Time"],
+];
+const MAX_WEIGHT = 0.999;
+export const COLOURS = 6;
+export const PERCENTAGE = "progressPercentage";
 
 const MAIN_LOSS =
   /^((train(ing)?|val(id(ation)?)?|eval|test)[ _/.-]?)?loss([ _/.-](train|val|eval|test|step|epoch))?$/i;
@@ -64,6 +75,32 @@ export function curvePoints({ points, total }, axis, origin = 0) {
     return { ...point, x, place };
   });
 }
+
+/**
+ * An exponential moving average, divided by the sum of its weights so that it does not start from zero. It starts
+ * anew with each attempt, and passes over values that are not finite.
+ * @param {Point[]} points
+ * @param {string | undefined} smoothing What each point's weight is multiplied by at the next.
+ * @returns {Point[]}
+ */
+export function smoothed(points, smoothing) {
+  const decay = Math.min(asNumber(smoothing) ?? 0, MAX_WEIGHT);
+  if (decay <= 0) return points;
+  let [mean, weights] = [0, 0];
+  return points.map((point) => {
+    if (point.startsAnew) weights = 0;
+    if (!Number.isFinite(point.y)) return point;
+    weights = decay * weights + 1;
+    mean = mean * (1 - 1 / weights) + point.y / weights;
+    return { ...point, y: mean, raw: point.y };
+  });
+}
+
+/** @type {() => HTMLElement} */
+export const smoothingField = () => selectField("smoothing", "Smoothing", WEIGHTS, "", nothingElse);
+
+/** @type {() => HTMLElement} */
+export const axisField = () => selectField("x", "Against", AXES, "", nothingElse);
 
 /** @type {() => HTMLElement} */
 export const scaleField = () => selectField("scale", "Scale", SCALES, "", nothingElse);

@@ -144,6 +144,7 @@ function patch(live, fresh) {
     listen(live, handlers.get(fresh));
     patchChildren(live, [...fresh.childNodes]);
     if (live instanceof HTMLSelectElement && chosen !== null && live.value !== chosen) live.value = chosen;
+    if (live instanceof HTMLInputElement) live.checked = fresh.hasAttribute("checked");
   } else if (live.nodeValue !== fresh.nodeValue) {
     live.nodeValue = fresh.nodeValue;
   }

@@ -6,6 +6,7 @@ export const NONE = "–";
 
 const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 const MAX_DIGITS = 10;
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 const COUNT = new Intl.NumberFormat("en-US");
 const HOURS = new Intl.NumberFormat("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 
@@ -49,6 +50,19 @@ export function value(text) {
 }
 
 /**
+ * @param {number} size
+ * @returns {string}
+ */
+export function bytes(size) {
+  const power = Math.min(Math.floor(Math.log2(size || 1) / 10), BYTE_UNITS.length - 1);
+  return `${power ? (size / 1024 ** power).toFixed(1) : size} ${BYTE_UNITS[power]}`;
+}
+
+/** @type {(command: string[]) => string} As it would be typed into a shell. */
+export const commandLine = (command) =>
+  command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+
+/**
  * @param {number | null} seconds
  * @returns {string}
  */
@@ -70,14 +84,17 @@ export const runTime = ({ startedAt, finishedAt }, now) =>
  * The time of a job's attempts, without the suspensions between them.
  * @param {Job} job
  * @param {number} now
- * @returns {string}
+ * @returns {number | null}
  */
-export function jobRunTime({ startedAt, finishedAt, runSeconds, attempts }, now) {
-  if (!startedAt) return NONE;
+export function jobRunSeconds({ startedAt, finishedAt, runSeconds, attempts }, now) {
+  if (!startedAt) return null;
   const since = attempts.findLast((attempt) => attempt.startedAt && !attempt.finishedAt)?.startedAt;
   const open = since ? (finishedAt ? Date.parse(finishedAt) : now) - Date.parse(since) : 0;
-  return duration(runSeconds + Math.max(open, 0) / 1000);
+  return runSeconds + Math.max(open, 0) / 1000;
 }
+
+/** @type {(job: Job, now: number) => string} */
+export const jobRunTime = (job, now) => duration(jobRunSeconds(job, now));
 
 /**
  * @param {string} time

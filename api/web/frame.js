@@ -11,11 +11,12 @@ import { muted } from "./parts.js";
 import { href } from "./route.js";
 import { themeButton } from "./theme.js";
 
-const SECTIONS = ["jobs", "studies", "usage"];
+const SECTIONS = ["jobs", "studies", "usage", "runs"];
 const KEYS = [
-  ["1 2 3", "jobs, studies, usage"],
+  ["1 2 3 4", "jobs, studies, usage, runs"],
   ["/", "filter"],
   ["j k", "next, previous row"],
+  ["x c", "choose a run, compare"],
   ["n p", "next, previous page"],
   ["[ ]", "earlier, later event"],
 ];

@@ -6,7 +6,17 @@
 /** @import { Attempt, Curve, Job, Sample } from "./types.js" */
 import { urlOf } from "./api.js";
 import { changeButton, selectField } from "./controls.js";
-import { axisOf, curvePoints, lossesFirst, scaleField } from "./curves.js";
+import {
+  COLOURS,
+  PERCENTAGE,
+  axisField,
+  axisOf,
+  curvePoints,
+  lossesFirst,
+  scaleField,
+  smoothed,
+  smoothingField,
+} from "./curves.js";
 import { h } from "./dom.js";
 import { count, plural, value } from "./format.js";
 import { LineChart } from "./line-chart.js";
@@ -16,8 +26,6 @@ import { card, clipped, empty, loaded, muted } from "./parts.js";
 const POINTS = 600;
 const FEWEST_POINTS = 4;
 const MAX_CHARTS = 12;
-const COLOURS = 6;
-const PERCENTAGE = "progressPercentage";
 
 /**
  * @typedef {object} Outline
@@ -91,9 +99,9 @@ const plots = new WeakMap();
  * @param {Record<string, string>} query
  * @returns {Plot}
  */
-function plotOf(curves, sources, { createdAt, attempts }, { x, scale }) {
+function plotOf(curves, sources, { createdAt, attempts }, { x, scale, smoothing }) {
   const setbacks = setbacksOf(attempts);
-  const choices = JSON.stringify([x, scale, sources, setbacks]);
+  const choices = JSON.stringify([x, scale, smoothing, sources, setbacks]);
   const known = plots.get(curves);
   if (known?.choices === choices) return known.plot;
   const ownAxis = axisOf(curves);
@@ -104,13 +112,13 @@ function plotOf(curves, sources, { createdAt, attempts }, { x, scale }) {
   const lines = curves.map((curve) => ({
     label: curve.source,
     tone: `series-${Math.max(sources.indexOf(curve.source), 0) % COLOURS}`,
-    points: curvePoints(curve, axis, Date.parse(createdAt)).map((point, index) => ({
+    points: smoothed(curvePoints(curve, axis, Date.parse(createdAt)), smoothing).map((point, index) => ({
       ...point,
       undone: isUndone(curve.points[index]),
     })),
   }));
   const marks = marksOf(setbacks, curves, lines, axis);
-  const plot = { label: curves[0]?.name ?? "", x: axis, log: scale === "log", lines, marks };
+  const plot = { label: curves[0]?.name ?? "", x: axis, log: scale === "log", lines, marks, showsRaw: true };
   plots.set(curves, { choices, plot });
   return plot;
 }
@@ -240,10 +248,8 @@ export function metricCards(live, job, query) {
   const names = [...(outline?.charted.keys() ?? [])];
   const tools = names.length > 0 && [
     selectField("metric", "Metric", [["", "All"], ...names]),
-    selectField("x", "Against", [
-      ["", "Step"],
-      ["time", "Time"],
-    ]),
+    axisField(),
+    smoothingField(),
     scaleField(),
   ];
   return [

@@ -5,11 +5,15 @@
 /** @import { Entry, Job } from "./types.js" */
 import { urlOf } from "./api.js";
 import { h } from "./dom.js";
+import { jobActions } from "./job-actions.js";
+import { artifactsCard } from "./job-artifacts.js";
 import { attemptsCard } from "./job-attempts.js";
 import { metricCards } from "./job-curves.js";
 import { goodputCard } from "./job-goodput.js";
+import { notesBox } from "./job-notes.js";
 import { objectsTab } from "./job-objects.js";
 import { outputCard } from "./job-output.js";
+import { setupTab } from "./job-setup.js";
 import { jobFacts, jobReason } from "./job-summary.js";
 import { loaded, tabs } from "./parts.js";
 import { podTimeline } from "./pod-timeline.js";
@@ -17,7 +21,7 @@ import { hrefOf } from "./route.js";
 import { eventsCard, namesakeNotice, readSubject, subjectHeader } from "./subject.js";
 import { timeOf, timeSlider } from "./time-slider.js";
 
-const TABS = ["overview", "events", "output", "objects"];
+const TABS = ["overview", "events", "output", "setup", "artifacts", "objects"];
 
 /**
  * @param {Live} live
@@ -44,6 +48,8 @@ export function jobView(live, named, query) {
       const happened = entries.filter((entry) => entry.position <= job.position || !at);
       if (tab === "events") return loaded(timeline, () => eventsCard(happened, { rewinds: true }));
       if (tab === "output") return outputCard(live, job, query);
+      if (tab === "setup") return setupTab(live, present);
+      if (tab === "artifacts") return artifactsCard(live, present, query);
       if (tab === "objects") return objectsTab(live, job, at);
       return [
         metricCards(live, job, query),
@@ -56,8 +62,9 @@ export function jobView(live, named, query) {
     const study =
       job.study && h("a", { href: hrefOf("studies", { ...job, ...job.study }) }, `trial of ${job.study.name}`);
     return [
-      subjectHeader("jobs", job, job.runtime && `runtime ${job.runtime}`, study),
+      subjectHeader("jobs", job, jobActions(live, present), job.runtime && `runtime ${job.runtime}`, study),
       namesakeNotice(live, "jobs", present),
+      notesBox(present),
       timeSlider(present, entries, at, live.now),
       h(
         "div",

@@ -8,6 +8,7 @@ import { Scale } from "./scale.js";
  * @typedef {object} Point
  * @property {number} x
  * @property {number} y
+ * @property {number} [raw] What `y` was before smoothing.
  * @property {string} [text] The value as it was given.
  * @property {string} [place] What to call its `x`, if the axis does not say enough.
  * @property {string} [href]
@@ -17,7 +18,16 @@ import { Scale } from "./scale.js";
 /** @typedef {{label: string, tone: string, points: Point[], shape?: "steps" | "dots", href?: string}} Line */
 /** @typedef {"step" | "point" | "time" | "trial"} Axis */
 /** @typedef {{x: number, to?: number, label: string}} Mark An upright line. What was lost from there `to` is shaded. */
-/** @typedef {{label: string, x: Axis, log: boolean, lines: Line[], goal?: number | null, marks?: Mark[]}} Plot */
+/**
+ * @typedef {object} Plot
+ * @property {string} label
+ * @property {Axis} x
+ * @property {boolean} log
+ * @property {Line[]} lines
+ * @property {number | null} [goal]
+ * @property {Mark[]} [marks]
+ * @property {boolean} [showsRaw] Whether a smoothed line has its raw values behind it.
+ */
 
 const MARGIN = { top: 20, right: 14, bottom: 22 };
 const CHARACTER_WIDTH = 7;
@@ -29,6 +39,12 @@ const tickText = (tick) => (Math.abs(tick) >= 1e4 && Math.abs(tick) < 1e15 ? COM
 
 /** @type {(point: Point) => boolean} */
 const isUndone = (point) => !!point.undone;
+
+/** @type {(line: Line) => Line[]} None if it is not smoothed. */
+const beforeSmoothing = (line) =>
+  line.points.some(({ raw }) => raw !== undefined)
+    ? [{ ...line, points: line.points.map((point) => ({ ...point, y: point.raw ?? point.y })) }]
+    : [];
 
 /** @extends {Widget<Plot>} */
 export class LineChart extends Widget {
@@ -58,13 +74,15 @@ export class LineChart extends Widget {
 
   /** @returns {void} */
   draw() {
-    const { label, lines, log, goal, marks = [], x: unit } = this.model;
+    const { label, lines, log, goal, marks = [], showsRaw, x: unit } = this.model;
     if (!this.firstChild) this.append(this.#picture, this.#marker, this.#readout);
     Object.assign(this, { tabIndex: 0, role: "group", ariaLabel: `Chart of ${label} by ${unit}` });
 
     const points = lines.flatMap((line) => line.points);
     const xs = Scale.covering([...points, ...marks].map(({ x }) => x));
-    const ys = Scale.covering([goal ?? NaN, ...points.map((point) => point.y)], log);
+    const rawLines = showsRaw ? lines.flatMap(beforeSmoothing) : [];
+    const heights = [...lines, ...rawLines].flatMap((line) => line.points.map((point) => point.y));
+    const ys = Scale.covering([goal ?? NaN, ...heights], log);
     const bottom = this.clientHeight - MARGIN.bottom;
     const right = this.clientWidth - MARGIN.right;
     const yTicks = ys.ticks(Math.max(bottom / 38, 2));
@@ -100,6 +118,7 @@ export class LineChart extends Widget {
       marks.length > 0 &&
         svg("path", { class: "mark", d: marks.map(({ x }) => `M${this.#left(x)} ${MARGIN.top}V${bottom}`).join("") }),
       lost.length === 0 && this.#markLabels(marks, right),
+      rawLines.map((line) => svg("path", { class: `raw ${line.tone}`, d: this.#trace(line) })),
       lines
         .filter((line) => line.points.some(isUndone))
         .map((line) => svg("path", { class: "undone line", d: this.#trace(line, isUndone) })),
@@ -211,6 +230,7 @@ export class LineChart extends Widget {
       this.#readout,
       `${line.label}, ${point.place ?? where}${point.undone ? " (lost)" : ""}: `,
       h("strong", {}, point.text ? value(point.text) : number(point.y)),
+      point.raw !== undefined && `, smoothed ${number(point.y)}`,
     );
   }
 

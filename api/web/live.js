@@ -31,6 +31,7 @@ const MAX_RETRY_MS = 10_000;
  * @property {string | number} [version]
  * @property {boolean} loading
  * @property {number} dueAt
+ * @property {boolean} [outdated] The user has changed something since it was last asked for.
  */
 
 /**
@@ -71,8 +72,17 @@ export class Live {
     slot.wanted = url;
     const mayDiffer = options.version === undefined || options.version !== slot.version || slot.result.error;
     const due = mayDiffer && performance.now() >= slot.dueAt && !document.hidden;
-    if (!slot.loading && (slot.url !== url || due)) void this.#fetch(slot, url, options);
+    if (!slot.loading && (slot.url !== url || due || slot.outdated)) void this.#fetch(slot, url, options);
     return slot.result;
+  }
+
+  /**
+   * Fetches everything again at once, so that an action shows without waiting for the next poll.
+   * @returns {void}
+   */
+  refresh() {
+    for (const slot of this.#slots.values()) slot.outdated = true;
+    this.#redraw();
   }
 
   /**
@@ -116,7 +126,7 @@ export class Live {
   async #fetch(slot, url, { version, everyMs = POLL_MS, load = loadJson }) {
     const started = performance.now();
     const previous = slot.url === url ? slot.result.data : undefined;
-    slot.loading = true;
+    Object.assign(slot, { loading: true, outdated: false });
     try {
       slot.result = { data: await load(url, previous) };
       if (!this.stale) this.#answeredAt = Date.now();
@@ -142,7 +152,7 @@ export function memo(compute) {
   /** @type {{values: Arguments, result: T} | undefined} */
   let last;
   return (...values) => {
-    if (!last?.values.every((value, index) => Object.is(value, values[index])))
+    if (last?.values.length !== values.length || !last.values.every((value, index) => Object.is(value, values[index])))
       last = { values, result: compute(...values) };
     return last.result;
   };

@@ -4,6 +4,8 @@
 /** @import { Route } from "./route.js" */
 /** @import { Session } from "./types.js" */
 import { REDIRECTED, UNAUTHORIZED, getText, keepToken, pastedToken, url } from "./api.js";
+import { comparisonView } from "./comparison-view.js";
+import { closeDialog } from "./dialog.js";
 import { h, morph } from "./dom.js";
 import { footer, staleBanner, topBar } from "./frame.js";
 import { jobList } from "./job-list.js";
@@ -13,6 +15,7 @@ import { Live } from "./live.js";
 import { empty } from "./parts.js";
 import { goToPlace, notePlace } from "./reading-place.js";
 import { currentRoute } from "./route.js";
+import { runsView } from "./runs-view.js";
 import { proxySignIn, signIn, takeLinkedToken } from "./sign-in.js";
 import { studyList } from "./study-list.js";
 import { studyView } from "./study-view.js";
@@ -22,6 +25,8 @@ const TICK_MS = 500;
 // The session is cheap to answer, so a service that hangs shows here long before other requests give up.
 const SESSION_PATIENCE_MS = 10_000;
 
+// Dialogs go beside it, where no drawing touches what is being typed.
+const frame = document.body.appendChild(h("div", { class: "frame" }));
 let live = new Live(redraw);
 /** @type {Route | undefined} */
 let drawn;
@@ -49,6 +54,8 @@ function view({ path, query }) {
   if (path.length === 1 && section === "jobs") return jobList(live, query);
   if (path.length === 1 && section === "studies") return studyList(live, query);
   if (path.length === 1 && section === "usage") return usageView(live, query);
+  if (path.length === 1 && section === "runs") return runsView(live, query);
+  if (path.length === 1 && section === "compare") return comparisonView(live, query);
   if (path.length === 3 && section === "jobs") return jobView(live, { namespace, name, uid: query.uid }, query);
   if (path.length === 3 && section === "studies") return studyView(live, { namespace, name, uid: query.uid }, query);
   return [
@@ -92,6 +99,7 @@ function draw() {
   if (moved) {
     live = new Live(redraw);
     views++;
+    closeDialog();
   }
   notePlace(moved ? "view" : drawn?.query.page !== route.query.page ? "table" : undefined);
   signedOut ??= live.errors.find(({ status }) => status === UNAUTHORIZED || status === REDIRECTED)?.status;
@@ -103,7 +111,7 @@ function draw() {
   drawn = currentRoute();
   const main = h("main", { "data-key": views, tabindex: -1, "aria-busy": String(live.busy) }, content);
   morph(
-    document.body,
+    frame,
     topBar(route, session, () => useToken(null)),
     staleBanner(live.stale),
     main,

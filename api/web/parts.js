@@ -1,11 +1,12 @@
 // Small pieces that several views use.
 
+/** @import { ApiError } from "./api.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Result } from "./live.js" */
 /** @import { Progress } from "./types.js" */
 import { h } from "./dom.js";
 import { NONE, age, capital, dateTime } from "./format.js";
-import { hrefWith } from "./route.js";
+import { href, hrefWith } from "./route.js";
 
 /** @type {Record<number, string>} */
 const PROBLEMS = { 400: "Not understood", 403: "Not allowed", 404: "Not found", 410: "No longer kept" };
@@ -48,6 +49,10 @@ export const folded = (text) => h("span", { class: "folded", title: text }, text
 
 /** @type {(text: string) => HTMLElement} A long name breaks rather than being cut, since names differ at the end. */
 export const named = (text) => h("span", { class: "named" }, text);
+
+/** @type {(tags?: string[], link?: (tag: string) => string) => HTMLElement[]} Each leads to the runs that have it. */
+export const tagChips = (tags = [], link = (tag) => href(["runs"], { tag })) =>
+  tags.map((tag) => h("a", { class: "tag", href: link(tag) }, tag));
 
 /**
  * @param {Progress} progress
@@ -106,7 +111,16 @@ export const jsonBlock = (title, value, open = false) =>
 export function loaded({ data, error }, show) {
   if (data !== undefined) return show(data);
   if (!error) return h("p", { class: "loading" }, "Loading…");
-  const title = PROBLEMS[error.status] ?? "Cannot be loaded";
-  const retry = error.isOutage && " Trying again.";
-  return h("p", { class: "problem", role: "alert" }, h("strong", {}, `${title}: `), `${error.message}.`, retry);
+  return problem(error, "Cannot be loaded", error.isOutage && " Trying again.");
+}
+
+/**
+ * @param {ApiError} error
+ * @param {string} title For a status that has no name of its own.
+ * @param {Child} [advice]
+ * @returns {HTMLElement}
+ */
+export function problem({ status, message }, title, advice) {
+  const heading = h("strong", {}, `${PROBLEMS[status] ?? title}: `);
+  return h("p", { class: "problem", role: "alert" }, heading, `${message}.`, advice);
 }

@@ -11,6 +11,7 @@ import { importanceCard } from "./importance.js";
 import { parallelCard } from "./parallel-coordinates.js";
 import { badge, card, clipped, empty, fact, jsonBlock, loaded, moment, tabs } from "./parts.js";
 import { href } from "./route.js";
+import { studyActions } from "./study-actions.js";
 import { eventsCard, namesakeNotice, readSubject, reasonBox, subjectHeader } from "./subject.js";
 import { axesOf, withinRanges } from "./trial-axes.js";
 import { finishedTrials, trialBar, trialsByPhase } from "./trial-counts.js";
@@ -37,10 +38,13 @@ export function studyView(live, named, query) {
       subjectHeader(
         "studies",
         study,
+        studyActions(live, study),
         `sampler ${study.sampler}`,
         study.pruner && `pruner ${study.pruner}`,
         `${study.parallelTrials} at a time`,
         study.managed && h("a", { href: jobs }, "its jobs"),
+        study.managed &&
+          h("a", { href: href(["runs"], { namespace: study.namespace, study: study.uid }) }, "compare its runs"),
       ),
       namesakeNotice(live, "studies", study),
       reasonBox(study, live.now),
@@ -113,7 +117,7 @@ function trialsTab(live, study, query) {
         parallelCard(study, trials, chosen, axes, query.ranges),
         importanceCard(live, study),
       ),
-      trialTableCard(study, page),
+      trialTableCard(live, study, page),
     ];
   });
 }

@@ -50,10 +50,11 @@ export function namesakeNotice(live, section, { namespace, name, uid, deleted })
 /**
  * @param {"jobs" | "studies"} section
  * @param {Subject} subject
+ * @param {Child} actions
  * @param {Child[]} details
  * @returns {HTMLElement}
  */
-export function subjectHeader(section, subject, ...details) {
+export function subjectHeader(section, subject, actions, ...details) {
   const { namespace, name } = subject;
   const labels = Object.entries(subject.labels).map(([key, value]) =>
     h("a", { class: "chip", href: href([section], { labelSelector: `${key}=${value}` }) }, `${key}=${value}`),
@@ -79,6 +80,7 @@ export function subjectHeader(section, subject, ...details) {
       ),
       h("h1", {}, name),
       badges(subject),
+      h("div", { class: "actions", role: "group", "aria-label": "Actions" }, actions),
     ),
     h(
       "div",

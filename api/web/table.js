@@ -1,5 +1,9 @@
 /** @import { Child } from "./dom.js" */
 import { h } from "./dom.js";
+import { shorten } from "./format.js";
+import { hrefWith } from "./route.js";
+
+const LONGEST_TITLE = 32;
 
 /**
  * @template Row
@@ -39,6 +43,25 @@ export function table(label, wanted, rows, key) {
     { class: "scroller" },
     h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)),
   );
+}
+
+/**
+ * A heading that sorts by its column, or turns the order round if it already does.
+ * @param {string} title
+ * @param {string} sort
+ * @param {{sort: string, descending: boolean}} present
+ * @param {boolean} descendsAtFirst
+ * @returns {Pick<Column<any>, "title" | "label" | "sorted">}
+ */
+export function sortHeading(title, sort, present, descendsAtFirst = false) {
+  const active = sort === present.sort;
+  const descending = active ? !present.descending : descendsAtFirst;
+  const label = shorten(title, LONGEST_TITLE);
+  return {
+    title: h("a", { href: hrefWith({ sort, order: descending ? "desc" : "asc", page: null }), title }, label),
+    label,
+    sorted: active ? (present.descending ? "descending" : "ascending") : undefined,
+  };
 }
 
 /**

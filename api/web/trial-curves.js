@@ -5,7 +5,7 @@
 /** @import { Curve, Study, Trial } from "./types.js" */
 import { urlOf } from "./api.js";
 import { nothingElse, selectField } from "./controls.js";
-import { axisOf, curvePoints } from "./curves.js";
+import { axisOf, curvePoints, smoothed, smoothingField } from "./curves.js";
 import { h } from "./dom.js";
 import { plural } from "./format.js";
 import { LineChart } from "./line-chart.js";
@@ -27,8 +27,8 @@ const KINDS = [
 /** @typedef {Curve & {trial: string}} TrialCurve */
 
 const plotOf = memo(
-  /** @type {(study: Study, trials: Trial[], series: TrialCurve[], log: boolean) => Plot} */
-  (study, trials, series, log) => {
+  /** @type {(study: Study, trials: Trial[], series: TrialCurve[], log: boolean, smoothing?: string) => Plot} */
+  (study, trials, series, log, smoothing) => {
     const byName = new Map(trials.map((trial) => [trial.name, trial]));
     /** @type {(trial: Trial) => string} */
     const kindOf = (trial) =>
@@ -38,7 +38,7 @@ const plotOf = memo(
       series.flatMap((curve) => {
         const trial = byName.get(curve.trial);
         if (!trial || kindOf(trial) !== name || !curve.points.length) return [];
-        const points = curvePoints(curve, x);
+        const points = smoothed(curvePoints(curve, x), smoothing);
         const weight = name === "best" ? "strong" : "faint";
         return { label: `trial ${trial.number}`, tone: `${tone} ${weight}`, href: trialHref(study, trial), points };
       }),
@@ -70,12 +70,13 @@ export function trialCurvesCard(live, study, trials, rows, query) {
   const metrics = new Set([study.objective.metric, ...rows.flatMap((trial) => Object.keys(trial.metrics))]);
   const body = loaded(result, ({ series }) => {
     if (!series.length) return empty(`The trials in the table have no curve of ${metric}.`);
-    const plot = plotOf(study, trials, series, query.scale === "log");
+    const plot = plotOf(study, trials, series, query.scale === "log", query.smoothing);
     const legend = KINDS.filter(({ tone }) => plot.lines.some((line) => line.tone.startsWith(tone))).map(
       ({ name, tone }) => h("span", { class: `key ${tone}` }, name),
     );
     const which = muted(`the table's ${plural(rows.length, "trial")}, by ${plot.x}`);
     return h("figure", {}, new LineChart(plot), h("div", { class: "legend" }, legend, which));
   });
-  return card("Curves", selectField("metric", "Metric", [...metrics], study.objective.metric, nothingElse), body);
+  const choice = selectField("metric", "Metric", [...metrics], study.objective.metric, nothingElse);
+  return card("Curves", [choice, smoothingField()], body);
 }

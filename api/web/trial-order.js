@@ -3,6 +3,7 @@
 /** @import { Query } from "./route.js" */
 /** @import { Axis } from "./trial-axes.js" */
 /** @import { Study, Trial } from "./types.js" */
+import { pageOf } from "./controls.js";
 import { asNumber } from "./format.js";
 import { memo } from "./live.js";
 import { whereOf } from "./trial-axes.js";
@@ -76,13 +77,11 @@ const listed = memo(
  * @returns {TablePage}
  */
 export function tablePage(study, trials, axes, query) {
-  const { phase = "", search = "", order, page, ranges } = query;
+  const { phase = "", search = "", order, ranges } = query;
   const sort = sortKeys(study).has(query.sort) ? query.sort : "objective";
   const usual = descendsAtFirst(study, sort);
   const descending = order ? order === "desc" : usual;
   const all = listed(study, trials, phase, search, sort, descending);
-  const number = Math.max(Math.min(parseInt(page) || 1, Math.ceil(all.length / PAGE_SIZE)), 1);
-  const before = (number - 1) * PAGE_SIZE;
   const asked = {
     phase,
     search,
@@ -91,5 +90,5 @@ export function tablePage(study, trials, axes, query) {
     order: descending === usual ? null : descending ? "desc" : "asc",
     unfinished: "first",
   };
-  return { rows: all.slice(before, before + PAGE_SIZE), total: all.length, number, before, sort, descending, asked };
+  return { ...pageOf(all, PAGE_SIZE), sort, descending, asked };
 }

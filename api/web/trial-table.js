@@ -1,16 +1,18 @@
 // The trials, sorted and paged in the browser: the charts need them all anyway, and their ranges filter the table.
 
 /** @import { Child } from "./dom.js" */
+/** @import { Live } from "./live.js" */
 /** @import { Column } from "./table.js" */
 /** @import { TablePage } from "./trial-order.js" */
 /** @import { Study, Trial } from "./types.js" */
 import { urlOf } from "./api.js";
-import { changeButton, csvButton, selectField, textField } from "./controls.js";
+import { pager, selectField, textField } from "./controls.js";
 import { h } from "./dom.js";
-import { NONE, asNumber, count, duration, number, shorten } from "./format.js";
+import { csvButton } from "./download.js";
+import { NONE, asNumber, duration, number } from "./format.js";
 import { badge, card, empty, folded, muted, named, progressBar } from "./parts.js";
-import { hrefWith } from "./route.js";
-import { rowLink, table } from "./table.js";
+import { stopTrialButton } from "./study-actions.js";
+import { rowLink, sortHeading, table } from "./table.js";
 import { descendsAtFirst } from "./trial-order.js";
 import { isUnfinished, trialHref } from "./trials.js";
 
@@ -44,25 +46,14 @@ function details({ phase, reason, message, runs, progress }) {
 }
 
 /**
+ * @param {Live} live
  * @param {Study} study
  * @param {TablePage} page
  * @returns {(Column<Trial> | false)[]}
  */
-function columns(study, page) {
+function columns(live, study, page) {
   /** @type {(title: string, sort: string) => Pick<Column<Trial>, "title" | "label" | "sorted">} */
-  const sortable = (title, sort) => {
-    const active = sort === page.sort;
-    const descending = active ? !page.descending : descendsAtFirst(study, sort);
-    return {
-      title: h(
-        "a",
-        { href: hrefWith({ sort, order: descending ? "desc" : "asc", page: null }), title },
-        shorten(title, 32),
-      ),
-      label: shorten(title, 32),
-      sorted: active ? (page.descending ? "descending" : "ascending") : undefined,
-    };
-  };
+  const sortable = (title, sort) => sortHeading(title, sort, page, descendsAtFirst(study, sort));
   /** @type {(trial: Trial) => Child} */
   const name = (trial) => {
     const href = trialHref(study, trial);
@@ -71,6 +62,8 @@ function columns(study, page) {
       trial.name === study.best?.name && [" ", badge("Best", "rank-0")],
     ];
   };
+  /** @type {(trial: Trial) => boolean} */
+  const isStoppable = (trial) => study.managed && isUnfinished(trial) && trial.job !== null;
   /** @type {Column<Trial>[]} */
   const parameters = study.parameters.map((parameter) => ({
     ...sortable(parameter.name, `parameters.${parameter.name}`),
@@ -89,17 +82,21 @@ function columns(study, page) {
     ...parameters,
     { ...sortable("Run time", "duration"), class: "number", cell: (trial) => duration(trial.durationSeconds) },
     page.rows.some(details) && { title: "Details", class: "wrap", cell: details },
+    page.rows.some(isStoppable) && {
+      title: "Action",
+      label: "",
+      cell: (trial) => isStoppable(trial) && stopTrialButton(live, study, trial.name, "Stop"),
+    },
   ];
 }
 
 /**
+ * @param {Live} live
  * @param {Study} study
  * @param {TablePage} page
  * @returns {HTMLElement}
  */
-export function trialTableCard(study, page) {
-  const { before } = page;
-  const through = before + page.rows.length;
+export function trialTableCard(live, study, page) {
   return card(
     "Trials",
     [
@@ -107,14 +104,9 @@ export function trialTableCard(study, page) {
       selectField("phase", "Phase", [["", "Any"], ...PHASES]),
       csvButton(urlOf("studies", study, "trials", { ...page.asked, format: "csv" }), `${study.name}-trials.csv`),
     ],
-    page.total ? table("Trials", columns(study, page), page.rows, (trial) => trial.number) : empty("No trials match."),
-    page.total > page.rows.length &&
-      h(
-        "nav",
-        { class: "pager", "aria-label": "Pages" },
-        changeButton("Previous", before > 0 && { page: page.number - 1 }, "p"),
-        muted(`${count(before + 1)}–${count(through)} of ${count(page.total)}`),
-        changeButton("Next", through < page.total && { page: page.number + 1 }, "n"),
-      ),
+    page.total
+      ? table("Trials", columns(live, study, page), page.rows, (trial) => trial.number)
+      : empty("No trials match."),
+    pager(page),
   );
 }

@@ -39,9 +39,29 @@
  * @property {Attempt[]} attempts
  * @property {Pod[]} pods
  * @property {{name: string, uid: string} | null} study
+ * @property {Record<string, string>} [parameters] Read from the arguments of its command.
+ * @property {string} [code] The digest of its snapshot.
+ * @property {string} [notes]
+ * @property {string[]} [tags]
  */
 
 /** @typedef {Subject & JobFields} Job */
+
+/** @typedef {{namespace: string, name: string, uid: string}} Reference */
+/** @typedef {{path: string, address: string, bytes?: number, modifiedAt?: string}} Artifact */
+
+/**
+ * @typedef {object} Setup A text that is not known is empty.
+ * @property {string[]} command
+ * @property {string} image
+ * @property {string} runtime
+ * @property {number} nodes
+ * @property {Record<string, string>} resources
+ * @property {Record<string, string>} env
+ * @property {Record<string, string>} parameters
+ * @property {string} code
+ * @property {string} commit
+ */
 
 /** @typedef {Record<"productive" | "startup" | "lost" | "stalled", number>} TimeSpent */
 /** @typedef {{path: string, step: number | null, attempt: number, at: string}} Checkpoint */

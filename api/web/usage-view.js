@@ -6,8 +6,9 @@
 /** @import { Column } from "./table.js" */
 /** @import { Usage, UsageRow } from "./types.js" */
 import { url } from "./api.js";
-import { csvButton, dateField, filterBar, selectField, startOfDay, textField } from "./controls.js";
+import { dateField, filterBar, selectField, startOfDay, textField } from "./controls.js";
 import { h } from "./dom.js";
+import { csvButton } from "./download.js";
 import { count, hours, percent, plural } from "./format.js";
 import { card, empty, fact, loaded, named, note } from "./parts.js";
 import { hrefOf, hrefWith } from "./route.js";

@@ -122,6 +122,23 @@ def choose(page: Page, name: str, option: str) -> None:
     page.get_by_role("combobox", name=name, exact=True).select_option(label=option)
 
 
+def tab_to(target: Locator) -> None:
+    """Reaches it with the Tab key alone."""
+    expect(target).to_be_visible()
+    # What loads later may move the controls.
+    loaded(target.page)
+    stops = target.page.locator("a[href], button, input, select, textarea, [tabindex]").count()
+    for _ in range(2 * stops):
+        if target.evaluate("element => element === document.activeElement"):
+            return
+        target.page.keyboard.press("Tab")
+    raise AssertionError(f"Tab does not reach {target}")
+
+
+def button(within: Page | Locator, name: str) -> Locator:
+    return within.get_by_role("button", name=name, exact=True)
+
+
 def downloaded_csv(page: Page) -> str:
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()

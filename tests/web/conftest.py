@@ -12,7 +12,7 @@ from e2e.support.service import Service
 from playwright.sync_api import Browser, Page, expect
 
 from .browser import Watch, chromium
-from .gate import Gate
+from .gate import Gate, gate_before
 
 _numbers = itertools.count(1)
 
@@ -51,11 +51,8 @@ def api(service: Service) -> Iterator[Client]:
 
 @pytest.fixture
 def gate(month: Service, page: Page) -> Iterator[Gate]:
-    with Gate(month) as started:
+    with gate_before(month, page) as started:
         yield started
-        # An open page would go on asking a proxy that is gone.
-        page.close()
-        started.shutdown()
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ def test_a_pasted_token_lasts_until_signing_out_or_its_expiry(page: Page, gate: 
 
 def test_a_forwarded_token_needs_no_form(page: Page, gate: Gate, watch: Watch) -> None:
     watch.expected_statuses = {403}
-    gate.forwards_token = True
+    gate.sign_in(page)
     gate.refusals["/logs"] = 403
     page.goto(f"{gate.url}/#/jobs/language/bert?tab=output")
     expect(page.get_by_text("Signed in as local")).to_be_visible()
