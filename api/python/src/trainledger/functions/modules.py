@@ -1,8 +1,8 @@
 """The user's own modules, as opposed to libraries, which the pod is expected to have."""
 
 import ast
+import functools
 import importlib.util
-import site
 import sys
 import sysconfig
 import warnings
@@ -10,8 +10,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-
-_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
 def is_own(name: object) -> bool:
@@ -75,6 +73,15 @@ def _own_specs(name: str) -> Iterator[ModuleSpec]:
 def _is_own_file(name: str, file: object) -> bool:
     if not isinstance(file, str) or not file.endswith(".py") or name.partition(".")[0] == "trainledger":
         return False
-    path = Path(file)
-    is_library = {"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, _LIBRARIES))
-    return not is_library and path.is_file()
+    path = Path(file).absolute()
+    depth = min(name.count(".") + (path.name == "__init__.py"), len(path.parents) - 1)
+    is_library = {"site-packages", "dist-packages"} & set(path.parts) or path.is_relative_to(
+        sysconfig.get_path("stdlib")
+    )
+    return not is_library and path.is_file() and not _holds_installed(path.parents[depth])
+
+
+@functools.cache
+def _holds_installed(folder: Path) -> bool:
+    """As one that `pip install --target` has filled."""
+    return any(folder.glob("*.dist-info"))

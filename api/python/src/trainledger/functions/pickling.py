@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, UnionType
 from typing import Any, TypeVar
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -24,10 +24,11 @@ from .source import Sources
 
 _PROTOCOL = 5
 _CACHED_FUNCTION = type(functools.cache(len))
+_PATH = type(Path())
 _DATACLASS_OPTIONS = ("init", "repr", "eq", "order", "unsafe_hash", "frozen")
 _FIELD_OPTIONS = ("default", "default_factory", "init", "repr", "hash", "compare")
-# Where a class stood in its cell, and a cache that pickling itself fills.
-_INCIDENTAL_ATTRIBUTES = ("__firstlineno__", "__slotnames__")
+# Where a class stood in its cell, a cache that pickling itself fills, and what Python 3.14 evaluates annotations in.
+_INCIDENTAL_ATTRIBUTES = ("__firstlineno__", "__slotnames__", "__classdictcell__")
 
 # cloudpickle has one list for the process of the modules that it pickles by value.
 _registry = threading.Lock()
@@ -55,9 +56,9 @@ def pickled(
             try:
                 files = pickler.files_of((function, arguments, result_metric))
             except Exception as error:
+                why = pickler.culprit(arguments) + str(error).rstrip(".")
                 raise TypeError(
-                    f"{name_of(function)} cannot be sent to a job: {pickler.culprit(arguments)}{error}; "
-                    "make it inside the function"
+                    f"{name_of(function)} cannot be sent to a job: {why}; make it inside the function"
                 ) from error
         sources = modules.own_files(pickler.imports)
         imported = imported | {Path(path).parts[0].removesuffix(".py") for path in sources}
@@ -116,8 +117,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is TypeVar:
             self._is_copied(value)
             return _untracked(self.dispatch_table[TypeVar](value))
-        if kind is type(Path()):
-            return rebuilding.path_of, (str(value),)  # Its class has moved between versions.
+        # The classes of the next two have moved between versions.
+        if kind is UnionType:
+            return rebuilding.union_of, (value.__args__,)
+        if kind is _PATH:
+            return rebuilding.path_of, (str(value),)
         if isinstance(value, ModuleType) and value.__name__ in sys.modules:
             self.imports.add(value.__name__)
             return importlib.import_module, (value.__name__,)

@@ -124,6 +124,10 @@ def from_environment(variable: str, convert: Any) -> object:
     return convert[text] if isinstance(convert, Mapping) else convert(text)
 
 
+def union_of(members: tuple[object, ...]) -> object:
+    return typing.Union[members]  # noqa: UP007, since an image's Python may be older than ours.
+
+
 def path_of(text: str) -> Path:
     return Path(text)
 
