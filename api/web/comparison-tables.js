@@ -3,6 +3,7 @@
 /** @import { Run } from "./comparison-view.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Live } from "./live.js" */
+/** @import { Group } from "./setup.js" */
 /** @import { Column } from "./table.js" */
 import { nothingElse, selectField } from "./controls.js";
 import { h } from "./dom.js";
@@ -10,11 +11,15 @@ import { NONE, count, jobRunTime, value } from "./format.js";
 import { badges, card, empty, folded, loaded, muted, note, tagChips } from "./parts.js";
 import { hrefOf, hrefWith } from "./route.js";
 import { metricNames, valueOf } from "./run-order.js";
-import { GROUPS, readSetup, settingsOf } from "./setup.js";
+import { readSetup, settingsOf } from "./setup.js";
 import { table } from "./table.js";
 
 const MAX_METRICS = 100;
 const MASKED = "***";
+const DIGESTS = ["Commit", "Code"];
+const DIGEST_SHOWN = 12;
+/** @type {Group[]} */
+const GROUPS = ["Parameters", "Setup", "Resources", "Environment"];
 const KINDS = { Parameters: "parameter", Setup: "", Resources: "resource", Environment: "variable" };
 /** @type {[string, string][]} */
 const SHOWN = [
@@ -49,6 +54,9 @@ function sideBySide(label, runs, rows) {
 /** @type {(text: string | undefined) => Child} */
 const setting = (text) => (text === undefined ? muted(NONE) : h("code", {}, folded(text || '""')));
 
+/** @type {(text: string | undefined) => Child} */
+const digest = (text) => (text ? h("code", { title: text }, text.slice(0, DIGEST_SHOWN)) : muted(NONE));
+
 /**
  * @param {Run[]} runs
  * @param {ReturnType<typeof settingsOf>[]} settings
@@ -67,7 +75,7 @@ function differences(runs, settings, showsAll) {
     .map(({ group, name, texts, differs }) => ({
       key: `${group} ${name}`,
       title: [differs && showsAll ? h("mark", {}, name) : name, KINDS[group] && [" ", h("small", {}, KINDS[group])]],
-      cells: texts.map(setting),
+      cells: texts.map(group === "Setup" && DIGESTS.includes(name) ? digest : setting),
     }));
   const isMasked = all.some(({ texts }) => texts.some((text) => text?.includes(MASKED)));
   return [

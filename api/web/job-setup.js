@@ -6,7 +6,7 @@
 import { codeDiff } from "./code-diff.js";
 import { h } from "./dom.js";
 import { card, loaded } from "./parts.js";
-import { GROUPS, readSetup, settingsOf } from "./setup.js";
+import { readSetup, settingsOf } from "./setup.js";
 
 /**
  * @param {string} title
@@ -26,13 +26,10 @@ function settingsCard(title, settings) {
  * @returns {Child}
  */
 export function setupTab(live, job) {
-  return loaded(readSetup(live, job), (setup) => {
-    const settings = settingsOf(setup);
-    return [
-      GROUPS.map((group) => settingsCard(group, settings[group])),
-      setup.code &&
-        setup.commit &&
-        card("Uncommitted changes", null, codeDiff(live, job, undefined, "No file differed from the commit.")),
-    ];
-  });
+  return loaded(readSetup(live, job), (setup) => [
+    Object.entries(settingsOf(setup)).map(([group, settings]) => settingsCard(group, settings)),
+    setup.code &&
+      setup.commit &&
+      card("Uncommitted changes", null, codeDiff(live, job, undefined, "No file differed from the commit.")),
+  ]);
 }

@@ -7,9 +7,6 @@ import { commandLine } from "./format.js";
 
 /** @typedef {"Parameters" | "Setup" | "Resources" | "Environment"} Group */
 
-/** @type {Group[]} */
-export const GROUPS = ["Parameters", "Setup", "Resources", "Environment"];
-
 /** @type {(live: Live, job: Job) => Result<Setup>} A job can be edited while it is suspended. */
 export const readSetup = (live, job) =>
   live.read(`setup ${job.uid}`, urlOf("jobs", job, "setup"), {
@@ -23,8 +20,8 @@ export const readSetup = (live, job) =>
 export function settingsOf({ command, commit, code, image, runtime, nodes, parameters, resources, env }) {
   const general = { Command: commandLine(command), Commit: commit, Code: code, Image: image, Runtime: runtime };
   return {
-    Parameters: new Map(Object.entries(parameters)),
     Setup: new Map(Object.entries({ ...general, Nodes: nodes ? String(nodes) : "" }).filter(([, text]) => text)),
+    Parameters: new Map(Object.entries(parameters)),
     Resources: new Map(Object.entries(resources)),
     Environment: new Map(Object.entries(env)),
   };
