@@ -25,6 +25,7 @@ find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(git REQUIRED IMPORTED_TARGET libgit2)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
@@ -32,7 +33,8 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 foreach(folder services/model services/json services/kinds services/codec services/render services/reduce services/output
                services/search storage services/projections services/engine services/maintenance services/system
-               services/preload services/local services/kubernetes services/telemetry api services/server services/cli)
+               services/code services/preload services/local services/kubernetes services/telemetry api services/server
+               services/cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -5,7 +5,7 @@
 #include "services/projections/studies.h"
 #include "services/projections/trials.h"
 
-// The routes that act on one object that exists: suspend, resume, stop, erase and delete.
+// The routes that act on one object that exists: suspend, resume, stop, note, erase and delete.
 namespace trainledger::api {
 namespace {
 
@@ -25,6 +25,29 @@ engine::ObjectRef job_ref(const Call& call) { return named_object(call, /*study=
 
 Response written(Position position) { return json_response({{"position", position}}); }
 
+JobNoted read_notes(const Json& body) {
+  constexpr size_t kMaxNotesBytes = 4096, kMaxTags = 32, kMaxTagBytes = 64;
+  if (!body.is_object() || pick(body, {"notes", "tags"}).size() != body.size() || body.empty())
+    throw Error(Code::kInvalid, "the request must be an object with notes, tags or both");
+  JobNoted noted;
+  if (body.contains("notes")) {
+    if (!body["notes"].is_string() || text(body["notes"]).size() > kMaxNotesBytes)
+      throw Error(FieldErrors{{"notes", fmt::format("must be text of at most {} bytes", kMaxNotesBytes)}});
+    noted.notes = text(body["notes"]);
+  }
+  if (!body.contains("tags")) return noted;
+  const Json& tags = body["tags"];
+  const auto is_tag = [](const Json& tag) { return !text(tag).empty() && text(tag).size() <= kMaxTagBytes; };
+  if (!tags.is_array() || tags.size() > kMaxTags || !std::all_of(tags.begin(), tags.end(), is_tag))
+    throw Error(
+        FieldErrors{{"tags", fmt::format("must be at most {} texts of 1 to {} bytes", kMaxTags, kMaxTagBytes)}});
+  noted.tags.emplace();
+  for (const Json& tag : tags) {
+    if (std::ranges::count(*noted.tags, text(tag)) == 0) noted.tags->push_back(text(tag));
+  }
+  return noted;
+}
+
 }  // namespace
 
 Response suspend_job(const Call& call) {
@@ -35,14 +58,27 @@ Response resume_job(const Call& call) {
   return written(call.backing.platform.set_suspended(call.caller, job_ref(call), false));
 }
 
+Response stop_job(const Call& call) {
+  const engine::ObjectRef job = job_ref(call);
+  // The suspension refuses a job that has finished, and takes one out of its queue.
+  call.backing.platform.set_suspended(call.caller, job, true);
+  return written(call.backing.platform.stop_job(call.caller, job));
+}
+
+Response note_job(const Call& call) {
+  const storage::JobRow job = call.find_job();
+  call.backing.platform.authorize(call.caller, "patch", {job.kind, job.ns, job.name, job.stream});
+  const JobNoted noted = read_notes(parse_json(call.request.body, "the request"));
+  return written(call.loop().submit({engine::Report{job.stream, noted, call.caller.name}}));
+}
+
 Response delete_job(const Call& call) { return written(call.backing.platform.remove(call.caller, job_ref(call))); }
 
 Response erase_output(const Call& call) {
   const storage::JobRow job = call.find_job();
   engine::Platform& platform = call.backing.platform;
-  platform.authorize_erasure(call.caller, {job.kind, job.ns, job.name, job.stream});
-  if (call.backing.loop == nullptr) throw Error(Code::kForbidden, "the store is read-only");
-  const Position position = call.backing.loop->call([&](engine::Engine& engine) {
+  platform.authorize(call.caller, "delete", {job.kind, job.ns, job.name, job.stream});
+  const Position position = call.loop().call([&](engine::Engine& engine) {
     const reduce::Job* found = engine.is_live(job.stream) ? engine.job(job.stream) : nullptr;
     if (found != nullptr && ((!found->outcome && found->stop_reason().empty()) || found->has_live_pod()))
       throw Error(Code::kConflict, fmt::format("job {}/{} has not ended, so more output may come", job.ns, job.name));
@@ -67,8 +103,7 @@ Response stop_trial(const Call& call) {
   const auto jobs = trial.job.empty() ? std::vector<storage::JobRow>()
                                       : call.backing.store.jobs({.uid = trial.job, .deleted = false});
   if (jobs.empty()) throw conflict("has no job yet; try again when it has");
-  return written(
-      call.backing.platform.stop_trial(call.caller, {jobs[0].kind, jobs[0].ns, jobs[0].name, jobs[0].stream}));
+  return written(call.backing.platform.stop_job(call.caller, {jobs[0].kind, jobs[0].ns, jobs[0].name, jobs[0].stream}));
 }
 
 Response delete_resource(const Call& call) {

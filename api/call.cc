@@ -90,6 +90,11 @@ void Call::require_watched(const std::string& ns) const {
                 fmt::format("namespace {} is not watched, so nothing is known of it", shorten(ns, 64)));
 }
 
+engine::Loop& Call::loop() const {
+  if (backing.loop == nullptr) throw Error(Code::kForbidden, "the store is read-only");
+  return *backing.loop;
+}
+
 bool Call::may_read_output(const storage::JobRow& job) const {
   return backing.platform.scope(caller, engine::Permission::kReadOutput, job.ns).admits(job.ns, job.created_at);
 }
@@ -134,7 +139,8 @@ storage::JobQuery Call::list_query(engine::Permission permission, const std::vec
           .newest_first = choice("order", {"oldest", "newest"}) == "newest",
           .after = read_continue(text("continue")),
           .limit = static_cast<size_t>(number("limit", 1, kMaxPage).value_or(kDefaultPage)) + 1,
-          .search = lower(text("search"))};
+          .search = lower(text("search")),
+          .tag = text("tag")};
 }
 
 engine::Moment Call::moment() const {

@@ -44,6 +44,9 @@ struct Call {
   void require_watched(const std::string& ns) const;
   bool may_read_output(const storage::JobRow& job) const;
 
+  // Throws Forbidden where the store is read-only.
+  engine::Loop& loop() const;
+
   // Before jobs' rows are read, so that a caller sees its own reports.
   void catch_up() const {
     if (backing.loop != nullptr) backing.loop->catch_up();

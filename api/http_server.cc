@@ -232,8 +232,9 @@ class Session : public std::enable_shared_from_this<Session> {
     if (response_.more) keep_alive_ = false;
     const auto reason = http::obsolete_reason(static_cast<http::status>(response_.status));
     std::string head = fmt::format(
-        "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: {}\r\n", response_.status,
-        std::string(reason), response_.content_type, keep_alive_ ? "keep-alive" : "close");
+        "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nX-Content-Type-Options: nosniff\r\n"
+        "Cross-Origin-Resource-Policy: same-origin\r\nConnection: {}\r\n",
+        response_.status, std::string(reason), response_.content_type, keep_alive_ ? "keep-alive" : "close");
     for (const auto& [name, value] : response_.headers) head += fmt::format("{}: {}\r\n", name, value);
     if (!response_.more) head += fmt::format("Content-Length: {}\r\n", response_.body.size());
     if (response_.more && chunked_) head += "Transfer-Encoding: chunked\r\n";

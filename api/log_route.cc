@@ -16,6 +16,7 @@
 namespace trainledger::api {
 namespace {
 
+constexpr Millis kFirstLogPause = 20;
 // Of a larger job only the first ranks are shown, unless a pod or rank is asked for.
 constexpr size_t kMaxSources = 64;
 
@@ -77,6 +78,8 @@ class LogReader {
     });
     return "";
   }
+
+  bool is_waiting() const { return !is_searching_; }
 
   // Whether a container that has run has left nothing to read, though nobody erased it.
   bool misses_output() const { return misses_output_ && !has_output_ && !job_.output_erased; }
@@ -251,7 +254,17 @@ Response get_logs(const Call& call) {
   Response response{.body = first.value_or(""),
                     .content_type = "text/plain; charset=utf-8",
                     .pause = call.backing.platform.output_poll_interval()};
-  if (first) response.more = [reader] { return reader->next(); };
+  if (!first) return response;
+  // A local job's first lines are shown at once. The looks then grow apart, up to the platform's interval.
+  const Millis longest = response.pause;
+  if (call.backing.needs_no_network) response.pause = kFirstLogPause;
+  response.more = [reader, longest, began = engine::wall_time(), due = Millis{0}]() mutable {
+    const Millis now = engine::wall_time();
+    if (now < due && now >= due - longest) return std::optional(std::string());
+    auto piece = reader->next();
+    due = piece && piece->empty() && reader->is_waiting() ? now + std::min(longest, (now - began) / 50) : 0;
+    return piece;
+  };
   return response;
 }
 

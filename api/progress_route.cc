@@ -7,8 +7,10 @@
 namespace trainledger::api {
 namespace {
 
+constexpr size_t kMaxBatch = 1000;
+
 // A report without a status has nothing to record.
-void record_progress(engine::Engine& engine, const engine::ObjectRef& job, ProgressReported report) {
+void record_progress(engine::Engine& engine, const engine::ObjectRef& job, std::vector<ProgressReported> reports) {
   const reduce::Job* found = nullptr;
   static const auto kKinds = kinds_where(is_training_kind);
   for (const auto& kind : kKinds) {
@@ -18,7 +20,10 @@ void record_progress(engine::Engine& engine, const engine::ObjectRef& job, Progr
   if (found == nullptr) throw Error(Code::kNotFound, fmt::format("job {}/{} was not found", job.ns, job.name));
   if (!job.uid.empty() && job.uid != found->uid)
     throw Error(Code::kForbidden, "this token belongs to an earlier job of that name");
-  if (!report.trainer_status.is_null()) engine.submit(engine::Report{found->uid, std::move(report)});
+  const std::string uid = found->uid;
+  for (ProgressReported& report : reports) {
+    if (!report.trainer_status.is_null()) engine.submit(engine::Report{uid, std::move(report)});
+  }
 }
 
 // Answers with `body` and the position, once `task` is durable. No thread waits for that if the server allows, so
@@ -27,7 +32,7 @@ Response when_durable(const Call& call, std::function<void(engine::Engine&)> tas
   const auto answer = [](std::string echo, Position position) {
     return Response{.body = std::move(echo), .headers = {{"Trainledger-Position", std::to_string(position)}}};
   };
-  engine::Loop* loop = call.backing.loop;
+  engine::Loop* loop = &call.loop();
   if (!call.request.takes_later_answer) return answer(std::move(body), loop->call(std::move(task)));
   return {.later = [loop, answer, task = std::move(task), body = std::move(body)](Reply reply) mutable {
     loop->post(std::move(task), [answer, reply = std::move(reply), body = std::move(body)](
@@ -42,18 +47,7 @@ Response when_durable(const Call& call, std::function<void(engine::Engine&)> tas
   }};
 }
 
-}  // namespace
-
-Response report_progress(const Call& call) {
-  engine::ObjectRef job{names::kTrainJob, call.text("namespace"), call.text("name")};
-  job.uid = call.backing.platform.authorize_report(call.token, job.ns, job.name);
-  if (call.backing.loop == nullptr) throw Error(Code::kForbidden, "the store is read-only");
-  Json body;
-  try {
-    body = parse_json(call.request.body, "the report");
-  } catch (const Error& error) {
-    throw Error(Code::kInvalid, error.what());
-  }
+ProgressReported read_report(const Json& body) {
   if (!body.is_object()) throw Error(Code::kInvalid, "the report must be a JSON object");
   const Json& status = field(body, "trainerStatus");
   if (status.is_null() && !field(body, "checkpoint").is_null())
@@ -78,12 +72,33 @@ Response report_progress(const Call& call) {
       report.checkpoint = text(checkpoint);
     }
   }
+  return report;
+}
+
+}  // namespace
+
+Response report_progress(const Call& call) {
+  engine::ObjectRef job{names::kTrainJob, call.text("namespace"), call.text("name")};
+  job.uid = call.backing.platform.authorize_report(call.token, job.ns, job.name);
+  Json body;
+  try {
+    body = parse_json(call.request.body, "the report");
+  } catch (const Error& error) {
+    throw Error(Code::kInvalid, error.what());
+  }
+  const bool is_batch = body.contains("reports");
+  if (is_batch && (!body["reports"].is_array() || body["reports"].size() > kMaxBatch))
+    throw Error(FieldErrors{{"reports", fmt::format("must be a list of at most {} reports", kMaxBatch)}});
+  std::vector<ProgressReported> reports;
+  if (!is_batch) reports.push_back(read_report(body));
+  for (const Json& one : field(body, "reports")) reports.push_back(read_report(one));
+  std::string answer = dump(is_batch ? Json{{"accepted", reports.size()}} : body);
   return when_durable(
       call,
-      [job = std::move(job), report = std::move(report)](engine::Engine& engine) mutable {
-        record_progress(engine, job, std::move(report));
+      [job = std::move(job), reports = std::move(reports)](engine::Engine& engine) mutable {
+        record_progress(engine, job, std::move(reports));
       },
-      dump(body));
+      std::move(answer));
 }
 
 }  // namespace trainledger::api

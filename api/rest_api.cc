@@ -15,6 +15,7 @@ namespace trainledger::api {
 namespace {
 
 constexpr size_t kApplyBodyBytes = size_t{4} << 20U;
+constexpr size_t kReportBodyBytes = size_t{1} << 20U;
 
 struct Route {
   std::string method;
@@ -37,8 +38,8 @@ const std::vector<Route>& routes() {
       {"GET",
        "/api/v1/jobs",
        list_jobs,
-       {"namespace", "name", "search", "kind", "phase", "runtime", "node", "labelSelector", "since", "until", "deleted",
-        "order", "limit", "continue"}},
+       {"namespace", "name", "search", "kind", "phase", "runtime", "node", "tag", "labelSelector", "since", "until",
+        "deleted", "order", "limit", "continue"}},
       {"GET", kJob + "/timeline", get_timeline, {"kind", "uid", "at"}},
       {"GET", kJob + "/desired", get_desired, {"kind", "uid", "at"}},
       {"GET", kJob + "/metrics", get_curves, {"kind", "uid", "at", "metric", "points"}},
@@ -49,6 +50,21 @@ const std::vector<Route>& routes() {
       {"DELETE", kJob + "/logs", erase_output, {"kind", "uid"}},
       {"POST", kJob + "/suspend", suspend_job, {"kind", "uid"}},
       {"POST", kJob + "/resume", resume_job, {"kind", "uid"}},
+      {"POST", kJob + "/stop", stop_job, {"kind", "uid"}},
+      {"POST", kJob + "/rerun", rerun_job, {"kind", "uid", "dryRun"}},
+      {"PUT", kJob + "/notes", note_job, {"kind", "uid"}},
+      {"GET", kJob + "/setup", get_setup, {"kind", "uid"}},
+      {"GET", kJob + "/manifest", get_manifest, {"kind", "uid", "at"}},
+      {"GET", kJob + "/artifacts", list_artifacts, {"kind", "uid"}},
+      {"GET", kJob + "/artifact", get_artifact, {"kind", "uid", "path"}},
+      {"GET", kJob + "/code/diff", get_code_diff, {"kind", "uid", "against"}},
+      {"POST", "/api/v1/namespaces/{namespace}/code", find_missing_code, {}},
+      {"PUT", "/api/v1/namespaces/{namespace}/code/{digest}", store_code, {"root"}},
+      {"GET",
+       "/apis/trainer.kubeflow.org/v1alpha1/namespaces/{namespace}/trainjobs/{name}/code/{digest}",
+       get_own_code,
+       {},
+       false},
       {"DELETE", kJob, delete_job, {"kind", "uid"}},
       {"GET",
        "/api/v1/studies",
@@ -57,6 +73,8 @@ const std::vector<Route>& routes() {
         "continue"}},
       {"GET", kStudy, get_study, {"kind", "uid", "at", "format"}},
       {"DELETE", kStudy, delete_study, {"kind", "uid"}},
+      {"GET", kStudy + "/manifest", get_study_manifest, {"kind", "uid", "at"}},
+      {"POST", kStudy + "/extend", extend_study, {"kind", "uid", "trials"}},
       {"GET", kStudy + "/timeline", get_study_timeline, {"kind", "uid", "at"}},
       {"GET", kStudy + "/desired", get_study_desired, {"kind", "uid"}},
       {"GET", kStudy + "/importance", get_importance, {"kind", "uid"}},
@@ -140,15 +158,20 @@ std::string bearer_token(const Request& request) {
 }  // namespace
 
 size_t RestApi::body_limit(const Request& request) const {
-  return request.target.starts_with("/api/v1/apply") || request.target.starts_with("/admission/") ? kApplyBodyBytes
-                                                                                                  : kSmallBodyBytes;
+  if (request.target.starts_with("/apis/")) return kReportBodyBytes;
+  const auto segments = split(request.target, '/');
+  const bool is_code = segments.size() > 5 && segments[5] == "code";
+  return request.target.starts_with("/api/v1/apply") || request.target.starts_with("/admission/") || is_code
+             ? kApplyBodyBytes
+             : kSmallBodyBytes;
 }
 
 // Passing a request to a worker costs as much as answering one of these.
 bool RestApi::is_instant(const Request& request) const {
   if (request.target == "/healthz") return true;
   if (!backing_.needs_no_network || contains(request.target, "?")) return false;
-  if (request.method == "POST") return request.takes_later_answer && request.target.starts_with("/apis/");
+  if (request.method == "POST")
+    return request.takes_later_answer && request.target.starts_with("/apis/") && request.body.size() <= kSmallBodyBytes;
   const auto segments = split(request.target, '/');
   return request.method == "GET" && segments.size() == 7 && segments[5] == "jobs" &&
          (backing_.loop == nullptr || !backing_.loop->lags_behind_reports());
@@ -189,7 +212,10 @@ void RestApi::check_host_and_origin(const Request& request) const {
   if (loopback_only_ && !system::is_loopback_host(host))
     throw Error(Code::kForbidden, "the Host header must be localhost or a loopback address");
   const std::string origin = lower(request.header("origin"));
-  if (!origin.empty() && origin != "http://" + host && origin != "https://" + host) {
+  // A proxy that adds the token from a cookie may also drop the Origin.
+  const bool writes_from_afar =
+      request.method != "GET" && request.method != "HEAD" && request.header("sec-fetch-site").ends_with("-site");
+  if (writes_from_afar || (!origin.empty() && origin != "http://" + host && origin != "https://" + host)) {
     throw Error(Code::kForbidden, "requests from another Origin are not allowed");
   }
 }

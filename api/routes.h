@@ -29,7 +29,22 @@ Response get_usage(const Call& call);
 Response get_logs(const Call& call);
 Response list_events(const Call& call);
 
+Response get_setup(const Call& call);
+Response get_manifest(const Call& call);
+Response get_study_manifest(const Call& call);
+Response list_artifacts(const Call& call);
+Response get_artifact(const Call& call);
+
+Response find_missing_code(const Call& call);
+Response store_code(const Call& call);
+Response get_own_code(const Call& call);
+Response get_code_diff(const Call& call);
+
 Response apply(const Call& call);
+Response rerun_job(const Call& call);
+Response extend_study(const Call& call);
+Response stop_job(const Call& call);
+Response note_job(const Call& call);
 Response suspend_job(const Call& call);
 Response resume_job(const Call& call);
 Response delete_job(const Call& call);

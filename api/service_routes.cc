@@ -32,8 +32,10 @@ Response get_page_file(const Call& call) {
 }
 
 Response get_session(const Call& call) {
-  return json_response(
+  Json session = call.backing.platform.facts();
+  session.update(
       {{"user", call.caller.name.empty() ? Json() : Json(call.caller.name)}, {"realm", call.backing.platform.realm()}});
+  return json_response(session);
 }
 
 Response get_index(const Call& call) {

@@ -48,6 +48,7 @@ struct JobRow {
   std::vector<FailureRow> failures;
   Millis changed_at = 0;      // The time of its last event.
   int64_t failures_from = 0;  // `failures` replace those of this attempt and later ones. `nodes` only add.
+  std::optional<std::vector<std::string>> tags;  // Not set for a job that has never had any.
 
   bool operator==(const JobRow&) const = default;
 };
@@ -123,7 +124,8 @@ struct JobQuery {
   bool newest_first = false;
   std::optional<std::pair<Millis, Position>> after;  // The creation time and first position of the last row before.
   size_t limit = 500;
-  std::string search;        // Part of the name, in lower case as names are.
+  std::string search;  // Part of the name, in lower case as names are.
+  std::string tag;
   Millis changed_since = 0;  // If set, only those that are not live, and had an event since then.
 };
 

@@ -6,6 +6,7 @@
 
 #include <set>
 #include "services/model/event.h"
+#include "storage/code.h"
 #include "storage/output.h"
 #include "storage/rows.h"
 #include "storage/sql/history_row.h"
@@ -21,6 +22,7 @@ struct Commit {
   std::map<std::string, std::string> resources;  // JSON text by object key; empty text removes one.
   StringMap cursors;
   std::vector<OutputPiece> output;
+  std::vector<CodeChange> code;
 
   std::vector<StudyRow> studies;
   std::vector<TrialRow> trials;
@@ -41,7 +43,8 @@ struct Commit {
   bool has_holes = false;  // Whether positions may be left out, as in the import of a log that was pruned.
 
   bool empty() const {
-    return events.empty() && jobs.empty() && studies.empty() && routes.empty() && cursors.empty() && output.empty();
+    return events.empty() && jobs.empty() && studies.empty() && routes.empty() && cursors.empty() && output.empty() &&
+           code.empty();
   }
 };
 
@@ -110,6 +113,10 @@ class Store {
   virtual std::optional<CurveName> next_curve(const CurveQuery& query) const = 0;
 
   virtual std::optional<OutputRow> output(const OutputQuery& query) const = 0;
+
+  virtual std::optional<std::string> code(const std::string& ns, const std::string& digest) const = 0;
+  // Whether that part is stored; or, given a `snapshot`, whether that is stored and has it. A snapshot has its root.
+  virtual bool has_code(const std::string& ns, const std::string& digest, const std::string& snapshot) const = 0;
 
   // As `jobs`.
   virtual std::vector<StudyRow> studies(const JobQuery& query) const = 0;

@@ -1,4 +1,5 @@
 #include "services/cli/client.h"
+#include "services/cli/folder.h"
 #include "services/cli/terminal.h"
 
 namespace trainledger::cli {
@@ -19,9 +20,13 @@ struct ApplyFlags : ClientFlags {
 
 int apply(const ApplyFlags& flags) {
   const auto files = read_files(flags.files);
-  render::read_manifests(files,
-                         flags.namespace_or_default());  // Bytes that are not UTF-8 would not survive the journey.
-  const Json result = Client(flags).apply(files, flags.ns, flags.dry_run);
+  // Read here too, since bytes that are not UTF-8 would not survive the journey.
+  const auto documents = render::read_manifests(files, flags.namespace_or_default());
+  const Client client(flags);
+  const auto snapshot = upload_named_code(client, documents);
+  // A service that was started by hand has the environment that its jobs are meant to have.
+  const bool brings_launch = client.is_on_demand() || (snapshot && client.is_here());
+  const Json result = client.apply(files, flags.ns, flags.dry_run, brings_launch ? launch_here(snapshot) : Json());
   if (!flags.output.empty()) {
     print_value(result, flags.output);
     return kDone;

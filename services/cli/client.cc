@@ -1,21 +1,39 @@
 #include "services/cli/client.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
+#include <unistd.h>
 
 #include "api/rest_api.h"
 #include "services/cli/inputs.h"
 #include "services/cli/terminal.h"
-#include "services/kubernetes/credentials.h"
+#include "services/kubernetes/user_token.h"
 #include "services/model/strings.h"
 #include "services/system/files.h"
+#include "services/system/socket_client.h"
 
 namespace trainledger::cli {
 namespace {
 
-std::string server_url(const ClientFlags& flags) {
-  const std::string server =
-      text_or(flags.server, text_or(system::environment_variable("TRAINLEDGER_SERVER"), "127.0.0.1:8080"));
-  return contains(server, "://") ? server : "http://" + server;
+constexpr const char* kUsualServer = "http://127.0.0.1:8080";
+
+// Whether a service is on the port that `serve` and a port-forward commonly take. Any other program there, or another
+// user's service, must not be sent this user's token, code or environment unasked.
+bool is_served_at_usual_port(bool has_own_credentials) {
+  static const RE2 kListener(R"((?m)^ *\d+: (?:0+|0100007F):1F90 \S+ 0A \S+ \S+ \S+ +(\d+) )");
+  const std::string sockets =
+      system::read_file("/proc/net/tcp").value_or("") + system::read_file("/proc/net/tcp6").value_or("");
+  if (uid_t owner = 0; !RE2::PartialMatch(sockets, kListener, &owner) || (owner != ::getuid() && !has_own_credentials))
+    return false;
+  if (has_own_credentials) return true;
+  try {
+    const std::string challenge = system::SocketClient({.url = kUsualServer, .idle_timeout = 2 * kSecond})
+                                      .send({.target = "/api/v1/session"})
+                                      .challenge;
+    return challenge == R"(Bearer realm="trainledger")" || challenge == R"(Bearer realm="kubernetes")";
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool is_this_machine(const std::string& url) {
@@ -36,32 +54,45 @@ std::string JobName::path(const std::string& suffix, StringMap query) const {
                      system::url_encode(name), suffix, system::query_string(query));
 }
 
+Client::Destination Client::destination_of(const ClientFlags& flags) {
+  const std::string server = text_or(flags.server, system::environment_variable("TRAINLEDGER_SERVER"));
+  if (!server.empty()) return {contains(server, "://") ? server : "http://" + server};
+  // Whoever names a cluster does not mean the local history.
+  const bool has_token = !flags.token.empty() || !system::environment_variable("TRAINLEDGER_TOKEN").empty();
+  if (!flags.kubeconfig.empty() || !flags.context.empty() || is_served_at_usual_port(has_token)) return {kUsualServer};
+  return destination_of(server::StoreOptions());
+}
+
+Client::Destination Client::destination_of(const server::StoreOptions& store) {
+  auto hold = std::make_shared<server::Hold>(store);
+  return {hold->service().url, hold};
+}
+
 // A token that the user did not name goes only to this machine; or, if it is Kubernetes's, over TLS.
-Client::Client(const ClientFlags& flags)
-    : Client(server_url(flags), text_or(flags.token, system::environment_variable("TRAINLEDGER_TOKEN")),
+Client::Client(const Destination& destination, const ClientFlags& flags)
+    : Client(destination.url, text_or(flags.token, system::environment_variable("TRAINLEDGER_TOKEN")),
              flags.certificate_authority.empty()
                  ? ""
                  : system::read_user_file(flags.certificate_authority, render::kMaxManifestBytes)) {
+  hold_ = destination.hold;
+  if (is_on_demand() && flags.token.empty()) token_.clear();
   if (!flags.token.empty() || (!token_.empty() && flags.kubeconfig.empty())) return;
-  const std::string url = server_url(flags);
-  if (!flags.kubeconfig.empty() || is_this_machine(url) || url.starts_with("https://")) {
-    kubernetes_token_ = [path = flags.kubeconfig, context = flags.context] {
-      std::string token = kubernetes::Credentials::from_kubeconfig(path, context)->current().token;
-      if (token.empty())
-        throw Error(Code::kUnauthorized,
-                    "the kubeconfig's user has no token; give one with --token, such as from `kubectl create token`");
-      return token;
+  if (!flags.kubeconfig.empty() || is_this_machine(url_) || url_.starts_with("https://")) {
+    kubernetes_token_ = [flags] {
+      return kubernetes::user_token(kubernetes::Credentials::from_kubeconfig(flags.kubeconfig, flags.context),
+                                    flags.namespace_or_default());
     };
   }
   if (!flags.kubeconfig.empty()) {
     token_ = kubernetes_token_();
-  } else if (is_this_machine(url)) {
+  } else if (hold_ || is_this_machine(url_)) {
     token_ = trim(system::read_file(system::state_directory() / "token").value_or(""));
   }
 }
 
 Client::Client(const std::string& url, std::string token, const std::string& authority)
-    : http_({.url = url, .ca = authority, .idle_timeout = kMinute}),
+    : url_(url),
+      http_({.url = url, .ca = authority, .idle_timeout = kMinute}),
       patient_http_({.url = url, .ca = authority, .idle_timeout = 1000 * kHour}),
       token_(std::move(token)) {}
 
@@ -87,16 +118,25 @@ Json Client::send(system::HttpRequest request) const {
       "the service's answer");
 }
 
-Json Client::call(const std::string& method, const std::string& target) const {
-  return send({.method = method, .target = target});
+Json Client::call(const std::string& method, const std::string& target, const Json& body) const {
+  return send({.method = method, .target = target, .body = body.is_null() ? "" : dump(body)});
 }
 
-void Client::stream(const std::string& target, const std::function<bool(std::string_view)>& receive) const {
-  exchange({.target = target}, [&](const system::HttpRequest& sent) { return patient_http_.stream(sent, receive); });
+const Json& Client::session() const {
+  if (session_.is_null()) session_ = get("/api/v1/session");
+  return session_;
 }
 
-Json Client::apply(const std::vector<render::SourceFile>& files, const std::string& ns, bool dry_run) const {
+void Client::stream(const std::string& target, const std::function<bool(std::string_view)>& receive,
+                    const std::stop_token& stop) const {
+  exchange({.target = target},
+           [&](const system::HttpRequest& sent) { return patient_http_.stream(sent, receive, stop); });
+}
+
+Json Client::apply(const std::vector<render::SourceFile>& files, const std::string& ns, bool dry_run,
+                   const Json& launch) const {
   Json body;
+  if (!launch.is_null()) body["launch"] = launch;
   for (const auto& file : files) body["files"].push_back({{"name", file.name}, {"content", file.content}});
   Json result =
       send({.method = "POST",
@@ -145,6 +185,33 @@ std::vector<JobName> Client::chosen_jobs(const ChoiceFlags& flags, bool takes_st
   if (jobs.empty() && !may_be_none)
     throw Error(Code::kNotFound, fmt::format("no {} matches {}", studies ? "study" : "job", flags.selector));
   return jobs;
+}
+
+Json Client::holders_of(const JobName& name) const {
+  ChoiceFlags within;
+  within.ns = name.ns;
+  return list_jobs(within, name.kind, {{"name", name.name}, {"deleted", "false"}});
+}
+
+Json Client::view_of(const JobName& name, const std::string& at) const {
+  try {
+    return get(name.path("", {{"at", at}}));
+  } catch (const Error& error) {
+    if (name.kind != kAnyJob || (error.code() != Code::kNotFound && error.code() != Code::kForbidden)) throw;
+    try {
+      return get(JobName::named(kAnyStudy, name.ns, name.name, name.uid).path("", {{"at", at}}));
+    } catch (const Error&) {
+      throw Error(error);
+    }
+  }
+}
+
+Json Client::run_named(const JobName& name) const {
+  Json view = view_of(name);
+  if (!is_study_kind(kind_of(view))) return view;
+  const Json& best = field(view, "best");
+  if (best.is_null()) throw Error(Code::kConflict, fmt::format("study {} has no best trial", name.name));
+  return get(JobName::named(kAnyJob, name.ns, text(best["name"]), text(field(best, "job"))).path());
 }
 
 std::string Client::kind_of_job(const JobName& job) const {

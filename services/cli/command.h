@@ -11,24 +11,46 @@ inline constexpr int kDone = 0;
 inline constexpr int kFailed = 1;
 inline constexpr int kBadInput = 2;
 
+// The words after our own flags: a script or a name, or anything after `--`, and all that follows it.
+struct Program {
+  std::vector<std::string> words;
+  bool is_command = false;  // It began after `--`.
+  // Whether this flag of ours is still ours among those words, unless it was given before them or follows a `--`.
+  std::function<bool(const std::string& flag)> takes_later;
+};
+
 struct Command {
   const char* name;
   const char* summary;
   const char* example;
   std::function<void(CLI::App&)> add_flags;
   std::function<int()> run;
+  Program* program = nullptr;  // Of a command that takes one.
 };
 
 // `Flags` holds the command's own flags, and declares them in `add_to`.
 template <class Flags>
 Command make_command(const char* name, const char* summary, const char* example, int (*run)(const Flags&)) {
   const auto flags = std::make_shared<Flags>();
-  return {name, summary, example, [flags](CLI::App& app) { flags->add_to(app); }, [flags, run] { return run(*flags); }};
+  Command command{name, summary, example, [flags](CLI::App& app) { flags->add_to(app); },
+                  [flags, run] { return run(*flags); }};
+  if constexpr (requires { flags->program; }) command.program = &flags->program;
+  return command;
 }
 
 Command serve_command();
 Command preflight_command();
 Command run_command();
+Command rerun_command();
+Command sweep_command();
+Command extend_command();
+Command compare_command();
+Command artifacts_command();
+Command ui_command();
+Command start_command();
+Command token_command();
+Command unpack_command();
+Command stop_command();
 Command apply_command();
 Command wait_command();
 Command delete_command();
@@ -50,5 +72,6 @@ Command verify_command();
 Command replay_command();
 Command parse_command();
 Command tensorboard_command();
+Command completion_command(const CLI::App& app);
 
 }  // namespace trainledger::cli

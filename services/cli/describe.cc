@@ -22,6 +22,7 @@ struct DescribeFlags : ChoiceFlags {
 };
 
 constexpr size_t kOutputLines = 60;
+constexpr size_t kCommandBytes = 400;
 constexpr size_t kPodRows = 8;
 constexpr size_t kAttemptRows = 10;
 constexpr size_t kTimelineRows = 30;
@@ -82,7 +83,16 @@ void add_recovery_rows(const Json& job, std::vector<Row>& rows) {
   }
 }
 
-std::string describe_summary(const Json& job) {
+void add_setup_rows(const Client& client, const Json& job, std::vector<Row>& rows) {
+  const Json setup = client.get(JobName::of(job).path("/setup"));
+  if (!setup["command"].empty()) rows.push_back({"Command:", shorten(shell_line(setup["command"]), kCommandBytes)});
+  if (const std::string& commit = text(setup["commit"]); !text(setup["code"]).empty())
+    rows.push_back({"Code:", text(setup["code"]).substr(0, 12) + (commit.empty() ? "" : ", at commit " + commit)});
+  if (job.contains("tags")) rows.push_back({"Tags:", join(job["tags"].get<std::vector<std::string>>(), ", ")});
+  if (job.contains("notes")) rows.push_back({"Notes:", text(job["notes"])});
+}
+
+std::string describe_summary(const Client& client, const Json& job) {
   std::vector<Row> rows = {
       {"Name:", fmt::format("{}/{}", show(job["namespace"]), show(job["name"]))},
       {"Kind:", show(job["kind"]) + (text(field(job, "runtime")).empty() ? "" : " on runtime " + show(job["runtime"]))},
@@ -109,6 +119,7 @@ std::string describe_summary(const Json& job) {
     return table(rows);
   }
   if (!job["study"].is_null()) rows.push_back({"Study:", show(job["study"]["name"])});
+  add_setup_rows(client, job, rows);
   if (const Json& progress = job["progress"]; integer(progress["samples"]) > 0 || !progress["metrics"].empty()) {
     std::string line = progress["percentage"].is_null() ? "" : show(progress["percentage"]) + "%  ";
     if (const Json& seconds = progress["estimatedRemainingSeconds"]; !seconds.is_null())
@@ -221,14 +232,15 @@ int describe(const DescribeFlags& flags) {
   const Client client(flags);
   const char* separator = "";
   for (const JobName& name : client.chosen_jobs(flags, /*takes_studies=*/true)) {
-    const Json job = client.get(name.path("", {{"at", flags.at}}));
+    const Json job = client.view_of(name, flags.at);
     const Json& attempts = field(job, "attempts");
-    print(std::exchange(separator, "\n") + describe_summary(job));
+    print(std::exchange(separator, "\n") + describe_summary(client, job));
     const auto failed = std::find_if(attempts.rbegin(), attempts.rend(),
                                      [](const Json& attempt) { return !attempt["failure"].is_null(); });
     if (failed != attempts.rend() && job["phase"] != "Succeeded") print(describe_attempt_failure(client, job, *failed));
     if (!attempts.empty()) print(describe_attempts(attempts) + describe_pods(job));
-    if (const Json trials = name.is_study() && flags.at.empty() ? newest_trials(client, job, kTrialRows) : Json();
+    if (const Json trials =
+            JobName::of(job).is_study() && flags.at.empty() ? newest_trials(client, job, kTrialRows) : Json();
         !trials.empty()) {
       const auto hidden =
           static_cast<size_t>(std::max<int64_t>(integer(job["counts"]["total"]) - std::ssize(trials), 0));

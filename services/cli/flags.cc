@@ -1,21 +1,18 @@
 #include "services/cli/flags.h"
 
 namespace trainledger::cli {
-namespace {
 
 CLI::Option* add_kubeconfig(CLI::App& app, std::string& kubeconfig, std::string& context) {
   app.add_option("--context", context, "A context of the kubeconfig; default: its current one");
   return app.add_option("--kubeconfig", kubeconfig, "A kubeconfig file");
 }
 
-}  // namespace
-
 void NamespaceFlag::add_namespace(CLI::App& app) {
   app.add_option("-n,--namespace", ns, "The namespace; default \"default\"");
 }
 
 void ClientFlags::add_client(CLI::App& app) {
-  app.add_option("--server", server, "The service's URL; default $TRAINLEDGER_SERVER, else http://127.0.0.1:8080");
+  app.add_option("--server", server, "The service's URL; default $TRAINLEDGER_SERVER, else your local one");
   app.add_option("--token", token,
                  "A bearer token; default $TRAINLEDGER_TOKEN, else a local service's or the kubeconfig's");
   app.add_option("--certificate-authority", certificate_authority,

@@ -47,6 +47,7 @@ struct ManifestFlags : NamespaceFlag {
   void add_to(CLI::App& app);
 };
 
+CLI::Option* add_kubeconfig(CLI::App& app, std::string& kubeconfig, std::string& context);
 CLI::Option* add_files(CLI::App& app, std::vector<std::string>& files);
 void add_output(CLI::App& app, std::string& format);
 void add_table_output(CLI::App& app, std::string& format, std::optional<int64_t>& limit);

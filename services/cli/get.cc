@@ -3,6 +3,7 @@
 #include "services/cli/client.h"
 #include "services/cli/flags.h"
 #include "services/cli/inputs.h"
+#include "services/cli/progress.h"
 #include "services/cli/study_text.h"
 #include "services/engine/clock.h"
 #include "services/json/objects.h"
@@ -10,11 +11,14 @@
 namespace trainledger::cli {
 namespace {
 
+constexpr size_t kListedMetrics = 3;
+
 struct GetFlags : ChoiceFlags {
   std::string output;
   std::string phase;
   std::string search;
   bool deleted = false;
+  bool trials = false;
 
   void add_to(CLI::App& app) {
     add_client(app);
@@ -26,6 +30,7 @@ struct GetFlags : ChoiceFlags {
         ->type_name("{Pending,Running,Suspended,Succeeded,Failed}");
     app.add_option("--search", search, "Only those with this text in their name");
     app.add_flag("--deleted", deleted, "Deleted jobs too");
+    app.add_flag("--trials", trials, "List each study's trials below it");
   }
 };
 
@@ -40,7 +45,8 @@ Row job_row(const Json& job) {
           percentage.is_null() ? "-" : dump(percentage) + "%",
           dump(job["restarts"]),
           text_or(job["runtime"], text(job["kind"])),
-          age(job["createdAt"])};
+          age(job["createdAt"]),
+          text_or(latest_metrics(job, kListedMetrics), "-")};
 }
 
 Row study_row(const Json& study) {
@@ -53,6 +59,55 @@ Row study_row(const Json& study) {
           trial_counts(study),
           best.is_number() ? fmt::format("{}={:.6g}", text(study["objective"]["metric"]), best.get<double>()) : "-",
           age(study["createdAt"])};
+}
+
+// In the columns of a job. Empty if the caller may not read the study, or it has been pruned.
+Row folded_study_row(const Client& client, const Json& trial) {
+  Json study;
+  try {
+    study = client.get(
+        JobName::named(kAnyStudy, text(trial["namespace"]), text(trial["study"]["name"]), text(trial["study"]["uid"]))
+            .path());
+  } catch (const Error& error) {
+    if (error.code() != Code::kForbidden && error.code() != Code::kNotFound) throw;
+    return {};
+  }
+  Row row = study_row(study);
+  return {row[0],
+          "study/" + row[1],
+          row[3],
+          row[4],
+          row[5],
+          "-",
+          text_or(trial["runtime"], text(trial["kind"])),
+          row[7],
+          study["best"].is_null() ? "-" : "best " + row[6]};
+}
+
+// A study's row stands where its first trial would. Its trials follow it only if they are asked for.
+void add_job_rows(const Client& client, const Json& jobs, bool with_trials, std::vector<Row>& rows) {
+  std::vector<std::vector<Row>> groups;
+  std::map<std::string, std::optional<size_t>> group_of_study;
+  for (const Json& job : jobs) {
+    const auto [found, is_new] = group_of_study.try_emplace(text(field(job, "study", "uid")));
+    if (Row row = is_new && !found->first.empty() ? folded_study_row(client, job) : Row(); !row.empty()) {
+      found->second = groups.size();
+      groups.push_back({std::move(row)});
+    }
+    if (!found->second) {
+      groups.push_back({job_row(job)});
+    } else if (with_trials) {
+      groups[*found->second].emplace_back(job_row(job))[1].insert(0, "  ");
+    }
+  }
+  for (auto& group : groups) std::ranges::move(group, std::back_inserter(rows));
+}
+
+// The manifest, so that it can be edited and applied, with the view as its status.
+Json with_manifest(const Client& client, const Json& view, const std::string& at) {
+  Json manifest = client.get(JobName::of(view).path("/manifest", {{"at", at}}));
+  manifest["status"] = view;
+  return manifest;
 }
 
 Row runtime_row(const Json& runtime) {
@@ -92,11 +147,7 @@ int get(const GetFlags& flags) {
   Row (*row_of)(const Json&) = job_row;
   const bool has_history = names_jobs(named.kind) || names_studies(named.kind);
   if (has_history) {
-    rows = {{"NAMESPACE", "NAME", "PHASE", "REASON", "PROGRESS", "RESTARTS", "RUNTIME", "AGE"}};
-    if (names_studies(named.kind)) {
-      rows = {{"NAMESPACE", "NAME", "KIND", "PHASE", "REASON", "TRIALS", "BEST", "AGE"}};
-      row_of = study_row;
-    }
+    rows = {{"NAMESPACE", "NAME", "PHASE", "REASON", "PROGRESS", "RESTARTS", "RUNTIME", "AGE", "METRICS"}};
     if (named.names.empty()) {
       if (!flags.at.empty() || !flags.uid.empty())
         throw Error(Code::kBadRequest, "--at and --uid need the name of a job");
@@ -105,7 +156,14 @@ int get(const GetFlags& flags) {
           {{"phase", flags.phase}, {"search", flags.search}, {"deleted", flags.deleted ? "" : "false"}});
     } else {
       for (const JobName& job : client.chosen_jobs(flags, /*takes_studies=*/true))
-        items.push_back(client.get(job.path("", {{"at", flags.at}})));
+        items.push_back(client.view_of(job, flags.at));
+    }
+    if (!items.empty() &&
+        std::all_of(items.begin(), items.end(), [](const Json& item) { return is_study_kind(kind_of(item)); })) {
+      rows = {{"NAMESPACE", "NAME", "KIND", "PHASE", "REASON", "TRIALS", "BEST", "AGE"}};
+      row_of = study_row;
+    } else if (std::any_of(items.begin(), items.end(), [](const Json& item) { return is_study_kind(kind_of(item)); })) {
+      throw Error(Code::kBadRequest, "some of these are jobs and some are studies; ask for them apart");
     }
   } else if (named.kind.ends_with(names::kRuntime)) {
     rows = {{"NAME", "KIND", "NAMESPACE", "FRAMEWORK", "AGE"}};
@@ -123,12 +181,22 @@ int get(const GetFlags& flags) {
     throw Error(Code::kBadRequest, "get lists jobs, studies, runtimes and nodes");
   }
 
-  if (!flags.output.empty()) {
+  if (flags.output == "yaml" && has_history && !named.names.empty()) {
+    for (const Json& item : items) {
+      print(&item == &items.front() ? "" : "---\n");
+      print_value(with_manifest(client, item, flags.at), flags.output);
+    }
+  } else if (!flags.output.empty()) {
     print_value(named.names.size() == 1 ? items.front() : Json{{"items", items}}, flags.output);
   } else if (items.empty()) {
     tell("nothing was found");
   } else {
-    for (const Json& item : items) rows.push_back(row_of(item));
+    if (row_of == job_row && named.names.empty() && flags.selector.empty() && flags.phase.empty() &&
+        flags.search.empty()) {
+      add_job_rows(client, items, flags.trials, rows);
+    } else {
+      for (const Json& item : items) rows.push_back(row_of(item));
+    }
     if (has_history && !flags.all_namespaces) {
       for (Row& row : rows) row.erase(row.begin());
     }

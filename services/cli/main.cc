@@ -5,7 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "services/cli/command.h"
-#include "services/cli/completion.h"
+#include "services/cli/program.h"
 #include "services/cli/terminal.h"
 #include "services/local/supervisor.h"
 #include "services/model/error.h"
@@ -14,64 +14,41 @@
 namespace trainledger::cli {
 namespace {
 
-// CLI11 keeps an option's choices only as the text "{a,b}" of its help.
-std::vector<std::string> choices_of(const CLI::Option& option) {
-  const std::string type = option.get_type_name();
-  const size_t open = type.find('{');
-  if (open == std::string::npos) return {};
-  const auto choices = split(std::string_view(type).substr(open + 1, type.find('}') - open - 1), ',');
-  return {choices.begin(), choices.end()};
-}
-
-std::vector<CommandHelp> commands_of(const CLI::App& app) {
-  std::vector<CommandHelp> commands;
-  for (const CLI::App* command : app.get_subcommands({})) {
-    CommandHelp& help = commands.emplace_back(CommandHelp{command->get_name()});
-    for (const CLI::Option* option : command->get_options()) {
-      FlagHelp flag{.takes_value = option->get_items_expected_max() > 0, .choices = choices_of(*option)};
-      for (const auto& name : option->get_snames()) flag.names.push_back("-" + name);
-      for (const auto& name : option->get_lnames()) flag.names.push_back("--" + name);
-      if (!flag.names.empty()) help.flags.push_back(flag);
-      if (flag.names.empty() && help.words.empty()) help.words = flag.choices;
-    }
-  }
-  return commands;
-}
-
 int execute(int argc, char** argv) {
   CLI::App app{"An event-sourced control plane for Kubeflow training", "trainledger"};
   app.set_version_flag("--version", "trainledger " TRAINLEDGER_VERSION);
   app.require_subcommand(1);
   app.footer(R"(Examples:
-  trainledger run -f job.yaml                    Run a job or study on this machine
+  trainledger run train.py --lr 0.01             Run a script, and keep its curves, code and files
+  trainledger run -f job.yaml                    Run a manifest's job or study on this machine
   trainledger serve --kubeconfig ~/.kube/config  Record a cluster's jobs, and change nothing
   trainledger describe train                     Why is this job stuck?
   trainledger COMMAND --help                     A command's flags, and an example
 
 Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)");
-  std::string shell;
-  const Command completion{
-      "completion", "Print a script that completes commands and flags in a shell", "bash > trainledger.bash",
-      [&](CLI::App& own) {
-        own.add_option("shell", shell, "The shell")->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
-      },
-      [&] {
-        print(completion_script(shell, commands_of(app)));
-        return kDone;
-      }};
   const std::array commands = {
-      serve_command(),   preflight_command(), run_command(),    apply_command(),       wait_command(),
-      delete_command(),  suspend_command(),   resume_command(), get_command(),         describe_command(),
-      logs_command(),    trials_command(),    usage_command(),  nodes_command(),       render_command(),
-      convert_command(), export_command(),    import_command(), backup_command(),      restore_command(),
-      verify_command(),  replay_command(),    parse_command(),  tensorboard_command(), completion};
+      run_command(),       sweep_command(),  rerun_command(),       extend_command(),  compare_command(),
+      artifacts_command(), ui_command(),     serve_command(),       start_command(),   preflight_command(),
+      apply_command(),     wait_command(),   delete_command(),      suspend_command(), resume_command(),
+      stop_command(),      get_command(),    describe_command(),    logs_command(),    trials_command(),
+      usage_command(),     nodes_command(),  token_command(),       render_command(),  convert_command(),
+      export_command(),    import_command(), backup_command(),      restore_command(), verify_command(),
+      replay_command(),    parse_command(),  tensorboard_command(), unpack_command(),  completion_command(app)};
   for (const Command& command : commands) {
     CLI::App& added = *app.add_subcommand(command.name, command.summary);
     added.footer(fmt::format("Example:\n  trainledger {} {}", command.name, command.example));
     command.add_flags(added);
   }
+  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (const auto named = std::ranges::find(commands, words.empty() ? "" : words.front(), &Command::name);
+      named != commands.end() && named->program != nullptr) {
+    words.erase(words.begin());
+    take_program(*app.get_subcommand(named->name), words, *named->program);
+    words.insert(words.begin(), named->name);
+  }
   try {
-    app.parse(argc, argv);
+    std::ranges::reverse(words);  // As CLI11 wants them.
+    app.parse(words);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kBadInput;
   }

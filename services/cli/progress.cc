@@ -82,8 +82,8 @@ std::string outcome_line(const Json& job) {
   return printable(line) + "\n";
 }
 
-ProgressDisplay::ProgressDisplay()
-    : on_terminal_(::isatty(STDERR_FILENO) == 1 && system::environment_variable("TERM") != "dumb") {}
+ProgressDisplay::ProgressDisplay(bool among_output)
+    : on_terminal_(!among_output && ::isatty(STDERR_FILENO) == 1 && system::environment_variable("TERM") != "dumb") {}
 
 void ProgressDisplay::show(const std::vector<Json>& jobs) {
   winsize window{};

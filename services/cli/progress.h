@@ -9,6 +9,11 @@ inline bool is_finished(const Json& job) {
   return field(job, "phase") == "Succeeded" || field(job, "phase") == "Failed";
 }
 
+inline bool has_live_pods(const Json& job) {
+  const Json& pods = field(job, "pods");
+  return std::any_of(pods.begin(), pods.end(), [](const Json& pod) { return field(pod, "finishedAt").is_null(); });
+}
+
 // A long number in six digits; anything else as it is.
 std::string brief_number(const std::string& value);
 
@@ -22,7 +27,8 @@ std::string outcome_line(const Json& job);
 // changes.
 class ProgressDisplay {
  public:
-  ProgressDisplay();
+  // With `among_output`, it writes lines even on a terminal.
+  explicit ProgressDisplay(bool among_output = false);
   // A study's view may have "trials", which are shown below it.
   void show(const std::vector<Json>& jobs);
   // Something else is about to be written below the bars.

@@ -1,49 +1,57 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "services/cli/describe.h"
-#include "services/cli/flags.h"
-#include "services/cli/inputs.h"
+#include "services/cli/follow.h"
 #include "services/cli/progress.h"
-#include "services/cli/study_text.h"
-#include "services/render/render.h"
-#include "services/server/service.h"
+#include "services/cli/submission.h"
+#include "services/cli/terminal.h"
 #include "services/system/crypto.h"
 #include "storage/open.h"
 
 namespace trainledger::cli {
 namespace {
 
-struct RunFlags : NamespaceFlag {
+struct RunFlags : ScriptFlags {
   std::vector<std::string> files;
   server::Options options;
 
   void add_to(CLI::App& app) {
-    add_files(app, files)->required();
+    add_script(app);
+    CLI::Option* manifests = add_files(app, files);
+    for (const char* name :
+         {"--name", "--nodes", "--gpus", "--runtime", "--image", "--env", "--output-claim", "--dry-run"})
+      manifests->excludes(name);
     app.add_option("--store", options.storage.store,
-                   "A SQLite file or a postgresql:// URL; default: a new one under $XDG_STATE_HOME/trainledger/runs");
-    add_namespace(app);
+                   "A SQLite file or a postgresql:// URL, in place of your one history")
+        ->excludes("--server");
     add_running(app, options);
+    for (const char* name : {"--cpus", "--data-dir", "--failure-patterns"})
+      app.get_option(name)->needs(manifests)->excludes("--server", "--detach");
+    app.get_option("--store")->needs(manifests)->excludes("--detach");
+  }
+
+  // The shared service cannot be told these.
+  bool needs_own_service() const {
+    return !options.storage.store.empty() || !options.storage.data_directory.empty() || options.jobs.cpus > 0 ||
+           !options.jobs.failure_patterns.empty();
+  }
+
+  // What a job can say for itself in place of the service's flags.
+  StringMap annotations() const {
+    StringMap annotations;
+    if (options.jobs.recovery) annotations[names::kRecoveryAnnotation] = "true";
+    if (options.jobs.stall_after != kLearnedRhythm) annotations[names::kStallAnnotation] = options.jobs.stall_after;
+    return annotations;
   }
 };
 
-constexpr size_t kLiveTrials = 40;
-constexpr size_t kBestTrials = 20;
-
-// The jobs and studies in the files. Without a store that may hold runtimes, they are checked in full before one is
-// made.
-std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const RunFlags& flags) {
-  auto documents = render::read_manifests(files, flags.namespace_or_default());
-  const auto runtimes = render::runtimes_with(render::builtin_runtimes(), documents);
+// The jobs and studies in the files.
+std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const std::string& ns) {
+  auto documents = render::read_manifests(files, ns);
   std::vector<JobName> jobs;
   render::check_each(documents, [&](const render::Document& document) {
     const Json& job = document.value;
     const bool study = is_study_kind(kind_of(job));
     if (!is_training_kind(kind_of(job)) && !study) return;
-    if (const Json sample = flags.options.storage.store.empty() ? job_in(job, documents) : Json();
-        kind_of(sample) == names::kTrainJob)
-      render_in(job, sample, runtimes);
     const std::string policy = is_legacy_kind(kind_of(job)) ? "spec.runPolicy." : "spec.";
     if (is_suspended(job))
       throw Error(FieldErrors{{policy + "suspend", "a suspended job would never end; use `serve` and `apply` for it"}});
@@ -55,20 +63,12 @@ std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const
   return jobs;
 }
 
-bool has_live_pods(const Json& job) {
-  const Json& pods = field(job, "pods");
-  return std::any_of(pods.begin(), pods.end(), [](const Json& pod) { return field(pod, "finishedAt").is_null(); });
-}
-
 // A finished job of the same name makes way, and keeps its history. One that is still running is followed again.
 // So is an Experiment that the files give a larger budget, if it may resume.
 void retire_finished(const Client& client, const std::vector<JobName>& jobs,
                      const std::vector<render::Document>& documents) {
   for (const JobName& job : jobs) {
-    const Json earlier = client.get(
-        (job.is_study() ? "/api/v1/studies" : "/api/v1/jobs") +
-        system::query_string({{"namespace", job.ns}, {"name", job.name}, {"kind", job.kind}, {"deleted", "false"}}));
-    for (const Json& view : earlier["items"]) {
+    for (const Json& view : client.holders_of(job)) {
       const Json spec =
           field(render::find_document(documents, object_key(names::kExperiment, job.ns, job.name)), "spec");
       const bool resumes = view["reason"] == "ExperimentMaxTrialsReached" &&
@@ -79,36 +79,41 @@ void retire_finished(const Client& client, const std::vector<JobName>& jobs,
   }
 }
 
-// A study's trials may outlast its ending, and their pods the trials.
-bool has_live_trials(const Client& client, const Json& study) {
-  if (integer(study["counts"]["pending"]) + integer(study["counts"]["running"]) > 0) return true;
-  const Json jobs = client.get(
-      "/api/v1/jobs" +
-      system::query_string({{"namespace", text(study["namespace"])},
-                            {"order", "newest"},
-                            {"limit", std::to_string(kLiveTrials)},
-                            {"labelSelector", fmt::format("{}={}", names::kStudyLabel, text(study["uid"]))}}));
-  return std::any_of(jobs["items"].begin(), jobs["items"].end(), has_live_pods);
+void annotate(Json& object, const StringMap& annotations) {
+  for (const auto& [name, value] : annotations) {
+    if (is_manageable_kind(kind_of(object))) object["metadata"]["annotations"].emplace(name, value);
+  }
 }
 
-std::string final_table(const Client& client, const Json& study) {
-  const Json best_first =
-      client.get(JobName::of(study).path("/trials", {{"sort", "objective"}, {"limit", std::to_string(kBestTrials)}}));
-  if (best_first["items"].empty()) return "";
-  const int64_t more = integer(best_first["total"]) - std::ssize(best_first["items"]);
-  return table(trial_rows(study, best_first["items"])) + (more > 0 ? fmt::format("({} more)\n", more) : "");
+std::vector<JobName> apply_files(const Client& client, const RunFlags& flags, std::vector<render::SourceFile> files,
+                                 const std::vector<JobName>& named) {
+  auto documents = render::read_manifests(files, flags.namespace_or_default(), {.name_seed = system::random_hex(8)});
+  if (!flags.needs_own_service() && !flags.annotations().empty()) {
+    files.clear();
+    for (render::Document& document : documents) {
+      annotate(document.value, flags.annotations());
+      files.push_back({document.file, dump(document.value)});
+    }
+  }
+  const auto snapshot = upload_named_code(client, documents);
+  retire_finished(client, named, documents);
+  const Json applied =
+      client.apply(files, flags.ns, /*dry_run=*/false, client.is_here() ? launch_here(snapshot) : Json());
+  // The service makes up the names that were left to it.
+  std::vector<JobName> jobs;
+  for (const Json& item : field(applied, "items")) {
+    if (is_manageable_kind(kind_of(item))) jobs.push_back(JobName::of(item));
+  }
+  return jobs;
 }
 
-int run(const RunFlags& flags) {
-  const auto files = read_files(flags.files);
-  std::vector<JobName> jobs = jobs_in(files, flags);
+int run_in_own_service(const RunFlags& flags, const std::vector<render::SourceFile>& files,
+                       const std::vector<JobName>& named, const server::StopSignals& signals) {
   server::Options own = flags.options;
   own.listeners.listen = "127.0.0.1:0";
-  if (own.storage.store.empty()) {
+  if (own.storage.store.empty())
     own.storage.store =
-        system::state_directory() / "runs" / fmt::format("{}-{}.db", jobs.front().name, system::random_hex(4));
-  }
-  const server::StopSignals signals;
+        system::state_directory() / "runs" / fmt::format("{}-{}.db", named.front().name, system::random_hex(4));
   const std::string token = server::owner_token();
   std::atomic<bool> failed = false;
   const server::Service service(own, token, [&](const std::string&) { failed = true; });
@@ -119,55 +124,40 @@ int run(const RunFlags& flags) {
         fmt::format("the store {} is in use by another trainledger process; send it your jobs with `trainledger apply`",
                     store));
   const Client client(service.url(), token);
-  retire_finished(client, jobs, render::read_manifests(files, flags.namespace_or_default()));
-  // The service makes up the names that were left to it.
-  jobs.clear();
-  const Json applied = client.apply(files, flags.ns, /*dry_run=*/false);
-  for (const Json& item : field(applied, "items")) {
-    if (is_training_kind(kind_of(item)) || is_study_kind(kind_of(item)))
-      jobs.push_back(JobName::named(kind_of(item), text(item["namespace"]), text(item["name"])));
-  }
+  const auto jobs = apply_files(client, flags, files, named);
   tell(fmt::format("recording in {}; while it runs: {}{}", store, service.url(), jobs.front().path()));
-
-  ProgressDisplay display;
-  std::vector<Json> views;
-  for (bool interrupted = false; !failed;) {
-    views.clear();
-    bool ended = true;
-    for (const JobName& job : jobs) {
-      Json view = client.get(job.path());
-      if (job.is_study()) view["trials"] = newest_trials(client, view, kLiveTrials);
-      ended = ended && is_finished(view) && !(job.is_study() ? has_live_trials(client, view) : has_live_pods(view));
-      views.push_back(std::move(view));
-    }
-    display.show(views);
-    if (ended) break;
-    if (!signals.wait(100)) continue;
-    display.interrupt();
-    if (std::exchange(interrupted, true))
-      throw Error(Code::kUnavailable, "interrupted again; the pods are still stopping");
-    tell("stopping the jobs");
-    for (const Json& view : views) {
-      if (!is_finished(view) || (JobName::of(view).is_study() && has_live_trials(client, view)))
-        client.call("DELETE", JobName::of(view).path());
-    }
-  }
-
-  int status = failed ? kFailed : kDone;
-  for (const Json& view : views) {
-    const bool study = JobName::of(view).is_study();
-    print((study ? final_table(client, view) : "") + outcome_line(view) + describe_failure(client, view));
-    if (view["phase"] != "Succeeded" || (study && view["best"].is_null())) status = kFailed;
-  }
+  const int status = follow(client, jobs, signals, {.service_failed = &failed});
   tell(fmt::format("for its output and history: trainledger serve --store {}", store));
   return status;
+}
+
+int run_files(const RunFlags& flags) {
+  if (!flags.program.words.empty()) throw Error(Code::kBadRequest, "give either manifests with -f, or a program");
+  const auto files = read_files(flags.files);
+  const std::vector<JobName> named = jobs_in(files, flags.namespace_or_default());
+  const server::StopSignals signals;
+  if (flags.needs_own_service()) return run_in_own_service(flags, files, named, signals);
+  const Client client = flags.server.empty() ? Client(server::StoreOptions()) : Client(flags);
+  const auto jobs = apply_files(client, flags, files, named);
+  return flags.detach ? print_names(jobs) : follow(client, jobs, signals, {});
+}
+
+int run(const RunFlags& flags) {
+  if (!flags.files.empty()) return run_files(flags);
+  const server::StopSignals signals;
+  const Submission submission(flags);
+  Json job = submission.job(submission.arguments());
+  annotate(job, flags.annotations());
+  if (flags.dry_run) return print_manifest(job);
+  const JobName name = submission.submit(job, /*is_private=*/false, signals);
+  return flags.detach ? print_names({name}) : follow(submission.client(), {name}, signals, {.with_output = true});
 }
 
 }  // namespace
 
 Command run_command() {
-  return make_command("run", "Run jobs and studies on this machine, show their progress, and exit with their outcome",
-                      "-f job.yaml", run);
+  return make_command("run", "Run a script, a command after --, or manifests; follow it, and exit with its status",
+                      "--gpus 1 train.py --lr 0.01", run);
 }
 
 }  // namespace trainledger::cli

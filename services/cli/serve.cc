@@ -3,12 +3,16 @@
 
 #include <csignal>
 
-#include "services/cli/flags.h"
+#include "services/cli/client.h"
+#include "services/cli/progress.h"
 #include "services/cli/terminal.h"
 #include "services/server/service.h"
 
 namespace trainledger::cli {
 namespace {
+
+constexpr Millis kIdleCheck = kSecond;
+constexpr int kIdleChecks = 3;
 
 void add_managing(CLI::App& app, server::Options& options) {
   std::vector<std::string> choices = kinds_where(is_manageable_kind);
@@ -33,6 +37,9 @@ void add_managing(CLI::App& app, server::Options& options) {
       app.add_option("--tls-listen", options.listeners.tls_listen, "HOST:PORT for admission hooks and progress reports")
           ->needs(url);
   url->needs(listen);
+  app.add_option("--own-image", options.managing.own_image,
+                 "The image of this program, with which pods unpack the code of `run`")
+      ->needs(manage, url);
   CLI::Option* key = app.add_option("--tls-key", options.listeners.tls_key, "The key of --tls-cert");
   CLI::Option* authority = app.add_option("--tls-ca", options.listeners.tls_ca, "The authority that signed --tls-cert");
   CLI::Option* certificate = app.add_option("--tls-cert", options.listeners.tls_cert,
@@ -62,6 +69,9 @@ struct ServeFlags {
     app.add_option("--retain-size", options.retain_size,
                    "Prune the oldest deleted ones while the store uses more than this, such as 20Gi");
     add_running(app, options);
+    app.add_option("--gpus", options.jobs.gpus, "The GPUs that local jobs share; default: all")
+        ->check(CLI::Range(0, 1024));
+    app.add_flag("--on-demand", options.on_demand)->group("");
     app.add_option("--startup-deadline", options.jobs.startup_deadline,
                    "Fail a job whose pods have not all started after this long");
     app.add_option("--metric-label", options.metric_labels,
@@ -83,7 +93,55 @@ struct ServeFlags {
   }
 };
 
+// What is stuck before it starts waits for a user, and so is no work.
+bool has_work(const Client& client) {
+  ChoiceFlags everywhere;
+  everywhere.all_namespaces = true;
+  for (const char* kind : {kAnyJob, kAnyStudy}) {
+    for (const char* phase : {"Running", "Pending"}) {
+      for (const Json& view : client.list_jobs(everywhere, kind, {{"phase", phase}})) {
+        if (!flag(field(view, "stuck")) || has_live_pods(view)) return true;
+      }
+    }
+  }
+  // The pods of a job that has just ended may still have to be killed.
+  const Json recent = client.get("/api/v1/jobs?order=newest&limit=100")["items"];
+  return std::any_of(recent.begin(), recent.end(), has_live_pods);
+}
+
+// Returns at a signal, or with the clients shut out once the service has had none, and no work, for a while.
+system::File wait_until_unneeded(const server::Options& options, const Client& client,
+                                 const server::StopSignals& signals) {
+  for (int idle_checks = 0; !signals.wait(kIdleCheck);) {
+    // Somebody has removed the store's directory.
+    if (!std::filesystem::exists(options.storage.location())) break;
+    try {
+      system::File shut_out = server::shut_out_clients(options.storage);
+      idle_checks = shut_out && !has_work(client) ? idle_checks + 1 : 0;
+      if (idle_checks == kIdleChecks) return shut_out;
+    } catch (const Error& error) {
+      spdlog::warn("cannot tell whether there is work: {}", error.what());
+    }
+  }
+  return system::File();
+}
+
+// One that was started on demand is about to stop, unless it is at work.
+void let_service_on_demand_stop(const server::StoreOptions& store) {
+  for (Millis waited = 0;; waited += 50) {
+    const auto running = server::presence_of(store);
+    if (!running || !running->on_demand) return;
+    if (waited > 2 * kIdleChecks * kIdleCheck)
+      throw Error(Code::kConflict, fmt::format("the store {} is in use by a service at {}, which was started on demand "
+                                               "and stops once it has no jobs or clients",
+                                               store.display_name(), running->url));
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+}
+
 int serve(const ServeFlags& flags) {
+  system::File shut_out;  // Until the service has let go of its store.
+  let_service_on_demand_stop(flags.options.storage);
   const server::StopSignals signals;
   const std::string token = flags.options.cluster.is_given() ? "" : server::owner_token();
 
@@ -96,7 +154,8 @@ int serve(const ServeFlags& flags) {
   print(service.url() + "\n");
   if (!token.empty()) print(fmt::format("{}/#token={}\n", service.url(), system::url_encode(token)));
   flush_results();
-  while (!signals.wait(kHour)) {
+  if (flags.options.on_demand) shut_out = wait_until_unneeded(flags.options, Client(service.url(), token), signals);
+  while (!flags.options.on_demand && !signals.wait(kHour)) {
   }
   spdlog::info("stopping; running pods go on");
   return failed ? kFailed : kDone;

@@ -21,7 +21,11 @@ int suspend(const SuspendFlags& flags) { return post_to_jobs(flags, "/suspend", 
 
 int resume(const SuspendFlags& flags) { return post_to_jobs(flags, "/resume", "resumed"); }
 
+int stop(const SuspendFlags& flags) { return post_to_jobs(flags, "/stop", "stopped"); }
+
 }  // namespace
+
+Command stop_command() { return make_command("stop", "End jobs early, and keep them", "train", stop); }
 
 Command suspend_command() {
   return make_command("suspend", "Stop jobs' pods until they are resumed", "train", suspend);

@@ -43,6 +43,21 @@ std::string printable(std::string_view input) {
   return output;
 }
 
+std::string without_steering(std::string output) {
+  static const RE2 kSequence(R"((\x1b\[[\d;]*[mK])|\x1b(?:\[[\d;?]*[A-Za-z])?)", RE2::Latin1);
+  RE2::GlobalReplace(&output, kSequence, R"(\1)");
+  return output;
+}
+
+std::string shell_line(const Json& words) {
+  static const RE2 kPlain(R"([\w@%+=:,./*-]+)");
+  std::vector<std::string> typed;
+  for (const Json& word : words)
+    typed.push_back(RE2::FullMatch(text(word), kPlain) ? text(word)
+                                                       : "'" + replace_all(text(word), "'", R"('\'')") + "'");
+  return join(typed, " ");
+}
+
 std::string table(const std::vector<Row>& rows, std::string_view indent) {
   std::vector<size_t> widths;
   for (const Row& row : rows) {

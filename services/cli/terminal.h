@@ -23,6 +23,12 @@ void tell(std::string_view message);
 // Without the control characters by which a job's text could steer the terminal. Tabs and line feeds stay.
 std::string printable(std::string_view input);
 
+// Lets colours and a progress bar's carriage returns through, but no other escape sequence.
+std::string without_steering(std::string output);
+
+// A list of words as one would type them.
+std::string shell_line(const nlohmann::json& words);
+
 using Row = std::vector<std::string>;
 std::string table(const std::vector<Row>& rows, std::string_view indent = "");
 

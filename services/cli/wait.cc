@@ -54,7 +54,7 @@ int wait(const WaitFlags& flags) {
       flags.timeout.empty() ? INT64_MAX : engine::wall_time() + server::read_duration(flags.timeout, "--timeout");
   const Client client(flags);
   std::vector<Json> jobs;
-  for (const JobName& name : client.chosen_jobs(flags, /*takes_studies=*/true)) jobs.push_back(client.get(name.path()));
+  for (const JobName& name : client.chosen_jobs(flags, /*takes_studies=*/true)) jobs.push_back(client.view_of(name));
 
   ProgressDisplay display;
   const auto is_settled = [&](const Json& job) { return has_reached(job, goal) || is_finished(job); };

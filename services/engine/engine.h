@@ -36,6 +36,7 @@ class Engine {
   // Staged until the next commit. Inputs after it already see its result.
   void submit(Input input) { router_.submit(std::move(input)); }
   void append_to_store_stream(StoreEvent body) { recorder_.append(kStoreStream, std::move(body)); }
+  void change_code(storage::CodeChange change) { ledger_->stage_code(std::move(change)); }
   void change_settings(const Settings& settings);
   void record_node(NodeRecorded recorded, const std::string& actor);
 

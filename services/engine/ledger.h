@@ -43,6 +43,7 @@ class Ledger {
   // For one that comes from another log, whose record is kept as it is.
   void stage(const Event& event, LogRecord record);
   void stage_route(const std::string& uid, storage::Route route) { staged_.routes[uid] = std::move(route); }
+  void stage_code(storage::CodeChange change) { staged_.code.push_back(std::move(change)); }
   void stage_output(storage::OutputPiece piece) { staged_.output.push_back(std::move(piece)); }
   void stage_cursor(const std::string& name, std::string value) { staged_.cursors[name] = std::move(value); }
 

@@ -20,6 +20,19 @@ struct Applied {
   Position position = 0;
 };
 
+// Where the caller of an apply stands. Only a local service has a use for it.
+struct Launcher {
+  Json context;      // {directory, environment, leftOut, private}; null if there is none.
+  std::string like;  // The job or study whose context this one changes.
+};
+
+struct Artifact {
+  std::string path;
+  std::string address;
+  std::optional<int64_t> bytes;  // Only of one that can be read from here.
+  Millis modified_at = 0;
+};
+
 struct ObjectRef {
   std::string kind;
   std::string ns;
@@ -58,13 +71,16 @@ class Platform {
   // An empty `ns` asks about the cluster's own runtimes.
   virtual bool may_read_runtimes(const Caller& caller, const std::string& ns) = 0;
 
-  virtual Applied apply(const Caller& caller, std::vector<render::Document> objects, bool dry_run) = 0;
+  virtual Applied apply(const Caller& caller, std::vector<render::Document> objects, bool dry_run,
+                        const Launcher& launcher) = 0;
+  // Throws unless the caller may store snapshots in this namespace, and jobs there would get them.
+  virtual void authorize_code(const Caller& caller, const std::string& ns) = 0;
   virtual Position set_suspended(const Caller& caller, const ObjectRef& job, bool suspended) = 0;
-  // Stops a trial's job for good.
-  virtual Position stop_trial(const Caller& caller, const ObjectRef& job) = 0;
+  // Suspends it, and marks it as not waiting to go on.
+  virtual Position stop_job(const Caller& caller, const ObjectRef& job) = 0;
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;
-  // Throws unless the caller may erase this job's saved output.
-  virtual void authorize_erasure(const Caller& caller, const ObjectRef& job) = 0;
+  // For a change that only the log takes. Throws unless the caller has this Kubernetes verb on the job.
+  virtual void authorize(const Caller& caller, const char* verb, const ObjectRef& job) = 0;
   virtual bool may_list_nodes(const Caller& caller) = 0;
   // Throws unless the caller may quarantine this node, or lift that.
   virtual void authorize_quarantine(const Caller& caller, const std::string& node) = 0;
@@ -80,6 +96,14 @@ class Platform {
   // Nothing if the output is no longer to be had.
   virtual std::optional<OutputChunk> read_output(const Caller& caller, const OutputRequest& request) = 0;
   virtual Millis output_poll_interval() const = 0;
+
+  // At most `limit`.
+  virtual std::vector<Artifact> artifacts(const reduce::Job& job, size_t limit) = 0;
+  // Gives the next bytes at each call, and none at the end. Throws NotFound.
+  virtual std::function<std::string()> open_artifact(const reduce::Job& job, const std::string& path) = 0;
+
+  // What a client needs to know of this place, beyond its realm.
+  virtual Json facts() const = 0;
 
   struct Measure {
     std::string name;  // Of a metric, without the prefix. One that ends in "_total" is a counter.

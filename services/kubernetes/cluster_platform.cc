@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/codec/codec.h"
 #include "services/codec/observations.h"
 #include "services/kubernetes/admission.h"
 #include "services/kubernetes/kept_output.h"
@@ -9,6 +10,7 @@
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
+#include "services/render/work_directory.h"
 #include "services/system/crypto.h"
 
 namespace trainledger::kubernetes {
@@ -111,7 +113,7 @@ Json ClusterPlatform::apply_one(const engine::Caller& caller, const Json& object
 }
 
 engine::Applied ClusterPlatform::apply(const engine::Caller& caller, std::vector<render::Document> objects,
-                                       bool dry_run) {
+                                       bool dry_run, const engine::Launcher& /*launcher*/) {
   backend();
   // What others depend on goes first.
   std::ranges::stable_sort(objects, {}, [](const render::Document& document) {
@@ -173,6 +175,9 @@ Position ClusterPlatform::set_suspended(const engine::Caller& caller, const engi
     if (row.phase == Phase::kSucceeded || row.phase == Phase::kFailed)
       throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
     if (!job.uid.empty() && job.uid != row.stream) continue;
+    if (!suspended && !row.labels.contains(names::kStudyLabel) &&
+        codec::decode<JobSummary>(row.view, "pods").reason == reasons::kStopped)
+      patch_job(caller, job, {{"metadata", {{"annotations", {{names::kStoppedAnnotation, nullptr}}}}}});
     // Kueue would undo a change to the job itself.
     Position position = 0;
     for (const std::string& workload : workloads_of(row)) {
@@ -207,7 +212,7 @@ std::vector<std::string> ClusterPlatform::workloads_of(const storage::JobRow& jo
   return paths;
 }
 
-Position ClusterPlatform::stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) {
+Position ClusterPlatform::stop_job(const engine::Caller& caller, const engine::ObjectRef& job) {
   backend();
   Json patch = suspension_patch(job.kind, true);
   patch["metadata"]["annotations"][names::kStoppedAnnotation] = "Stopped";
@@ -258,12 +263,31 @@ std::string ClusterPlatform::authorize_report(const std::string& token, const st
   return "";
 }
 
-void ClusterPlatform::authorize_erasure(const engine::Caller& caller, const engine::ObjectRef& job) {
+void ClusterPlatform::authorize(const engine::Caller& caller, const char* verb, const engine::ObjectRef& job) {
   AccessAction action = actions_for(engine::Permission::kReadJob).at(job.kind);
-  action.verb = "delete";
+  action.verb = verb;
   if (!access_.allows(caller.identity, action, job.ns))
     throw Error(Code::kForbidden,
-                fmt::format("{} may not delete {} in namespace {}", caller.name, action.resource, job.ns));
+                fmt::format("{} may not {} {} in namespace {}", caller.name, verb, action.resource, job.ns));
+}
+
+void ClusterPlatform::authorize_code(const engine::Caller& caller, const std::string& ns) {
+  if (!access_.allows(caller.identity, {"create", names::kKubeflowGroup, "experiments"}, ns))
+    authorize(caller, "create", {names::kTrainJob, ns});
+  const Settings settings = engine::settings_of(store_);
+  if (!is_ours(names::kTrainJob, ns) || settings.own_image.empty())
+    throw Error(Code::kConflict,
+                fmt::format("a folder's code cannot reach pods in namespace {}: for that the service must manage "
+                            "TrainJobs there, with --own-image",
+                            ns));
+}
+
+std::vector<engine::Artifact> ClusterPlatform::artifacts(const reduce::Job& job, size_t /*limit*/) {
+  std::vector<engine::Artifact> found;
+  if (std::string address = job.job_set.is_null() ? "" : render::output_address(tree_of(job.job_set)); !address.empty())
+    found.push_back({"output", std::move(address)});
+  if (const auto checkpoint = job.work.newest_checkpoint()) found.push_back({"checkpoint", checkpoint->path});
+  return found;
 }
 
 // Whoever may cordon it.

@@ -22,13 +22,15 @@ class ClusterPlatform final : public engine::Platform {
   engine::Caller authenticate(const std::string& token) override;
   storage::Scope scope(const engine::Caller& caller, engine::Permission permission, const std::string& ns) override;
   bool may_read_runtimes(const engine::Caller& caller, const std::string& ns) override;
-  engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run) override;
+  engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run,
+                        const engine::Launcher& launcher) override;
+  void authorize_code(const engine::Caller& caller, const std::string& ns) override;
   Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
-  Position stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) override;
+  Position stop_job(const engine::Caller& caller, const engine::ObjectRef& job) override;
   void discard_output(const std::vector<std::string>& /*pod_uids*/) override {}  // The kubelet keeps it.
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
-  void authorize_erasure(const engine::Caller& caller, const engine::ObjectRef& job) override;
+  void authorize(const engine::Caller& caller, const char* verb, const engine::ObjectRef& job) override;
   bool may_list_nodes(const engine::Caller& caller) override {
     return access_.allows(caller.identity, {"list", "", "nodes"}, "");
   }
@@ -38,6 +40,11 @@ class ClusterPlatform final : public engine::Platform {
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
   Millis output_poll_interval() const override { return kSecond; }
+  std::vector<engine::Artifact> artifacts(const reduce::Job& job, size_t limit) override;
+  std::function<std::string()> open_artifact(const reduce::Job& /*job*/, const std::string& /*path*/) override {
+    throw Error(Code::kNotFound, "on a cluster only the addresses of artifacts are kept; fetch the files from there");
+  }
+  Json facts() const override { return Json::object(); }
   Health health() override;
 
  private:

@@ -128,7 +128,9 @@ std::unique_ptr<Credentials> Credentials::from_kubeconfig(const std::string& pat
                               unsupported));
     }
   }
-  return std::make_unique<Credentials>(section("cluster", text(field(chosen, "cluster"))), user);
+  auto credentials = std::make_unique<Credentials>(section("cluster", text(field(chosen, "cluster"))), user);
+  credentials->context_namespace = text(field(chosen, "namespace"));
+  return credentials;
 }
 
 std::unique_ptr<Credentials> Credentials::in_cluster() {

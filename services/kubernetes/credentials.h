@@ -25,6 +25,8 @@ class Credentials {
   };
   Current current();
 
+  std::string context_namespace;  // Empty if the kubeconfig names none.
+
   // The API server has refused them.
   void expire();
 

@@ -8,7 +8,9 @@
 #include "services/json/objects.h"
 #include "services/json/quantity.h"
 #include "services/json/utf8.h"
+#include "services/local/gpus.h"
 #include "services/local/rewriter.h"
+#include "services/model/arguments.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
 #include "services/reduce/attempts.h"
@@ -18,22 +20,18 @@ namespace {
 
 constexpr int64_t kDefaultGraceSeconds = 30;
 
-// The service's own environment, without its credentials and without what belongs to some other job.
-StringMap inherited_environment(const Machine& machine) {
+// The submitter's environment, else the service's, without its credentials and without what belongs to some other job.
+StringMap inherited_environment(const Machine& machine, const Json& launcher) {
   static const RE2 kWithheld(
       "(TRAINLEDGER_|KUBEFLOW_TRAINER_|PET_|JAX_COORDINATOR_|JAX_NUM_PROCESSES|JAX_PROCESS_ID|OLDPWD).*|PG[A-Z]+");
-  StringMap variables;
-  for (char** next = environ; *next != nullptr; ++next) {
-    const std::string variable = *next;
-    const size_t equals = variable.find('=');
-    const std::string name = variable.substr(0, equals);
+  StringMap variables = launcher.is_null() ? system::environment() : string_map(field(launcher, "environment"));
+  std::erase_if(variables, [&](const auto& variable) {
+    const auto& [name, value] = variable;
     const std::string& password = machine.store_password;
-    const bool opens_store =
-        (!machine.store_url.empty() && contains(variable, machine.store_url)) ||
-        (!password.empty() && (variable == name + "=" + password || contains(variable, ":" + password + "@")));
-    if (equals != std::string::npos && !opens_store && !RE2::FullMatch(name, kWithheld))
-      variables[name] = variable.substr(equals + 1);
-  }
+    const bool opens_store = (!machine.store_url.empty() && contains(value, machine.store_url)) ||
+                             (!password.empty() && (value == password || contains(value, ":" + password + "@")));
+    return opens_store || RE2::FullMatch(name, kWithheld);
+  });
   variables.emplace("PYTHONUNBUFFERED", "1");
   variables.emplace("GLOO_SOCKET_IFNAME", "lo");
   return variables;
@@ -55,8 +53,10 @@ std::optional<std::string> referenced_value(const ContainerContext& context, con
 
 // The variables that the container's spec defines, which are also those that $(NAME) can refer to.
 StringMap declared_environment(const ContainerContext& context, const Rewriter& rewriter) {
-  StringMap variables = {{"TRAINLEDGER_LAUNCH_DIR", context.machine.launch_directory},
-                         {"JOB_COMPLETION_INDEX", std::to_string(context.job.index_in_job(context.record.pod))}};
+  StringMap variables = {
+      {"TRAINLEDGER_LAUNCH_DIR", text_or(field(context.launcher, "directory"), context.machine.launch_directory)},
+      {names::kOutputVariable, context.machine.directory.results(context.job.uid)},
+      {"JOB_COMPLETION_INDEX", std::to_string(context.job.index_in_job(context.record.pod))}};
   for (const Json& source : field(context.container, "envFrom")) {
     const bool secret = source.contains("secretRef");
     const Json& reference = field(source, secret ? "secretRef" : "configMapRef");
@@ -129,6 +129,19 @@ Path directory_of_rank(const ContainerContext& context) {
   return work;
 }
 
+Json code_of(const ContainerContext& context) {
+  const reduce::Job& job = context.job;
+  const std::string& digest = job.object.label(names::kCodeLabel);
+  if (digest.empty() || !reduce::is_trainer_pod(job, context.record.pod)) return nullptr;
+  return {{"digest", digest},
+          {"url", context.machine.service_url + "/apis/" + progress_audience(job.ns(), job.name())},
+          {"token", context.machine.directory.pod_token(job.ns(), job.name(), job.uid)},
+          {"authority", context.machine.authority_file},
+          {"folder", field(context.launcher, "directory")},
+          {"leftOut", field(context.launcher, "leftOut")},
+          {"private", flag(field(context.launcher, "private"))}};
+}
+
 std::string resource_value(const ContainerContext& context, const Json& reference) {
   const std::string& path = text(field(reference, "resource"));
   const std::string name = path.substr(path.find('.') + 1);
@@ -146,6 +159,11 @@ std::string resource_value(const ContainerContext& context, const Json& referenc
 }
 
 }  // namespace
+
+std::vector<std::string> Machine::gpus_for(const Json& launcher) const {
+  const Json& visible = field(launcher, "environment", "CUDA_VISIBLE_DEVICES");
+  return visible.is_string() ? devices_named(text(visible)) : gpus;
+}
 
 StringMap ContainerContext::values_of(const char* kind, const std::string& name, bool optional) const {
   const auto found = resources.find(object_key(kind, job.ns(), name));
@@ -201,7 +219,10 @@ Launch prepare_launch(const ContainerContext& context) {
 
   launch.working_directory =
       rewriter.rewrite(expand_variables(text(field(context.container, "workingDir")), launch.environment));
-  const bool has_own_directory = !std::filesystem::is_directory(launch.working_directory);
+  launch.code = code_of(context);
+  const bool has_own_directory = !launch.code.is_null() || !std::filesystem::is_directory(launch.working_directory);
+  system::make_private_directory(context.machine.directory.results(context.job.uid));
+  launch.shared_directories.push_back(context.machine.directory.results(context.job.uid));
   if (has_own_directory) launch.working_directory = directory_of_rank(context);
   (has_own_directory ? launch.own_directories : launch.shared_directories).push_back(launch.working_directory);
   for (const auto& [mount_path, target] : mounts)
@@ -212,7 +233,8 @@ Launch prepare_launch(const ContainerContext& context) {
   environment["PWD"] = launch.working_directory = std::filesystem::absolute(launch.working_directory);
   environment.emplace("HOSTNAME",
                       pod_hostname(job_set, pod.replicated_job, pod.job_index, context.job.index_in_job(pod)));
-  environment.merge(inherited_environment(context.machine));
+  if (!pod.devices.empty()) environment.emplace("CUDA_VISIBLE_DEVICES", join(pod.devices, ","));
+  environment.merge(inherited_environment(context.machine, context.launcher));
   launch.marks_ranks = environment.contains("PET_NPROC_PER_NODE") ? environment["PET_NPROC_PER_NODE"] != "1" : false;
   const std::string command = join(launch.command, " ");
   launch.marks_ranks = launch.marks_ranks || contains(command, "--nproc");

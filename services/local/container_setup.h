@@ -16,7 +16,18 @@ struct Machine {
   std::string authority_file;  // If `service_url` needs TLS.
   std::string store_url;       // Of PostgreSQL. No pod inherits it, or its password.
   std::string store_password;
+  std::vector<std::string> gpus;  // As CUDA_VISIBLE_DEVICES names them.
+  bool is_on_demand = false;
+
+  // Those that a job with this launcher may be given.
+  std::vector<std::string> gpus_for(const Json& launcher) const;
 };
+
+// A trial has its study's.
+inline const std::string& launcher_uid(const reduce::Job& job) {
+  const std::string& study = job.object.label(names::kStudyLabel);
+  return study.empty() ? job.uid : study;
+}
 
 // One container of a pod, and all that its settings may refer to.
 struct ContainerContext {
@@ -26,6 +37,7 @@ struct ContainerContext {
   const reduce::PodRecord& record;
   const Json& pod_template;
   const Json& container;
+  Json launcher = machine.directory.launcher(launcher_uid(job));
 
   // The values of a ConfigMap or Secret; none if it is missing and `optional`, else that throws NotFound.
   StringMap values_of(const char* kind, const std::string& name, bool optional) const;

@@ -25,7 +25,8 @@ void Directory::remove_job(const std::string& job_uid, int64_t attempts,
                            const std::vector<std::string>& pod_uids) const {
   std::error_code ignored;  // A job may leave files that we may not remove.
   for (const auto& uid : pod_uids) std::filesystem::remove_all(pod(uid), ignored);
-  std::filesystem::remove_all(root_ / "jobs" / safe(job_uid), ignored);
+  std::filesystem::remove_all(work(job_uid), ignored);
+  std::filesystem::remove(root_ / "launchers" / safe(job_uid), ignored);
   for (int64_t attempt = 1; attempt <= attempts; ++attempt) std::filesystem::remove(ports(job_uid, attempt), ignored);
 }
 
@@ -43,6 +44,15 @@ void Directory::save_secret(const std::string& ns, const std::string& name, cons
 
 void Directory::remove_secret(const std::string& ns, const std::string& name) const {
   std::filesystem::remove(root_ / "secrets" / safe(ns) / safe(name));
+}
+
+Json Directory::launcher(const std::string& uid) const {
+  const auto stored = system::read_file(root_ / "launchers" / safe(uid));
+  return stored ? parse_json(*stored, "the file of a job's environment") : Json();
+}
+
+void Directory::save_launcher(const std::string& uid, const Json& context) const {
+  system::write_private_file(root_ / "launchers" / safe(uid), dump(context));
 }
 
 std::string Directory::pod_token(const std::string& ns, const std::string& name, const std::string& uid) const {

@@ -20,9 +20,10 @@ class Directory {
     return root_ / "ports" / (safe(job_uid) + "." + std::to_string(attempt));
   }
   // A rank's working directory, which outlasts its pods.
-  Path work(const std::string& job_uid, const std::string& rank) const {
-    return root_ / "jobs" / safe(job_uid) / safe(rank);
-  }
+  Path work(const std::string& job_uid, const std::string& rank) const { return work(job_uid) / safe(rank); }
+  Path work(const std::string& job_uid) const { return root_ / "jobs" / safe(job_uid); }
+  // What all the ranks of a job may write their results to. No rank's directory has a name without a hyphen.
+  Path results(const std::string& job_uid) const { return work(job_uid) / "output"; }
   Path claim(const std::string& ns, const std::string& name) const { return root_ / "claims" / safe(ns) / safe(name); }
 
   void remove_output(const std::string& pod_uid) const;
@@ -33,6 +34,10 @@ class Directory {
   std::optional<StringMap> secret(const std::string& ns, const std::string& name) const;
   void save_secret(const std::string& ns, const std::string& name, const StringMap& values) const;
   void remove_secret(const std::string& ns, const std::string& name) const;
+
+  // The directory and environment from which a job or study was submitted; null if they are not known.
+  Json launcher(const std::string& uid) const;
+  void save_launcher(const std::string& uid, const Json& context) const;
 
   // The token with which a job's pods report progress. It names the job, and is signed with our key.
   std::string pod_token(const std::string& ns, const std::string& name, const std::string& uid) const;

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -16,6 +15,7 @@
 #include "services/local/supervisor.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
+#include "services/system/command.h"
 
 // The service's side of supervisor.h.
 namespace trainledger::local {
@@ -44,7 +44,8 @@ std::string encode(const Launch& what) {
                  {"watchesForHangs", what.watches_for_hangs},
                  {"ownDirectories", what.own_directories},
                  {"sharedDirectories", what.shared_directories},
-                 {"scalars", what.scalars_directory}},
+                 {"scalars", what.scalars_directory},
+                 {"code", what.code}},
                 bytes);
   return bytes;
 }
@@ -65,27 +66,10 @@ void launch(const Launch& what) {
     throw Error(Code::kUnavailable, fmt::format("cannot prepare a process: {}", std::strerror(errno)));
   }
 
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, input.get(), STDIN_FILENO);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t all;
-  sigfillset(&all);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-
-  std::string name = kSupervisorName;
-  std::string run = what.run_directory;  // For whoever reads `ps`.
-  const std::array<char*, 3> arguments = {name.data(), run.data(), nullptr};
-  pid_t pid = 0;
-  const int failure = posix_spawn(&pid, "/proc/self/exe", &files, &attributes, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  posix_spawnattr_destroy(&attributes);
-  if (failure != 0) throw Error(Code::kUnavailable, fmt::format("cannot start a process: {}", std::strerror(failure)));
+  const system::File nowhere("/dev/null", O_WRONLY);
+  // The run's directory is there for whoever reads `ps`.
+  const pid_t pid = system::spawn_self({kSupervisorName, what.run_directory}, system::environment(),
+                                       {input.get(), nowhere.get(), nowhere.get()});
   // It forks and exits as soon as it is loaded.
   std::thread([pid] { ::waitpid(pid, nullptr, 0); }).detach();
 }

@@ -32,13 +32,20 @@ void report_service(const reduce::Job& job, const Json& job_set, engine::Inputs&
   }
 }
 
-void create_job_set(const reduce::Job& job, const Json& desired, Millis now, engine::Inputs& inputs) {
+Devices gpus_of(const Machine& machine, const reduce::Job& job) {
+  return machine.gpus_for(machine.directory.launcher(launcher_uid(job)));
+}
+
+void create_job_set(const Machine& machine, const reduce::Job& job, const Json& desired, Millis now,
+                    engine::Inputs& inputs) {
   Json job_set = with_job_set_defaults(desired);
   job_set["metadata"]["uid"] = system::random_uuid();
   job_set["metadata"]["creationTimestamp"] = format_time(now);
   observe(job_set, inputs);
   report_service(job, job_set, inputs);
-  if (const auto warnings = unhonoured(job_set); !warnings.empty()) {
+  auto warnings = unhonoured(job_set);
+  if (std::ranges::count(warnings, kNoGpus) > 0 && !gpus_of(machine, job).empty()) std::erase(warnings, kNoGpus);
+  if (!warnings.empty()) {
     const Warning warning{
         names::kJobSet, name_of(job_set), uid_of(job_set), {reasons::kNotHonoured, join(warnings, "; "), now}, now};
     inputs.emplace_back(Observation{
@@ -47,7 +54,7 @@ void create_job_set(const reduce::Job& job, const Json& desired, Millis now, eng
 }
 
 // True if it changed the JobSet.
-bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::Inputs& inputs) {
+bool execute(const Machine& machine, const reduce::Job& job, const Effect& effect, Millis now, engine::Inputs& inputs) {
   if (effect.action == Effect::Action::kUpdateStatus) {
     Json object = tree_of(job.object);
     object["status"] = tree_of(effect.body);
@@ -63,7 +70,7 @@ bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::I
     return false;
   }
   if (effect.action == Effect::Action::kCreate) {
-    create_job_set(job, tree_of(effect.body), now, inputs);
+    create_job_set(machine, job, tree_of(effect.body), now, inputs);
   } else if (effect.action == Effect::Action::kUpdate) {
     observe(tree_of(job.job_set).patch(tree_of(effect.body)), inputs);
   } else {
@@ -72,7 +79,8 @@ bool execute(const reduce::Job& job, const Effect& effect, Millis now, engine::I
   return true;
 }
 
-void place_pods(const reduce::Job& job, const std::string& verdict, Millis now, engine::Inputs& inputs) {
+void place_pods(const reduce::Job& job, const Placement& placement, Millis now, engine::Inputs& inputs) {
+  const std::string& verdict = placement.why_not;
   for (const auto& [uid, record] : job.pods) {
     if (!record.live() || !record.pod.node.empty() || (!verdict.empty() && record.pod.unscheduled.message == verdict))
       continue;
@@ -81,6 +89,7 @@ void place_pods(const reduce::Job& job, const std::string& verdict, Millis now, 
     if (verdict.empty()) {
       pod.node = names::kLocalNode;
       pod.scheduled_at = now;
+      if (placement.gpus.contains(uid)) pod.devices = placement.gpus.at(uid);
     }
     inputs.emplace_back(observation_of(pod, job.ns()));
   }
@@ -129,7 +138,7 @@ engine::Inputs LocalBackend::advance(const engine::Round& round) {
   const std::set<std::string> changed_by_studies = busy;
   for (const auto& [uid, effect] : round.effects) {
     if (changed_by_studies.contains(uid) && is_job_kind(effect.kind)) continue;  // It would undo that change.
-    apart_from_others(uid, busy, [&] { return execute(round.jobs.at(uid), effect, round.now, inputs); });
+    apart_from_others(uid, busy, [&] { return execute(machine_, round.jobs.at(uid), effect, round.now, inputs); });
   }
   next_round_ = 0;
   const std::vector<const reduce::Job*> working = jobs_with_work(round);
@@ -147,7 +156,8 @@ engine::Inputs LocalBackend::advance(const engine::Round& round) {
     next_round_ = earliest(next_round_, std::max(due, polled_at_ + kPollInterval));
 
   if (round.changed.empty()) return inputs;
-  for (const auto& [uid, verdict] : schedule(working, machine_.cpu_millis)) {
+  const auto gpus_for = [this](const reduce::Job& job) { return gpus_of(machine_, job); };
+  for (const auto& [uid, verdict] : schedule(working, machine_.cpu_millis, gpus_for)) {
     if (!busy.contains(uid)) place_pods(round.jobs.at(uid), verdict, round.now, inputs);
   }
   return inputs;

@@ -6,6 +6,7 @@
 #include "services/codec/observations.h"
 #include "services/local/changes.h"
 #include "services/local/output.h"
+#include "services/local/warnings.h"
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
 #include "services/render/trial.h"
@@ -65,6 +66,16 @@ const reduce::Job& find_job(engine::Engine& engine, const engine::ObjectRef& ref
   return *job;
 }
 
+Json context_of(const Directory& directory, const engine::Launcher& launcher) {
+  Json context = launcher.like.empty() ? Json() : directory.launcher(launcher.like);
+  if (!launcher.like.empty() && context.is_null()) return nullptr;
+  if (!launcher.context.is_null()) context.merge_patch(launcher.context);
+  if (!context.is_null() &&
+      (!text(field(context, "directory")).starts_with('/') || !field(context, "environment").is_object()))
+    throw Error(FieldErrors{{"launch", "needs an absolute directory, and an environment"}});
+  return context;
+}
+
 }  // namespace
 
 engine::Caller LocalPlatform::authenticate(const std::string& token) {
@@ -81,8 +92,9 @@ Position LocalPlatform::write(std::function<void(engine::Engine&)> task) {
   return loop_->call(std::move(task));
 }
 
-engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<render::Document> objects,
-                                     bool dry_run) {
+engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run,
+                                     const engine::Launcher& launcher) {
+  const Json context = context_of(machine_.directory, launcher);
   engine::Applied applied;
   applied.position = write([&](engine::Engine& engine) {
     const auto runtimes = render::runtimes_with(engine.runtimes(), objects);
@@ -103,14 +115,17 @@ engine::Applied LocalPlatform::apply(const engine::Caller& caller, std::vector<r
         continue;
       }
       if (secret_values) machine_.directory.save_secret(namespace_of(object), name_of(object), *secret_values);
+      const bool runs = is_job_kind(kind_of(object)) || is_study_kind(kind_of(object));
+      if (runs && action == "created" && !context.is_null()) machine_.directory.save_launcher(uid_of(object), context);
       engine.submit(observation_by(caller, object));
-      if ((is_job_kind(kind_of(object)) || is_study_kind(kind_of(object))) &&
-          !std::exchange(told_about_images_, true)) {
+      if (runs && label_of(object, names::kCodeLabel).empty() && !std::exchange(told_about_images_, true)) {
         applied.warnings.emplace_back(
             "images are not pulled: commands run as processes on this machine, with the programs installed here");
       }
     }
   });
+  if (!machine_.gpus_for(context).empty())
+    std::erase_if(applied.warnings, [](const std::string& warning) { return warning.ends_with(kNoGpus); });
   return applied;
 }
 
@@ -120,11 +135,13 @@ Position LocalPlatform::set_suspended(const engine::Caller& caller, const engine
     if (found.outcome) throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
     Json object = tree_of(found.object);
     object[run_policy_path(job.kind) / "suspend"] = suspended;
+    if (!suspended && !found.stop_reason().empty() && !found.rule)
+      object["metadata"]["annotations"].erase(names::kStoppedAnnotation);
     engine.submit(observation_by(caller, object));
   });
 }
 
-Position LocalPlatform::stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) {
+Position LocalPlatform::stop_job(const engine::Caller& caller, const engine::ObjectRef& job) {
   return write([&](engine::Engine& engine) {
     Json object = tree_of(find_job(engine, job).object);
     object["metadata"].emplace("annotations", Json::object());
@@ -181,6 +198,10 @@ std::optional<engine::OutputChunk> LocalPlatform::read_output(const engine::Call
           .value_or(request.cursor.empty() && request.tail ? tail_offset(directory, *request.tail, kMaxTailBytes) : 0);
   const OutputSlice slice = local::read_output(directory, offset, request.bytes, !request.record.live());
   return engine::OutputChunk{timed_lines(directory, slice), std::to_string(slice.end), slice.more};
+}
+
+Json LocalPlatform::facts() const {
+  return {{"gpus", machine_.gpus.size()}, {"host", system::host_identity()}, {"onDemand", machine_.is_on_demand}};
 }
 
 engine::Platform::Health LocalPlatform::health() { return loop_ == nullptr ? Health{.notes = {refusal_}} : Health{}; }

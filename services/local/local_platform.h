@@ -5,6 +5,7 @@
 #include "services/engine/loop.h"
 #include "services/engine/platform.h"
 #include "services/local/admission.h"
+#include "services/local/artifacts.h"
 #include "services/local/container_setup.h"
 
 namespace trainledger::local {
@@ -23,14 +24,16 @@ class LocalPlatform final : public engine::Platform {
   engine::Caller authenticate(const std::string& token) override;
   storage::Scope scope(const engine::Caller&, engine::Permission, const std::string&) override { return {}; }
   bool may_read_runtimes(const engine::Caller&, const std::string&) override { return true; }
-  engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run) override;
+  engine::Applied apply(const engine::Caller& caller, std::vector<render::Document> objects, bool dry_run,
+                        const engine::Launcher& launcher) override;
+  void authorize_code(const engine::Caller&, const std::string&) override {}
   Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
-  Position stop_trial(const engine::Caller& caller, const engine::ObjectRef& job) override;
+  Position stop_job(const engine::Caller& caller, const engine::ObjectRef& job) override;
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
-  void authorize_erasure(const engine::Caller&, const engine::ObjectRef&) override {}
+  void authorize(const engine::Caller&, const char*, const engine::ObjectRef&) override {}
   bool may_list_nodes(const engine::Caller&) override { return true; }
   void authorize_quarantine(const engine::Caller&, const std::string& node) override {
     if (node == names::kLocalNode)
@@ -43,6 +46,13 @@ class LocalPlatform final : public engine::Platform {
     for (const auto& uid : pod_uids) machine_.directory.remove_output(uid);
   }
   Millis output_poll_interval() const override { return 200; }
+  std::vector<engine::Artifact> artifacts(const reduce::Job& job, size_t limit) override {
+    return artifacts_of(machine_.directory, job, limit);
+  }
+  std::function<std::string()> open_artifact(const reduce::Job& job, const std::string& path) override {
+    return read_artifact(machine_.directory, job, path);
+  }
+  Json facts() const override;
   Health health() override;
 
  private:

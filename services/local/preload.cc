@@ -3,22 +3,34 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <list>
+
 #include "services/system/files.h"
 
 asm(".pushsection .rodata\n"
-    "kLoopbackStart: .incbin \"" LOOPBACK_LIBRARY
-    "\"\n"
-    "kLoopbackEnd:\n"
+    "kLoopbackStart: .incbin \"" PRELOAD_DIRECTORY
+    "/libloopback.so\"\n"
+    "kCopyOnWriteStart: .incbin \"" PRELOAD_DIRECTORY
+    "/libcopy_on_write.so\"\n"
+    "kLibrariesEnd:\n"
     ".popsection");
-extern "C" [[gnu::visibility("hidden")]] const char kLoopbackStart[], kLoopbackEnd[];  // NOLINT(*-avoid-c-arrays)
+// NOLINTNEXTLINE(*-avoid-c-arrays)
+extern "C" [[gnu::visibility("hidden")]] const char kLoopbackStart[], kCopyOnWriteStart[], kLibrariesEnd[];
 
 namespace trainledger::local {
+namespace {
 
 // In memory, since the data directory may not let code run, and $LD_PRELOAD cannot name a path with a space.
-std::string loopback_library() {
-  static const system::File kFile(::memfd_create("loopback", MFD_CLOEXEC));
-  if (!kFile || !kFile.write({kLoopbackStart, kLoopbackEnd})) return "";
-  return "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(kFile.get());
+std::string path_for(std::string_view library) {
+  static std::list<system::File> files;
+  const system::File& file = files.emplace_back(::memfd_create("preload", MFD_CLOEXEC));
+  if (!file || !file.write(library)) return "";
+  return "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(file.get());
 }
+
+}  // namespace
+
+std::string loopback_library() { return path_for({kLoopbackStart, kCopyOnWriteStart}); }
+std::string copy_on_write_library() { return path_for({kCopyOnWriteStart, kLibrariesEnd}); }
 
 }  // namespace trainledger::local

@@ -2,9 +2,11 @@
 
 #include <string>
 
+// The libraries of services/preload, as paths for $LD_PRELOAD that last as long as this process. Each may be asked for
+// once, and is empty if it cannot be had.
 namespace trainledger::local {
 
-// A path for $LD_PRELOAD of the library in services/preload, which lasts as long as this process. Empty on failure.
 std::string loopback_library();
+std::string copy_on_write_library();
 
 }  // namespace trainledger::local

@@ -51,23 +51,4 @@ std::string Rewriter::rewrite_word(std::string_view word, std::string_view befor
   return std::to_string(port->second) + std::string(word.substr(number.size()));
 }
 
-std::string expand_variables(std::string_view input, const StringMap& variables) {
-  std::string output;
-  while (!input.empty()) {
-    const size_t close = input.starts_with("$(") ? input.find(')') : std::string_view::npos;
-    if (input.starts_with("$$")) {
-      output += '$';
-      input.remove_prefix(2);
-    } else if (close != std::string_view::npos) {
-      const auto found = variables.find(std::string(input.substr(2, close - 2)));
-      output += found != variables.end() ? std::string_view(found->second) : input.substr(0, close + 1);
-      input.remove_prefix(close + 1);
-    } else {
-      output += input.front();
-      input.remove_prefix(1);
-    }
-  }
-  return output;
-}
-
 }  // namespace trainledger::local

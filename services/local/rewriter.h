@@ -21,7 +21,4 @@ class Rewriter {
   StringMap mounts_;
 };
 
-// Kubernetes's $(NAME): an unknown name stays as it is, and $$ is one dollar sign.
-std::string expand_variables(std::string_view input, const StringMap& variables);
-
 }  // namespace trainledger::local

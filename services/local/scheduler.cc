@@ -40,19 +40,79 @@ bool holds_cpus(const reduce::Job& job) {
 
 std::string cpus(int64_t millis) { return fmt::format("{:g}", static_cast<double>(millis) / 1000); }
 
+// Hands out the GPUs that no job holds, to jobs in the order in which it is asked.
+class GpuQueue {
+ public:
+  explicit GpuQueue(const std::function<Devices(const reduce::Job&)>& gpus_for) : gpus_for_(gpus_for) {}
+
+  // As with CPUs, a job keeps those of its last attempt until the next has them.
+  void note_holder(const reduce::Job& job) {
+    const bool going = !job.outcome && !job.suspended();
+    for (const auto& [uid, record] : job.pods) {
+      for (const std::string& device : record.pod.devices) {
+        if (record.live()) in_use_[device] = job.uid;
+        if (going && record.pod.created_at >= job.resumed_or_created_at() && record.attempt + 1 >= job.attempt_count())
+          held_[device] = job.uid;
+      }
+    }
+  }
+
+  Placement place(const reduce::Job& job, bool is_holder) {
+    std::vector<const Pod*> pods;
+    int64_t demand = 0;
+    for (const auto& [uid, record] : job.pods) {
+      if (!is_waiting(record) || record.pod.gpus == 0) continue;
+      pods.push_back(&record.pod);
+      demand += record.pod.gpus;
+    }
+    const Devices pool = pods.empty() ? Devices() : gpus_for_(job);
+    if (pool.empty()) return {};
+    std::ranges::sort(pods, {},
+                      [](const Pod* pod) { return std::tie(pod->replicated_job, pod->job_index, pod->index); });
+    std::set<std::string> taken = is_holder ? std::set<std::string>() : awaited_;
+    for (const auto* holders : {&in_use_, &held_}) {
+      for (const auto& [device, holder] : *holders) {
+        if (holder != job.uid) taken.insert(device);
+      }
+    }
+    // A job whose pods share GPUs has no others for a pod that it replaces.
+    std::set<std::string> with_own = taken;
+    for (const auto& [device, holder] : in_use_) with_own.insert(device);
+    auto assigned = assign_gpus(pods, pool, with_own);
+    if (!assigned && with_own.size() >= pool.size()) assigned = assign_gpus(pods, pool, taken);
+    if (!assigned) {
+      awaited_.insert(pool.begin(), pool.end());
+      return {fmt::format("Insufficient gpu: the job asks for {} and waits for earlier jobs to free some of {}", demand,
+                          pool.size())};
+    }
+    for (const auto& [pod, devices] : *assigned) {
+      for (const std::string& device : devices) in_use_[device] = job.uid;
+    }
+    return {.gpus = std::move(*assigned)};
+  }
+
+ private:
+  const std::function<Devices(const reduce::Job&)>& gpus_for_;
+  StringMap in_use_, held_;        // The job, by device.
+  std::set<std::string> awaited_;  // By an earlier job.
+};
+
 }  // namespace
 
 bool is_active(const reduce::Job& job) { return job.has_live_pod() || holds_cpus(job); }
 
-StringMap schedule(const std::vector<const reduce::Job*>& jobs, int64_t budget_millis) {
-  StringMap verdicts;
+std::map<std::string, Placement> schedule(const std::vector<const reduce::Job*>& jobs, int64_t budget_millis,
+                                          const std::function<Devices(const reduce::Job&)>& gpus_for) {
+  std::map<std::string, Placement> verdicts;
+  GpuQueue gpus(gpus_for);
+  for (const reduce::Job* job : jobs) gpus.note_holder(*job);
   std::map<Position, const reduce::Job*> queue;
   std::vector<const reduce::Job*> holders;
   for (const reduce::Job* job : jobs) {
     const bool waiting = std::ranges::any_of(job->pods, [](const auto& item) { return is_waiting(item.second); });
     if (holds_cpus(*job)) {
       holders.push_back(job);
-      if (waiting) verdicts[job->uid] = "";
+      if (waiting) verdicts[job->uid] = gpus.place(*job, /*is_holder=*/true);
     } else if (waiting) {
       queue[job->first_position] = job;
     }
@@ -69,12 +129,12 @@ StringMap schedule(const std::vector<const reduce::Job*>& jobs, int64_t budget_m
     const bool oversized = demand > budget_millis;
     const bool fits = oversized ? idle : used + demand <= budget_millis;
     if (fits && !reserved && (!someone_waits || demand == 0)) {
-      verdicts[job->uid] = "";
+      if (!(verdicts[job->uid] = gpus.place(*job, /*is_holder=*/false)).why_not.empty()) continue;
       used += demand;
       idle = false;
     } else {
       // The words do not depend on the other jobs, so that a long queue is not logged again at each move.
-      verdicts[job->uid] = fmt::format(
+      verdicts[job->uid].why_not = fmt::format(
           "Insufficient cpu: the job asks for {} and waits for {} this machine's CPU budget of {} (--cpus)",
           cpus(demand), oversized ? "all other jobs to end, being larger than" : "earlier jobs to make room in",
           cpus(budget_millis));

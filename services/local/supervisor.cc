@@ -21,6 +21,7 @@
 #include "services/local/processes.h"
 #include "services/local/rank_pipes.h"
 #include "services/local/scalar_copier.h"
+#include "services/local/working_copy.h"
 #include "services/model/embedded.h"
 
 namespace trainledger::local {
@@ -74,10 +75,8 @@ class Supervisor {
   explicit Supervisor(Json launch)
       : launch_(std::move(launch)),
         writer_(text(launch_["output"]), flag(launch_["isSampled"]) ? kUnreadSegments : kOutputSegments) {
-    if (const std::string library = flag(launch_["usesTorch"]) ? loopback_library() : ""; !library.empty()) {
-      Json& preload = launch_["environment"]["LD_PRELOAD"];
-      preload = text(preload).empty() ? library : text(preload) + ":" + library;
-    }
+    if (flag(launch_["usesTorch"])) preload(loopback_library());
+    if (!field(launch_, "code", "leftOut").empty()) preload(copy_on_write_library());
     if (flag(launch_["watchesForHangs"])) hang_watch_.emplace(text(launch_["run"]));
     if (flag(launch_["usesJax"]) || hang_watch_) {
       const Path site = std::filesystem::absolute(text(launch_["run"])) / "site";
@@ -131,6 +130,12 @@ class Supervisor {
   }
 
  private:
+  void preload(const std::string& library) {
+    if (library.empty()) return;
+    Json& libraries = launch_["environment"]["LD_PRELOAD"];
+    libraries = text(libraries).empty() ? library : text(libraries) + ":" + library;
+  }
+
   void start(Exit& exit) {
     auto [output, output_end] = make_pipe();
     auto [complaints, complaints_end] = make_pipe();
@@ -208,6 +213,7 @@ int supervise() {
     if (std::filesystem::exists(text(launch["stop"]))) {
       exit = {128 + SIGTERM, "Error", "it was stopped before it started", exit.started_at, engine::wall_time()};
     } else {
+      if (!launch["code"].is_null()) make_working_copy(launch["code"], text(launch["cwd"]));
       Supervisor(launch).run(exit);
     }
   } catch (const std::exception& error) {

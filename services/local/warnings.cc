@@ -7,6 +7,7 @@
 #include <set>
 
 #include "services/json/objects.h"
+#include "services/json/quantity.h"
 #include "services/model/strings.h"
 
 namespace trainledger::local {
@@ -33,9 +34,12 @@ void check_container(const Json& container, const Json& pod, Findings& found) {
     found.sentences.insert(
         fmt::format("container {} has no command and will fail, because its image is not pulled", name));
   }
+  const Gpus gpus = requested_gpus(field(container, "resources"));
+  if (gpus.count > 0) found.sentences.insert(kNoGpus);
   for (const char* side : {"requests", "limits"}) {
     for (const auto& resource : field(container, "resources", side).items()) {
-      if (resource.key() != "cpu") found.ignored.insert(fmt::format("resources.{}.{}", side, resource.key()));
+      if (resource.key() != "cpu" && resource.key() != gpus.resource)
+        found.ignored.insert(fmt::format("resources.{}.{}", side, resource.key()));
     }
   }
   if (!field(container, "resources", "limits", "cpu").is_null())

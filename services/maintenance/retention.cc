@@ -64,6 +64,27 @@ std::vector<std::pair<Position, Position>> holes_of(const std::vector<Prunable>&
   return holes;
 }
 
+// A snapshot goes with the last job or study that has it.
+void prune_code(engine::Engine& engine, const std::vector<Prunable>& pruned) {
+  std::map<std::pair<std::string, std::string>, size_t> users;
+  for (const Prunable& one : pruned) {
+    if (const std::string& digest = value_in(one.row.labels, names::kCodeLabel); !digest.empty())
+      ++users[{one.row.ns, digest}];
+  }
+  for (const auto& [snapshot, count] : users) {
+    const auto& [ns, digest] = snapshot;
+    const Selector of_it(std::string(names::kCodeLabel) + "=" + digest);
+    const storage::JobQuery query{.ns = ns, .selector = of_it, .limit = count + 1};
+    // One that was applied in this commit has no row yet.
+    const auto has_it = [&query, &wanted = digest](const auto& item) {
+      return item.second.ns() == query.ns && item.second.object.label(names::kCodeLabel) == wanted;
+    };
+    if (engine.store().jobs(query).size() + engine.store().studies(query).size() == count &&
+        std::ranges::none_of(engine.jobs(), has_it) && std::ranges::none_of(engine.studies(), has_it))
+      engine.change_code({.ns = ns, .digest = digest});
+  }
+}
+
 }  // namespace
 
 std::vector<Prunable> choose_prunable(const storage::Store& store, const RetentionPolicy& policy, Millis now) {
@@ -117,6 +138,7 @@ std::vector<Prunable> prune(engine::Engine& engine, std::vector<Prunable> chosen
            !engine.store().stream_events(stream, one.positions.back(), 1).empty();
   });
   if (chosen.empty()) return chosen;
+  prune_code(engine, chosen);
   LogPruned pruned{.holes = holes_of(chosen)};
   for (const Prunable& one : chosen) {
     pruned.streams.push_back({one.row.stream, one.row.kind, one.row.ns});

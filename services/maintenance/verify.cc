@@ -97,6 +97,7 @@ std::vector<std::string> wrong_parts(const storage::Store& store, const std::str
   if (expected_rows.empty()) return rows.empty() ? std::vector<std::string>() : wrong;
 
   expected_rows.front().nodes.clear();
+  expected_rows.front().tags.reset();
   expected_rows.front().failures.clear();
   expected_rows.front().failures_from = 0;
   if (rows != expected_rows) wrong.emplace_back("state");

@@ -93,6 +93,18 @@ struct OutputSaved : SavedOutput {
 struct OutputErased : NoFields {
   static constexpr const char* kType = "output.erased";
 };
+// What is not given stays as it is.
+struct JobNoted {
+  static constexpr const char* kType = "job.noted";
+  std::optional<std::string> notes;
+  std::optional<std::vector<std::string>> tags;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("notes", self.notes);
+    visit("tags", self.tags);
+  }
+};
 struct PodsListed : NoFields {
   static constexpr const char* kType = "pods.listed";
 };
@@ -184,7 +196,7 @@ struct PodsAbandoned {
   }
 };
 
-using JobEvent = std::variant<ObjectObserved, ObjectDeleted, ObservationMissed, JobPinned, JobFinished,
+using JobEvent = std::variant<ObjectObserved, ObjectDeleted, ObservationMissed, JobPinned, JobFinished, JobNoted,
                               ProgressReported, SamplesRecorded, OutputSaved, OutputErased, PodsListed, TimerFired,
                               EffectDone, EffectFailed, RecoveryDecided, AttemptPlanned, PodsAbandoned, Unreadable>;
 

@@ -223,6 +223,10 @@ struct JobSummary {
   StringMap labels;
   std::string runtime;
   std::string submitter;
+  StringMap parameters;
+  std::string code;
+  std::string notes;
+  std::vector<std::string> tags;
   bool managed = false;
   std::optional<StudyReference> study;
   Phase phase = Phase::kPending;
@@ -255,6 +259,7 @@ struct JobSummary {
   static void fields(auto& self, auto visit) {
     visit("attempts", self.attempts, Spelling::kAlways);
     visit("checkpoint", self.checkpoint);
+    visit("code", self.code);
     visit("createdAt", self.created_at, Spelling::kTime);
     visit("culprit", self.culprit, Spelling::kAlways);
     visit("deleted", self.deleted, Spelling::kAlways);
@@ -271,6 +276,8 @@ struct JobSummary {
     visit("message", self.message, Spelling::kAlways);
     visit("name", self.name, Spelling::kAlways);
     visit("namespace", self.ns, Spelling::kAlways);
+    visit("notes", self.notes);
+    visit("parameters", self.parameters);
     visit("phase", self.phase, Spelling::kAlways);
     visit("pods", self.pods, Spelling::kAlways);
     visit("position", self.position, Spelling::kAlways);
@@ -285,6 +292,7 @@ struct JobSummary {
     visit("stuck", self.stuck, Spelling::kAlways);
     visit("study", self.study, Spelling::kAlways);
     visit("submitter", self.submitter, Spelling::kOrNull);
+    visit("tags", self.tags);
     visit("uid", self.uid, Spelling::kAlways);
     visit("warnings", self.warnings, Spelling::kAlways);
   }

@@ -91,9 +91,10 @@ struct Pod {
   std::vector<Container> containers;
   bool unnumbered = false;  // It is a replica of a PyTorchJob or JAXJob, and lacks the label that says which.
 
-  int64_t job_restart = 0;     // How often its own Job had been restarted.
-  bool sandbox_ready = false;  // Its volumes and network are set up, and it waits only for its containers.
-  Millis frozen_since = 0;     // Locally: one of its processes is stopped, as by SIGSTOP.
+  int64_t job_restart = 0;           // How often its own Job had been restarted.
+  bool sandbox_ready = false;        // Its volumes and network are set up, and it waits only for its containers.
+  Millis frozen_since = 0;           // Locally: one of its processes is stopped, as by SIGSTOP.
+  std::vector<std::string> devices;  // Locally: its GPUs, as CUDA_VISIBLE_DEVICES names them.
 
   bool ended() const { return phase == PodPhase::kSucceeded || phase == PodPhase::kFailed; }
 
@@ -103,6 +104,7 @@ struct Pod {
     visit("cpuMillis", self.cpu_millis);
     visit("createdAt", self.created_at);
     visit("deletingAt", self.deleting_at);
+    visit("devices", self.devices);
     visit("disruption", self.disruption);
     visit("frozenSince", self.frozen_since);
     visit("gpuResource", self.gpu_resource);

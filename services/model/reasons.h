@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 // The reasons that the core both gives and acts on. They are text, since pods and controllers bring reasons of their
 // own.
 namespace trainledger::reasons {
@@ -21,5 +23,12 @@ inline constexpr const char* kPreempted = "Preempted";
 inline constexpr const char* kNodeNotReady = "NodeNotReady";
 inline constexpr const char* kNotHonoured = "NotHonoured";
 inline constexpr const char* kAlreadyExists = "AlreadyExists";
+
+// The two kinds of study end with these when all their trials have finished.
+inline constexpr const char* kMaxTrialsReached = "ExperimentMaxTrialsReached";
+inline constexpr const char* kOptimizationCompleted = "OptimizationJobCompleted";
+inline bool is_budget_spent(std::string_view reason) {
+  return reason == kMaxTrialsReached || reason == kOptimizationCompleted;
+}
 
 }  // namespace trainledger::reasons

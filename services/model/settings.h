@@ -23,6 +23,7 @@ struct Settings {
   std::string gang_scheduler;            // For PyTorchJobs and JAXJobs; empty for none.
   bool learns_rhythm = false;  // In place of `stall_after`, each job's own pauses set how long it may be silent.
   bool recovery = false;       // For the jobs that do not say.
+  std::string own_image;       // On a cluster, that of the init container which unpacks a job's code.
 
   bool manages(const std::string& kind) const {
     return kind == names::kTrainJob ? manage : std::ranges::count(other_kinds, kind) > 0;
@@ -37,6 +38,7 @@ struct Settings {
     visit("manage", self.manage);
     visit("namespaces", self.namespaces);
     visit("otherKinds", self.other_kinds);
+    visit("ownImage", self.own_image);
     visit("progressCa", self.progress_ca);
     visit("progressUrl", self.progress_url);
     visit("recovery", self.recovery);

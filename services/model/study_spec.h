@@ -23,7 +23,6 @@ struct StudySpec {
   std::optional<int64_t> max_failed_trials;
   bool forgives_divergence = false;  // A trial whose objective is not finite does not count as failed.
   int64_t max_reruns = 3;
-  bool resumable = false;
   bool retains_jobs = true;
 
   // GJSON paths; empty where the job's own ending decides.

@@ -1,6 +1,9 @@
-# Loaded into other people's processes, so it is never instrumented. The local backend carries it as bytes.
-add_library(loopback MODULE loopback.cc)
-set_target_properties(loopback PROPERTIES UNITY_BUILD OFF)
-target_compile_options(loopback PRIVATE -fno-sanitize=all -fno-exceptions)
-target_link_options(loopback PRIVATE -fno-sanitize=all -nostdlib LINKER:--strip-all)
-target_link_libraries(loopback PRIVATE c)
+# Loaded into other people's processes, so they are never instrumented. The local backend carries them as bytes.
+foreach(name loopback copy_on_write)
+  add_library(${name} MODULE ${name}.cc)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-exceptions)
+  target_link_options(${name} PRIVATE -fno-sanitize=all -nostdlib LINKER:--strip-all)
+  target_link_libraries(${name} PRIVATE c)
+endforeach()

@@ -32,6 +32,7 @@ storage::JobRow job_row(const reduce::Job& job, const JobSummary& summary, bool 
   for (const AttemptSummary& attempt : summary.attempts) {
     if (attempt.number > job.archived_count) add(attempt);
   }
+  row.tags = job.tags;
   row.nodes.assign(nodes.begin(), nodes.end());
   return row;
 }

@@ -56,7 +56,10 @@ Diagnosis diagnose_suspended(const Job& job) {
     const bool pruned = reason == reasons::kPruned;
     return {Phase::kSuspended,
             {pruned ? "Pruned" : "Stopped",
-             pruned ? "its study's pruner stopped the trial" : "the trial was stopped on request", since}};
+             pruned     ? "its study's pruner stopped the trial"
+             : job.rule ? "the trial was stopped on request"
+                        : "the job was stopped on request",
+             since}};
   }
   const std::string queue = job.queue();
   if (queue.empty() || (job.workload && !job.workload->active))

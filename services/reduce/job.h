@@ -18,7 +18,7 @@ namespace trainledger::reduce {
 
 // Raise this when the same events fold to another state or view. Snapshots of other versions are not used, and
 // the tables are rebuilt.
-inline constexpr int kReducerVersion = 8;
+inline constexpr int kReducerVersion = 9;
 
 // What went wrong in one pod, of its own accord or from outside; not a stop that was asked for.
 struct Fault {
@@ -211,6 +211,8 @@ struct Job {
   std::map<std::string, Millis> fired_timers;
   StringMap output_cursors;  // By "<pod UID>/<container>": how far samples have been taken.
   bool output_erased = false;
+  std::string notes;
+  std::optional<std::vector<std::string>> tags;
   Progress progress;
   Rhythm rhythm;
   Work work;
@@ -301,6 +303,7 @@ struct Job {
     visit("lastArchived", self.last_archived);
     visit("managedSince", self.managed_since);
     visit("nodeProblems", self.node_problems);
+    visit("notes", self.notes);
     visit("object", self.object);
     visit("outcome", self.outcome);
     visit("outputCursors", self.output_cursors);
@@ -326,6 +329,7 @@ struct Job {
     visit("statusWrittenAt", self.status_written_at);
     visit("submitter", self.submitter);
     visit("suspensions", self.suspensions);
+    visit("tags", self.tags);
     visit("time", self.time);
     visit("uid", self.uid);
     visit("unobservedUntil", self.unobserved_until);

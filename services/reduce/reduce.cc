@@ -85,6 +85,11 @@ void fold_body(const Fold& fold, const OutputErased& /*erased*/) {
             "its saved output was erased" + (fold.event.actor.empty() ? "" : " by " + fold.event.actor));
 }
 
+void fold_body(const Fold& fold, const JobNoted& noted) {
+  if (noted.notes) fold.job.notes = *noted.notes;
+  if (noted.tags) fold.job.tags = noted.tags;
+}
+
 void fold_body(const Fold& fold, const ObservationMissed& gap) {
   Job& job = fold.job;
   const auto [from, to] = gap;

@@ -7,11 +7,11 @@
 namespace trainledger::reduce {
 namespace {
 
-constexpr const char* kBudgetSpent = "ExperimentMaxTrialsReached";
-
 bool has_budget_again(const Study& study, const std::optional<Outcome>& ending) {
+  // Another controller's OptimizationJob has no count of trials in its status.
+  if (!study.is_experiment() && !study.managed) return false;
   const int64_t trials = std::max(study.total, study.object.status->trials);
-  return ending && ending->note.reason == kBudgetSpent && study.spec.resumable && study.spec.errors.empty() &&
+  return ending && reasons::is_budget_spent(ending->note.reason) && study.spec.errors.empty() &&
          study.spec.max_trials.value_or(INT64_MAX) > trials;
 }
 
@@ -52,7 +52,7 @@ std::optional<Outcome> controller_verdict(const Study& study) {
     if (!study.last_failure.message.empty()) message += "; " + study.last_failure.message;
     return ending(false, "ExperimentFailed", study.diverged > 0 ? "ObjectiveMetricInvalid" : "TrialFailed", message);
   }
-  return spent ? ending(true, kBudgetSpent, "OptimizationJobCompleted", message)
+  return spent ? ending(true, reasons::kMaxTrialsReached, reasons::kOptimizationCompleted, message)
                : ending(true, "ExperimentSuggestionEndReached", "SearchSpaceExhausted", message);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "services/model/arguments.h"
 #include "services/model/mask.h"
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/goodput.h"
@@ -131,7 +132,23 @@ std::optional<RecoverySummary> recovery_summary(const Job& job) {
   return summary;
 }
 
+StringMap parameters_of(const Job& job) {
+  const ContainerSpec* main = main_container(job);
+  return main != nullptr ? parameters_in(*main) : StringMap();
+}
+
 }  // namespace
+
+const ContainerSpec* main_container(const Job& job) {
+  const auto& all = job.job_set.spec->replicated_jobs;
+  const ReplicatedJob& trainer = job.job_set.trainer();
+  const std::vector<ContainerSpec>& containers =
+      (trainer.name.empty() && !all.empty() ? all.front() : trainer).containers;
+  const std::string name =
+      job.rule ? job.rule->container : or_else(job.object.spec->main_container, names::kTrainerContainer);
+  const auto named = std::ranges::find(containers, name, &ContainerSpec::name);
+  return named != containers.end() ? &*named : containers.empty() ? nullptr : &containers.front();
+}
 
 AttemptSummary summary_of(const Job& job, const Attempt& attempt) {
   AttemptSummary summary{.number = attempt.number, .cause = attempt.cause, .outcome = attempt.outcome};
@@ -170,6 +187,10 @@ JobSummary summary_of(const Job& job) {
                      .labels = job.object.labels(),
                      .runtime = job.object.spec->runtime,
                      .submitter = job.submitter,
+                     .parameters = parameters_of(job),
+                     .code = job.object.label(names::kCodeLabel),
+                     .notes = mask_text(job.notes),
+                     .tags = job.tags.value_or(std::vector<std::string>()),
                      .managed = job.managed(),
                      .phase = diagnosis.phase,
                      .reason = diagnosis.note.reason,

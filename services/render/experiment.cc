@@ -228,7 +228,6 @@ void read_experiment(const Json& experiment, StudySpec& study, Rules& rules) {
   if (spec.contains("maxTrialCount")) study.max_trials = integer(spec["maxTrialCount"]);
   if (spec.contains("maxFailedTrialCount")) study.max_failed_trials = integer(spec["maxFailedTrialCount"]);
   study.parallel_trials = integer(field(spec, "parallelTrialCount"), 3);
-  study.resumable = text_or(field(spec, "resumePolicy"), "Never") != "Never";
   const int64_t most = study.max_trials.value_or(INT64_MAX);
   rules.require(
       study.parallel_trials <= most, "spec.parallelTrialCount",

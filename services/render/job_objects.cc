@@ -64,7 +64,9 @@ bool lacks_placement_of(const Json& earlier, const Json& later) {
 void check_job(const JobObject& job) { admitted(tree_of(job)); }
 
 std::vector<Manifest> objects_of_train_job(const JobObject& job, const Manifest& runtime, const Settings& settings) {
-  return manifests_in(render_checked(tree_of(job), tree_of(runtime), {settings.progress_url, settings.progress_ca}));
+  return manifests_in(render_checked(
+      tree_of(job), tree_of(runtime),
+      {.progress_url = settings.progress_url, .progress_ca = settings.progress_ca, .own_image = settings.own_image}));
 }
 
 std::vector<Manifest> objects_of_legacy_job(const JobObject& job, const Settings& settings) {

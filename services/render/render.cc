@@ -10,6 +10,7 @@
 #include "services/render/manifest.h"
 #include "services/render/merge.h"
 #include "services/render/validate.h"
+#include "services/render/work_directory.h"
 
 namespace trainledger::render {
 namespace {
@@ -176,6 +177,7 @@ Json render_job(const Json& job, const Json& runtime, const Options& options) {
   if (Json* trainer = draft.job_with_role(names::kTrainerRole)) add_progress_reporting(draft, *trainer, options);
   apply_trainer(draft);
   apply_initializers(draft);
+  add_work_directory(draft, options);
   return finish(draft);
 }
 

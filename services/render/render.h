@@ -9,6 +9,7 @@ struct Options {
   std::string progress_url;    // Empty leaves progress reporting off.
   std::string progress_ca;     // If set, it is given to the pods in a ConfigMap.
   std::string gang_scheduler;  // For a PyTorchJob or JAXJob: volcano, or the name of one with the coscheduling plugin.
+  std::string own_image;       // Empty where no init container is needed for a job's code.
 };
 
 // The objects that a TrainJob wants: its JobSet first, then any others, and its Service.

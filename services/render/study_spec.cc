@@ -4,6 +4,7 @@
 #include <set>
 
 #include "services/json/objects.h"
+#include "services/model/reasons.h"
 #include "services/model/recovery_options.h"
 #include "services/model/strings.h"
 #include "services/render/study_kinds.h"
@@ -204,22 +205,23 @@ void validate_study_update(const Json& before, const Json& after) {
                 fmt::format("those of {} {}", kPrefix, fixed));
   for (const Json& change : changes) {
     const std::string& path = text(change["path"]);
-    rules.require(
-        path == "spec.maxTrialCount" || path == "spec.parallelTrialCount" || path == "spec.maxFailedTrialCount", path,
-        fixed);
+    rules.require(path == "spec.maxTrialCount" || path == "spec.parallelTrialCount" ||
+                      path == "spec.maxFailedTrialCount" || path == "spec.numTrials",
+                  path, fixed);
   }
   rules.finish();
   if (changes.empty()) return;
-  const int64_t trials = integer(field(before, "status", "trials"));
-  rules.require(integer(field(after, "spec", "maxTrialCount"), INT64_MAX) > trials, "spec.maxTrialCount",
+  const bool is_experiment = kind_of(after) == names::kExperiment;
+  const char* budget = is_experiment ? "maxTrialCount" : "numTrials";
+  const int64_t trials = integer(is_experiment ? field(before, "status", "trials") : field(before, "spec", budget));
+  rules.require(integer(field(after, "spec", budget), INT64_MAX) > trials, std::string("spec.") + budget,
                 fmt::format("must be above the {} trials that the study has", trials));
-  const Json& success = condition(before, "Succeeded");
-  const bool may_resume =
-      field(success, "reason") == "ExperimentMaxTrialsReached" && field(after, "spec", "resumePolicy") != "Never";
-  rules.require(may_resume || (success.is_null() && condition(before, "Failed").is_null()),
+  const Json& success = condition(before, is_experiment ? "Succeeded" : "Complete");
+  rules.require(reasons::is_budget_spent(text(field(success, "reason"))) ||
+                    (success.is_null() && condition(before, "Failed").is_null()),
                 text(changes.front()["path"]),
-                "a finished Experiment goes on only if it reached maxTrialCount and its resumePolicy is LongRunning or "
-                "FromVolume; a new one can take up its trials with the annotation trainledger/warm-start");
+                "a finished study goes on only if it ended by running all its trials; a new one can take up its "
+                "trials with the annotation trainledger/warm-start");
   rules.finish();
 }
 

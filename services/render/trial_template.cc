@@ -225,7 +225,9 @@ void prepare_primary_pod(const Json& experiment, const StringMap& labels, Json& 
 
   for (const auto& [key, value] : labels) pod["metadata"]["labels"][key] = value;
   upsert(program["env"], {{"name", "KATIB_TRIAL_NAME"}, {"value", name_of(job)}});
-  if (field(collector, "collector", "kind") != "None") wrap_in_shell(program, file);
+  // A study with a snapshot was not written for Katib, and its words are the program's arguments as they stand.
+  const bool has_plain_words = !label_of(experiment, names::kCodeLabel).empty() && !to_file;
+  if (field(collector, "collector", "kind") != "None" && !has_plain_words) wrap_in_shell(program, file);
   if (to_file) mount_metrics_directory(file, pod, *container);
   if (!patched) return;
   Json replicated = {

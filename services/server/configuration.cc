@@ -36,8 +36,9 @@ Settings read_settings(const Options& flags) {
     throw Error(Code::kBadRequest,
                 "--manage, --namespace, --context and --tls-listen need --kubeconfig or --in-cluster");
   }
-  if (flags.cluster.is_given() && flags.jobs.cpus > 0)
-    throw Error(Code::kBadRequest, "--cpus is for local jobs; a cluster has its own scheduler");
+  if (flags.cluster.is_given() && (flags.jobs.cpus > 0 || flags.jobs.gpus))
+    throw Error(Code::kBadRequest, fmt::format("{} is for local jobs; a cluster has its own scheduler",
+                                               flags.jobs.gpus ? "--gpus" : "--cpus"));
   if (flags.cluster.is_given() && flags.managing.manage.empty() && !flags.jobs.startup_deadline.empty()) {
     throw Error(Code::kBadRequest, "--startup-deadline needs --manage: an observer fails no job");
   }
@@ -52,7 +53,8 @@ Settings read_settings(const Options& flags) {
           .namespaces = {namespaces.begin(), namespaces.end()},
           .gang_scheduler = flags.managing.gang_scheduler,
           .learns_rhythm = learns_rhythm,
-          .recovery = flags.jobs.recovery};
+          .recovery = flags.jobs.recovery,
+          .own_image = flags.managing.own_image};
 }
 
 kubernetes::ManagerOptions read_managing(const Options& flags) {

@@ -48,10 +48,12 @@ struct ManagingOptions {
   std::string ttl_after_finished;
   std::string lease_namespace;
   std::string webhook_configuration;
+  std::string own_image;
 };
 
 struct JobOptions {
   double cpus = 0;
+  std::optional<int64_t> gpus;
   std::string stall_after = kLearnedRhythm;
   bool recovery = false;
   std::string startup_deadline;
@@ -72,6 +74,7 @@ struct Options {
   std::vector<std::string> metric_labels;
   std::vector<std::string> notify_urls;
   std::string access_cache = "10s";
+  bool on_demand = false;  // A client started it, and it stops when nobody needs it.
 };
 
 Millis read_duration(const std::string& value, const char* flag_name);

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include "services/local/gpus.h"
 #include "services/local/origin.h"
 #include "services/maintenance/rebuild.h"
 #include "services/model/strings.h"
@@ -56,7 +57,8 @@ Service::Service(const Options& flags, const std::string& token, std::function<v
                                     flags.jobs.cpus > 0 ? std::llround(flags.jobs.cpus * 1000)
                                                         : int64_t{std::thread::hardware_concurrency()} * 1000,
                                     ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE), listeners_->authority_file(),
-                                    shared ? location : "", storage::password_in(location)});
+                                    shared ? location : "", storage::password_in(location),
+                                    local::find_gpus(flags.jobs.gpus), flags.on_demand});
   }
   context_.emplace(Context{configuration_, *store_, origin, client_.get(), machine_ ? &*machine_ : nullptr,
                            listeners_->hook_certificates(), shared ? "" : location, token, listeners_->on_loopback(),
@@ -67,6 +69,7 @@ Service::Service(const Options& flags, const std::string& token, std::function<v
     join_replicas(listeners_->replica_address());
   }
   listeners_->start(*this);
+  if (!shared && !client_) presence_ = announce(flags.storage, {url(), flags.on_demand});
 }
 
 void Service::join_replicas(const std::string& address) {

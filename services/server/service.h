@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "services/server/listeners.h"
+#include "services/server/presence.h"
 #include "services/server/role.h"
 
 namespace trainledger::server {
@@ -29,6 +30,7 @@ class Service final : private api::Handler {
   std::shared_ptr<Role> role() const;
   void stop();
 
+  system::File presence_;  // It outlasts the store, so whoever sees it gone can open that.
   Configuration configuration_;
   std::unique_ptr<kubernetes::Client> client_;
   std::unique_ptr<storage::Store> store_;

@@ -27,16 +27,52 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
+std::vector<std::string> assignments_of(const std::map<std::string, std::string>& environment) {
+  std::vector<std::string> assignments;
+  assignments.reserve(environment.size());
+  for (const auto& [name, value] : environment) assignments.push_back(name + "=" + value);
+  return assignments;
+}
+
+// A wheel's. It is noted at the start, since an upgrade moves the running program away from it.
+const Path kOwnLibraries = [] {
+  std::error_code unknown;
+  return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() / "lib/trainledger";
+}();
+
 }  // namespace
+
+pid_t spawn_self(std::vector<std::string> arguments, std::map<std::string, std::string> environment,
+                 const std::array<int, 3>& standard_files) {
+  if (std::error_code unknown;
+      std::filesystem::exists(kOwnLibraries, unknown) &&
+      !std::filesystem::equivalent("/proc/self/exe", kOwnLibraries / "../../bin/trainledger", unknown))
+    environment["LD_LIBRARY_PATH"] = kOwnLibraries;
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (int i = 0; i < 3; ++i) posix_spawn_file_actions_adddup2(&files, standard_files.at(i), i);
+  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t all;
+  sigfillset(&all);
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+  auto variables = assignments_of(environment);
+  pid_t pid = 0;
+  const int failure = posix_spawn(&pid, "/proc/self/exe", &files, &attributes, pointers_to(arguments).data(),
+                                  pointers_to(variables).data());
+  posix_spawn_file_actions_destroy(&files);
+  posix_spawnattr_destroy(&attributes);
+  if (failure != 0) throw Error(Code::kUnavailable, fmt::format("cannot start a process: {}", std::strerror(failure)));
+  return pid;
+}
 
 std::string output_of(std::vector<std::string> command, const std::map<std::string, std::string>& environment,
                       Millis timeout) {
-  std::vector<std::string> variables;
-  variables.reserve(environment.size());
-  for (const auto& [name, value] : environment) variables.push_back(name + "=" + value);
-  for (char** next = environ; *next != nullptr; ++next) {
-    if (!environment.contains(std::string(*next, std::strcspn(*next, "=")))) variables.emplace_back(*next);
-  }
+  auto all = environment;
+  all.merge(system::environment());
+  auto variables = assignments_of(all);
 
   const File output(::memfd_create("output", MFD_CLOEXEC));
   posix_spawn_file_actions_t files;

@@ -87,6 +87,18 @@ Url::Url(const std::string& url) {
 
 std::string Url::authority() const { return fmt::format("{}:{}", contains(host, ":") ? "[" + host + "]" : host, port); }
 
+void trust_system_authorities(SSL_CTX* tls) {
+  SSL_CTX_set_default_verify_paths(tls);
+  std::error_code unreadable;
+  if (!environment_variable("SSL_CERT_FILE").empty() || !environment_variable("SSL_CERT_DIR").empty() ||
+      std::filesystem::exists(X509_get_default_cert_dir(), unreadable))
+    return;
+  for (const char* file :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (std::filesystem::exists(file, unreadable)) SSL_CTX_load_verify_file(tls, file);
+  }
+}
+
 TlsContext tls_context(const HttpOptions& options) {
   TlsContext context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   SSL_CTX* tls = context.get();
@@ -97,7 +109,7 @@ TlsContext tls_context(const HttpOptions& options) {
   X509_STORE* trusted = SSL_CTX_get_cert_store(tls);
   X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);  // The authority may be an intermediate.
   if (options.ca.empty()) {
-    SSL_CTX_set_default_verify_paths(tls);
+    trust_system_authorities(tls);
   } else if (!for_each_certificate(options.ca,
                                    [&](X509* one, bool) { return X509_STORE_add_cert(trusted, one) == 1; })) {
     fail_with_cause("the authority is not a certificate in PEM");
@@ -130,7 +142,7 @@ Connection::Connection(const HttpOptions& options, const TlsContext& tls, const 
       // A proxy is vouched for by the cluster's authority, as in kubectl, or by the system's. It is not told who we
       // are.
       const TlsContext anonymous = tls_context({.ca = options.ca, .insecure = options.insecure});
-      SSL_CTX_set_default_verify_paths(anonymous.get());
+      trust_system_authorities(anonymous.get());
       start_tls(anonymous, peer.host);
     }
     peer.scheme == "socks5" ? tunnel_by_socks(peer, server) : tunnel_by_http(peer, server);

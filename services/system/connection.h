@@ -21,6 +21,9 @@ struct Url {
   std::string authority() const;
 };
 
+// Wherever this distribution keeps them: a wheel brings the OpenSSL of another.
+void trust_system_authorities(SSL_CTX* tls);
+
 // Whom to trust and who we are, ready for any number of connections. Throws if the PEM cannot be used.
 using TlsContext = std::shared_ptr<SSL_CTX>;
 TlsContext tls_context(const HttpOptions& options);

@@ -34,6 +34,12 @@ std::string random_uuid() {
                      digits.substr(15, 3), digits.substr(18));
 }
 
+std::string sha256_hex(std::string_view message) {
+  Bytes digest(32);
+  EVP_Digest(message.data(), message.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
+  return hex(digest);
+}
+
 std::string hmac_hex(std::string_view key, std::string_view message) {
   Bytes digest(32);
   HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), bytes_of(message), message.size(), digest.data(),

@@ -8,6 +8,7 @@ namespace trainledger::system {
 
 std::string random_hex(size_t bytes);
 std::string random_uuid();
+std::string sha256_hex(std::string_view message);
 std::string hmac_hex(std::string_view key, std::string_view message);
 
 // Takes the same time wherever the two differ.

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -85,6 +86,46 @@ void make_private_directory(const Path& path) {
     throw Error(Code::kUnavailable,
                 fmt::format("cannot make the directory {}: {}", path.string(), std::strerror(errno)));
   }
+}
+
+bool is_plain_relative(std::string_view path) {
+  return !path.empty() && !contains(path, {"\0", 1}) && !path.ends_with('/') &&
+         std::ranges::none_of(split(path, '/'), [](auto part) { return part.empty() || part == "." || part == ".."; });
+}
+
+File open_beneath(const File& root, std::string_view path, int flags, unsigned mode) {
+  errno = EINVAL;
+  if (!is_plain_relative(path)) return File();
+  const auto parts = split(path, '/');
+  File reached;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const int parent = i == 0 ? root.get() : reached.get();
+    const std::string name(parts[i]);
+    const bool is_directory = i + 1 < parts.size() || (flags & O_DIRECTORY) != 0;
+    if (is_directory && (flags & O_CREAT) != 0) ::mkdirat(parent, name.c_str(), 0777);
+    File next(
+        ::openat(parent, name.c_str(), (is_directory ? O_RDONLY | O_DIRECTORY : flags) | O_NOFOLLOW | O_CLOEXEC, mode));
+    if (!next) return next;
+    reached = std::move(next);
+  }
+  return reached;
+}
+
+std::string host_identity() {
+  std::error_code unknown;
+  return sha256_hex(fmt::format("{} {} {}", ::getuid(), read_file("/proc/sys/kernel/random/boot_id").value_or(""),
+                                std::filesystem::read_symlink("/proc/self/ns/mnt", unknown).string()))
+      .substr(0, 16);
+}
+
+StringMap environment() {
+  StringMap variables;
+  for (char** next = environ; *next != nullptr; ++next) {
+    const std::string_view variable = *next;
+    if (const size_t equals = variable.find('='); equals != std::string_view::npos)
+      variables.emplace(variable.substr(0, equals), variable.substr(equals + 1));
+  }
+  return variables;
 }
 
 std::string environment_variable(const char* name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,6 +49,17 @@ std::string kept_secret(const Path& path);
 
 void make_private_directory(const Path& path);
 
+// Whether it goes down from where it starts: no leading slash, and no part that is empty, "." or "..".
+bool is_plain_relative(std::string_view path);
+
+// Opens such a path below `root` without following any link. With O_CREAT the directories above it are made too, and
+// what is made has `mode`. The cause of a failure is left in errno.
+File open_beneath(const File& root, std::string_view path, int flags, unsigned mode = 0777);
+
+// The same for all of a user's processes that see this machine's files, until it restarts.
+std::string host_identity();
+
+std::map<std::string, std::string> environment();
 std::string environment_variable(const char* name);
 
 // Where this user's default store and token live.

@@ -17,6 +17,7 @@
 #include "services/json/utf8.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
+#include "services/system/connection.h"
 #include "services/system/socket_client.h"
 
 namespace trainledger::system {
@@ -33,6 +34,8 @@ void configure_tls(const HttpOptions& options, ssl::context& context) {
   if (!options.ca.empty()) {
     SSL_CTX_set_cert_store(context.native_handle(), X509_STORE_new());
     context.add_certificate_authority(boost::asio::buffer(options.ca));
+  } else if (options.url.starts_with("https:")) {
+    trust_system_authorities(context.native_handle());
   }
   X509_STORE_set_flags(SSL_CTX_get_cert_store(context.native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
 }

@@ -69,6 +69,7 @@ class PostgresStore final : public sql::SqlStore {
       return;
     }
     const int64_t format = format_of(writer_);
+    lacks_tables = format < std::ssize(embedded::postgres_migrations());
     if (format == 1) log_format = sql::LogFormat::kRows;
     if (format == 0) throw Error(Code::kBadRequest, fmt::format("there is no store at {}", writer_.store_name()));
     if (access == Access::kVerify)

@@ -65,6 +65,7 @@ std::vector<JobCount> count_rows(Connection& db, const std::string& table) {
 // The tag whose jobs are walked in place of an index; empty for none.
 std::string leading_tag(std::string_view table, const JobQuery& query) {
   if (table != "jobs" || !query.uid.empty() || !query.name.empty()) return "";
+  if (!query.tag.empty()) return user_tag(query.tag);
   return query.node.empty() ? query.selector.required_label() : node_tag(query.node);
 }
 
@@ -184,7 +185,7 @@ std::vector<StudyRow> SqlStore::studies(const JobQuery& query) const {
 // Labels are matched here, so with a selector the database is asked page by page.
 std::vector<JobRow> SqlStore::select_rows(std::string_view table, const JobQuery& query) const {
   constexpr size_t kPage = 2000;
-  const std::string tag = leading_tag(table, query), node = node_tag(query.node);
+  const std::string tag = leading_tag(table, query), node = node_tag(query.node), noted = user_tag(query.tag);
   const auto [age, place] =
       tag.empty() ? std::pair("created_at", "first_position") : std::pair("job_created_at", "job");
   std::vector<JobRow> rows;
@@ -194,10 +195,12 @@ std::vector<JobRow> SqlStore::select_rows(std::string_view table, const JobQuery
     filter.add_scope(query.scope, dialect_);
     add_job_filters(filter, table, query);
     filter.add_if_set("job = first_position AND tag = ?", tag);
-    if (!query.node.empty() && tag != node)
-      filter.add(
+    for (const std::string* other : {&node, &noted}) {
+      if (other->size() > 1 && *other != tag)
+        filter.add(
           "EXISTS (SELECT 1 FROM job_tags WHERE job = first_position AND job_created_at = created_at AND tag = ?)",
-          {node});
+          {*other});
+    }
     if (query.since != 0) filter.add(fmt::format("{} >= ?", age), {query.since});
     if (query.until != 0) filter.add(fmt::format("{} < ?", age), {query.until});
     if (after)

@@ -17,7 +17,8 @@ struct Dialect {
   size_t idle_readers = SIZE_MAX;  // How many connections are kept for reuse.
 };
 
-// The row of job_tags for a node. That for a label is "KEY=VALUE".
+// The rows of job_tags for a user's tag and for a node. That for a label is "KEY=VALUE".
+inline std::string user_tag(const std::string& tag) { return "#" + tag; }
 inline std::string node_tag(const std::string& node) { return "@" + node; }
 
 // The largest that the log's bodies have been before a pruning.
@@ -46,6 +47,8 @@ class SqlStore : public Store {
   std::optional<CurveName> next_curve(const CurveQuery& query) const override;
   std::vector<CurveRow> curves(const CurveQuery& query) const override;
   std::optional<OutputRow> output(const OutputQuery& query) const override;
+  std::optional<std::string> code(const std::string& ns, const std::string& digest) const override;
+  bool has_code(const std::string& ns, const std::string& digest, const std::string& snapshot) const override;
   std::vector<StudyRow> studies(const JobQuery& query) const override;
   std::vector<JobCount> study_counts() const override;
   std::vector<TrialRow> trials(const TrialQuery& query) const override;
@@ -67,6 +70,7 @@ class SqlStore : public Store {
   void close_readers();
 
   LogFormat log_format = LogFormat::kFrames;
+  bool lacks_tables = false;  // It is open for reading, and has not been migrated.
 
  private:
   std::vector<JobRow> select_rows(std::string_view table, const JobQuery& query) const;

@@ -3,6 +3,7 @@
 #include "services/json/json.h"
 #include "services/model/error.h"
 #include "storage/sql/log.h"
+#include "storage/sql/sql_code.h"
 #include "storage/sql/sql_store.h"
 #include "storage/sql/tables.h"
 
@@ -35,6 +36,10 @@ void write_job(Connection& db, const JobRow& job) {
   const auto add_tag = [&](const std::string& tag) {
     db.run("INSERT INTO job_tags VALUES (?, ?, ?) ON CONFLICT DO NOTHING", {tag, job.created_at, job.first_position});
   };
+  if (job.tags) {
+    db.run("DELETE FROM job_tags WHERE job = ? AND tag LIKE '#%'", {job.first_position});
+    for (const auto& tag : *job.tags) add_tag(user_tag(tag));
+  }
   for (const auto& node : job.nodes) add_tag(node_tag(node));
   for (const auto& [key, value] : job.labels) add_tag(key + "=" + value);
   db.run("DELETE FROM failures WHERE job = ? AND attempt >= ?", {job.first_position, job.failures_from});
@@ -145,6 +150,7 @@ void SqlStore::append(const Commit& commit) {
   write([&](Connection& db) {
     append_events(db, commit);
     for (const OutputPiece& piece : commit.output) output_writing_.append(db, piece);
+    for (const CodeChange& change : commit.code) change_code(db, change);
     for (const auto& [stream, before] : commit.erased) {
       erase_output(db, stream, before);
       delete_output(db, stream);
@@ -159,7 +165,7 @@ void SqlStore::append(const Commit& commit) {
 
 void SqlStore::copy_from(const SqlStore& source) {
   const auto from = source.reader();
-  if (source.log_format != LogFormat::kFrames) {
+  if (source.lacks_tables) {
     throw Error(Code::kConflict,
                 fmt::format("the store {} has an earlier release's format; back it up with that release, "
                             "`export` it, or let `serve` migrate it first",

@@ -104,6 +104,10 @@ Table describe(TableId id) {
                {"cursor"},
                {"lines", kPacked}},
               of_stream_id()};
+    case TableId::kCode:
+      return {"code", {{"namespace"}, {"digest"}, {"content", kPacked}}};
+    case TableId::kCodeParts:
+      return {"code_parts", {{"namespace"}, {"snapshot"}, {"digest"}}};
     case TableId::kCount:
       break;
   }

@@ -23,6 +23,8 @@ enum class TableId {
   kUsage,
   kTallies,
   kOutput,
+  kCode,
+  kCodeParts,
   kStreams,
   kCount
 };

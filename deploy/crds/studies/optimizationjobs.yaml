@@ -26,11 +26,15 @@ spec:
           required: [spec]
           properties:
             spec:
-              description: Nothing in it may change.
+              description: Nothing in it may change, except that numTrials may rise.
               type: object
               required: [objectives, parameters, trainJobTemplate]
               x-kubernetes-validations:
-                - {rule: self == oldSelf, message: is immutable}
+                - rule: >-
+                    self.objectives == oldSelf.objectives && self.searchAlgorithm == oldSelf.searchAlgorithm &&
+                    self.parameters == oldSelf.parameters && self.parallelTrials == oldSelf.parallelTrials &&
+                    self.trainJobTemplate == oldSelf.trainJobTemplate && self.numTrials >= oldSelf.numTrials
+                  message: is immutable, except that numTrials may rise
                 - {rule: self.numTrials >= self.parallelTrials, fieldPath: .parallelTrials, message: exceeds numTrials}
               properties:
                 objectives:

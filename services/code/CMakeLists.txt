@@ -1,0 +1,1 @@
+trainledger_library(code USES system PkgConfig::git PkgConfig::zstd)
