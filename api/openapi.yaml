@@ -22,7 +22,8 @@ info:
     A request from another `Origin` is refused. Values with secret-looking names are served as `***`.
 
     Errors are Kubernetes `Status` objects. An unknown query parameter is a 400. Headers may take 16 KiB (431) and
-    bodies 64 KiB (413), or 4 MiB for an apply or an admission hook. Every GET route also answers HEAD.
+    bodies 64 KiB (413), or 1 MiB for reports, or 4 MiB for an apply, a snapshot's part or an admission hook. Every GET
+    route also answers HEAD.
   license:
     name: Apache-2.0
     identifier: Apache-2.0
@@ -53,6 +54,7 @@ paths:
         - {name: phase, in: query, schema: {$ref: "#/components/schemas/Phase"}}
         - {name: runtime, in: query, description: The runtime's name., schema: {type: string}}
         - {name: node, in: query, description: Jobs that had a pod on this node., schema: {type: string}}
+        - {name: tag, in: query, description: Jobs that have this tag., schema: {type: string}}
         - name: labelSelector
           in: query
           schema: {type: string, examples: ["team=vision,tier in (a,b),!draft"]}
@@ -302,6 +304,273 @@ paths:
         "409": {$ref: "#/components/responses/Finished"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/namespaces/{namespace}/jobs/{name}/stop:
+    post:
+      operationId: stopJob
+      tags: [writes]
+      summary: End a job early, and keep it
+      description: |
+        It is then `Suspended` with the reason `Stopped`, and may be resumed.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Finished"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/rerun:
+    post:
+      operationId: rerunJob
+      tags: [writes]
+      summary: Make a new job like this one, which may be deleted
+      description: |
+        It takes the right to read the old job and to create the new one. A trial gives a job outside any study.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+        - {name: dryRun, in: query, description: Only check., schema: {type: boolean, default: false}}
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Rerun"}
+      responses:
+        "200":
+          description: The new job. A dry run also gives its manifest.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Applied"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Finished"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/notes:
+    put:
+      operationId: noteJob
+      tags: [writes]
+      summary: Set a job's notes, its tags or both
+      description: |
+        The job may be deleted. On a cluster this takes `patch` on its kind.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Notes"}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/setup:
+    get:
+      operationId: getSetup
+      tags: [jobs]
+      summary: What a job was given to run
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+      responses:
+        "200":
+          description: Its command, parameters and surroundings.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Setup"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/manifest:
+    get:
+      operationId: getManifest
+      tags: [jobs]
+      summary: A job as it can be applied again
+      description: |
+        It has no status and no identity. If a value was masked, it has the annotation `trainledger/masked`, and an apply
+        refuses it until the value is put back.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: The manifest.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Object"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/artifacts:
+    get:
+      operationId: listArtifacts
+      tags: [jobs]
+      summary: The files that a job has written
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+      responses:
+        "200":
+          description: Locally its files, and on a cluster their addresses.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Artifacts"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/artifact:
+    get:
+      operationId: getArtifact
+      tags: [jobs]
+      summary: One of a local job's files
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+        - {name: path, in: query, required: true, schema: {type: string, examples: [model.pt]}}
+      responses:
+        "200":
+          description: The file, as an attachment.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/jobs/{name}/code/diff:
+    get:
+      operationId: getCodeDiff
+      tags: [jobs]
+      summary: How a job's code differs
+      description: |
+        A masked, unified diff from the snapshot of `against`, or else from the job's commit. It takes the right to read
+        output. A job without a snapshot is a 404.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+        - {name: against, in: query, description: The UID of a job in the same namespace., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/code:
+    post:
+      operationId: findMissingCode
+      tags: [writes]
+      summary: Which parts of a snapshot are not stored yet
+      description: |
+        This and storing take the right to create TrainJobs or Experiments. A service that cannot give code to the
+        namespace's pods answers 409.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Digests"}
+      responses:
+        "200":
+          description: Those that must be sent.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/MissingDigests"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Finished"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/code/{digest}:
+    put:
+      operationId: storeCode
+      tags: [writes]
+      summary: Store one part of a snapshot
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/digest"
+        - {name: root, in: query, description: "It lists the other parts, and comes last.", schema: {type: boolean}}
+      requestBody:
+        required: true
+        content:
+          application/zstd:
+            schema: {type: string, format: binary, description: One zstd frame of at most 3 MiB.}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Finished"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /apis/trainer.kubeflow.org/v1alpha1/namespaces/{namespace}/trainjobs/{name}/code/{digest}:
+    get:
+      operationId: getOwnCode
+      tags: [jobs]
+      summary: A part of a job's snapshot, for its pods
+      security: [{podToken: []}, {token: []}]
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/digest"
+      responses:
+        "200":
+          description: The part.
+          content:
+            application/zstd:
+              schema: {type: string, format: binary}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
   /apis/trainer.kubeflow.org/v1alpha1/namespaces/{namespace}/trainjobs/{name}/status:
     post:
       operationId: reportProgress
@@ -319,7 +588,7 @@ paths:
             schema: {$ref: "#/components/schemas/Report"}
       responses:
         "200":
-          description: The report is durable. The body is the request's.
+          description: The reports are durable. The body is the request's, or for a batch only `accepted`.
           headers:
             Trainledger-Position:
               schema: {$ref: "#/components/schemas/Position"}
@@ -501,6 +770,59 @@ paths:
         "409": {$ref: "#/components/responses/Finished"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/namespaces/{namespace}/studies/{name}/manifest:
+    get:
+      operationId: getStudyManifest
+      tags: [studies]
+      summary: A study as it can be applied again
+      description: |
+        It has no status and no identity. If a value was masked, it has the annotation `trainledger/masked`, and an apply
+        refuses it until the value is put back.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
+        - $ref: "#/components/parameters/at"
+      responses:
+        "200":
+          description: The manifest.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Object"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/namespaces/{namespace}/studies/{name}/extend:
+    post:
+      operationId: extendStudy
+      tags: [writes]
+      summary: Give a study more trials
+      description: |
+        A study that ended by running all its trials goes on.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/studyUid"
+        - $ref: "#/components/parameters/studyKind"
+        - {name: trials, in: query, required: true, schema: {type: integer, minimum: 1, maximum: 1000000}}
+      responses:
+        "200":
+          description: The study's budget is raised.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Applied"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Finished"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/namespaces/{namespace}/studies/{name}/timeline:
     get:
       operationId: getStudyTimeline
@@ -650,7 +972,7 @@ paths:
         Takes TrainJob, PyTorchJob, JAXJob, OptimizationJob, Experiment, TrainingRuntime, ClusterTrainingRuntime,
         ConfigMap, Secret, PersistentVolumeClaim and
         Namespace manifests, and `List`s of them. In `spec`, only `suspend` and `runtimePatches` of an existing job may
-        change, and only the three trial counts of an Experiment.
+        change, and only the three trial counts of an Experiment or an OptimizationJob's `numTrials`.
 
         On a cluster, every object is first tried in a dry run and then applied server-side. A failure in that second
         pass leaves the objects before it applied.
@@ -922,6 +1244,9 @@ paths:
                 properties:
                   user: {type: string}
                   realm: {type: string, enum: [trainledger, kubernetes], description: Whose tokens count here.}
+                  gpus: {type: integer, description: "Locally, how many the machine has."}
+                  host: {type: string, description: "Locally, tells a client whether jobs see the same files as it does."}
+                  onDemand: {type: boolean, description: "Locally, whether a client started the service."}
         "401": {$ref: "#/components/responses/Unauthorized"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -1049,6 +1374,12 @@ components:
       name: uid
       in: query
       description: The job with this UID. A read may name an earlier job; a write fails unless it is the present one.
+      schema: {type: string}
+    digest:
+      name: digest
+      in: path
+      required: true
+      description: The first 40 hexadecimal digits of the SHA-256 of the part before compression.
       schema: {type: string}
     studyKind:
       name: kind
@@ -1249,6 +1580,10 @@ components:
         labels: {type: object, additionalProperties: {type: string}}
         runtime: {type: string, description: Empty for a batch Job.}
         submitter: {type: [string, "null"]}
+        parameters: {$ref: "#/components/schemas/Texts", description: Read from its command's arguments.}
+        code: {type: string, description: The digest of its snapshot.}
+        notes: {type: string}
+        tags: {type: array, items: {type: string}}
         managed: {type: boolean, description: False if the job is only observed.}
         phase: {$ref: "#/components/schemas/Phase"}
         reason:
@@ -1773,6 +2108,12 @@ components:
       type: object
       additionalProperties: true
       properties:
+        reports:
+          type: array
+          description: A batch, in place of the other fields. All of it is taken, in order, or none.
+          maxItems: 1000
+          items: {type: object, description: A report.}
+        accepted: {type: integer, description: "In the answer to a batch, how many it held."}
         reportId:
           type: string
           description: |
@@ -1819,6 +2160,91 @@ components:
             properties:
               name: {type: string}
               content: {type: string}
+        launch:
+          type: object
+          description: |
+            What the local jobs and studies that this creates inherit in place of the service's directory and
+            environment. It is kept in a private file, outside the log. A cluster ignores it.
+          required: [directory, environment]
+          properties:
+            directory: {type: string, description: An absolute path.}
+            environment: {$ref: "#/components/schemas/Texts"}
+            leftOut:
+              type: array
+              description: The percent-encoded paths in that directory which a snapshot lacks. They are linked.
+              items: {type: string}
+            private: {type: boolean, description: Whether jobs are kept from writing to linked directories.}
+
+    Texts: {type: object, additionalProperties: {type: string}}
+
+    Rerun:
+      type: object
+      description: What is to differ from the old job.
+      properties:
+        name: {type: string, description: "Default: the old name's stem, and five random characters."}
+        parameters: {$ref: "#/components/schemas/Texts", description: New values. A flag that is `false` is left out.}
+        arguments:
+          type: array
+          description: The same as words. Each takes the place of the command's own of its name, or goes at the end.
+          items: {type: string}
+        env: {$ref: "#/components/schemas/Texts"}
+        credentials:
+          $ref: "#/components/schemas/Texts"
+          description: Locally, new values for the inherited environment. They stay outside the log.
+        image: {type: string}
+        runtime: {type: string}
+        nodes: {type: integer, minimum: 0}
+        gpus: {type: integer, minimum: 0}
+
+    Notes:
+      type: object
+      description: What is not given stays as it is.
+      properties:
+        notes: {type: string, description: "At most 4,096 bytes."}
+        tags: {type: array, maxItems: 32, items: {type: string, minLength: 1, maxLength: 64}}
+
+    Setup:
+      type: object
+      description: Text that is not known is empty.
+      required: [command, image, runtime, nodes, resources, env, parameters, code, commit]
+      properties:
+        command: {type: array, items: {type: string}}
+        image: {type: string}
+        runtime: {type: string}
+        nodes: {type: integer}
+        resources: {$ref: "#/components/schemas/Texts"}
+        env: {$ref: "#/components/schemas/Texts", description: The variables of the job's own manifest.}
+        parameters: {$ref: "#/components/schemas/Texts"}
+        code: {type: string}
+        commit: {type: string}
+
+    Artifacts:
+      type: object
+      required: [items, truncated]
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+            required: [path, address]
+            properties:
+              path: {type: string}
+              address: {type: string, examples: ["pvc://models/train-3f2a9c01"]}
+              bytes: {type: integer, description: Only of a file that can be downloaded.}
+              modifiedAt: {$ref: "#/components/schemas/Time"}
+        truncated: {type: boolean, description: "Whether there are more than these 10,000."}
+
+    Digests:
+      type: object
+      required: [digests]
+      properties:
+        digests: {type: array, items: {type: string, pattern: "^[0-9a-f]{40}$"}}
+
+    MissingDigests:
+      type: object
+      required: [missing]
+      properties:
+        missing: {type: array, items: {type: string}}
 
     Applied:
       type: object
@@ -1837,6 +2263,7 @@ components:
               action: {type: string, enum: [created, configured, unchanged]}
         warnings: {type: array, items: {type: string}}
         dryRun: {type: boolean}
+        manifest: {$ref: "#/components/schemas/Object", description: Of a rerun's dry run.}
         position: {$ref: "#/components/schemas/Position"}
 
     RuntimeList:
@@ -1913,7 +2340,7 @@ components:
                  timer.fired, effect.done, effect.failed, study.observed, study.deleted, study.pinned, study.finished,
                  study.resumed, study.exhausted, study.timer.fired, study.effect.failed, trial.drawn, trial.observed,
                  trial.changed, trial.judged, trial.lost, trial.finished, output.erased, log.pruned, pods.listed,
-                 recovery.decided, attempt.planned, pods.abandoned, node.recorded]
+                 recovery.decided, attempt.planned, pods.abandoned, node.recorded, job.noted]
         version: {type: integer, minimum: 1}
         actor: {type: string}
         body:

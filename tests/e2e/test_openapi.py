@@ -38,7 +38,7 @@ def test_the_document_has_every_route_and_query_parameter() -> None:
 
 @pytest.mark.parametrize(("path", "method"), OPERATIONS)
 def test_every_route_refuses_other_parameters_and_methods(api: Client, path: str, method: str) -> None:
-    absent = dict.fromkeys(("name", "trial", "secret", "node"), "none")
+    absent = dict.fromkeys(("name", "trial", "secret", "node", "digest"), "none")
     target = path.format(namespace=api.namespace, kind="ConfigMap", file="index.html", **absent)
     assert "unknown parameter" in api.request(method, target, params={"surprise": 1}, status=400).json()["message"]
     assert method.upper() in api.request("PATCH", target, status=405).headers["Allow"]

@@ -54,7 +54,8 @@ spec:
       {{- end }}
       containers:
         - name: trainledger
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+          {{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) }}
+          image: {{ $image | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
@@ -123,6 +124,7 @@ spec:
             {{- end }}
             {{- end }}
             {{- if has "trainjobs" .Values.manage }}
+            - {{ printf "--own-image=%s" $image | quote }}
             {{- with .Values.ttlAfterFinished }}
             - --ttl-after-finished={{ . }}
             {{- end }}
