@@ -38,15 +38,12 @@ const FILTERS = ["search", "namespace", "tag", "study", "deleted", "until"];
 /** @typedef {{sort: string, descending: boolean}} Order */
 
 const outlineOf = memo(
-  /** @type {(jobs: Job[], tag: string, wanted: string, sort: string) => Outline} */
-  (jobs, tag, wanted, sort) => {
-    const runs = jobs.filter((job) => !tag || job.tags?.includes(tag));
-    return {
-      runs,
-      parameters: columnsOf(runs, "parameters", wanted, sort),
-      metrics: columnsOf(runs, "metrics", wanted, sort),
-    };
-  },
+  /** @type {(runs: Job[], wanted: string, sort: string) => Outline} */
+  (runs, wanted, sort) => ({
+    runs,
+    parameters: columnsOf(runs, "parameters", wanted, sort),
+    metrics: columnsOf(runs, "metrics", wanted, sort),
+  }),
 );
 
 /**
@@ -157,10 +154,7 @@ function columns(outline, order, now) {
 function bounds({ parameters, metrics }, hasOlder) {
   const hidden = parameters.shown.length < parameters.total || metrics.shown.length < metrics.total;
   return [
-    hasOlder &&
-      note(
-        `Only the newest ${count(MAX_RUNS)} runs are sorted and searched for tags. The other filters reach older ones.`,
-      ),
+    hasOlder && note(`Only the newest ${count(MAX_RUNS)} runs are listed and sorted. The filters reach older ones.`),
     hidden &&
       note(
         `The columns are ${parameters.shown.length} of ${plural(parameters.total, "parameter")} and `,
@@ -193,16 +187,16 @@ function choice(rows) {
  * @returns {Child}
  */
 export function runsView(live, query) {
-  const { search, namespace, deleted, study, tag = "", columns: wanted = "", sort = "created" } = query;
+  const { search, namespace, deleted, study, tag, columns: wanted = "", sort = "created" } = query;
   const labelSelector = study && (study === NO_STUDY ? `!${STUDY_LABEL}` : `${STUDY_LABEL}=${study}`);
-  const filters = { search, namespace, deleted, labelSelector, until: startOfDay(query.until) };
+  const filters = { search, namespace, tag, deleted, labelSelector, until: startOfDay(query.until) };
   /** @type {Result<Page<Job>>} */
   const result = live.read("runs", url(["jobs"], { ...filters, order: "newest", limit: MAX_RUNS }), {
     everyMs: POLL_MS,
   });
   const jobs = result.data?.items ?? [];
   const order = { sort, descending: query.order ? query.order === "desc" : sort === "created" };
-  const outline = outlineOf(jobs, tag, wanted, sort);
+  const outline = outlineOf(jobs, wanted, sort);
   const page = pageOf(sortedRuns(outline.runs, order, live.now), PAGE_SIZE);
   const filtered = FILTERS.some((name) => query[name]);
   const unfiltered = hrefWith(Object.fromEntries([...FILTERS, "page"].map((name) => [name, null])));
