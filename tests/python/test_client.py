@@ -352,6 +352,7 @@ def test_a_failed_study_raises(client):
 @pytest.mark.parametrize("name", ["Job", "Study", "Trial", "Progress", "Artifact"])
 def test_the_types_have_the_fields_of_the_openapi_document(name):
     schemas = yaml.safe_load((ROOT / "api/openapi.yaml").read_text())["components"]["schemas"]
+    schemas["Artifact"] = schemas["Artifacts"]["properties"]["items"]["items"]
     view = getattr(views, name)
     assert view.__required_keys__ == set(schemas[name]["required"])
     assert set(typing.get_type_hints(view)) == set(schemas[name]["properties"])

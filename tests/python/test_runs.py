@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 import pytest
 from e2e.support.manifests import FOREVER, job
-from trainledger import ApiError, Conflict, NotFound, TrainledgerError
+from trainledger import ApiError, Conflict, JobFailed, NotFound, TrainledgerError
 from trainledger.downloads import download, files_under
 
 SAVE = r"""mkdir out; printf '\377\0' > 'out/a b&ü.pt'; touch out/last "$TRAINLEDGER_OUTPUT_DIR/outline" """
@@ -81,9 +81,17 @@ def test_a_stopped_job_is_kept(client, api):
         client.stop(client.wait(client.apply(job("done", "true"))[0]))
 
 
-def test_a_deleted_job_runs_again_with_changes(client):
-    first = client.wait(client.apply(job("echoes", ["sh", "-c", 'echo "$@" $NOTE', "sh", "--lr", "0.01"]))[0])
+def test_a_deleted_job_runs_again_with_changes(client, tmp_path):
+    (tmp_path / "echo").write_text('echo "$@" $NOTE')
+    first = client.wait(client.apply(job("echoes", ["sh", str(tmp_path / "echo"), "--lr", "0.01"]))[0])
     client.delete(first)
     second = client.wait(client.rerun(first, {"lr": 0.1}, name="again", env={"NOTE": 2}))
     assert (second["name"], second["parameters"], client.logs(second)) == ("again", {"lr": "0.1"}, "--lr 0.1 2\n")
     assert client.logs(client.wait(client.rerun("echoes"))) == "--lr 0.01\n"
+
+
+def test_a_rerun_does_not_pretend_to_change_a_functions_arguments(client):
+    first = client.wait(client.train(lambda rate: rate, {"rate": 0.5}))
+    assert "parameters" not in first
+    with pytest.raises(JobFailed, match="arguments of a function cannot be changed"):
+        client.wait(client.rerun(first, {"rate": 0.1}))

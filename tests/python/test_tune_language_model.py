@@ -7,6 +7,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from datetime import datetime
 import pytest
 from e2e.support.client import Client as Checker
 from e2e.support.processes import eventually
@@ -131,7 +132,8 @@ def test_a_classifier_from_a_private_model_and_s3(service, api, client, bench, h
     ]
 
     # Both trials began at once.
-    assert max(trial["startedAt"] for trial in trials) < min(trial["finishedAt"] for trial in trials)
+    starts, ends = ([datetime.fromisoformat(trial[key]) for trial in trials] for key in ("startedAt", "finishedAt"))
+    assert max(starts) < min(ends)
     assert +s3.downloads == {"corpus/reviews/train.jsonl": 1, "corpus/reviews/validation.jsonl": 1}
     assert +hub.downloads == {name: 1 for name in hub.files if name.startswith("acme/tiny/")}
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from cluster import accounts, workload
+from cluster.kube import resource
 from cluster.waiting import eventually
 from trainledger import ApiError, Client, Unauthorized
 
@@ -47,16 +48,16 @@ def test_a_named_or_the_default_kubeconfig_is_used_and_renewed(plane, kube, name
     assert (client.jobs(), client.namespace) == ([], namespace)
 
 
-def test_a_user_with_only_a_certificate_trains(plane, kube, namespace, manage, kubelet, tmp_path):
+def test_a_user_with_only_a_certificate_trains(plane, kube, namespace, manage, kubelet, tmp_path, monkeypatch):
     manager = manage("--access-cache", "0", tls=True)
-    pair = plane.authority.client("kubernetes-admin", "system:masters")
+    name, group = accounts.unique("researcher"), "rbac.authorization.k8s.io"
+    role = {"apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin"}
+    subjects = [{"apiGroup": group, "kind": "User", "name": name}]
+    kube.create(resource("RoleBinding", name, namespace, roleRef=role, subjects=subjects))
+    pair = plane.authority.client(name)
     user = {"client-certificate": str(pair.certificate), "client-key": str(pair.key)}
-    client = Client(
-        manager.tls_url,
-        namespace=namespace,
-        kubeconfig=plane.kubeconfig(tmp_path / "kubeconfig", user),
-        certificate_authority=manager.own_authority,
-    )
+    monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig(tmp_path / "kubeconfig", user)))
+    client = Client(manager.tls_url, namespace=namespace, certificate_authority=manager.own_authority)
     eventually(lambda: admitted(client))
     job = client.wait(client.train(lambda: {"loss": 0.5}, runtime=workload.RUNTIME))
     assert job["progress"]["metrics"] == {"loss": "0.5"}

@@ -31,6 +31,8 @@ _PACKAGE = Path(__file__).parent.parent
 # A local pod does so in its own directory, since one that is stopped would litter the machine's /tmp.
 _UNPACK = """\
 import atexit, base64, os, pathlib, pickle, runpy, shutil, sys, tempfile, zlib
+if any(word.startswith("-") for word in sys.argv[2:]):
+    sys.exit("trainledger: the arguments of a function cannot be changed in a rerun")
 parent = os.getcwd() if "TRAINLEDGER_LAUNCH_DIR" in os.environ else None
 folder, owner = tempfile.mkdtemp(prefix=".trainledger-", dir=parent), os.getpid()
 atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, True))
