@@ -28,6 +28,8 @@ class Passage(NamedTuple):
 
 
 class Gate(ThreadingHTTPServer):
+    request_queue_size = 64
+
     def __init__(self, service: Service) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.service = service

@@ -1,5 +1,7 @@
 """Long names and narrow screens hide nothing."""
 
+from pathlib import Path
+
 import pytest
 from e2e.support.client import Client
 from e2e.support.manifests import job
@@ -7,6 +9,7 @@ from e2e.support.studies import Studies, experiment
 from playwright.sync_api import Page, expect
 
 from .browser import PHONE, loaded, rows, visit
+from .runs import annotate, comparison, run_all, with_arguments
 
 LONG = "bert-large-uncased-whole-word-masking-squad-0042"
 # The text of whatever lies beyond the window's edge, or is cut short.
@@ -47,6 +50,22 @@ def test_a_phone_shows_every_column_of_every_table(page: Page, api: Client) -> N
         "Pods": trial,
         "Events": f"{trial}?tab=events",
         "Usage": f"/usage?namespace={api.namespace}&by=job",
+    }.items():
+        visit(page, api.service, view)
+        expect(rows(page, table).first).to_be_visible()
+        assert hidden_text(page) == [], table
+
+
+@pytest.mark.parametrize("width", [1280, PHONE["width"]])
+def test_runs_and_their_comparison_fit(page: Page, api: Client, tmp_path: Path, width: int) -> None:
+    script = f"echo step=1 loss=1; echo > $TRAINLEDGER_OUTPUT_DIR/{LONG}.safetensors"
+    runs = run_all(api, *(with_arguments(tmp_path, LONG[:-1] + x, script, "--lr", x) for x in "12"))
+    annotate(api, runs[0]["name"], tags=["x" * 64], notes="y" * 200)
+    page.set_viewport_size({"width": width, "height": 800})
+    for table, view in {
+        "Runs": f"/runs?namespace={api.namespace}",
+        "What differs": comparison(*runs),
+        "Artifacts": f"/jobs/{api.namespace}/{runs[0]['name']}?tab=artifacts",
     }.items():
         visit(page, api.service, view)
         expect(rows(page, table).first).to_be_visible()
