@@ -17,6 +17,10 @@ namespace {
 
 constexpr const char* kUsualServer = "http://127.0.0.1:8080";
 
+std::string kept_token() {
+  return std::string(trim(system::read_file(system::state_directory() / "token").value_or("")));
+}
+
 // Whether a service is on the port that `serve` and a port-forward commonly take. Any other program there, or another
 // user's service, must not be sent this user's token, code or environment unasked.
 bool is_served_at_usual_port(bool has_own_credentials) {
@@ -27,10 +31,11 @@ bool is_served_at_usual_port(bool has_own_credentials) {
     return false;
   if (has_own_credentials) return true;
   try {
-    const std::string challenge = system::SocketClient({.url = kUsualServer, .idle_timeout = 2 * kSecond})
-                                      .send({.target = "/api/v1/session"})
-                                      .challenge;
-    return challenge == R"(Bearer realm="trainledger")" || challenge == R"(Bearer realm="kubernetes")";
+    const system::SocketClient usual({.url = kUsualServer, .idle_timeout = 2 * kSecond});
+    const std::string challenge = usual.send({.target = "/api/v1/session"}).challenge;
+    return challenge == R"(Bearer realm="kubernetes")" ||
+           (challenge == R"(Bearer realm="trainledger")" &&
+            usual.send({.target = "/api/v1/session", .token = kept_token()}).ok());
   } catch (const Error&) {
     return false;
   }
@@ -86,7 +91,7 @@ Client::Client(const Destination& destination, const ClientFlags& flags)
   if (!flags.kubeconfig.empty()) {
     token_ = kubernetes_token_();
   } else if (hold_ || is_this_machine(url_)) {
-    token_ = trim(system::read_file(system::state_directory() / "token").value_or(""));
+    token_ = kept_token();
   }
 }
 

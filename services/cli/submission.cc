@@ -53,12 +53,15 @@ std::string name_stem(const std::string& word) {
 
 // Several nodes need a framework's rendezvous, and a script says by its imports which.
 std::string default_runtime(const std::string& script, int64_t nodes) {
-  static const RE2 kImport(R"((?m)^\s*(?:import|from)\s+(jax|torch)\b)", RE2::Latin1);
-  const std::string source = nodes > 1 ? system::read_file(script, code::kMaxFileBytes).value_or("") : "";
-  std::string framework, found;
-  for (re2::StringPiece rest(source); framework != "jax" && RE2::FindAndConsume(&rest, kImport, &found);)
-    framework = found;
-  return framework.empty() ? "plain" : framework + "-distributed";
+  if (nodes == 1) return "plain";
+  const std::string source = system::read_file(script, code::kMaxFileBytes).value_or("");
+  const auto imports = [&](const char* modules) {
+    return RE2::PartialMatch(source,
+                             RE2(fmt::format(R"((?m)^\s*(?:from|import(?:.*,)?) *\b(?:{})\b)", modules), RE2::Latin1));
+  };
+  return imports("jax|flax")                                                    ? "jax-distributed"
+         : imports("torch|lightning|pytorch_lightning|transformers|accelerate") ? "torch-distributed"
+                                                                                : "plain";
 }
 
 }  // namespace

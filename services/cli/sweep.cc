@@ -56,7 +56,7 @@ Json read_space(const Argument& argument) {
   Words choices;
   std::string choice;
   for (re2::StringPiece rest(argument.value); !rest.empty() && RE2::Consume(&rest, kComma, &choice);)
-    choices.push_back(without_expansion(replace_all(choice, "\\,", ",")));
+    choices.push_back(replace_all(choice, "\\,", ","));
   if (choices.size() < 2) return nullptr;
   return {{"parameterType", "categorical"}, {"feasibleSpace", {{"list", choices}}}};
 }

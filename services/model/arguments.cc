@@ -17,10 +17,12 @@ bool is_parameter_name(std::string_view name) {
                              [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; });
 }
 
-// Those of a script of one simple command. Any other gives none, since only a shell could tell them.
+// Those of a script that only runs a Python program. Any other gives none, since only a shell could tell them.
 Words words_of_script(std::string_view script) {
   script = trim(script);
-  if (script.size() > kMaxScriptBytes || script.find_first_of("\n;|&<>`$'\"\\") != std::string_view::npos) return {};
+  if (script.size() > kMaxScriptBytes || !(contains(script, ".py ") || contains(script, "python")) ||
+      script.find_first_of("\n;|&<>`$'\"\\") != std::string_view::npos)
+    return {};
   Words words;
   for (const auto word : split(script, ' ')) {
     if (!word.empty()) words.emplace_back(word);

@@ -13,9 +13,11 @@ from pathlib import Path
 from . import accounts, workload
 from .kube import Kube, Object, path_of, resource
 from .node import Nodes
+from .paths import BINARY
 from .waiting import eventually
 
 MOUNT = "/var/run/secrets/kubeflow/trainer"
+WORK = "/trainledger/work"
 JOB_SET = "jobset.sigs.k8s.io/jobset-name"
 JOB_SET_UID = "jobset.sigs.k8s.io/jobset-uid"
 REPLICATED_JOB = "jobset.sigs.k8s.io/replicatedjob-name"
@@ -44,7 +46,7 @@ def project(kube: Kube, pod: Object, root: Path) -> dict[str, str]:
 
 @dataclass
 class Run:
-    """The first container of one pod."""
+    """The first container of one pod, after any init container of our own."""
 
     pod: Object
     process: subprocess.Popen | None = None
@@ -168,6 +170,10 @@ class Kubelet:
         if "KUBEFLOW_TRAINER_SERVER_URL" in env:
             env |= project(self.kube, run.pod, home / "reporter")
         command = container["command"] + container.get("args", [])
+        if work := self._work_directory(run.pod, home):
+            home, env = work, {name: value.replace(WORK, str(work)) for name, value in env.items()}
+            assert container.get("workingDir", WORK) == WORK
+            self._unpack_code(run.pod, work, env)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         run.process = subprocess.Popen(command, cwd=home, env=env, text=True, start_new_session=True, **pipes)
 
@@ -179,6 +185,24 @@ class Kubelet:
 
         run.reader = threading.Thread(target=relay, daemon=True)
         run.reader.start()
+
+    def _work_directory(self, pod: Object, home: Path) -> Path | None:
+        """A claim is a directory of its name."""
+        mounts = pod["spec"]["containers"][0].get("volumeMounts", [])
+        for mount in (mount for mount in mounts if mount["mountPath"] == WORK):
+            (volume,) = (volume for volume in pod["spec"]["volumes"] if volume["name"] == mount["name"])
+            claim = volume.get("persistentVolumeClaim")
+            work = self.directory / claim["claimName"] / mount["subPath"] if claim else home / "work"
+            work.mkdir(parents=True, exist_ok=True)
+            return work
+        return None
+
+    def _unpack_code(self, pod: Object, work: Path, env: dict[str, str]) -> None:
+        """Our image's entry point is the binary. It gets only its own variables, and needs its own mounts."""
+        for container in pod["spec"].get("initContainers", []):
+            assert {mount["mountPath"] for mount in container["volumeMounts"]} >= {WORK, MOUNT}
+            own = {item["name"]: env[item["name"]] for item in container["env"]}
+            subprocess.run([BINARY, *(word.replace(WORK, str(work)) for word in container["args"])], env=own, check=True)
 
     def _end(self, run: Run) -> None:
         run.kill()

@@ -18,8 +18,12 @@ def tool(name: str) -> Path:
     return (Path(found.stdout.strip()) / name).resolve(strict=True)
 
 
+def tool_environment(name: str) -> str:
+    """The bin directory of one that scripts/environment makes."""
+    return subprocess.check_output([ROOT / "scripts/environment", name], text=True).strip()
+
+
 def kubeflow_program(name: str) -> list[object]:
     """The command that runs a file of this directory with Kubeflow's clients."""
-    tools = subprocess.check_output([ROOT / "scripts/environment", "kubeflow"], text=True).strip()
     # Isolated, because modules of this directory would shadow the clients' imports.
-    return [f"{tools}/python", "-I", Path(__file__).with_name(name)]
+    return [f"{tool_environment('kubeflow')}/python", "-I", Path(__file__).with_name(name)]

@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.client import Client  # noqa: E402
+from support.folder import Folder  # noqa: E402
 from support.processes import BINARY, Cli, environment  # noqa: E402
 from support.service import Service  # noqa: E402
 from support.studies import Studies  # noqa: E402
@@ -43,6 +44,11 @@ def api(shared_service: Service) -> Iterator[Client]:
 @pytest.fixture
 def studies(api: Client) -> Studies:
     return Studies(api)
+
+
+@pytest.fixture
+def folder(api: Client, tmp_path: Path) -> Folder:
+    return Folder(api, tmp_path / "project")
 
 
 @pytest.fixture

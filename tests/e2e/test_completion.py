@@ -4,8 +4,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.processes import Cli
+from support.client import Client
+from support.manifests import job
+from support.processes import BINARY, Cli
+from support.studies import Studies, experiment
 
+ASK = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _trainledger; echo "${COMPREPLY[@]}"'
 CASES = [
     ("de", ["delete", "describe"]),
     ("serve --retain", ["--retain-for", "--retain-size"]),
@@ -32,8 +36,17 @@ def output(*command: object) -> list[str]:
 
 @pytest.mark.parametrize(("typed", "offered"), [*CASES, ("apply -f ", [])])
 def test_bash(cli: Cli, tmp_path: Path, typed: str, offered: list[str]) -> None:
-    ask = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _trainledger; echo "${COMPREPLY[@]}"'
-    assert output("bash", "-c", ask, script(cli, "bash", tmp_path), "trainledger", *typed.split(" ")) == offered
+    # `false` stands for the program, so no service is asked for names.
+    assert output("bash", "-c", ASK, script(cli, "bash", tmp_path), "false", *typed.split(" ")) == offered
+
+
+def test_bash_offers_the_names_of_jobs_and_studies(api: Client, studies: Studies, tmp_path: Path) -> None:
+    api.run(job("train-a", "true"))
+    api.delete("train-a")
+    studies.run(experiment(trials=1))
+    words = [script(api.service.cli, "bash", tmp_path), BINARY, "rerun", "-n", api.namespace, "t"]
+    offered = subprocess.check_output(["bash", "-c", ASK, *words], text=True, env=api.service.cli.env).split()
+    assert sorted(offered) == ["train-a", "tune", studies.trials()[0]["name"]]
 
 
 def test_another_shell_is_refused(cli: Cli) -> None:

@@ -119,7 +119,7 @@ def test_one_failed_job_exits_1_with_its_last_output(cli: Cli, tmp_path: Path) -
     output = cli("run", "-f", file, status=1).stdout
     for expected in ("good: Succeeded", "bad: Failed", "exit code 3", "no such shard"):
         assert expected in output
-    (store,) = (tmp_path / "state/trainledger/runs").glob("*.db")
+    store = tmp_path / "state/trainledger/ledger.db"
     assert [view["phase"] for view in recorded_jobs(cli, store)] == ["Succeeded", "Failed"]
 
 

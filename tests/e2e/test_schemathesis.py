@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support.folder import Folder
 from support.manifests import FOREVER, job
 from support.openapi import SPEC
 from support.processes import ROOT, lines_of
@@ -30,8 +31,12 @@ def populate(service: Service) -> dict[str, list[dict[str, str]]]:
     studies.run(experiment("echo loss=$x; [ $x != 2 ]", **in_order(1, 2, "nan", 3), name="done", shape=batch_job))
     api.apply(optimization_job(f"echo loss=$x; {FOREVER}", trials=4, parallel=2, pruner="median"))
     studies.running(2)
+    folder = Folder(api, service.directory / "project")
+    folder.write({"train.py": "open('model.pt', 'w').write('weights')"})
+    folder("run", "--name", "script", "train.py")
     return {
         "jobs": [{"namespace": api.namespace, "name": view["name"]} for view in api.jobs()],
+        "scripts": [{"namespace": api.namespace, "name": "script", "digest": api.job("script")["code"]}],
         "studies": [
             {"namespace": api.namespace, "name": name, "trial": trial["name"]}
             for name in ("done", "tune")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support.client import Client
 from support.manifests import FOREVER, env, replicated_job, runtime, secret, until_exists
-from support.processes import eventually, is_alive, lines_of
+from support.processes import eventually, is_alive, lines_of, moment
 from support.studies import (
     KINDS,
     Build,
@@ -104,11 +104,20 @@ def test_a_higher_budget_resumes_an_experiment(api: Client, studies: Studies) ->
     assert last_condition(studies) == ("Succeeded", "True", "ExperimentMaxTrialsReached")
 
 
-@pytest.mark.parametrize(("policy", "goal"), [("Never", -1), ("LongRunning", 2)])
-def test_other_endings_are_final(api: Client, studies: Studies, policy: str, goal: int) -> None:
-    options = {"spec": {"resumePolicy": policy}, "objective": {"goal": goal}}
+@pytest.mark.parametrize("build", [experiment, optimization_job])
+def test_a_finished_study_takes_more_trials_unplanned(api: Client, studies: Studies, build: Build) -> None:
+    uid, before = studies.run(build(trials=2))["uid"], studies.trials()
+    api.cli("extend", "tune", "--trials", 3)
+    study = eventually(studies.get, lambda study: (study["phase"], study["counts"]["succeeded"]) == ("Succeeded", 5))
+    assert (study["uid"], studies.trials()[:2]) == (uid, before)
+    assert "5/5 finished" in api.cli("wait", "tune").stdout
+    assert "Objective:" in api.cli("describe", "tune").stdout
+
+
+def test_a_study_that_reached_its_goal_takes_no_more(api: Client, studies: Studies) -> None:
+    options = {"spec": {"resumePolicy": "LongRunning"}, "objective": {"goal": 2}}
     studies.run(experiment(**options))
-    assert "resumePolicy" in api.apply(experiment(trials=3, **options), status=422)["message"]
+    assert "running all its trials" in api.apply(experiment(trials=3, **options), status=422)["message"]
 
 
 def test_parallelism_can_change_and_no_trial_is_cut_short(api: Client, studies: Studies, tmp_path: Path) -> None:
@@ -122,8 +131,8 @@ def test_parallelism_can_change_and_no_trial_is_cut_short(api: Client, studies: 
     assert studies.ended()["counts"]["succeeded"] == 5
     trials = studies.trials()
     assert column(trials, "runs") == [1] * 5
-    assert max(column(trials[:3], "finishedAt")) <= trials[3]["createdAt"]
-    assert trials[3]["finishedAt"] <= trials[4]["createdAt"]
+    assert max(map(moment, column(trials[:3], "finishedAt"))) <= moment(trials[3]["createdAt"])
+    assert moment(trials[3]["finishedAt"]) <= moment(trials[4]["createdAt"])
 
 
 @pytest.mark.parametrize(

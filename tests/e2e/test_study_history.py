@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.client import has_ended
 from support.manifests import Manifest
-from support.processes import Cli, eventually
+from support.processes import Cli, eventually, moment
 from support.service import Service
 from support.studies import Studies, choices, column, csv_rows, experiment, in_order, optimization_job, span, values_of
 
@@ -55,7 +55,7 @@ def test_a_deleted_study_keeps_its_trials_curves_and_output(studies: Studies) ->
     assert (trials[1]["phase"], trials[1]["reason"]) == ("Failed", "Error")
     for trial in trials:
         assert studies.get(f"/trials/{trial['name']}") == trial
-        assert trial["createdAt"] <= trial["startedAt"] <= trial["finishedAt"]
+        assert moment(trial["createdAt"]) <= moment(trial["startedAt"]) <= moment(trial["finishedAt"])
         assert trial["durationSeconds"] >= 0
         assert len(studies.api.curve(trial["name"], "loss", uid=trial["job"])) == 20
         assert studies.api.logs(trial["name"], uid=trial["job"]).count("\n") == 20

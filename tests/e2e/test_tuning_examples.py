@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from support.processes import Cli, eventually, lines_of, tools
+from support.processes import Cli, eventually, lines_of, moment, tools
 from support.service import Service
 from support.studies import Studies, column
 
@@ -41,8 +41,8 @@ def test_example(cli: Cli, serve: Callable[..., Service], tmp_path: Path, exampl
     )
     assert (study["phase"], len(trials)) == ("Succeeded", 8)
     assert set(column(trials, "phase")) == {"Succeeded", "Pruned"}
-    at_once = [sum(other["startedAt"] <= one["startedAt"] < other["finishedAt"] for other in trials) for one in trials]
-    assert max(at_once) == 2
+    spans = [(moment(trial["startedAt"]), moment(trial["finishedAt"])) for trial in trials]
+    assert max(sum(began <= start < ended for began, ended in spans) for start, _ in spans) == 2, trials
 
     best = study["best"]
     assert best["name"] in output

@@ -3,6 +3,7 @@
 #include "services/local/directory.h"
 #include "services/local/output.h"
 #include "services/local/rewriter.h"
+#include "services/model/arguments.h"
 #include "services/render/render.h"
 #include "tests/support/fixtures.h"
 
@@ -24,7 +25,7 @@ TEST(Rewriter, ChangesHostsPortsAndMountsAndNothingThatOnlyLooksLikeThem) {
 }
 
 TEST(Variables, ExpandAsInKubernetes) {
-  EXPECT_EQ(local::expand_variables("$(A) $$(A) $(B) $A $$ $(", {{"A", "$(A)x"}}), "$(A)x $(A) $(B) $A $ $(");
+  EXPECT_EQ(expand_variables("$(A) $$(A) $(B) $A $$ $(", {{"A", "$(A)x"}}), "$(A)x $(A) $(B) $A $ $(");
 }
 
 TEST(Output, HoldsBackAPartialLineAndDropsTheOldest) {

@@ -20,11 +20,13 @@ def before_call(context: Any, case: Any, kwargs: Any) -> None:
     dice = zlib.crc32(ascii((case.path_parameters, case.query)).encode())
     if "namespace" not in (case.path_parameters or {}) or dice % 8 == 0:
         return
-    known = NAMES["studies" if "/studies/" in case.path else "jobs"]
+    has_files = "/code/" in case.path or "/artifact" in case.path
+    known = NAMES["studies" if "/studies/" in case.path else "scripts" if has_files else "jobs"]
     chosen = known[dice // 8 % len(known)]
     case.path_parameters.update({key: value for key, value in chosen.items() if key in case.path_parameters})
     if isinstance(case.query, dict) and dice % 8 > 1:
         case.query.pop("uid", None)
+        case.query.pop("against", None)
 
 
 @schemathesis.hook

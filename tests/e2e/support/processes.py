@@ -5,6 +5,7 @@ import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +26,11 @@ def eventually(look: Callable[[], T], holds: Callable[[T], object] = bool) -> T:
         assert time.monotonic() < deadline, f"still waiting after {PATIENCE} s; last seen: {seen!r:.4000}"
         time.sleep(0.05)
     return seen
+
+
+def moment(written: str) -> datetime:
+    """A time on a whole second has no fraction, so as text it would sort after the rest of that second."""
+    return datetime.fromisoformat(written)
 
 
 def environment(state_home: Path, **variables: str) -> dict[str, str]:
@@ -65,8 +71,9 @@ def read_until(descriptor: int, text: str) -> str:
 class Cli:
     """The binary, in one environment."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
+    def __init__(self, env: Mapping[str, str], directory: Path = ROOT) -> None:
         self.env = dict(env)
+        self.directory = directory
 
     def __call__(
         self, *arguments: object, status: int = 0, stdin: str = "", **variables: str
@@ -78,7 +85,7 @@ class Cli:
             capture_output=True,
             text=True,
             env=self.env | variables,
-            cwd=ROOT,
+            cwd=self.directory,
             timeout=2 * PATIENCE,
         )
         assert done.returncode == status, f"{arguments} exited {done.returncode}\n{done.stdout[-4000:]}\n{done.stderr}"
@@ -92,5 +99,5 @@ class Cli:
             stderr=stderr,
             text=True,
             env=self.env | variables,
-            cwd=ROOT,
+            cwd=self.directory,
         )
