@@ -128,8 +128,9 @@ def tab_to(target: Locator) -> None:
     # What loads later may move the controls.
     loaded(target.page)
     stops = target.page.locator("a[href], button, input, select, textarea, [tabindex]").count()
+    element = target.element_handle()
     for _ in range(2 * stops):
-        if target.evaluate("element => element === document.activeElement"):
+        if element.evaluate("element => element === document.activeElement"):
             return
         target.page.keyboard.press("Tab")
     raise AssertionError(f"Tab does not reach {target}")

@@ -1,6 +1,7 @@
 """The table of runs."""
 
 import re
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -56,8 +57,8 @@ def test_numbers_sort_as_numbers_and_what_is_missing_comes_last(page: Page, api:
 def test_trials_are_runs_and_filters_keep_what_is_chosen(page: Page, api: Client, tmp_path: Path) -> None:
     run_all(api, job("baseline", "true"), job("ablation", "true"))
     annotate(api, "baseline", tags=["paper", "to keep"])
-    (tmp_path / "trial.sh").write_text("echo loss=$2")
-    template = train_job(["sh", str(tmp_path / "trial.sh"), "--x", "${trialParameters.x}"])
+    (tmp_path / "trial.py").write_text("import sys; print('loss=' + sys.argv[2])")
+    template = train_job([sys.executable, str(tmp_path / "trial.py"), "--x", "${trialParameters.x}"])
     Studies(api).run(experiment(template, **in_order(3, 5)))
     trials = [trial["name"] for trial in Studies(api).trials()][::-1]
 
