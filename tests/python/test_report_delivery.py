@@ -136,7 +136,7 @@ def test_a_full_queue_prints_its_oldest_while_the_service_is_away(receiver, star
         reporting.posting._post_one = lambda report: reporting.posting._post('{"reports": []}')
         train(100)
         reporting.posting._post_one = real
-        print("trained")
+        sys.stdout.write("trained\\n")  # In one piece, since the thread may be printing.
     """)
     output = "".join(iter(process.stdout.readline, "trained\n"))
     receiver.batch_status = None
