@@ -165,7 +165,9 @@ def main() -> None:
             )
             # What MLflow's own page asks its server for, here with no server in between.
             there = time_reading(
-                "MLflow", lambda: len(store.get_metric_history_bulk_interval(ids, "loss", CHART_POINTS, None, None)), least
+                "MLflow",
+                lambda: len(store.get_metric_history_bulk_interval(ids, "loss", CHART_POINTS, None, None)),
+                least,
             )
             print(f"| {flags.runs} curves of {flags.points:,} points | trainledger | MLflow |")
             row("The first read", "ms", here[0], [there[0]])

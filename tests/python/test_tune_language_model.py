@@ -5,9 +5,9 @@ import json
 import os
 import re
 import subprocess
+from datetime import datetime
 from pathlib import Path
 
-from datetime import datetime
 import pytest
 from e2e.support.client import Client as Checker
 from e2e.support.processes import eventually
