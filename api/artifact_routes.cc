@@ -1,4 +1,5 @@
 #include "api/routes.h"
+#include "services/render/work_directory.h"
 #include "services/system/http_client.h"
 
 namespace trainledger::api {
@@ -6,10 +7,21 @@ namespace {
 
 constexpr size_t kMaxArtifacts = 10'000;
 
+// Where the log says that the job has put its results.
+std::vector<engine::Artifact> recorded_addresses(const reduce::Job& job) {
+  std::vector<engine::Artifact> found;
+  if (std::string address = job.job_set.is_null() ? "" : render::output_address(tree_of(job.job_set)); !address.empty())
+    found.push_back({"output", std::move(address)});
+  if (const auto checkpoint = job.work.newest_checkpoint()) found.push_back({"checkpoint", checkpoint->path});
+  return found;
+}
+
 }  // namespace
 
 Response list_artifacts(const Call& call) {
-  auto artifacts = call.backing.platform.artifacts(call.load(call.find_job()), kMaxArtifacts + 1);
+  const reduce::Job job = call.load(call.find_job());
+  auto artifacts = call.backing.platform.artifacts(job, kMaxArtifacts + 1);
+  if (artifacts.empty()) artifacts = recorded_addresses(job);
   const bool truncated = artifacts.size() > kMaxArtifacts;
   if (truncated) artifacts.pop_back();
   Json items = Json::array();

@@ -23,7 +23,8 @@ struct CompareFlags : ClientFlags {
 
   void add_to(CLI::App& app) {
     add_client(app);
-    app.add_option("name", names, "Two or more jobs or trials; a study stands for its best trial")->required();
+    app.add_option("name", names, "Jobs or trials; a study stands for its best trial, or by itself for its best two")
+        ->required();
     add_output(app, output);
   }
 };
@@ -119,15 +120,30 @@ void print_comparison(const Json& runs) {
   }
 }
 
-int compare(const CompareFlags& flags) {
-  if (flags.names.size() < 2 || flags.names.size() > kMostCompared)
-    throw Error(Code::kBadRequest, fmt::format("give the names of 2 to {} jobs", kMostCompared));
-  const Client client(flags);
+// A study by itself stands for its best two trials.
+Json runs_named(const Client& client, const CompareFlags& flags) {
   Json runs = Json::array();
   for (const std::string& word : flags.names) {
     const Names named = read_names({word});
-    runs.push_back(client.run_named(JobName::named(named.kind, flags.namespace_or_default(), named.names.front())));
-    Json& run = runs.back();
+    const JobName name = JobName::named(named.kind, flags.namespace_or_default(), named.names.front());
+    if (flags.names.size() > 1) {
+      runs.push_back(client.run_named(name));
+    } else if (const JobName study = JobName::of(client.view_of(name)); study.is_study()) {
+      const Json best = client.get(study.path("/trials", {{"sort", "objective"}, {"limit", "2"}}));
+      for (const Json& trial : field(best, "items"))
+        runs.push_back(client.get(JobName::named(kAnyJob, study.ns, text(trial["name"]), text(trial["job"])).path()));
+    }
+  }
+  return runs;
+}
+
+int compare(const CompareFlags& flags) {
+  const Client client(flags);
+  Json runs = flags.names.size() <= kMostCompared ? runs_named(client, flags) : Json();
+  if (runs.size() < 2)
+    throw Error(Code::kBadRequest,
+                fmt::format("give the names of 2 to {} jobs, or of one study with two trials or more", kMostCompared));
+  for (Json& run : runs) {
     run["setup"] = client.get(JobName::of(run).path("/setup"));
     run["codeDiff"] = code_difference(client, runs.front(), run);
   }

@@ -123,6 +123,8 @@ class Follower {
     const bool succeeded = view["phase"] == "Succeeded" && !(is_study && view["best"].is_null());
     if (!how_.with_output || is_study) {
       print((is_study ? final_table(client_, view) : "") + outcome_line(view) + describe_failure(client_, view));
+      flush_results();
+      if (how_.with_output && succeeded) tell_of_artifacts(client_, client_.run_named(JobName::of(view)));
       return succeeded ? kDone : kFailed;
     }
     const std::string& hint = text(field(view, "failure", "hint"));

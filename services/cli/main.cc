@@ -15,7 +15,7 @@ namespace trainledger::cli {
 namespace {
 
 int execute(int argc, char** argv) {
-  CLI::App app{"An event-sourced control plane for Kubeflow training", "trainledger"};
+  CLI::App app{"Runs, remembers and tunes training jobs, on this machine or on Kubernetes", "trainledger"};
   app.set_version_flag("--version", "trainledger " TRAINLEDGER_VERSION);
   app.require_subcommand(1);
   app.footer(R"(Examples:

@@ -35,8 +35,9 @@ int rerun(const RerunFlags& flags) {
   const server::StopSignals signals;
   const Client client(flags);
   const Names named = read_names({flags.program.words.front()});
-  const JobName earlier = JobName::of(
-      client.run_named(JobName::named(named.kind, flags.namespace_or_default(), named.names.front(), flags.uid)));
+  const Json view =
+      client.run_named(JobName::named(named.kind, flags.namespace_or_default(), named.names.front(), flags.uid));
+  const JobName earlier = JobName::of(view);
   const Json request = request_for(client, flags);
   if (!flags.given.name.empty() && !flags.dry_run)
     free_name(client, JobName::named(earlier.kind, earlier.ns, flags.given.name));
@@ -45,7 +46,7 @@ int rerun(const RerunFlags& flags) {
   if (flags.dry_run) return print_manifest(answer["manifest"]);
   const JobName name = JobName::of(answer["items"].at(0));
   if (flags.detach) return print_names({name});
-  tell("started " + name.name + ", like " + earlier.name);
+  tell("started " + name.name + (view.contains("code") ? ", with the code of " : ", like ") + earlier.name);
   return follow(client, {name}, signals, {.with_output = true});
 }
 

@@ -65,7 +65,8 @@ struct ServeFlags {
     app.add_option("--advertise", options.listeners.advertise,
                    "The URL or IP address at which other replicas reach this one; default: that of --listen");
     app.add_option("--retain-for", options.retain_for,
-                   "Prune deleted jobs and studies this long after their last event; default: never");
+                   "Prune deleted jobs and studies this long after their last event; default: never")
+        ->envname("TRAINLEDGER_RETAIN_FOR");
     app.add_option("--retain-size", options.retain_size,
                    "Prune the oldest deleted ones while the store uses more than this, such as 20Gi");
     add_running(app, options);

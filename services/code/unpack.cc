@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <ranges>
 #include <thread>
 
 #include "services/code/archive.h"
@@ -31,27 +32,44 @@ constexpr std::chrono::milliseconds kFetchPause{500};
   throw Error(Code::kUnavailable, fmt::format("cannot unpack {}: {}", shorten(to_utf8(path), 200), why));
 }
 
-bool write_link(const File& root, const Entry& entry) {
-  const system::Path path(entry.path), target(entry.content);
-  if (target.empty() || target.is_absolute() || *(path.parent_path() / target).lexically_normal().begin() == "..")
-    cannot_unpack(entry.path, "it is a link that leaves the folder");
-  const File parent = path.has_parent_path()
-                          ? system::open_beneath(root, path.parent_path().native(), O_DIRECTORY | O_CREAT)
-                          : File(::dup(root.get()));
-  return parent && (::symlinkat(target.c_str(), parent.get(), path.filename().c_str()) == 0 || errno == EEXIST);
-}
+// Entries come a directory at a time, so the last one is kept open.
+class EntryWriter {
+ public:
+  explicit EntryWriter(const File& root) : root_(root) {}
 
-bool write_entry(const File& root, const Entry& entry) {
-  if (entry.type == Entry::Type::kLink) return write_link(root, entry);
-  if (entry.type == Entry::Type::kDirectory) return bool{system::open_beneath(root, entry.path, O_DIRECTORY | O_CREAT)};
-  const File file = system::open_beneath(
-      root, entry.path, O_WRONLY | (entry.type == Entry::Type::kContinuation ? O_APPEND : O_CREAT | O_TRUNC),
-      entry.type == Entry::Type::kProgram ? 0777 : 0666);
-  const std::array<timespec, 2> times = {timespec{0, UTIME_OMIT}, timespec{kUnpackedAt / kSecond, 0}};
-  if (!file || !file.write(entry.content)) return false;
-  ::futimens(file.get(), times.data());
-  return true;
-}
+  // The cause of a failure is left in errno.
+  bool write(const Entry& entry) {
+    const size_t slash = entry.path.rfind('/');
+    const std::string name(entry.path.substr(slash + 1));
+    const File& parent = slash == std::string_view::npos ? root_ : directory(entry.path.substr(0, slash));
+    if (!parent) return false;
+    if (entry.type == Entry::Type::kDirectory) return bool{system::open_beneath(parent, name, O_DIRECTORY | O_CREAT)};
+    if (entry.type == Entry::Type::kLink) {
+      const system::Path target(entry.content);
+      if (target.empty() || target.is_absolute() ||
+          *(system::Path(entry.path).parent_path() / target).lexically_normal().begin() == "..")
+        cannot_unpack(entry.path, "it is a link that leaves the folder");
+      return ::symlinkat(target.c_str(), parent.get(), name.c_str()) == 0 || errno == EEXIST;
+    }
+    const File file = system::open_beneath(
+        parent, name, O_WRONLY | (entry.type == Entry::Type::kContinuation ? O_APPEND : O_CREAT | O_TRUNC),
+        entry.type == Entry::Type::kProgram ? 0777 : 0666);
+    if (!file || !file.write(entry.content)) return false;
+    const std::array<timespec, 2> times = {timespec{0, UTIME_OMIT}, timespec{kUnpackedAt / kSecond, 0}};
+    ::futimens(file.get(), times.data());
+    return true;
+  }
+
+ private:
+  const File& directory(std::string_view path) {
+    if (path != open_path_) open_ = system::open_beneath(root_, open_path_ = path, O_DIRECTORY | O_CREAT);
+    return open_;
+  }
+
+  const File& root_;
+  std::string open_path_;
+  File open_;
+};
 
 }  // namespace
 
@@ -84,6 +102,7 @@ void unpack(const std::string& digest, const PartSource& source, const system::P
 
   std::string paths(1, '\0');
   size_t bytes = 0, count = 0;
+  EntryWriter writer(root);
   for (const std::string& part : root_in(expanded(source(digest), digest)).pieces) {
     const std::string piece = expanded(source(part), part);
     for (const Entry& entry : entries_in(piece)) {
@@ -91,7 +110,7 @@ void unpack(const std::string& digest, const PartSource& source, const system::P
       if (entry.type != Entry::Type::kContinuation) paths.append(entry.path).append(1, '\0');
       if (bytes > kMaxSnapshotBytes || (entry.type != Entry::Type::kContinuation && ++count > kMaxEntries))
         cannot_unpack(entry.path, "the snapshot is larger than any may be");
-      if (entry.path != kListName && !write_entry(root, entry)) cannot_unpack(entry.path, std::strerror(errno));
+      if (entry.path != kListName && !writer.write(entry)) cannot_unpack(entry.path, std::strerror(errno));
     }
   }
   if (finish) finish();
@@ -106,6 +125,21 @@ UnpackedFiles::UnpackedFiles(const system::Path& directory) {
 
 bool UnpackedFiles::has(const std::string& path, Millis modified_at) const {
   return path == kListName || (modified_at == kUnpackedAt && paths_.contains(path));
+}
+
+void remove_unpacked(const system::Path& directory) {
+  const std::string list = system::read_file(directory / kListName).value_or("");
+  const File root(directory, O_RDONLY | O_DIRECTORY);
+  // What a directory holds is listed after it. One that the job has written to is not empty, and stays.
+  for (const auto paths = split(list, '\0'); const system::Path path : std::views::reverse(paths)) {
+    const File parent = path.has_parent_path() ? system::open_beneath(root, path.parent_path().native(), O_DIRECTORY)
+                                               : File(::dup(root.get()));
+    struct stat status{};
+    if (::fstatat(parent.get(), path.filename().c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+    if (S_ISDIR(status.st_mode) || status.st_mtim.tv_sec * kSecond == kUnpackedAt)
+      ::unlinkat(parent.get(), path.filename().c_str(), S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
+  }
+  ::unlinkat(root.get(), kListName, 0);
 }
 
 }  // namespace trainledger::code

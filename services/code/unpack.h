@@ -19,6 +19,9 @@ PartSource parts_from_service(const std::string& report_url, const std::string& 
 void unpack(const std::string& digest, const PartSource& source, const system::Path& directory,
             const std::function<void()>& finish = nullptr);
 
+// Frees the room of the files that are still as they were unpacked. The store has them.
+void remove_unpacked(const system::Path& directory);
+
 // Tells what was unpacked into a directory from what its job has written since.
 class UnpackedFiles {
  public:

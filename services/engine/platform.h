@@ -97,7 +97,7 @@ class Platform {
   virtual std::optional<OutputChunk> read_output(const Caller& caller, const OutputRequest& request) = 0;
   virtual Millis output_poll_interval() const = 0;
 
-  // At most `limit`.
+  // The files that are kept here, up to `limit`.
   virtual std::vector<Artifact> artifacts(const reduce::Job& job, size_t limit) = 0;
   // Gives the next bytes at each call, and none at the end. Throws NotFound.
   virtual std::function<std::string()> open_artifact(const reduce::Job& job, const std::string& path) = 0;

@@ -10,7 +10,6 @@
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
 #include "services/render/render.h"
-#include "services/render/work_directory.h"
 #include "services/system/crypto.h"
 
 namespace trainledger::kubernetes {
@@ -280,14 +279,6 @@ void ClusterPlatform::authorize_code(const engine::Caller& caller, const std::st
                 fmt::format("a folder's code cannot reach pods in namespace {}: for that the service must manage "
                             "TrainJobs there, with --own-image",
                             ns));
-}
-
-std::vector<engine::Artifact> ClusterPlatform::artifacts(const reduce::Job& job, size_t /*limit*/) {
-  std::vector<engine::Artifact> found;
-  if (std::string address = job.job_set.is_null() ? "" : render::output_address(tree_of(job.job_set)); !address.empty())
-    found.push_back({"output", std::move(address)});
-  if (const auto checkpoint = job.work.newest_checkpoint()) found.push_back({"checkpoint", checkpoint->path});
-  return found;
 }
 
 // Whoever may cordon it.

@@ -40,7 +40,7 @@ class ClusterPlatform final : public engine::Platform {
   std::optional<engine::OutputChunk> read_output(const engine::Caller& caller,
                                                  const engine::OutputRequest& request) override;
   Millis output_poll_interval() const override { return kSecond; }
-  std::vector<engine::Artifact> artifacts(const reduce::Job& job, size_t limit) override;
+  std::vector<engine::Artifact> artifacts(const reduce::Job& /*job*/, size_t /*limit*/) override { return {}; }
   std::function<std::string()> open_artifact(const reduce::Job& /*job*/, const std::string& /*path*/) override {
     throw Error(Code::kNotFound, "on a cluster only the addresses of artifacts are kept; fetch the files from there");
   }

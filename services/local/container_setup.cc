@@ -139,6 +139,7 @@ Json code_of(const ContainerContext& context) {
           {"authority", context.machine.authority_file},
           {"folder", field(context.launcher, "directory")},
           {"leftOut", field(context.launcher, "leftOut")},
+          {"isAlone", context.record.pod.containers.size() == 1},
           {"private", flag(field(context.launcher, "private"))}};
 }
 

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "services/code/unpack.h"
 #include "services/codec/codec.h"
 #include "services/engine/clock.h"
 #include "services/json/json.h"
@@ -215,6 +216,9 @@ int supervise() {
     } else {
       if (!launch["code"].is_null()) make_working_copy(launch["code"], text(launch["cwd"]));
       Supervisor(launch).run(exit);
+      // A job that failed or was stopped may go on, or be looked into.
+      if (exit.code == 0 && flag(field(launch, "code", "isAlone")) && !std::filesystem::exists(text(launch["stop"])))
+        code::remove_unpacked(text(launch["cwd"]));
     }
   } catch (const std::exception& error) {
     signal_descendants(SIGKILL);

@@ -30,6 +30,11 @@ Words words_of_script(std::string_view script) {
   return words;
 }
 
+void add_parameter(const std::string& name, std::string_view value, StringMap& parameters) {
+  if (value.size() <= kMaxParameterBytes && parameters.size() < kMaxParameters)
+    parameters[name] = looks_secret(name) ? kMask : mask_text(value);
+}
+
 }  // namespace
 
 std::vector<Argument> arguments_in(const Words& words, size_t from) {
@@ -86,11 +91,27 @@ StringMap parameters_in(const ContainerSpec& container) {
   }
   if (is_shell_script(words)) words = words_of_script(words[2]);
   StringMap parameters;
-  for (const Argument& argument : arguments_of_command(words)) {
-    if (argument.value.size() <= kMaxParameterBytes && parameters.size() < kMaxParameters)
-      parameters[argument.name] = looks_secret(argument.name) ? kMask : mask_text(argument.value);
-  }
+  for (const Argument& argument : arguments_of_command(words)) add_parameter(argument.name, argument.value, parameters);
   return parameters;
+}
+
+std::string lines_of_assignment(const StringMap& assignment) {
+  std::vector<std::string> lines;
+  for (const auto& [name, value] : assignment) {
+    if (value.size() <= kMaxParameterBytes && !contains(name, "=") && !contains(name + value, "\n"))
+      lines.push_back(name + "=" + value);
+  }
+  return join(lines, "\n");
+}
+
+void add_assignment(std::string_view lines, StringMap& parameters) {
+  const auto plain = [](std::string_view name) { return replace_all(replace_all(lower(name), "-", ""), "_", ""); };
+  for (const auto line : split(lines, '\n')) {
+    const std::string_view name = line.substr(0, line.find('='));
+    if (name.size() < line.size() &&
+        std::ranges::none_of(parameters, [&](const auto& own) { return plain(own.first) == plain(name); }))
+      add_parameter(std::string(name), line.substr(name.size() + 1), parameters);
+  }
 }
 
 Words with_value(const Words& words, const Argument& argument, const std::string& value) {

@@ -29,6 +29,11 @@ bool is_shell_script(const Words& command);
 // Masked, and without what is too long to be a setting.
 StringMap parameters_in(const ContainerSpec& container);
 
+// A trial's values reach its program in any way, so its job notes them, as lines of NAME=VALUE.
+std::string lines_of_assignment(const StringMap& assignment);
+// Adds those that the command does not have under much the same name.
+void add_assignment(std::string_view lines, StringMap& parameters);
+
 // The words of `argument`, which is one of those in `words`, with another value. A flag that is "false" has none.
 Words with_value(const Words& words, const Argument& argument, const std::string& value);
 // Each argument of `overrides` takes the place of the command's own of that name, or else goes at the end.

@@ -77,6 +77,7 @@ inline constexpr const char* kCodeLabel = "trainledger/code";
 inline constexpr const char* kCommitAnnotation = "trainledger/commit";
 inline constexpr const char* kRerunAnnotation = "trainledger/rerun-of";
 inline constexpr const char* kOutputClaimAnnotation = "trainledger/output-claim";
+inline constexpr const char* kAssignmentAnnotation = "trainledger/assignment";
 inline constexpr const char* kMaskedAnnotation = "trainledger/masked";
 inline constexpr const char* kOutputVariable = "TRAINLEDGER_OUTPUT_DIR";
 inline constexpr const char* kAttemptVariable = "TRAINLEDGER_ATTEMPT";

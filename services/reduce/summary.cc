@@ -134,7 +134,9 @@ std::optional<RecoverySummary> recovery_summary(const Job& job) {
 
 StringMap parameters_of(const Job& job) {
   const ContainerSpec* main = main_container(job);
-  return main != nullptr ? parameters_in(*main) : StringMap();
+  StringMap parameters = main != nullptr ? parameters_in(*main) : StringMap();
+  add_assignment(job.object.annotation(names::kAssignmentAnnotation), parameters);
+  return parameters;
 }
 
 }  // namespace

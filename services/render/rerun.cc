@@ -76,7 +76,8 @@ Json manifest_of(const Json& object) {
   Json manifest = pick(object, {"apiVersion", "kind", "spec"});
   Json& metadata = manifest["metadata"] =
       pick(field(object, "metadata"), {"name", "namespace", "labels", "annotations"});
-  erase_keys(metadata, "annotations", {names::kLastApplied, names::kStoppedAnnotation, names::kMeasureAnnotation});
+  erase_keys(metadata, "annotations",
+             {names::kLastApplied, names::kStoppedAnnotation, names::kMeasureAnnotation, names::kAssignmentAnnotation});
   return manifest;
 }
 

@@ -4,6 +4,7 @@
 
 #include "services/codec/codec.h"
 #include "services/kinds/manifests.h"
+#include "services/model/arguments.h"
 #include "services/model/recovery_options.h"
 #include "services/model/strings.h"
 #include "services/render/merge.h"
@@ -91,6 +92,7 @@ Json trial_job(const Json& study, const StudySpec& spec, const std::string& name
     for (const auto& [key, value] : labels) metadata["labels"].emplace(key, value);
     metadata["labels"][names::kStudyLabel] = uid_of(study);
     metadata["annotations"][names::kMeasureAnnotation] = codec::encode(spec.measure);
+    metadata["annotations"][names::kAssignmentAnnotation] = lines_of_assignment(assignment);
     for (const char* key : kRecoveryAnnotations) {
       if (const std::string& value = annotation_of(study, key); !value.empty())
         metadata["annotations"].emplace(key, value);

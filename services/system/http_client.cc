@@ -46,6 +46,7 @@ http::client::http_client_config configuration(const HttpOptions& options) {
   http::client::http_client_config config;
   config.set_max_redirects(0);  // A redirect would take the token along.
   config.set_timeout(std::chrono::milliseconds(options.idle_timeout));
+  if (options.url.starts_with("http:") && options.ca.empty()) return config;  // Starting OpenSSL takes a while.
   ssl::context trial(ssl::context::tls_client);
   configure_tls(options, trial);  // A bad certificate is reported now, and not on one of the library's threads.
   config.set_ssl_context_callback([options](ssl::context& context) { configure_tls(options, context); });

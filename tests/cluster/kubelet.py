@@ -202,7 +202,9 @@ class Kubelet:
         for container in pod["spec"].get("initContainers", []):
             assert {mount["mountPath"] for mount in container["volumeMounts"]} >= {WORK, MOUNT}
             own = {item["name"]: env[item["name"]] for item in container["env"]}
-            subprocess.run([BINARY, *(word.replace(WORK, str(work)) for word in container["args"])], env=own, check=True)
+            subprocess.run(
+                [BINARY, *(word.replace(WORK, str(work)) for word in container["args"])], env=own, check=True
+            )
 
     def _end(self, run: Run) -> None:
         run.kill()

@@ -15,9 +15,13 @@ from .paths import BINARY
 from .waiting import eventually
 
 
-def run_cli(home: Path, *arguments: object, env: dict[str, str] | None = None, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+def run_cli(
+    home: Path, *arguments: object, env: dict[str, str] | None = None, cwd: Path | None = None
+) -> subprocess.CompletedProcess[str]:
     command = [BINARY, *map(str, arguments)]
-    return subprocess.run(command, env=environment(home, env), cwd=cwd, capture_output=True, text=True, timeout=120, check=False)
+    return subprocess.run(
+        command, env=environment(home, env), cwd=cwd, capture_output=True, text=True, timeout=120, check=False
+    )
 
 
 def environment(home: Path, extra: dict[str, str] | None) -> dict[str, str]:

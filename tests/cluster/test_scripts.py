@@ -60,7 +60,9 @@ def test_a_folder_is_run_swept_compared_and_rerun(kube, namespace, manage, kubel
     (unpacker,) = kubelet.runs()[0].pod["spec"]["initContainers"]
     assert unpacker["image"] == IMAGE
 
-    command("sweep", "--name", "tune", "--output-claim", "models", "train.py", "--depth", "4,8", "--minimize", "val_loss")
+    command(
+        "sweep", "--name", "tune", "--output-claim", "models", "train.py", "--depth", "4,8", "--minimize", "val_loss"
+    )
     (folder / "model.py").write_text("loss = lambda depth: 0\n")
     command("run", "--name", "edited", "train.py", "--depth", 8)
     assert "+loss = lambda depth: 0" in command("compare", "tune", "edited").stdout
@@ -108,7 +110,9 @@ def test_each_action_takes_the_callers_own_rights(kube, namespace, manage, kubel
         assert [answer.status_code for answer in answers] == expected, [answer.text for answer in answers]
     manager.wait_job(namespace, "held", reason="Stopped", notes="mine")
     assert manager.request("POST", job + "/resume", writer.token).ok
-    assert "trainledger/stopped" not in kube.get(resource("TrainJob", "held", namespace))["metadata"].get("annotations", {})
+    assert "trainledger/stopped" not in kube.get(resource("TrainJob", "held", namespace))["metadata"].get(
+        "annotations", {}
+    )
 
 
 def test_a_service_that_cannot_deliver_code_says_so(kube, namespace, manage, folder):
@@ -121,7 +125,9 @@ def test_a_service_that_cannot_deliver_code_says_so(kube, namespace, manage, fol
 def test_a_user_with_only_a_certificate_gets_no_more_than_its_rights(plane, kube, namespace, manage, kubelet, folder):
     manager, user = manage("--own-image", IMAGE, tls=True), accounts.new_user(kube, {})
     pair = plane.authority.client(user.username)
-    kubeconfig = plane.kubeconfig(folder.parent / "config", {"client-certificate": str(pair.certificate), "client-key": str(pair.key)})
+    kubeconfig = plane.kubeconfig(
+        folder.parent / "config", {"client-certificate": str(pair.certificate), "client-key": str(pair.key)}
+    )
     command = commands_of(manager, folder, namespace, KUBECONFIG=str(kubeconfig))
     assert "kubectl create token" in command("get", "jobs", status=1).stderr
 

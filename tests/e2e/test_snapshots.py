@@ -26,7 +26,12 @@ def stored_parts(service: Service) -> int:
 
 def uncompressed_frame(content: bytes) -> bytes:
     """A zstd frame of one raw block."""
-    return b"\x28\xb5\x2f\xfd\xa0" + len(content).to_bytes(4, "little") + (len(content) << 3 | 1).to_bytes(3, "little") + content
+    return (
+        b"\x28\xb5\x2f\xfd\xa0"
+        + len(content).to_bytes(4, "little")
+        + (len(content) << 3 | 1).to_bytes(3, "little")
+        + content
+    )
 
 
 def store_part(api: Client, content: bytes, status: int = 200, **query: str) -> str:
@@ -36,7 +41,9 @@ def store_part(api: Client, content: bytes, status: int = 200, **query: str) -> 
     return digest
 
 
-@pytest.mark.parametrize("ignore", ["*.log\n/out/\n!keep.log\n", "\ufeff*.log\r\n/out/\r\n!keep.log"], ids=["plain", "windows"])
+@pytest.mark.parametrize(
+    "ignore", ["*.log\n/out/\n!keep.log\n", "\ufeff*.log\r\n/out/\r\n!keep.log"], ids=["plain", "windows"]
+)
 def test_ignored_files_and_credentials_are_only_linked(folder: Folder, ignore: str) -> None:
     kept = ["a.py", "keep.log", "src/out/b.py", "src/tokenizer.json", "src/env/c.py", "src/.gitignore"]
     linked = ["run.log", "src/own", ".env", "src/.env.local", "deploy.pem", "src/secrets.yaml"]
@@ -101,7 +108,9 @@ def test_a_folder_past_the_limit_is_refused_with_the_culprit(api: Client, folder
         (b"f 9 short\0x", "cut short"),
     ],
 )
-def test_no_snapshot_writes_outside_its_directory(api: Client, shared_service: Service, entries: bytes, message: str) -> None:
+def test_no_snapshot_writes_outside_its_directory(
+    api: Client, shared_service: Service, entries: bytes, message: str
+) -> None:
     piece = store_part(api, entries.replace(b"OUTSIDE", bytes(shared_service.directory)))
     root = store_part(api, json.dumps({"pieces": [piece]}).encode(), root="true")
     assert message in json.dumps(api.run(job("odd", "true", labels={"trainledger/code": root}), phase="Failed"))
@@ -127,13 +136,23 @@ def test_a_run_writes_to_ignored_directories_and_a_rerun_does_not(folder: Folder
     assert folder("rerun", "run", "--n", "2", "--name", "rerun").stdout.startswith("kept\n")
 
     assert folder.artifacts("run") == {"notes.log": "0\n1\n", "code.txt": "0\n1\n"}
-    assert folder.artifacts("rerun") == {"notes.log": "0\n2\n", "code.txt": "0\n2\n", "out/new": "2\n", "out/old": "2\n"}
+    assert folder.artifacts("rerun") == {
+        "notes.log": "0\n2\n",
+        "code.txt": "0\n2\n",
+        "out/new": "2\n",
+        "out/old": "2\n",
+    }
+    # Only a job's own files take up room once it has succeeded.
+    work = Path(folder.api.get(folder.api.path("run", "/artifacts"))["items"][0]["address"]).parent
+    assert sorted(path.name for path in work.iterdir()) == ["code.txt", "notes.log", "out"]
     now = [(folder.path / name).read_text() for name in ("out/new", "out/old", "notes.log", "code.txt")]
     assert now == ["1\n", "1\n", "0\n", "0\n"]
 
 
 def test_artifacts_are_downloaded_and_nothing_else_is(api: Client, folder: Folder, tmp_path: Path) -> None:
-    script = "mkdir -p best; head -c 3000000 /dev/urandom >'best/a b'; touch empty; ln -s / root; ln -s /etc/passwd link"
+    script = (
+        "mkdir -p best; head -c 3000000 /dev/urandom >'best/a b'; touch empty; ln -s / root; ln -s /etc/passwd link"
+    )
     folder("run", "--name", "files", "--", "sh", "-c", script)
     api.delete("files")
     listed = json.loads(folder("artifacts", "files", "-o", "json").stdout)["items"]

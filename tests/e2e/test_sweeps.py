@@ -28,6 +28,8 @@ def test_a_sweep_and_its_best_trial(api: Client, studies: Studies, folder: Folde
     assert trials[0]["name"] in done.stdout.splitlines()[-1]
     assert (folder.path / "model.pt").read_text() == "the user's"
 
+    assert folder("compare", "tune").stdout.split()[:2] == [trial["name"] for trial in trials[:2]]
+
     folder.write({"model.py": "raise SystemExit(3)"})
     folder("rerun", "tune", "--name", "best")
     assert (folder.artifacts("best"), api.job("best")["study"]) == (folder.artifacts(trials[0]["name"]), None)
@@ -86,7 +88,9 @@ def devices_of(api: Client, name: str, rank: int = 0) -> str:
     return eventually(lambda: api.logs(name, rank=rank)).strip()
 
 
-def test_four_trials_take_the_four_gpus_that_the_caller_sees(api: Client, studies: Studies, folder: Folder, tmp_path: Path) -> None:
+def test_four_trials_take_the_four_gpus_that_the_caller_sees(
+    api: Client, studies: Studies, folder: Folder, tmp_path: Path
+) -> None:
     folder.write({"hold.sh": f'echo "[$CUDA_VISIBLE_DEVICES]"; {until_exists(tmp_path / "gate")}; echo loss=$2'})
     words = ("--name", "tune", "--detach", "hold.sh", "--x", "1,2,3,4,5", "--minimize", "loss")
     folder("sweep", *words, CUDA_VISIBLE_DEVICES="2,3,5,GPU-ab")
@@ -98,7 +102,9 @@ def test_four_trials_take_the_four_gpus_that_the_caller_sees(api: Client, studie
 def test_jobs_wait_their_turn_for_gpus_across_a_restart(serve: Callable[..., Service]) -> None:
     service = serve("--gpus", 4, CUDA_VISIBLE_DEVICES="0,1,2,3,4")
     api = service.api
-    assert not any("GPU" in warning for warning in api.apply(on_gpus("one", 1), on_gpus("pair", 1, numNodes=2))["warnings"])
+    assert not any(
+        "GPU" in warning for warning in api.apply(on_gpus("one", 1), on_gpus("pair", 1, numNodes=2))["warnings"]
+    )
     assert [devices_of(api, *pod) for pod in (("one", 0), ("pair", 0), ("pair", 1))] == ["[0]", "[1]", "[2]"]
     service.restart()
 

@@ -34,6 +34,12 @@ TEST(Arguments, TakeTheirVariablesAndHideSecrets) {
             (StringMap{{"lr", "0.5"}, {"api-key", "***"}, {"x", "***"}, {"db", "postgresql://u:***@h/d"}}));
 }
 
+TEST(Arguments, GainATrialsOtherValues) {
+  StringMap known = {{"learning-rate", "0.1"}};
+  add_assignment(lines_of_assignment({{"learning_rate", "0.1"}, {"width", "a=b"}, {"text", "two\nlines"}}), known);
+  EXPECT_EQ(known, (StringMap{{"learning-rate", "0.1"}, {"width", "a=b"}}));
+}
+
 TEST(Arguments, AreOverriddenInPlaceAndInTheirOwnForm) {
   const Words command = {"python", "train.py", "--lr", "1", "data/", "n=1", "--amp", "--layers", "1", "2"};
   EXPECT_EQ(
