@@ -67,7 +67,7 @@ Response get_own_code(const Call& call) {
   const auto jobs = call.backing.store.jobs({.uid = uid, .ns = ns, .name = name, .newest_first = true, .limit = 1});
   if (jobs.empty() || !call.backing.store.has_code(ns, digest, snapshot_of(jobs.front())))
     throw Error(Code::kNotFound, fmt::format("job {}/{} has no such snapshot stored", ns, name));
-  return {.body = stored_parts(call.backing.store, ns)(digest), .content_type = "application/zstd"};
+  return {.body = stored_parts(call.backing.store, ns)(digest), .content_type = "application/octet-stream"};
 }
 
 Response get_code_diff(const Call& call) {

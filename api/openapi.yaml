@@ -22,8 +22,8 @@ info:
     A request from another `Origin` is refused. Values with secret-looking names are served as `***`.
 
     Errors are Kubernetes `Status` objects. An unknown query parameter is a 400. Headers may take 16 KiB (431) and
-    bodies 64 KiB (413), or 1 MiB for reports, or 4 MiB for an apply, a snapshot's part or an admission hook. Every GET
-    route also answers HEAD.
+    bodies 64 KiB (413), or 1 MiB for a batch of reports, or 4 MiB for an apply, a snapshot's part or an admission hook.
+    Every GET route also answers HEAD.
   license:
     name: Apache-2.0
     identifier: Apache-2.0
@@ -539,7 +539,7 @@ paths:
       requestBody:
         required: true
         content:
-          application/zstd:
+          application/octet-stream:
             schema: {type: string, format: binary, description: One zstd frame of at most 3 MiB.}
       responses:
         "200": {$ref: "#/components/responses/Written"}
@@ -564,7 +564,7 @@ paths:
         "200":
           description: The part.
           content:
-            application/zstd:
+            application/octet-stream:
               schema: {type: string, format: binary}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -2169,6 +2169,14 @@ components:
           properties:
             directory: {type: string, description: An absolute path.}
             environment: {$ref: "#/components/schemas/Texts"}
+            limits:
+              type: object
+              description: Those of the caller's process.
+              properties:
+                umask: {type: integer}
+                niceness: {type: integer}
+                openFiles: {type: integer}
+                cpus: {type: array, items: {type: integer}}
             leftOut:
               type: array
               description: The percent-encoded paths in that directory which a snapshot lacks. They are linked.

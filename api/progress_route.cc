@@ -87,6 +87,8 @@ Response report_progress(const Call& call) {
     throw Error(Code::kInvalid, error.what());
   }
   const bool is_batch = body.contains("reports");
+  if (!is_batch && call.request.body.size() > kSmallBodyBytes)
+    throw Error(Code::kTooLarge, fmt::format("one report may take {} KiB", kSmallBodyBytes >> 10U));
   if (is_batch && (!body["reports"].is_array() || body["reports"].size() > kMaxBatch))
     throw Error(FieldErrors{{"reports", fmt::format("must be a list of at most {} reports", kMaxBatch)}});
   std::vector<ProgressReported> reports;

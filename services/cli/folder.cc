@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "services/system/process_limits.h"
+
 namespace trainledger::cli {
 namespace {
 
@@ -36,7 +38,7 @@ void upload(const Client& client, const std::string& ns, const code::Snapshot& s
     client.send({.method = "PUT",
                  .target = route + "/" + text(digest) + (is_root ? "?root=true" : ""),
                  .body = code::compressed(is_root ? snapshot.root : snapshot.parts.at(text(digest))),
-                 .content_type = "application/zstd"});
+                 .content_type = "application/octet-stream"});
   }
 }
 
@@ -58,7 +60,9 @@ std::optional<code::Snapshot> upload_named_code(const Client& client, const std:
 }
 
 Json launch_here(const std::optional<code::Snapshot>& snapshot) {
-  Json launch = {{"directory", std::filesystem::current_path()}, {"environment", system::environment()}};
+  Json launch = {{"directory", std::filesystem::current_path()},
+                 {"environment", system::environment()},
+                 {"limits", system::own_process_limits()}};
   launch["environment"]["PATH"] = search_path();
   // A file's name need not be text.
   for (size_t i = 0; snapshot && i < snapshot->left_out.size(); ++i)

@@ -132,7 +132,7 @@ void let_service_on_demand_stop(const server::StoreOptions& store) {
   for (Millis waited = 0;; waited += 50) {
     const auto running = server::presence_of(store);
     if (!running || !running->on_demand) return;
-    if (waited > 2 * kIdleChecks * kIdleCheck)
+    if (waited > kIdleCheck * kIdleChecks * 2)
       throw Error(Code::kConflict, fmt::format("the store {} is in use by a service at {}, which was started on demand "
                                                "and stops once it has no jobs or clients",
                                                store.display_name(), running->url));

@@ -21,9 +21,7 @@ constexpr size_t kMaxNameStem = 24;
 std::string path_in_folder(const std::string& word) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(word, error)) return "";
-  const system::Path whole = std::filesystem::absolute(word);
-  const std::string within = (std::filesystem::canonical(whole.parent_path()) / whole.filename())
-                                 .lexically_relative(std::filesystem::current_path());
+  const std::string within = std::filesystem::canonical(word).lexically_relative(std::filesystem::current_path());
   return system::is_plain_relative(within) ? within : "";
 }
 
@@ -56,12 +54,12 @@ std::string default_runtime(const std::string& script, int64_t nodes) {
   if (nodes == 1) return "plain";
   const std::string source = system::read_file(script, code::kMaxFileBytes).value_or("");
   const auto imports = [&](const char* modules) {
-    return RE2::PartialMatch(source,
-                             RE2(fmt::format(R"((?m)^\s*(?:from|import(?:.*,)?) *\b(?:{})\b)", modules), RE2::Latin1));
+    return RE2::PartialMatch(
+        source, RE2(fmt::format(R"((?m)^[^#\n]*\b(?:from|import(?:.*,)?) *\b(?:{})\b)", modules), RE2::Latin1));
   };
-  return imports("jax|flax")                                                    ? "jax-distributed"
-         : imports("torch|lightning|pytorch_lightning|transformers|accelerate") ? "torch-distributed"
-                                                                                : "plain";
+  return imports("jax|flax")                                                              ? "jax-distributed"
+         : imports("torch|lightning|pytorch_lightning|transformers|accelerate|deepspeed") ? "torch-distributed"
+                                                                                          : "plain";
 }
 
 }  // namespace
@@ -116,6 +114,8 @@ Submission::Submission(const ScriptFlags& flags) : flags_(flags), script_(script
 // Of a name, the namespace's own comes first. One that cannot be seen from here is left to the service.
 Json Submission::runtime() const {
   const std::string name = or_else(flags_.given.runtime, default_runtime(script_, flags_.given.nodes.value_or(1)));
+  if (name == "plain" && flags_.given.runtime.empty() && flags_.given.nodes > 1)
+    tell("warning: no framework was recognised, so the nodes run apart from one another; name one with --runtime");
   render::Runtimes known = render::builtin_runtimes();
   if (client_ && name != "plain") {
     const Json listed =

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 
 #include "services/code/archive.h"
 #include "services/code/git.h"

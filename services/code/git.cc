@@ -3,6 +3,7 @@
 #include <git2.h>
 
 #include "services/model/error.h"
+#include "services/model/strings.h"
 #include "services/system/crypto.h"
 
 namespace trainledger::code {
@@ -28,6 +29,20 @@ std::string text_in(const std::shared_ptr<git_patch>& patch) {
   std::string text(buffer.ptr, buffer.size);
   git_buf_dispose(&buffer);
   return text;
+}
+
+// libgit2 drops a plain "!name" unless it undoes a rule of the same file, where git lets it undo those above too.
+bool is_taken_back(const system::Path& top, const system::Path& path, bool is_directory) {
+  for (system::Path above = path.parent_path(); !above.empty(); above = above.parent_path()) {
+    const std::string rules = system::read_file(top / above / ".gitignore").value_or(""),
+                      within = path.lexically_relative(above);
+    for (std::string_view rule : split(rules, '\n')) {
+      rule = trim(rule);
+      if (is_directory && rule.ends_with('/')) rule.remove_suffix(1);
+      if (rule == "!" + within || rule == "!/" + within || rule == "!" + path.filename().native()) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -62,7 +77,7 @@ bool Checkout::ignores(const std::string& path, bool is_directory) const {
     return false;
   int ignored = 0;
   if (git_ignore_path_is_ignored(&ignored, repository_.get(), whole.c_str()) != 0) raise_git_error();
-  return ignored != 0;
+  return ignored != 0 && !is_taken_back(git_repository_workdir(repository_.get()), whole, is_directory);
 }
 
 std::string Checkout::commit() const {

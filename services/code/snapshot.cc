@@ -22,11 +22,14 @@ constexpr size_t kMaxDiffBytes = size_t{1} << 20U;
 // Whether it, or a directory above it, has a name under which credentials are commonly kept.
 bool holds_credentials(const std::string& path) {
   static const RE2 kName(
-      R"((?i)(^|/)(\.env([.\-_][^/]*|rc)?|[^/]*\.(env|pem|key|p12|pfx|jks|keytab|kubeconfig|tfstate|tfvars)|)"
-      R"(id_(rsa|dsa|ecdsa|ed25519)[^/]*|\.(ssh|aws|azure|kube|docker|gnupg|config|huggingface|netrc|pgpass|pypirc|)"
-      R"(npmrc|s3cfg|boto|git-credentials|secrets|\w+_history)|kubeconfig|kaggle\.json|\.?(hf_)?token(\.txt)?$|)"
-      R"(([^/]*[-_.])?(secrets?|credentials?|service[-_]account)\.(json|ya?ml|toml|txt|ini)|)"
-      R"(client_secret[^/]*\.json)(/|$))",
+      // With what an editor or a backup adds around it.
+      R"((?i)(^|/)[.#]*()"
+      R"([^/]*\.env(rc|[^a-z/][^/]*)?|[^/]*\.(pem|key|p12|pfx|jks|keytab|kubeconfig|tfstate|tfvars)|)"
+      R"(id_(rsa|dsa|ecdsa|ed25519)[^/]*|[._]netrc|\.(ssh|aws|azure|kube|docker|gnupg|config|huggingface|pgpass|pypirc|)"
+      R"(npmrc|s3cfg|boto|git-credentials|\w+_history)|kubeconfig|kaggle\.json|secrets|)"
+      R"(([^/]*[-_.])?(api[-_]?key|token|password)(\.txt)?$|client_secret[^/]*\.json|)"
+      R"(([^/]*[-_.])?(secrets?|credentials?|service[-_]account)\.(json|ya?ml|toml|txt|ini))"
+      R"()([~#]|\.(bak|old|orig|sw.))?(/|$))",
       RE2::Latin1);
   return RE2::PartialMatch(path, kName);
 }
@@ -78,10 +81,15 @@ class Walker {
     if (error) return leave_out(directory, "cannot be read: " + error.message());
     if (!directory.empty()) add({Entry::Type::kDirectory, directory});
     std::ranges::sort(names);
+    // A submodule, or any other repository, has rules of its own.
+    std::optional<Checkout> inner;
+    if (!directory.empty() && std::ranges::binary_search(names, ".git")) inner.emplace(folder_ / directory);
+    const auto outer = inner ? std::exchange(rules_, {&*inner, directory.size() + 1}) : rules_;
     for (const std::string& name : names) {
       // Not linked locally either: git would see every file as changed, and Python would take stale bytecode.
       if (name != ".git" && name != "__pycache__") visit(directory.empty() ? name : directory + "/" + name);
     }
+    rules_ = outer;
   }
 
   void visit(const std::string& path) {
@@ -89,10 +97,14 @@ class Walker {
     struct stat status{};
     if (::lstat(whole.c_str(), &status) != 0) return;
     const bool is_directory = S_ISDIR(status.st_mode);
+    std::error_code unreadable;
     if (script_ != path && !script_.starts_with(path + "/")) {
       if (is_directory && whole == state_) return;
-      if (checkout_.ignores(path, is_directory) || (is_directory && is_tool_directory(whole))) return leave_out(path);
-      if (holds_credentials(path)) return leave_out(path, "may hold credentials");
+      if (rules_.checkout->ignores(path.substr(rules_.start), is_directory) ||
+          (is_directory && is_tool_directory(whole)))
+        return leave_out(path);
+      if (holds_credentials(whole.filename()) && !fs::exists(whole / "__init__.py", unreadable))
+        return leave_out(path, "may hold credentials");
     }
     if (is_directory) return walk(path);
     if (S_ISLNK(status.st_mode)) return add_link(path);
@@ -137,6 +149,10 @@ class Walker {
   fs::path state_ = fs::weakly_canonical(system::state_directory());
   std::string script_;
   Checkout checkout_;
+  struct {
+    const Checkout* checkout;
+    size_t start;  // Of the part of a path that is within it.
+  } rules_{&checkout_, 0};
   PieceWriter writer_;
   Snapshot snapshot_;
   std::map<std::string, std::pair<size_t, size_t>> sizes_;  // Bytes and entries, by the folder's own entries.

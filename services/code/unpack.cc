@@ -21,7 +21,7 @@ namespace {
 
 using system::File;
 
-// The paths that were unpacked, each with a NUL after it, and one more NUL once all is done.
+// A NUL, then "TIME PATH" and a NUL for each file that was placed, and one more NUL once all is done.
 constexpr const char* kListName = ".trainledger-unpacked";
 // Every file is given this time, the first day of 2000, so one that has another was written to.
 constexpr Millis kUnpackedAt = 946'684'800 * kSecond;
@@ -71,6 +71,16 @@ class EntryWriter {
   File open_;
 };
 
+Placed placed_in(const system::Path& directory) {
+  Placed placed;
+  const std::string list = system::read_file(directory / kListName).value_or("");
+  for (const auto line : split(list, '\0')) {
+    if (const size_t space = line.find(' '); space != std::string_view::npos)
+      placed.emplace(line.substr(space + 1), parse_integer(line.substr(0, space)).value_or(0));
+  }
+  return placed;
+}
+
 }  // namespace
 
 PartSource parts_from_service(const std::string& report_url, const std::string& token, const std::string& authority) {
@@ -92,7 +102,7 @@ PartSource parts_from_service(const std::string& report_url, const std::string& 
 }
 
 void unpack(const std::string& digest, const PartSource& source, const system::Path& directory,
-            const std::function<void()>& finish) {
+            const std::function<void(Placed&)>& finish) {
   const File root(directory, O_RDONLY | O_DIRECTORY);
   const File list = root ? system::open_beneath(root, kListName, O_RDWR | O_CREAT, 0666) : File();
   if (!list) cannot_unpack("into " + directory.string(), std::strerror(errno));
@@ -100,43 +110,44 @@ void unpack(const std::string& digest, const PartSource& source, const system::P
   ::flock(list.get(), LOCK_EX);
   if (list.read(SIZE_MAX).value_or("").ends_with(std::string_view("\0\0", 2))) return;
 
-  std::string paths(1, '\0');
+  Placed placed;
   size_t bytes = 0, count = 0;
   EntryWriter writer(root);
   for (const std::string& part : root_in(expanded(source(digest), digest)).pieces) {
     const std::string piece = expanded(source(part), part);
     for (const Entry& entry : entries_in(piece)) {
       bytes += entry.content.size();
-      if (entry.type != Entry::Type::kContinuation) paths.append(entry.path).append(1, '\0');
+      placed.emplace(entry.path, kUnpackedAt);
       if (bytes > kMaxSnapshotBytes || (entry.type != Entry::Type::kContinuation && ++count > kMaxEntries))
         cannot_unpack(entry.path, "the snapshot is larger than any may be");
       if (entry.path != kListName && !writer.write(entry)) cannot_unpack(entry.path, std::strerror(errno));
     }
   }
-  if (finish) finish();
+  if (finish) finish(placed);
+  std::string paths(1, '\0');
+  for (const auto& [path, time] : placed) paths.append(fmt::format("{} {}", time, path)).append(1, '\0');
   if (::ftruncate(list.get(), 0) != 0 || ::lseek(list.get(), 0, SEEK_SET) != 0 || !list.write(paths + '\0'))
     cannot_unpack("into " + directory.string(), std::strerror(errno));
 }
 
-UnpackedFiles::UnpackedFiles(const system::Path& directory) {
-  const std::string list = system::read_file(directory / kListName).value_or("");
-  for (const auto path : split(list, '\0')) paths_.emplace(path);
-}
+UnpackedFiles::UnpackedFiles(const system::Path& directory) : placed_(placed_in(directory)) {}
 
 bool UnpackedFiles::has(const std::string& path, Millis modified_at) const {
-  return path == kListName || (modified_at == kUnpackedAt && paths_.contains(path));
+  const auto found = placed_.find(path);
+  return found != placed_.end() && found->second == modified_at;
 }
 
 void remove_unpacked(const system::Path& directory) {
-  const std::string list = system::read_file(directory / kListName).value_or("");
+  const Placed placed = placed_in(directory);
   const File root(directory, O_RDONLY | O_DIRECTORY);
   // What a directory holds is listed after it. One that the job has written to is not empty, and stays.
-  for (const auto paths = split(list, '\0'); const system::Path path : std::views::reverse(paths)) {
+  for (const auto& [name, time] : std::views::reverse(placed)) {
+    const system::Path path = name;
     const File parent = path.has_parent_path() ? system::open_beneath(root, path.parent_path().native(), O_DIRECTORY)
                                                : File(::dup(root.get()));
     struct stat status{};
     if (::fstatat(parent.get(), path.filename().c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    if (S_ISDIR(status.st_mode) || status.st_mtim.tv_sec * kSecond == kUnpackedAt)
+    if (S_ISDIR(status.st_mode) || system::modified_at(status) == time)
       ::unlinkat(parent.get(), path.filename().c_str(), S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0);
   }
   ::unlinkat(root.get(), kListName, 0);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <set>
+#include <map>
 
 #include "services/system/files.h"
 #include "services/system/http_client.h"
@@ -14,12 +14,15 @@ using PartSource = std::function<std::string(const std::string& digest)>;
 // A job's own snapshot, from the service that takes its reports at `report_url`. A short outage is waited out.
 PartSource parts_from_service(const std::string& report_url, const std::string& token, const std::string& authority);
 
+// The time of its last change, by path, of each file that a job finds in its directory at the start.
+using Placed = std::map<std::string, Millis>;
+
 // Writes a snapshot into a directory, and then calls `finish`; unless both were done there before. It follows no link,
 // so nothing is written elsewhere.
 void unpack(const std::string& digest, const PartSource& source, const system::Path& directory,
-            const std::function<void()>& finish = nullptr);
+            const std::function<void(Placed&)>& finish = nullptr);
 
-// Frees the room of the files that are still as they were unpacked. The store has them.
+// Frees the room of the files that are still as they were unpacked.
 void remove_unpacked(const system::Path& directory);
 
 // Tells what was unpacked into a directory from what its job has written since.
@@ -29,7 +32,7 @@ class UnpackedFiles {
   bool has(const std::string& path, Millis modified_at) const;
 
  private:
-  std::set<std::string> paths_;
+  Placed placed_;
 };
 
 }  // namespace trainledger::code

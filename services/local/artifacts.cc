@@ -32,10 +32,6 @@ std::vector<Place> places_of(const Directory& directory, const reduce::Job& job)
   return places;
 }
 
-Millis modified_at(const struct stat& status) {
-  return status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec / 1'000'000;
-}
-
 }  // namespace
 
 std::vector<engine::Artifact> artifacts_of(const Directory& directory, const reduce::Job& job, size_t limit) {
@@ -50,10 +46,10 @@ std::vector<engine::Artifact> artifacts_of(const Directory& directory, const red
       if (name == "__pycache__" || name.starts_with(".trainledger-")) {
         next.disable_recursion_pending();
       } else if (struct stat status{}; ::lstat(next->path().c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-                                       !unpacked.has(path, modified_at(status))) {
+                                       !unpacked.has(path, system::modified_at(status))) {
         // A name that is not text cannot be asked for, so it is listed without a size.
         const auto bytes = to_utf8(path) == path ? std::optional<int64_t>(status.st_size) : std::nullopt;
-        found.emplace(prefix + path, engine::Artifact{prefix + path, next->path(), bytes, modified_at(status)});
+        found.emplace(prefix + path, engine::Artifact{prefix + path, next->path(), bytes, system::modified_at(status)});
       }
     }
   }

@@ -220,6 +220,7 @@ Launch prepare_launch(const ContainerContext& context) {
 
   launch.working_directory =
       rewriter.rewrite(expand_variables(text(field(context.container, "workingDir")), launch.environment));
+  launch.limits = field(context.launcher, "limits");
   launch.code = code_of(context);
   const bool has_own_directory = !launch.code.is_null() || !std::filesystem::is_directory(launch.working_directory);
   system::make_private_directory(context.machine.directory.results(context.job.uid));

@@ -39,8 +39,7 @@ void EventFiles::search(const Path& root) {
       } else if (struct stat status{};
                  contains(name, "tfevents") && files_.size() < kMostFiles && !files_.contains(entry->path()) &&
                  ::stat(entry->path().c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-                 status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec / 1'000'000 >= since_ - kFileClockLag &&
-                 is_ours_(entry->path())) {
+                 system::modified_at(status) >= since_ - kFileClockLag && is_ours_(entry->path())) {
         files_[entry->path()].may_be_older = search_at_ == decltype(search_at_)();
       }
     }

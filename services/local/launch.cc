@@ -45,6 +45,7 @@ std::string encode(const Launch& what) {
                  {"ownDirectories", what.own_directories},
                  {"sharedDirectories", what.shared_directories},
                  {"scalars", what.scalars_directory},
+                 {"limits", what.limits},
                  {"code", what.code}},
                 bytes);
   return bytes;

@@ -129,7 +129,8 @@ std::map<std::string, Placement> schedule(const std::vector<const reduce::Job*>&
     const bool oversized = demand > budget_millis;
     const bool fits = oversized ? idle : used + demand <= budget_millis;
     if (fits && !reserved && (!someone_waits || demand == 0)) {
-      if (!(verdicts[job->uid] = gpus.place(*job, /*is_holder=*/false)).why_not.empty()) continue;
+      verdicts[job->uid] = gpus.place(*job, /*is_holder=*/false);
+      if (!verdicts[job->uid].why_not.empty()) continue;
       used += demand;
       idle = false;
     } else {

@@ -24,6 +24,8 @@
 #include "services/local/scalar_copier.h"
 #include "services/local/working_copy.h"
 #include "services/model/embedded.h"
+#include "services/preload/linked_folder.h"
+#include "services/system/process_limits.h"
 
 namespace trainledger::local {
 namespace {
@@ -50,6 +52,7 @@ std::pair<File, File> make_pipe() {
   ::dup2(File("/dev/null", O_RDONLY).get(), STDIN_FILENO);
   ::dup2(output.get(), STDOUT_FILENO);
   ::dup2(output.get(), STDERR_FILENO);
+  system::adopt_process_limits(launch["limits"]);
   ::clearenv();
   for (const auto& [name, value] : string_map(launch["environment"])) ::setenv(name.c_str(), value.c_str(), 1);
 
@@ -76,10 +79,10 @@ class Supervisor {
   explicit Supervisor(Json launch)
       : launch_(std::move(launch)),
         writer_(text(launch_["output"]), flag(launch_["isSampled"]) ? kUnreadSegments : kOutputSegments) {
-    if (flag(launch_["usesTorch"])) preload(loopback_library());
-    if (!field(launch_, "code", "leftOut").empty()) preload(copy_on_write_library());
+    if (flag(launch_["usesTorch"])) add_preloaded(loopback_library());
+    if (field(launch_, "code", "folder").is_string()) stand_in_for_folder();
     if (flag(launch_["watchesForHangs"])) hang_watch_.emplace(text(launch_["run"]));
-    if (flag(launch_["usesJax"]) || hang_watch_) {
+    if (flag(launch_["usesJax"]) || hang_watch_ || field(launch_, "code", "folder").is_string()) {
       const Path site = std::filesystem::absolute(text(launch_["run"])) / "site";
       system::write_private_file(site / "sitecustomize.py", embedded::site_customization().front().content);
       Json& path = launch_["environment"]["PYTHONPATH"];
@@ -131,10 +134,23 @@ class Supervisor {
   }
 
  private:
-  void preload(const std::string& library) {
+  void add_preloaded(const std::string& library) {
     if (library.empty()) return;
     Json& libraries = launch_["environment"]["LD_PRELOAD"];
     libraries = text(libraries).empty() ? library : text(libraries) + ":" + library;
+  }
+
+  void stand_in_for_folder() {
+    const Json given = launch_["code"];
+    const std::string &folder = text(given["folder"]), work = text(launch_["cwd"]);
+    if (std::error_code gone; !std::filesystem::exists(folder, gone) && !given["leftOut"].empty())
+      writer_.append(
+          fmt::format("trainledger: {} is gone, so the job has its code but none of its ignored files\n", folder));
+    add_preloaded(copy_on_write_library());
+    launch_["environment"]["TRAINLEDGER_WORK_DIR"] = work;
+    if (flag(given["private"]) && !work.starts_with(folder + "/"))
+      launch_["environment"][preload::kSharedFolderVariable] = folder;
+    for (const std::string& linked : linked_directories(given, work)) launch_["sharedDirectories"].push_back(linked);
   }
 
   void start(Exit& exit) {

@@ -32,7 +32,8 @@ struct Launch {
   // Where TensorBoard's event files are looked for, and where their scalars go. Others may write to a shared directory.
   std::vector<std::string> own_directories, shared_directories;
   std::string scalars_directory;
-  Json code;  // What is unpacked into the working directory first, and from where; else null.
+  Json limits;  // Those of the process that submitted the job, if they are known.
+  Json code;    // What is unpacked into the working directory first, and from where; else null.
 };
 
 // Starts a supervisor. However often this is called for one run directory, the command runs once.

@@ -9,12 +9,21 @@ namespace {
 
 constexpr size_t kMaxScriptBytes = 4096;
 
-bool is_option(const std::string& word) { return word.size() > 1 && word[0] == '-' && !parse_number(word); }
+bool is_option(const std::string& word) {
+  return word.size() > 1 && word[0] == '-' && word[1] != '.' &&
+         std::isdigit(static_cast<unsigned char>(word[1])) == 0 && !parse_number(word);
+}
 
 bool is_parameter_name(std::string_view name) {
   return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
-         std::ranges::all_of(name,
-                             [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; });
+         std::ranges::all_of(name, [](unsigned char c) {
+           return std::isalnum(c) != 0 || contains("_-./@", std::string(1, static_cast<char>(c)));
+         });
+}
+
+// As Hydra has them. After a flag, such a word is not that flag's value.
+bool is_assignment(std::string_view word) {
+  return contains(word, "=") && is_parameter_name(word.substr(0, word.find('=')).substr(word.starts_with('+') ? 1 : 0));
 }
 
 // Those of a script that only runs a Python program. Any other gives none, since only a shell could tell them.
@@ -48,7 +57,8 @@ std::vector<Argument> arguments_in(const Words& words, size_t from) {
     Argument argument{std::string(name), "true", i};
     if (equals != std::string_view::npos) {
       argument.value = word.substr(equals + 1);
-    } else if (i + 1 < words.size() && !is_option(words[i + 1])) {
+    } else if (i + 1 < words.size() && !is_option(words[i + 1]) &&
+               (looks_secret(name) || !is_assignment(words[i + 1]))) {
       argument.value = words[++i];
       while (i + 1 < words.size() && parse_number(words[i]) && parse_number(words[i + 1]))
         argument.value += " " + words[++i];
@@ -141,8 +151,16 @@ Words overridden(Words command, const Words& overrides) {
       added.insert(added.end(), at(overrides, given.first), at(overrides, given.end));
       continue;
     }
-    const Words changed = with_value(command, *own, given.value);
-    command.insert(command.erase(at(command, own->first), at(command, own->end)), changed.begin(), changed.end());
+    Words changed = with_value(command, *own, given.value);
+    // Several words after a flag replace as many as the command has there.
+    const auto end_of_values = [](const Words& words, size_t end) {
+      while (end < words.size() && !is_option(words[end]) && !is_assignment(words[end])) ++end;
+      return end;
+    };
+    taken = given.end > given.first + 1 ? end_of_values(overrides, given.end) : given.end;
+    changed.insert(changed.end(), at(overrides, given.end), at(overrides, taken));
+    const size_t end = taken > given.end ? end_of_values(command, own->end) : own->end;
+    command.insert(command.erase(at(command, own->first), at(command, end)), changed.begin(), changed.end());
   }
   added.insert(added.end(), at(overrides, taken), overrides.end());
   command.insert(command.end(), added.begin(), added.end());

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,6 +14,7 @@
 #include <climits>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "services/preload/linked_folder.h"
@@ -53,10 +55,25 @@ bool replace_link(int directory, const char* path, bool keeps_content) {
   return replaced;
 }
 
+// Once for each process. Python's own caches are nobody's results.
+void warn_if_in_folder(int directory, const char* path) {
+  static bool has_warned = false;
+  const char* folder = std::getenv(trainledger::preload::kSharedFolderVariable);
+  if (has_warned || folder == nullptr || directory != AT_FDCWD || std::strstr(path, "__pycache__") != nullptr) return;
+  std::array<char, PATH_MAX> parent{}, real{};
+  std::snprintf(parent.data(), parent.size(), "%s", path);
+  if (::realpath(path, real.data()) == nullptr && ::realpath(::dirname(parent.data()), real.data()) == nullptr) return;
+  const size_t length = std::strlen(folder);
+  if (std::strncmp(real.data(), folder, length) != 0 || (real[length] != '/' && real[length] != '\0')) return;
+  has_warned = true;
+  ::dprintf(STDERR_FILENO, "trainledger: %s is written in your folder, where other runs can overwrite it\n", path);
+}
+
 bool may_open(int directory, const char* path, int flags) {
   const int before = errno;
   const bool writes = (flags & O_ACCMODE) != O_RDONLY && (flags & (O_EXCL | O_NOFOLLOW)) == 0;
   if (writes && !replace_link(directory, path, (flags & O_TRUNC) == 0)) return false;
+  if ((flags & O_ACCMODE) != O_RDONLY) warn_if_in_folder(directory, path);
   errno = before;
   return true;
 }

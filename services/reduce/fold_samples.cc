@@ -143,7 +143,9 @@ void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
       continue;
     }
     note_rank(job, record, sample.rank.value_or(0));
-    if (primary && sample.checkpoint.empty()) measure(job, sample);
+    if (primary && sample.checkpoint.empty() && !recorded.tensorboard) measure(job, sample);
+    if (recorded.tensorboard && job.rule && is_primary(job, pod, job.rule->container))
+      job.scalars.add(*job.rule, sample);
     // A replica of a v1 job is told apart by its Job, so only its processes are counted here.
     const int64_t rank = record.processes > 1 ? rank_of(sample, record) : job.index_in_job(pod);
     const std::string source =

@@ -219,11 +219,12 @@ struct Job {
   Recovery recovery;
   SeenReports seen_reports;
   bool pods_listed = false;         // Since it ended, its pods were asked for directly.
-  std::optional<MeasureRule> rule;  // Of a trial, as are the three below.
+  std::optional<MeasureRule> rule;  // Of a trial, as are the four below.
   Measurement reported;
   Measurement printed;
   Measurement inferred;
-  std::string parked;  // Why an event could not be folded. A parked job decides nothing.
+  Measurement scalars;  // Of TensorBoard's files.
+  std::string parked;   // Why an event could not be folded. A parked job decides nothing.
 
   const std::string& name() const { return object.name(); }
   const std::string& ns() const { return object.ns(); }
@@ -321,6 +322,7 @@ struct Job {
     visit("resumesAtJobSet", self.resumes_at_job_set);
     visit("rhythm", self.rhythm);
     visit("rule", self.rule);
+    visit("scalars", self.scalars);
     visit("seenReports", self.seen_reports);
     visit("service", self.service);
     visit("serviceLostAt", self.service_lost_at);

@@ -16,7 +16,9 @@ constexpr size_t kNamesShown = 20;
 
 // What a trial returns or reports beats whatever it prints.
 const Measurement& measurement_of(const Job& job) {
-  if (job.reported.reports == 0 && job.printed.reports == 0 && job.inferred.reports > 0) return job.inferred;
+  for (const Measurement* guessed : {&job.inferred, &job.scalars}) {
+    if (job.reported.reports == 0 && job.printed.reports == 0 && guessed->reports > 0) return *guessed;
+  }
   const bool reported = job.reported.reports > 0 || (job.printed.reports == 0 && !job.reported.ranges.empty());
   return reported ? job.reported : job.printed;
 }

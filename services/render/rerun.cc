@@ -132,6 +132,13 @@ Json extended(const Json& study, int64_t more) {
   const char* budget = kind_of(study) == names::kExperiment ? "maxTrialCount" : "numTrials";
   if (!field(study, "spec", budget).is_number())
     throw Error(Code::kConflict, fmt::format("study {} has no limit of trials to raise", name_of(study)));
+  double combinations = 1;
+  for (const Json& parameter : field(study, "spec", "parameters"))
+    combinations *= static_cast<double>(field(parameter, "feasibleSpace", "list").size() +
+                                        field(parameter, "searchSpace", "categorical", "choices").size());
+  if (combinations > 0 && combinations <= static_cast<double>(integer(study["spec"][budget])))
+    throw Error(Code::kConflict, fmt::format("study {} has room for all {} combinations of its parameters already",
+                                             name_of(study), combinations));
   manifest["spec"][budget] = integer(study["spec"][budget]) + more;
   return manifest;
 }

@@ -35,6 +35,7 @@ std::vector<std::string> assignments_of(const std::map<std::string, std::string>
 }
 
 // A wheel's. It is noted at the start, since an upgrade moves the running program away from it.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): only if there is no memory at all.
 const Path kOwnLibraries = [] {
   std::error_code unknown;
   return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() / "lib/trainledger";

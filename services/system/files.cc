@@ -111,6 +111,10 @@ File open_beneath(const File& root, std::string_view path, int flags, unsigned m
   return reached;
 }
 
+int64_t modified_at(const struct ::stat& status) {
+  return status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000;
+}
+
 std::string host_identity() {
   std::error_code unknown;
   return sha256_hex(fmt::format("{} {} {}", ::getuid(), read_file("/proc/sys/kernel/random/boot_id").value_or(""),

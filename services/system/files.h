@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -55,6 +57,9 @@ bool is_plain_relative(std::string_view path);
 // Opens such a path below `root` without following any link. With O_CREAT the directories above it are made too, and
 // what is made has `mode`. The cause of a failure is left in errno.
 File open_beneath(const File& root, std::string_view path, int flags, unsigned mode = 0777);
+
+// In milliseconds since the epoch.
+int64_t modified_at(const struct ::stat& status);
 
 // The same for all of a user's processes that see this machine's files, until it restarts.
 std::string host_identity();

@@ -198,8 +198,8 @@ std::vector<JobRow> SqlStore::select_rows(std::string_view table, const JobQuery
     for (const std::string* other : {&node, &noted}) {
       if (other->size() > 1 && *other != tag)
         filter.add(
-          "EXISTS (SELECT 1 FROM job_tags WHERE job = first_position AND job_created_at = created_at AND tag = ?)",
-          {*other});
+            "EXISTS (SELECT 1 FROM job_tags WHERE job = first_position AND job_created_at = created_at AND tag = ?)",
+            {*other});
     }
     if (query.since != 0) filter.add(fmt::format("{} >= ?", age), {query.since});
     if (query.until != 0) filter.add(fmt::format("{} < ?", age), {query.until});

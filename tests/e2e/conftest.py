@@ -25,7 +25,7 @@ def binary_exists() -> None:
 
 @pytest.fixture(scope="session")
 def shared_service(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service]:
-    service = Service(tmp_path_factory.mktemp("shared"), "--cpus", 64)
+    service = Service(tmp_path_factory.mktemp("shared"), "--cpus", 64, "--gpus", 0)
     service.start()
     yield service
     service.close()

@@ -37,7 +37,12 @@ def test_every_read_needs_the_token_but_for_health_and_the_page(api: Client, tok
     api.run(job("train", "echo hello"))
     reads = {path for path, route in SPEC["paths"].items() if "get" in route}
     for path in sorted(reads - {"/", "/ui/{file}", "/healthz", "/readyz", "/metrics"}):
-        api.request("GET", path.format(namespace=api.namespace, name="train", trial="none"), token=token, status=401)
+        api.request(
+            "GET",
+            path.format(namespace=api.namespace, name="train", trial="none", digest="none"),
+            token=token,
+            status=401,
+        )
     for path in ("/healthz", "/readyz"):
         assert api.request("GET", path, token=token).text == "ok\n"
 
@@ -103,7 +108,7 @@ def test_a_token_from_the_environment_is_the_only_one(serve: Callable[..., Servi
 
 
 def test_the_session_names_the_caller(api: Client) -> None:
-    assert api.get("/api/v1/session") == {"user": "local", "realm": "trainledger"}
+    assert api.get("/api/v1/session").items() >= {"user": "local", "realm": "trainledger", "onDemand": False}.items()
 
 
 def test_a_proxy_may_forward_the_token(api: Client) -> None:

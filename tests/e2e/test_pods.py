@@ -171,7 +171,7 @@ def test_what_cannot_be_honoured_is_named(api: Client) -> None:
     answered = api.apply(*with_job(runtime(node)))["warnings"]
     recorded = api.ended("train")["warnings"]
     for warnings in (" ".join(answered), " ".join(recorded), api.cli("describe", "train").stdout):
-        for expected in ("nvidia.com/gpu", "livenessProbe", "/no/such/directory", "nodeSelector"):
+        for expected in ("no GPU was found", "livenessProbe", "/no/such/directory", "nodeSelector"):
             assert expected in warnings
 
 

@@ -146,6 +146,13 @@ def test_a_bad_report_is_refused_by_field(api: Client, pod_token: str) -> None:
     api.request("POST", path, token=pod_token, data=json.dumps(report()).ljust(64 * 1024 + 1), status=413)
     assert api.job("train")["progress"]["samples"] == 0
 
+    batch = [report(metrics=metrics(loss=str(number))) for number in range(1000)]
+    for refused in ([*batch[1:], report(progressPercentage=101)], [*batch, report()], "one"):
+        api.request("POST", path, token=pod_token, json={"reports": refused}, status=422)
+    assert api.job("train")["progress"]["samples"] == 0
+    assert api.request("POST", path, token=pod_token, json={"reports": batch}).json() == {"accepted": 1000}
+    assert [point["value"] for point in api.curve("train", "loss", "report")] == [str(n) for n in range(1000)]
+
     api.request("POST", path, token=pod_token, data=json.dumps(report(metrics=most)).ljust(64 * 1024))
     assert len(api.job("train")["progress"]["metrics"]) == 256
 

@@ -4,13 +4,14 @@ import json
 import os
 import re
 import signal
+import subprocess
 
 import pytest
 import yaml
 from support.client import Client
 from support.folder import PROJECT, Folder
 from support.manifests import FOREVER, env, job
-from support.processes import read_until, tools
+from support.processes import BINARY, read_until, tools
 
 
 def test_a_script_runs_with_its_modules_and_data(api: Client, folder: Folder) -> None:
@@ -51,6 +52,14 @@ def test_a_job_has_the_callers_environment_which_stays_out_of_the_log(api: Clien
     # A rerun has that environment again, but today's credentials.
     assert folder("rerun", "show", FROM_SHELL="other").stdout.startswith("one $(a)=b two ")
     folder("rerun", "show", MY_TOKEN="renewed", status=1)
+
+
+def test_a_job_has_the_callers_limits(api: Client, folder: Folder) -> None:
+    show = "umask; ulimit -n; nice; nproc"
+    shell = f'umask 027; ulimit -Sn 300; exec nice -n 19 taskset -c {min(os.sched_getaffinity(0))} "$@"'
+    command = ["sh", "-c", shell, "sh", BINARY, "run", "-n", api.namespace, "--", "sh", "-c", show]
+    output = subprocess.check_output(command, env=folder.cli.env, cwd=folder.path, text=True)
+    assert output.split()[:4] == ["0027", "300", "19", "1"]
 
 
 def test_a_dry_run_prints_a_train_job_that_can_be_applied(api: Client, folder: Folder) -> None:

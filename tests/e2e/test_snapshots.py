@@ -45,11 +45,33 @@ def store_part(api: Client, content: bytes, status: int = 200, **query: str) -> 
     "ignore", ["*.log\n/out/\n!keep.log\n", "\ufeff*.log\r\n/out/\r\n!keep.log"], ids=["plain", "windows"]
 )
 def test_ignored_files_and_credentials_are_only_linked(folder: Folder, ignore: str) -> None:
-    kept = ["a.py", "keep.log", "src/out/b.py", "src/tokenizer.json", "src/env/c.py", "src/.gitignore"]
-    linked = ["run.log", "src/own", ".env", "src/.env.local", "deploy.pem", "src/secrets.yaml"]
-    directories = ["out/x", ".aws/credentials", "venv/pyvenv.cfg"]
+    kept = [
+        "a.py",
+        "keep.log",
+        "src/out/b.py",
+        "src/tokenizer.json",
+        "src/env/c.py",
+        "src/secrets/__init__.py",
+        "tokens.txt",
+        "src/.gitignore",
+    ]
+    linked = [
+        "run.log",
+        "src/own",
+        ".env",
+        "src/.env.local",
+        "deploy.pem",
+        "src/secrets.yaml",
+        ".env~",
+        "#.env#",
+        "..env.swp",
+        "prod.env.bak",
+        "_netrc",
+        "wandb_api_key.txt",
+    ]
+    directories = ["out/x", ".aws/credentials", "secrets/db", "venv/pyvenv.cfg"]
     folder.write(dict.fromkeys([*kept, *linked, *directories, "__pycache__/a.pyc"], "own") | {".gitignore": ignore})
-    links = {name + "@" for name in [*linked, "out", ".aws", "venv"]}
+    links = {name + "@" for name in [*linked, "out", ".aws", "secrets", "venv"]}
     assert folder.seen_by_a_job() == {".gitignore", *kept, *links}
 
 
@@ -66,6 +88,42 @@ def test_a_repository_gives_its_rules_commit_and_diff(api: Client, folder: Folde
     (view,) = api.jobs()
     assert api.get(api.path(view["name"], "/setup"))["commit"] == folder.git("rev-parse", "HEAD")
     assert api.request("GET", api.path(view["name"], "/code/diff")).text.strip() == folder.git("diff", "sub/a.py")
+
+
+def test_nested_rules_and_repositories_count_as_in_git(folder: Folder) -> None:
+    rules = {".gitignore": "*.yaml\nbuild/\n", "conf/.gitignore": "!c.yaml\n", "third/.gitignore": "*.log"}
+    files = ["conf/c.yaml", "conf/d.yaml", "third/build/m.py", "third/x.log"]
+    folder.write(rules | dict.fromkeys(files, ""))
+    folder.git("init", "--quiet")
+    folder.git("init", "--quiet", "third")
+    assert folder.seen_by_a_job() == {*rules, "conf/c.yaml", "conf/d.yaml@", "third/build/m.py", "third/x.log@"}
+
+
+def test_a_rerun_sees_all_data_and_only_its_own_code(folder: Folder) -> None:
+    script = """\
+import os, sqlite3, pathlib, package
+print(package.VERSION, [sum(len(files) for *_, files in os.walk(top)) for top in ("small", "large", "later")])
+pathlib.Path("model.pt").resolve().write_text("the job's")
+sqlite3.connect("results.db", isolation_level=None).execute("CREATE TABLE results (loss)")
+open("huge.pt", "w").write("the job's")
+open("large/note", "w").close()
+os.remove("large/note")
+"""
+    data = [f"small/{n % 3}/{n}" for n in range(600)] + [f"large/{n // 2001}/{n}" for n in range(2010)]
+    folder.write(dict.fromkeys([*data, "results.db"], "") | {"train.py": script, "model.pt": "mine", "huge.pt": ""})
+    folder.write({"src/package.py": "VERSION = 'old'", ".gitignore": "small\nlarge\nlater\n*.pt\n*.db"})
+    os.truncate(folder.path / "huge.pt", 17 * MIB)
+    first = folder("run", "--name", "first", "train.py", PYTHONPATH=str(folder.path / "src"))
+    assert first.stdout.startswith("old [600, 2010, 0]\nfirst: ")
+
+    folder.write({"src/package.py": "VERSION = 'new'", "later/one": ""})
+    warning = "trainledger: large/note is written in your folder, where other runs can overwrite it"
+    assert folder("rerun", "first", "--name", "again").stdout.startswith(f"old [600, 2010, 1]\n{warning}\n")
+    assert set(folder.artifacts("again")) == {"model.pt", "results.db", "huge.pt"}
+    assert [(folder.path / name).stat().st_size for name in ("model.pt", "results.db", "huge.pt")] == [4, 0, 17 * MIB]
+
+    folder.path.rename(folder.path.with_name("moved"))
+    assert "is gone, so the job has its code" in folder.api.cli("rerun", "first", status=1).stdout
 
 
 def test_odd_names_links_and_large_files(folder: Folder, tmp_path: Path) -> None:

@@ -1,5 +1,6 @@
 """`sweep` makes a study of an unmodified script, and trials share a machine's GPUs."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import yaml
 from support.client import Client
 from support.folder import PROJECT, Folder
 from support.manifests import FOREVER, job, until_exists
-from support.processes import eventually
+from support.processes import eventually, tools
 from support.service import Service
 from support.studies import Studies
 
@@ -46,6 +47,25 @@ def test_lists_are_tried_in_every_combination_with_their_words_intact(studies: S
     folder("sweep", "--name", "tune", "--quiet", "--maximize", "score", "--", "python", "echo.py", *words)
     assert sorted(trial["objective"] for trial in studies.trials()) == [3, 6, 9, 18]
     assert studies.get()["best"]["parameters"] == {"text": "a b;$c 'x", "n": "2"}
+
+
+def test_tensorboard_gives_curves_in_a_linked_directory_and_a_trials_objective(
+    api: Client, studies: Studies, folder: Folder
+) -> None:
+    script = """\
+import sys, tensorboardX
+writer = tensorboardX.SummaryWriter("runs")
+for step in (1, 2):
+    writer.add_scalar("val_loss", float(sys.argv[2]) / step, step)
+writer.close()
+"""
+    folder.write({"train.py": script, ".gitignore": "runs/", "runs/earlier": ""})
+    path = f"{tools('trainers')}:{os.defpath}"
+    folder("run", "--name", "one", "train.py", "--x", "8", PATH=path)
+    assert float(api.job("one")["progress"]["metrics"]["val_loss"]) == 4
+    folder("sweep", "--name", "tune", "train.py", "--x", "2,4", "--minimize", "val_loss", PATH=path)
+    assert sorted(trial["objective"] for trial in studies.trials()) == [1, 2]
+    assert "all 2 combinations" in folder("extend", "tune", "--trials", 1, status=1).stderr
 
 
 def test_a_broken_script_ends_the_sweep_with_its_cause(folder: Folder) -> None:

@@ -17,6 +17,13 @@ TEST(Arguments, AreReadInEachCommonForm) {
           {"lr", "-1e-3"}, {"depth", "4"}, {"amp", "true"}, {"b", "32"}, {"layers", "64 32"}, {"model.width", "8"}}));
 }
 
+TEST(Arguments, MayBeHydrasOrNegativeLists) {
+  EXPECT_EQ(parameters({"train.py", "--amp", "model/opt=adam,sgd", "--shift", "-1,0,1"}),
+            (StringMap{{"amp", "true"}, {"model/opt", "adam,sgd"}, {"shift", "-1,0,1"}}));
+  EXPECT_EQ(overridden({"train.py", "--layers", "a", "b", "c", "--lr", "1"}, {"--layers", "d", "e"}),
+            (Words{"train.py", "--layers", "d", "e", "--lr", "1"}));
+}
+
 TEST(Arguments, OfALauncherAreNoParameters) {
   const StringMap own = {{"lr", "1"}};
   EXPECT_EQ(parameters({"torchrun", "--nproc-per-node", "2", "train.py", "--lr", "1"}), own);
@@ -28,8 +35,8 @@ TEST(Arguments, OfALauncherAreNoParameters) {
 }
 
 TEST(Arguments, TakeTheirVariablesAndHideSecrets) {
-  EXPECT_EQ(parameters({"train", "--lr=$(LR)", "--api-key", "k", "--x", "$(HF_TOKEN)", "--db", "postgresql://u:p@h/d",
-                        "--long", std::string(201, 'x')},
+  EXPECT_EQ(parameters({"train", "--lr=$(LR)", "--api-key", "a2V5==", "--x", "$(HF_TOKEN)", "--db",
+                        "postgresql://u:p@h/d", "--long", std::string(201, 'x')},
                        {{"LR", "0.5"}, {"HF_TOKEN", "t"}}),
             (StringMap{{"lr", "0.5"}, {"api-key", "***"}, {"x", "***"}, {"db", "postgresql://u:***@h/d"}}));
 }

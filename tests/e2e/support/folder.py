@@ -33,14 +33,14 @@ Path("model.pt").write_text(f"{options.lr} {options.depth} {options.amp}")
     ".gitignore": "data/\n*.pt\n",
 }
 
-# Prints each path below its working directory: a link with an @, and nothing of ours.
+# Prints each path below its working directory: with an @ if it is a link, or lacks the time that a snapshot's files get.
 LISTING = """\
 import os
 for top, directories, files in os.walk(b"."):
     for name in directories + files:
         path = os.path.join(top, name)[2:]
         if not name.startswith(b".trainledger-") and (os.path.islink(path) or name in files):
-            print("has", ascii(os.fsdecode(path) + "@" * os.path.islink(path)))
+            print("has", ascii(os.fsdecode(path) + "@" * (os.lstat(path).st_mtime != 946684800)))
 """
 
 
@@ -51,9 +51,14 @@ def write_files(directory: Path, files: dict[str, str]) -> None:
 
 
 def with_python(env: dict[str, str]) -> dict[str, str]:
-    """With this Python first on PATH, and none of the user's settings for git."""
+    """With this Python first on PATH, and neither the user's GPUs nor their settings for git."""
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    return env | {"PATH": path, "HOME": env["XDG_STATE_HOME"], "XDG_CONFIG_HOME": env["XDG_STATE_HOME"]}
+    return env | {
+        "CUDA_VISIBLE_DEVICES": "",
+        "PATH": path,
+        "HOME": env["XDG_STATE_HOME"],
+        "XDG_CONFIG_HOME": env["XDG_STATE_HOME"],
+    }
 
 
 class Folder:

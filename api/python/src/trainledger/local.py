@@ -6,6 +6,7 @@ on `users.lock`, which the kernel releases however a process ends.
 
 import fcntl
 import os
+import resource
 import sys
 from pathlib import Path
 
@@ -45,6 +46,13 @@ class LocalService:
         return {
             "directory": os.getcwd(),
             "environment": {name: value for name, value in variables.items() if _is_text(name + value)},
+            "limits": {
+                # os.umask() reads it only by changing it, which other threads would notice.
+                "umask": int(Path("/proc/self/status").read_bytes().partition(b"\nUmask:")[2].split()[0], 8),
+                "niceness": os.nice(0),
+                "openFiles": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
+                "cpus": sorted(os.sched_getaffinity(0)),
+            },
         }
 
     def _start(self) -> str:
