@@ -17,6 +17,17 @@ from .workload import Training, runtime, timestamp, train_job
 
 HOOKS = [path for path in SPEC["paths"] if path.startswith("/admission/")]
 REPORT = "/apis/trainer.kubeflow.org/v1alpha1/namespaces/{namespace}/trainjobs/{name}/status"
+OWN_CODE = REPORT.removesuffix("status") + "code/{digest}"
+JOB = "/api/v1/namespaces/{namespace}/jobs/{name}"
+# What a route needs, so that only the caller's rights can be the reason for a refusal.
+REQUIRED = {
+    "/api/v1/events": {"params": {"limit": 10_000}},
+    "/api/v1/namespaces/{namespace}/code": {"json": {"digests": []}},
+    "/api/v1/namespaces/{namespace}/studies/{name}/extend": {"params": {"trials": 1}},
+    JOB + "/artifact": {"params": {"path": "model.pt"}},
+    JOB + "/notes": {"json": {"notes": "intruder"}},
+    JOB + "/rerun": {"json": {}},
+}
 METHODS = ("GET", "POST", "PUT", "DELETE")
 ROUTES = [
     (method.upper(), path) for path, item in SPEC["paths"].items() for method in item if method.upper() in METHODS
@@ -43,14 +54,13 @@ def namesake_study(service, kube, training):
 def call_every_route(service, token, training, methods=("GET",), trial="none"):
     """By route. The routes come from the OpenAPI document, so that none is forgotten."""
     values = {"namespace": training.namespace, "name": training.name, "kind": "TrainingRuntime"}
-    values |= {"trial": trial, "file": "index.html", "secret": "none", "node": "none"}
+    values |= {"trial": trial, "file": "index.html", "secret": "none", "node": "none", "digest": "0" * 64}
     answers = {}
     for method, template in ROUTES:
         if method not in methods:
             continue
-        options = {"params": {"limit": 10_000}} if template == "/api/v1/events" else {}
-        if method == "POST":
-            options["json"] = train_job(training.namespace, "intruder")
+        options = {"json": train_job(training.namespace, "intruder")} if method == "POST" else {}
+        options |= REQUIRED.get(template, {})
         if "{kind}" in template:
             options["params"] = {"namespace": training.namespace}
         answers[method, template] = service.request(method, template.format(**values), token, **options)
@@ -76,7 +86,7 @@ def test_only_the_health_checks_and_the_web_pages_files_are_open(ledger, kube, n
     answered = {path: answer.status_code for (_, path), answer in answers.items() if answer.status_code != 401}
     # The hooks are only on the TLS listener. A token that is not for this job's reports is, by the protocol, a 403.
     expected = dict.fromkeys(("/healthz", "/readyz", "/ui/{file}"), 200) | dict.fromkeys(HOOKS, 404)
-    expected |= {REPORT: 403} if token else {}
+    expected |= {REPORT: 403, OWN_CODE: 403} if token else {}
     assert answered == expected
 
 
@@ -101,9 +111,11 @@ def test_a_user_of_one_namespace_gets_nothing_of_another(ledger, kube, namespace
     ):
         assert marks.search(everything["GET", path].text), path
 
-    for route, answer in call_every_route(ledger, user.token, ours, trial=our_trial).items():
-        assert answer.ok, route
-        assert not marks.search(answer.text), route
+    # This job has no files and no snapshot, and a user is not its pod.
+    refused = {JOB + "/artifact": 404, JOB + "/code/diff": 404, OWN_CODE: 403}
+    for (_, path), answer in call_every_route(ledger, user.token, ours, trial=our_trial).items():
+        assert answer.status_code == refused.get(path, 200), (path, answer.text)
+        assert not marks.search(answer.text), path
     for (method, path), answer in call_every_route(ledger, user.token, theirs, METHODS, their_trial).items():
         if "{namespace}" in path or method != "GET":
             assert answer.status_code == (404 if path in HOOKS else 403), (method, path, answer.text)
@@ -115,6 +127,7 @@ def test_a_user_of_one_namespace_gets_nothing_of_another(ledger, kube, namespace
     for path in (
         *(f"{own_job}{route}?uid={theirs.uid}" for route in ("", "/timeline", "/desired", "/metrics", "/logs")),
         f"{own_job}/logs?pod={theirs.pods[0]['metadata']['name']}",
+        *(f"{own_job}{route}?uid={theirs.uid}" for route in ("/setup", "/manifest", "/artifacts", "/code/diff")),
         f"/api/v1/events?stream={theirs.uid}",
         f"/api/v1/jobs?node={node}",
         "/api/v1/jobs?name=hidden-job",
@@ -240,15 +253,18 @@ def test_a_new_namespace_of_an_old_name_inherits_no_history(ledger, kube, namesp
     kube.delete(resource("Namespace", namespace))
     eventually(lambda: not kube.exists(resource("Namespace", namespace)), timeout=120)
     kube.create(resource("Namespace", namespace))
-    tenant = new_user(kube, {namespace: [READ_JOBS, READ_OUTPUT, READ_EXPERIMENTS]})
+    tenant = new_user(kube, {namespace: [READ_JOBS, WRITE_JOBS, READ_OUTPUT, READ_EXPERIMENTS]})
     new = Training(kube, namespace, "new-job")
     ledger.wait_job(*new.key)
 
     assert [job["uid"] for job in ledger.jobs(tenant.token)] == [new.uid]
     assert ledger.studies(tenant.token) == []
     for (_, path), answer in call_every_route(ledger, tenant.token, old, trial=trial).items():
-        assert answer.status_code == (404 if "{name}" in path else 200), path
+        assert answer.status_code == (403 if path == OWN_CODE else 404 if "{name}" in path else 200), path
         assert old.uid not in answer.text, path
+    for method, route in (("POST", JOB + "/rerun"), ("PUT", JOB + "/notes")):
+        path = route.format(namespace=namespace, name=old.name)
+        assert ledger.request(method, path, tenant.token, **REQUIRED[route]).status_code == 404
     assert ledger.job(*old.key)["failure"]["lastOutput"] == "old output\n"
 
 

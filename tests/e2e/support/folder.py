@@ -33,7 +33,7 @@ Path("model.pt").write_text(f"{options.lr} {options.depth} {options.amp}")
     ".gitignore": "data/\n*.pt\n",
 }
 
-# Prints each path below its working directory: with an @ if it is a link, or lacks the time that a snapshot's files get.
+# Prints each path below its working directory, with an @ if it is a link or lacks the time of a snapshot's files.
 LISTING = """\
 import os
 for top, directories, files in os.walk(b"."):
