@@ -7,7 +7,7 @@ namespace trainledger::search {
 // A mark as a pruner sees it. Its numbers are finite or infinity.
 struct Observation {
   int64_t trial = 0;
-  bool complete = false;  // Whether the trial is.
+  std::optional<double> loss;  // The trial's, if it is complete.
   Mark mark;
 };
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "services/search/brackets.h"
-#include "services/search/pruner.h"
+#include "services/search/finishers.h"
 
 namespace trainledger::search {
 namespace {
@@ -33,19 +33,19 @@ class MedianPruner : public Pruner {
   void add(const Observation& observation) override {
     Place& place = places_[observation.mark.at];
     place.means.add(observation.mark.mean);
-    if (observation.complete) ++place.complete;
+    if (observation.loss) ++place.complete;
   }
 
   void remove(const Observation& observation) override {
     Place& place = places_.at(observation.mark.at);
     place.means.remove(observation.mark.mean);
-    if (observation.complete) --place.complete;
+    if (observation.loss) --place.complete;
   }
 
   std::optional<std::string> judge(const Observation& observation) const override {
     const Mark& mark = observation.mark;
     const auto& [means, complete] = places_.at(mark.at);
-    if (means.size() < 2 || complete - (observation.complete ? 1 : 0) < required_) return std::nullopt;
+    if (means.size() < 2 || complete - (observation.loss ? 1 : 0) < required_) return std::nullopt;
     if (mark.best <= means.median_without(mark.mean)) return std::nullopt;
     if (std::isinf(mark.best)) return fmt::format("its values up to step {} were not finite numbers", mark.at);
     return fmt::format("its best value up to step {} was worse than the median of the running means of {} other {}",
@@ -63,6 +63,7 @@ class MedianPruner : public Pruner {
 };
 
 // Asynchronous successive halving (Li et al. 2020), in the form that stops trials and never pauses them.
+// It spares a trial that the rung's record says could still win, or a sampler would learn to prefer quick starters.
 // With more than one bracket it is Hyperband: bracket b spares its trials at the first b rungs.
 class HalvingPruner : public Pruner {
  public:
@@ -75,9 +76,13 @@ class HalvingPruner : public Pruner {
     }
   }
 
-  void add(const Observation& observation) override { rungs_[rung_of(observation)].add(observation.mark.value); }
+  void add(const Observation& observation) override {
+    rungs_[rung_of(observation)].add(observation.mark.value);
+    finishers_[observation.mark.at].add(observation);
+  }
   void remove(const Observation& observation) override {
     rungs_.at(rung_of(observation)).remove(observation.mark.value);
+    finishers_.at(observation.mark.at).remove(observation);
   }
 
   std::optional<std::string> judge(const Observation& observation) const override {
@@ -87,13 +92,19 @@ class HalvingPruner : public Pruner {
     const SortedValues& rung = rungs_.at({bracket, at});
     const size_t kept = std::max<size_t>(static_cast<size_t>(static_cast<double>(rung.size()) / factor_), 1);
     const size_t rank = rung.count_below(observation.mark.value) + 1;
-    if (rank <= kept) return std::nullopt;
+    const Finishers& finishers = finishers_.at(at);
+    // If one of the first trials was the quickest starter, no other would ever show how a slower one ends.
+    const bool is_witness = first_rungs_.size() == 1 && finishers.are_too_few() && observation.trial >= kFirstWitness &&
+                            observation.trial <= kLastWitness;
+    if (rank <= kept || is_witness || finishers.might_be_beaten_from(observation.mark.value)) return std::nullopt;
     return fmt::format("at step {} it ranked {} of {}{}, and only the best {} could go on", at, rank, rung.size(),
                        first_rungs_.size() > 1 ? " in its bracket" : "", kept);
   }
 
  private:
   static constexpr size_t kMostBrackets = 64;
+  static constexpr int64_t kFirstWitness = 10;
+  static constexpr int64_t kLastWitness = 12;
   using Rung = std::pair<size_t, int64_t>;  // Bracket and place.
 
   Rung rung_of(const Observation& observation) const {
@@ -103,6 +114,7 @@ class HalvingPruner : public Pruner {
   double factor_;
   std::vector<double> first_rungs_;  // By bracket.
   std::map<Rung, SortedValues> rungs_;
+  std::map<int64_t, Finishers> finishers_;  // By place, across the brackets.
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace trainledger::search {
 namespace {
 
 struct Curve {
-  bool complete = false;
+  std::optional<double> loss;  // Of a complete trial.
   std::vector<Mark> marks;
 };
 
@@ -21,11 +21,12 @@ Curve curve_of(Trial trial) {
       if (!std::isfinite(*number)) *number = std::numeric_limits<double>::infinity();
     }
   }
-  return {trial.state == Trial::State::kComplete, std::move(trial.marks)};
+  const bool is_complete = standing_of(trial).state == Trial::State::kComplete;
+  return {is_complete ? trial.loss : std::nullopt, std::move(trial.marks)};
 }
 
 size_t count_unchanged(const Curve& before, const Curve& after) {
-  if (before.complete != after.complete) return 0;
+  if (before.loss != after.loss) return 0;
   const auto fields = [](const Mark& mark) { return std::tuple(mark.at, mark.value, mark.best, mark.mean); };
   return std::ranges::mismatch(before.marks, after.marks, {}, fields, fields).in1 - before.marks.begin();
 }
@@ -63,9 +64,8 @@ void Search::tell(int64_t number, Trial trial) {
   Curve curve = curve_of(std::move(trial));
   const size_t unchanged = count_unchanged(known, curve);
   for (size_t mark = unchanged; mark < known.marks.size(); ++mark)
-    pruner->remove({number, known.complete, known.marks[mark]});
-  for (size_t mark = unchanged; mark < curve.marks.size(); ++mark)
-    pruner->add({number, curve.complete, curve.marks[mark]});
+    pruner->remove({number, known.loss, known.marks[mark]});
+  for (size_t mark = unchanged; mark < curve.marks.size(); ++mark) pruner->add({number, curve.loss, curve.marks[mark]});
   known = std::move(curve);
 }
 
@@ -88,7 +88,7 @@ std::optional<Assignment> Search::draw(int64_t number) {
 std::optional<std::string> Search::judge(int64_t number, size_t mark) {
   const auto found = implementation_->curves.find(number);
   if (found == implementation_->curves.end() || mark >= found->second.marks.size()) return std::nullopt;
-  return implementation_->pruner->judge({number, found->second.complete, found->second.marks[mark]});
+  return implementation_->pruner->judge({number, found->second.loss, found->second.marks[mark]});
 }
 
 }  // namespace trainledger::search

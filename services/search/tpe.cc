@@ -17,6 +17,8 @@ constexpr double kScatterShare = 0.7;  // A kernel's deviation is at least this 
 constexpr double kStepShare = 0.6;     // of a step,
 constexpr double kGapShare = 2;        // and of the range divided by the number of trials.
 constexpr double kBadNarrowing = 0.85;
+constexpr double kPrunedShare = 0.15;
+constexpr double kLeastEvidence = 10;
 
 struct Kernel {
   const Record* record;
@@ -116,7 +118,7 @@ class TpeSampler : public Sampler {
     const auto usable = static_cast<double>(history_.usable().size());
     if (usable < startup_) return sobol_point(domain, seed_, number);
 
-    const size_t good_count = std::clamp<size_t>(static_cast<size_t>(std::ceil(gamma_ * usable)), 1, kMostGood);
+    const size_t good_count = std::clamp<size_t>(static_cast<size_t>(std::ceil(gamma_ * evidence())), 1, kMostGood);
     const std::vector<Kernel> best = good_kernels(good_count);
     const std::vector<double> spreads = spreads_of(best);
     std::vector<double> narrower = spreads;
@@ -143,6 +145,15 @@ class TpeSampler : public Sampler {
   }
 
  private:
+  // In trials. Were pruned ones to count in full, the good share would reach down to those that only started quickly.
+  double evidence() const {
+    const auto usable = history_.usable();
+    const auto complete = static_cast<double>(std::ranges::partition_point(usable, &Record::complete) - usable.begin());
+    const auto all = static_cast<double>(usable.size());
+    if (complete == 0) return all;
+    return std::max(complete + kPrunedShare * (all - complete), std::min(all, kLeastEvidence));
+  }
+
   // Weights fall with rank, and average 1.
   std::vector<Kernel> good_kernels(size_t count) const {
     std::vector<Kernel> kernels;

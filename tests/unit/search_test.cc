@@ -401,6 +401,51 @@ TEST(Pruner, AshaKeepsTheBestThirdOfARung) {
   EXPECT_THAT(study.judge(8, {9, NAN}), Optional(HasSubstr("not a finite number")));
 }
 
+TEST(Pruner, AshaSparesASlowStarterOnlyWhereSuchHaveEndedWell) {
+  const auto stops = [](const std::vector<double>& endings, double value) {
+    Search search(square(), {"random"}, {"asha"}, 1);
+    int64_t number = 0;
+    for (const double loss : endings) {
+      ++number;
+      search.tell(number, {{}, kComplete, loss, {{1, 10.0 + static_cast<double>(number)}}});
+    }
+    search.tell(++number, {{}, kRunning, {}, {{1, value}}});
+    return search.judge(number, 0).has_value();
+  };
+  EXPECT_TRUE(stops({1, 2, 3, 4}, 15)) << "the start has told the ending";
+  EXPECT_FALSE(stops({4, 3, 2, 1}, 15)) << "the slowest starter has won";
+  EXPECT_FALSE(stops({2, 4, 1, 3}, 15)) << "the start has told nothing";
+  EXPECT_TRUE(stops({4, 3, 2, 1}, 100)) << "none began like it";
+  EXPECT_TRUE(stops({2, 1}, 15)) << "too few have ended";
+}
+
+// As with a learning rate, the x that ends best starts slowly.
+TEST(Pruner, AshaDoesNotTeachTpeToPreferQuickStarters) {
+  std::vector<double> regrets;
+  for (uint64_t seed = 1; seed <= 9; ++seed) {
+    Search search(square(), {"tpe"}, {"asha"}, seed);
+    double least = HUGE_VAL;
+    for (int number = 1; number <= 80; ++number) {
+      Trial trial{search.draw(number).value()};
+      const double x = at(trial.assignment, "x"),
+                   ending = std::pow(x - 0.2, 2) + std::pow(at(trial.assignment, "y") - 0.3, 2);
+      for (const int64_t step : {1, 3, 9, 27}) {
+        if (trial.state == kPruned) break;
+        trial.marks.push_back(
+            {step, ending + (3 - ending) * std::exp(-0.06 * std::exp(2.5 * x) * static_cast<double>(step))});
+        search.tell(number, trial);
+        if (search.judge(number, trial.marks.size() - 1)) trial.state = kPruned;
+      }
+      if (trial.state != kPruned) trial = {trial.assignment, kComplete, ending, trial.marks};
+      search.tell(number, trial);
+      least = std::min(least, trial.loss.value_or(least));
+    }
+    regrets.push_back(least);
+  }
+  std::ranges::sort(regrets);
+  EXPECT_LT(regrets[4], 0.01);
+}
+
 TEST(Pruner, HyperbandSparesSomeTrialsAtTheFirstRungs) {
   // Brackets of 2, 1 and 0 halvings get trials as 9/3 : 3/2 : 1. Each trial is the worst so far.
   std::map<int64_t, int> stops;

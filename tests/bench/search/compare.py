@@ -2,20 +2,26 @@
 
 import argparse
 import json
+import math
 import sys
 import warnings
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
 
+import numpy as np
 import optuna
 from problems import CURVE_PROBLEM, CURVE_STEPS, PROBLEMS, Problem, learning_curve
 from scipy.stats import mannwhitneyu
 from studies import OptunaStudy, Study, our_study
+from trainings import TRAININGS, Training
 
 TRIALS = 100
 SEEDS = 20
+RUNGS = [1, 3, 9, 27]
+STEP_BUDGET = 40 * CURVE_STEPS
 SIGNIFICANCE = 0.05
 MODEL_BASED = ("tpe", "gp", "cmaes")
 PEERS = {"Optuna multivariate": True, "Optuna independent": False}
@@ -23,7 +29,7 @@ TIMED = next(problem for problem in PROBLEMS if problem.name == "Ackley 10")
 
 
 @dataclass(frozen=True)
-class Training:
+class Budgeted:
     """A study's best final loss after TRIALS trials, and after half the steps that those take unpruned."""
 
     loss: float
@@ -126,7 +132,7 @@ def median_marks() -> list[int]:
     return marks
 
 
-def train(driver: Path, sampler: str, pruner: str, marks: list[int], seed: int) -> Training:
+def train(driver: Path, sampler: str, pruner: str, marks: list[int], seed: int) -> Budgeted:
     finals: list[tuple[int, int, float]] = []  # A complete trial's number, the steps up to its end, and its loss.
     spent = [0]
     half = TRIALS * CURVE_STEPS / 2
@@ -138,7 +144,7 @@ def train(driver: Path, sampler: str, pruner: str, marks: list[int], seed: int) 
             if stop is None:
                 study.complete(number, curve[-1])
                 finals.append((number, spent[-1], curve[-1]))
-    return Training(
+    return Budgeted(
         loss=min(loss for number, _, loss in finals if number <= TRIALS),
         share_of_steps=spent[TRIALS] / (TRIALS * CURVE_STEPS),
         loss_at_half=min(loss for _, steps, loss in finals if steps <= half),
@@ -146,8 +152,7 @@ def train(driver: Path, sampler: str, pruner: str, marks: list[int], seed: int) 
 
 
 def compare_pruners(driver: Path, seeds: range) -> bool:
-    rungs = [1, 3, 9, 27]
-    pruners = {"": [], "median": median_marks(), "asha": rungs, f"hyperband max_resource {CURVE_STEPS}": rungs}
+    pruners = {"": [], "median": median_marks(), "asha": RUNGS, f"hyperband max_resource {CURVE_STEPS}": RUNGS}
     print_header("Sampler", "Pruner", f"Loss after {TRIALS} trials", "Their share of steps", "Loss at half the steps")
 
     def cell(losses: list[float], unpruned: list[float]) -> str:
@@ -166,12 +171,60 @@ def compare_pruners(driver: Path, seeds: range) -> bool:
     return verdict(met, "with half the steps, asha is not significantly worse than no pruning with all of them")
 
 
+def loss_within_budget(study: Study, training: Training, marks: list[int], seed: int) -> float:
+    least, spent, number = math.inf, 0, 0
+    while spent + CURVE_STEPS <= STEP_BUDGET:
+        number += 1
+        curve = training.curve(study.draw(number), np.random.default_rng([seed, number]))
+        stop = next((mark for mark in marks if study.is_pruned(number, curve[:mark])), None)
+        spent += stop or CURVE_STEPS
+        if stop is None:
+            study.complete(number, curve[-1])
+            least = min(least, curve[-1])
+    return least
+
+
+def compare_pairs(driver: Path, seeds: range) -> bool:
+    peers = {
+        "Optuna halving": (optuna.pruners.SuccessiveHalvingPruner(1, 3), RUNGS),
+        "Optuna Hyperband": (optuna.pruners.HyperbandPruner(1, CURVE_STEPS, 3), RUNGS),
+        "Optuna median": (optuna.pruners.MedianPruner(), [1, 2, 3, *median_marks()]),
+    }
+
+    def ours(training: Training, pruner: str, seed: int) -> float:
+        with our_study(driver, training.space, "tpe", seed, pruner) as study:
+            return loss_within_budget(study, training, RUNGS if pruner else [], seed)
+
+    print_header(f"Median loss within {STEP_BUDGET} steps", "asha", "No pruner", *peers)
+    claims = []
+    for training in TRAININGS:
+        pruned, unpruned = ([ours(training, pruner, seed) for seed in seeds] for pruner in ("asha", ""))
+        theirs = [
+            [
+                loss_within_budget(OptunaStudy(training.space, True, seed, deepcopy(pruner)), training, marks, seed)
+                for seed in seeds
+            ]
+            for pruner, marks in peers.values()
+        ]
+        print_row([training.name, *map(median, (pruned, unpruned, *theirs))])
+        best = min(theirs, key=median)
+        claims += [
+            (is_lower(pruned, unpruned), f"{training.name}: asha is better than no pruner"),
+            (
+                not is_lower(best, pruned),
+                f"{training.name}: asha is {'better' if is_lower(pruned, best) else 'no worse'} than Optuna's best",
+            ),
+        ]
+    met = [verdict(*claim) for claim in claims]
+    return all(met)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("driver", type=Path, help="the search_driver program")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, help="a file that keeps Optuna's regrets between runs")
-    parser.add_argument("--only", choices=("regret", "speed", "pruning"))
+    parser.add_argument("--only", choices=("regret", "speed", "pruning", "pairs"))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
     seeds = range(arguments.first_seed, arguments.first_seed + SEEDS)
@@ -179,6 +232,7 @@ def main() -> int:
         "regret": lambda: compare_regrets(arguments.driver, seeds, arguments.cache),
         "speed": lambda: compare_speed(arguments.driver, seeds),
         "pruning": lambda: compare_pruners(arguments.driver, seeds),
+        "pairs": lambda: compare_pairs(arguments.driver, seeds),
     }
     print(f"Optuna {optuna.__version__}, {TRIALS} trials, seeds {seeds[0]} to {seeds[-1]}")
     met = [run() for name, run in parts.items() if arguments.only in (None, name)]

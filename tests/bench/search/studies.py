@@ -18,6 +18,8 @@ class Study(Protocol):
 
     def complete(self, number: int, loss: float) -> None: ...
 
+    def is_pruned(self, number: int, curve: list[float]) -> bool: ...
+
 
 class OurStudy:
     def __init__(self, commands: IO[str], answers: IO[str]) -> None:
@@ -75,18 +77,30 @@ def distribution_of(axis: Range | Choices) -> optuna.distributions.BaseDistribut
 class OptunaStudy:
     """Optuna's TPE with its defaults, in memory."""
 
-    def __init__(self, space: Space, multivariate: bool, seed: int) -> None:
+    def __init__(
+        self, space: Space, multivariate: bool, seed: int, pruner: optuna.pruners.BasePruner | None = None
+    ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self.study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, multivariate=multivariate))
+        self.study = optuna.create_study(
+            study_name=str(seed),
+            sampler=optuna.samplers.TPESampler(seed=seed, multivariate=multivariate),
+            pruner=pruner,
+        )
         self.distributions = {name: distribution_of(axis) for name, axis in space.items()}
         self.draw_seconds: list[float] = []
 
     def draw(self, number: int) -> Values:
         start = time.perf_counter()
-        trial = self.study.ask(self.distributions)
+        self.trial = trial = self.study.ask(self.distributions)
         self.draw_seconds.append(time.perf_counter() - start)
         assert trial.number == number - 1
         return dict(trial.params)
 
     def complete(self, number: int, loss: float) -> None:
         self.study.tell(number - 1, loss)
+
+    def is_pruned(self, number: int, curve: list[float]) -> bool:
+        self.trial.report(curve[-1], len(curve))
+        if pruned := self.trial.should_prune():
+            self.study.tell(number - 1, state=optuna.trial.TrialState.PRUNED)
+        return bool(pruned)
