@@ -10,17 +10,14 @@ namespace trainledger::local {
 namespace {
 
 constexpr int kStackSignal = 63;  // A real-time signal, as in sitecustomize.py.
-constexpr std::chrono::milliseconds kTimeToPrintStacks{200};
+constexpr std::chrono::seconds kTimeForOne{1};
+constexpr std::chrono::seconds kTimeForAll{5};
+constexpr std::chrono::milliseconds kPause{2};
 
 }  // namespace
 
 void HangWatch::look() {
-  if (std::error_code error; std::filesystem::remove(run_directory_ / "stacks", error)) {
-    has_asked_for_stacks_ = true;
-    for (const pid_t pid : descendants()) {
-      if (has_handler_for(pid, kStackSignal)) ::kill(pid, kStackSignal);
-    }
-  }
+  take_stacks_if_wanted();
   const auto now = std::chrono::steady_clock::now();
   if (now < next_look_) return;
   next_look_ = now + std::chrono::seconds(1);
@@ -32,11 +29,35 @@ void HangWatch::look() {
   }
 }
 
-void HangWatch::let_stopped_processes_answer() const {
-  if (!has_asked_for_stacks_) return;
-  bool woke_one = false;
-  for (const pid_t pid : descendants()) woke_one = (is_stopped(pid) && ::kill(pid, SIGCONT) == 0) || woke_one;
-  if (woke_one) std::this_thread::sleep_for(kTimeToPrintStacks);
+void HangWatch::finish() {
+  take_stacks_if_wanted();
+  if (has_asked_for_stacks_) take_stacks(/*of_stopped=*/true);
+}
+
+void HangWatch::take_stacks_if_wanted() {
+  if (std::error_code error; !std::filesystem::remove(run_directory_ / "stacks", error)) return;
+  has_asked_for_stacks_ = true;
+  take_stacks(/*of_stopped=*/false);
+}
+
+// In turn, because the processes share their output and write a stack a few bytes at a time.
+void HangWatch::take_stacks(bool of_stopped) const {
+  using Steady = std::chrono::steady_clock;
+  const auto end_for_all = Steady::now() + kTimeForAll;
+  for (const pid_t pid : descendants()) {
+    if (is_stopped(pid) != of_stopped || !has_handler_for(pid, kStackSignal)) continue;
+    const size_t blocking = count_threads_blocking(pid, kStackSignal);
+    ::kill(pid, kStackSignal);
+    if (of_stopped) ::kill(pid, SIGCONT);
+    const auto end = std::min(end_for_all, Steady::now() + kTimeForOne);
+    // For a moment a signal is neither pending nor blocked, so it takes several looks in a row.
+    for (int idle_looks = 0; idle_looks < 3 && Steady::now() < end;) {
+      std::this_thread::sleep_for(kPause);
+      copy_output_();
+      const bool is_printing = is_pending(pid, kStackSignal) || count_threads_blocking(pid, kStackSignal) > blocking;
+      idle_looks = is_printing ? 0 : idle_looks + 1;
+    }
+  }
 }
 
 }  // namespace trainledger::local

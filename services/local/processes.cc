@@ -32,6 +32,10 @@ std::string status_line(pid_t pid, const std::string& name) {
   return "";
 }
 
+bool is_in_mask(pid_t pid, const std::string& mask, int signal) {
+  return ((std::strtoull(status_line(pid, mask).c_str(), nullptr, 16) >> (signal - 1)) & 1U) != 0;
+}
+
 }  // namespace
 
 std::vector<pid_t> descendants() {
@@ -51,8 +55,19 @@ std::vector<pid_t> descendants() {
 
 bool is_stopped(pid_t pid) { return status_line(pid, "State").starts_with('T'); }
 
-bool has_handler_for(pid_t pid, int signal) {
-  return ((std::strtoull(status_line(pid, "SigCgt").c_str(), nullptr, 16) >> (signal - 1)) & 1U) != 0;
+bool has_handler_for(pid_t pid, int signal) { return is_in_mask(pid, "SigCgt", signal); }
+
+bool is_pending(pid_t pid, int signal) { return is_in_mask(pid, "ShdPnd", signal); }
+
+size_t count_threads_blocking(pid_t pid, int signal) {
+  size_t count = 0;
+  std::error_code error;
+  for (std::filesystem::directory_iterator next("/proc/" + std::to_string(pid) + "/task", error), end; next != end;
+       next.increment(error)) {
+    const auto thread = parse_integer(next->path().filename().string());
+    if (thread && is_in_mask(static_cast<pid_t>(*thread), "SigBlk", signal)) ++count;
+  }
+  return count;
 }
 
 std::vector<pid_t> processes_with(std::string_view variable) {

@@ -81,7 +81,7 @@ class Supervisor {
         writer_(text(launch_["output"]), flag(launch_["isSampled"]) ? kUnreadSegments : kOutputSegments) {
     if (flag(launch_["usesTorch"])) add_preloaded(loopback_library());
     if (field(launch_, "code", "folder").is_string()) stand_in_for_folder();
-    if (flag(launch_["watchesForHangs"])) hang_watch_.emplace(text(launch_["run"]));
+    if (flag(launch_["watchesForHangs"])) hang_watch_.emplace(text(launch_["run"]), [this] { copy_output(); });
     if (flag(launch_["usesJax"]) || hang_watch_ || field(launch_, "code", "folder").is_string()) {
       const Path site = std::filesystem::absolute(text(launch_["run"])) / "site";
       system::write_private_file(site / "sitecustomize.py", embedded::site_customization().front().content);
@@ -120,7 +120,7 @@ class Supervisor {
         is_signalled = is_signalled || info.ssi_signo != SIGCHLD;
       if ((is_stopped_by_service || is_signalled) && !kill_at_) {
         is_terminated_ = !is_stopped_by_service;
-        if (hang_watch_) hang_watch_->let_stopped_processes_answer();
+        if (hang_watch_) hang_watch_->finish();
         kill_at_ = Steady::now() + std::chrono::milliseconds(integer(launch_["grace"]));
         signal_descendants(SIGTERM);
         signal_descendants(SIGCONT);

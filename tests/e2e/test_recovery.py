@@ -1,5 +1,6 @@
 """Recovery of plain scripts: what is retried, who pays, and what the job shows of it."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -68,6 +69,13 @@ def test_a_hang_leaves_the_stacks_of_every_rank(api: Client) -> None:
         assert f"in {function}" in api.logs("train", attempt=1, rank=rank)
     failure = view["attempts"][0]["failure"]
     assert failure["reason"] == "Hung" and "hang_once.py" in failure["lastOutput"]
+
+
+def test_the_stacks_of_a_pods_processes_do_not_mix(api: Client) -> None:
+    api.run(recovering(job("train", program("hang_deeply.py")), stall_after="4s"))
+    frames = [line for line in api.logs("train", attempt=1).splitlines() if "descend" in line]
+    assert len(frames) == 32 * 91
+    assert all(re.fullmatch(r'  File "[^"]+", line \d+ in descend', frame) for frame in frames)
 
 
 def test_an_evicted_script_that_exits_with_0_has_not_succeeded(api: Client) -> None:
