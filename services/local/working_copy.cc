@@ -83,8 +83,8 @@ class FolderLinker {
                                  : system::File();
     if (!to) return false;
     for (ssize_t sent = 1; sent != 0;) {
-      if ((sent = ::sendfile(to.get(), from.get(), nullptr, kLargestCopy)) < 0)
-        throw std::system_error(errno, std::generic_category(), "cannot copy " + path.string());
+      sent = ::sendfile(to.get(), from.get(), nullptr, kLargestCopy);
+      if (sent < 0) throw std::system_error(errno, std::generic_category(), "cannot copy " + path.string());
     }
     const std::array<timespec, 2> times = {status.st_atim, status.st_mtim};
     ::futimens(to.get(), times.data());
