@@ -170,7 +170,8 @@ def test_a_larger_budget_resumes_a_study_and_its_config_map_is_read_again(kube, 
     once = kube.create(experiment(namespace, "once", studies.train_job(*PRINT_LOSS)))
     wait_end(kube, kube.create(study))
     wait_end(kube, once)
-    assert "resumePolicy" in refusal(try_patch(kube, once, maxTrialCount=2))
+    kube.patch(once, {"spec": {"maxTrialCount": 2}})
+    eventually(lambda: kube.get(once)["status"], lambda status: status["trialsSucceeded"] == 2)
     assert "maxTrialCount" in refusal(try_patch(kube, study, maxFailedTrialCount=1))
 
     put_template("echo", f"loss=-{X}")
