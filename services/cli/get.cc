@@ -158,11 +158,11 @@ int get(const GetFlags& flags) {
       for (const JobName& job : client.chosen_jobs(flags, /*takes_studies=*/true))
         items.push_back(client.view_of(job, flags.at));
     }
-    if (!items.empty() &&
-        std::all_of(items.begin(), items.end(), [](const Json& item) { return is_study_kind(kind_of(item)); })) {
+    const auto is_study = [](const Json& item) { return is_study_kind(kind_of(item)); };
+    if (!items.empty() && std::all_of(items.begin(), items.end(), is_study)) {
       rows = {{"NAMESPACE", "NAME", "KIND", "PHASE", "REASON", "TRIALS", "BEST", "AGE"}};
       row_of = study_row;
-    } else if (std::any_of(items.begin(), items.end(), [](const Json& item) { return is_study_kind(kind_of(item)); })) {
+    } else if (std::any_of(items.begin(), items.end(), is_study)) {
       throw Error(Code::kBadRequest, "some of these are jobs and some are studies; ask for them apart");
     }
   } else if (named.kind.ends_with(names::kRuntime)) {

@@ -80,9 +80,10 @@ class Supervisor {
       : launch_(std::move(launch)),
         writer_(text(launch_["output"]), flag(launch_["isSampled"]) ? kUnreadSegments : kOutputSegments) {
     if (flag(launch_["usesTorch"])) add_preloaded(loopback_library());
-    if (field(launch_, "code", "folder").is_string()) stand_in_for_folder();
+    const bool has_folder = field(launch_, "code", "folder").is_string();
+    if (has_folder) stand_in_for_folder();
     if (flag(launch_["watchesForHangs"])) hang_watch_.emplace(text(launch_["run"]), [this] { copy_output(); });
-    if (flag(launch_["usesJax"]) || hang_watch_ || field(launch_, "code", "folder").is_string()) {
+    if (flag(launch_["usesJax"]) || hang_watch_ || has_folder) {
       const Path site = std::filesystem::absolute(text(launch_["run"])) / "site";
       system::write_private_file(site / "sitecustomize.py", embedded::site_customization().front().content);
       Json& path = launch_["environment"]["PYTHONPATH"];
