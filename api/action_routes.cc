@@ -23,8 +23,6 @@ engine::ObjectRef named_object(const Call& call, bool study) {
 
 engine::ObjectRef job_ref(const Call& call) { return named_object(call, /*study=*/false); }
 
-Response written(Position position) { return json_response({{"position", position}}); }
-
 JobNoted read_notes(const Json& body) {
   constexpr size_t kMaxNotesBytes = 4096, kMaxTags = 32, kMaxTagBytes = 64;
   if (!body.is_object() || pick(body, {"notes", "tags"}).size() != body.size() || body.empty())

@@ -64,6 +64,7 @@ struct Call {
 };
 
 inline Response json_response(const Json& body) { return {.body = dump(body)}; }
+inline Response written(Position position) { return json_response({{"position", position}}); }
 
 [[noreturn]] void refuse(const std::string& parameter, const std::string& message);
 

@@ -58,7 +58,7 @@ Response store_code(const Call& call) {
     if (is_root) change.parts.push_back(change.digest);
     engine.change_code(std::move(change));
   });
-  return json_response({{"position", position}});
+  return written(position);
 }
 
 Response get_own_code(const Call& call) {

@@ -94,7 +94,7 @@ Response quarantine_node(const Call& call) {
                                      mask_text(or_else(reason, "an operator asked for it")), engine.now()),
         call.caller.name);
   });
-  return json_response({{"position", position}});
+  return written(position);
 }
 
 Response lift_quarantine(const Call& call) {
@@ -105,7 +105,7 @@ Response lift_quarantine(const Call& call) {
       throw Error(Code::kNotFound, fmt::format("node {} was not found", node));
     engine.record_node(reduce::record_of_lifting(node, engine.now()), call.caller.name);
   });
-  return json_response({{"position", position}});
+  return written(position);
 }
 
 }  // namespace trainledger::api
