@@ -102,12 +102,14 @@ def test_an_optimization_job_gets_defaults_and_keeps_its_spec(kube, namespace):
     assert spec["objectives"] == [{"metric": "loss", "direction": "Minimize"}]
     assert spec["parameters"][0]["searchSpace"]["logUniform"]["type"] == "Float"
     assert kube.patch(study, {"metadata": {"labels": {"a": "b"}}})["spec"] == spec
-    assert kube.patch(study, {"spec": {"numTrials": 2}})["spec"] == spec | {"numTrials": 2}
-    for change in (
-        {"numTrials": 1},
-        {"parallelTrials": 2},
-        {"trainJobTemplate": {"spec": {"trainer": {"command": ["false"]}}}},
-    ):
-        assert "immutable" in refusal(try_patch(kube, study, **change))
+    change = {"spec": {"trainer": {"command": ["false"]}}}
+    assert "immutable" in refusal(try_patch(kube, study, trainJobTemplate=change))
     for name, value in {"parallelTrials": 2, "numTrials": 101, "searchAlgorithm": {"random": {}, "grid": {}}}.items():
         assert name in refusal(try_create(kube, optimization_job(namespace, "other", **{name: value})))
+
+
+def test_only_the_budget_of_an_optimization_job_may_rise(kube, namespace):
+    study = kube.create(optimization_job(namespace))
+    assert kube.patch(study, {"spec": {"numTrials": 2}})["spec"] == study["spec"] | {"numTrials": 2}
+    for change in ({"numTrials": 1}, {"parallelTrials": 2}):
+        assert "immutable" in refusal(try_patch(kube, study, **change))
