@@ -50,7 +50,9 @@ paths:
         - {name: namespace, in: query, description: "Default: all.", schema: {type: string}}
         - {name: name, in: query, description: Every job that has had this name., schema: {type: string}}
         - $ref: "#/components/parameters/search"
-        - {name: kind, in: query, schema: {type: string, examples: [TrainJob, PyTorchJob, JAXJob, Job]}}
+        - name: kind
+          in: query
+          schema: {type: string, examples: [TrainJob, PyTorchJob, JAXJob, TFJob, XGBoostJob, PaddleJob, MPIJob, Job]}
         - {name: phase, in: query, schema: {$ref: "#/components/schemas/Phase"}}
         - {name: runtime, in: query, description: The runtime's name., schema: {type: string}}
         - {name: node, in: query, description: Jobs that had a pod on this node., schema: {type: string}}
@@ -969,10 +971,11 @@ paths:
       tags: [writes]
       summary: Create or update objects, all of them or none
       description: |
-        Takes TrainJob, PyTorchJob, JAXJob, OptimizationJob, Experiment, TrainingRuntime, ClusterTrainingRuntime,
-        ConfigMap, Secret, PersistentVolumeClaim and
-        Namespace manifests, and `List`s of them. In `spec`, only `suspend` and `runtimePatches` of an existing job may
-        change, and only the three trial counts of an Experiment or an OptimizationJob's `numTrials`.
+        Takes TrainJob, PyTorchJob, JAXJob, TFJob, XGBoostJob, PaddleJob, MPIJob, OptimizationJob, Experiment,
+        TrainingRuntime, ClusterTrainingRuntime, ConfigMap, Secret, PersistentVolumeClaim and Namespace manifests, and
+        `List`s of them. In `spec`, only `suspend`, `runtimePatches` and `trainer.numNodes` of an existing TrainJob may
+        change, and only the three trial counts of an Experiment or an OptimizationJob's `numTrials`. Of the other jobs,
+        the run policy may change, the pods' placement around a suspension, and an elastic PyTorchJob's Workers' number.
 
         On a cluster, every object is first tried in a dry run and then applied server-side. A failure in that second
         pass leaves the objects before it applied.
@@ -1390,7 +1393,7 @@ components:
       name: kind
       in: query
       description: Picks one of several jobs that share a name.
-      schema: {type: string, enum: [TrainJob, PyTorchJob, JAXJob, Job]}
+      schema: {type: string, enum: [TrainJob, PyTorchJob, JAXJob, TFJob, XGBoostJob, PaddleJob, MPIJob, Job]}
     studyUid:
       name: uid
       in: query
@@ -1573,7 +1576,7 @@ components:
                  culprit, failure, warnings, deleted, deletedAt, createdAt, startedAt, finishedAt, progress, restarts,
                  runSeconds, gpuHours, gpuHoursLost, gpusHeld, attempts, pods, study, position]
       properties:
-        kind: {type: string, examples: [TrainJob, PyTorchJob, JAXJob, Job]}
+        kind: {type: string, examples: [TrainJob, PyTorchJob, JAXJob, TFJob, XGBoostJob, PaddleJob, MPIJob, Job]}
         namespace: {type: string}
         name: {type: string}
         uid: {type: string, description: Also the name of the job's stream.}

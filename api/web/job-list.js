@@ -25,7 +25,7 @@ function latestMetrics({ progress: { metrics } }) {
 const JOBS = {
   section: "jobs",
   phases: ["Pending", "Running", "Suspended", "Succeeded", "Failed"],
-  kinds: ["TrainJob", "PyTorchJob", "JAXJob", "Job"],
+  kinds: ["TrainJob", "PyTorchJob", "JAXJob", "TFJob", "XGBoostJob", "PaddleJob", "MPIJob", "Job"],
   moreFilters: ["runtime", "node"],
   runTime: jobRunTime,
   columns: [

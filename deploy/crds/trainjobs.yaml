@@ -13,6 +13,7 @@ spec:
       storage: true
       subresources:
         status: {}
+        scale: {specReplicasPath: .spec.trainer.numNodes, statusReplicasPath: .status.nodes}
       additionalPrinterColumns:
         - {name: State, type: string, jsonPath: ".status.conditions[-1:].type"}
         - {name: Reason, type: string, jsonPath: ".status.conditions[-1:].reason"}
@@ -31,16 +32,34 @@ spec:
                 # The name becomes a Service's.
                 name: {type: string, maxLength: 63, pattern: "^[a-z]([-a-z0-9]*[a-z0-9])?$"}
             spec:
-              description: Only suspend and runtimePatches may change.
+              description: Only suspend, runtimePatches and trainer.numNodes may change.
               type: object
               required: [runtimeRef]
               # Stated here because a rule on an optional field would let it be added or removed.
               x-kubernetes-validations:
                 - {rule: self.runtimeRef == oldSelf.runtimeRef, fieldPath: .runtimeRef, message: is immutable}
                 - {rule: self.managedBy == oldSelf.managedBy, fieldPath: .managedBy, message: is immutable}
-                - rule: "has(self.trainer) ? has(oldSelf.trainer) && self.trainer == oldSelf.trainer : !has(oldSelf.trainer)"
+                # The API server would overestimate the cost of comparing two optional lists or strings.
+                - rule: >-
+                    has(self.?trainer.image) == has(oldSelf.?trainer.image) &&
+                    (!has(self.?trainer.image) || self.trainer.image == oldSelf.trainer.image) &&
+                    has(self.?trainer.command) == has(oldSelf.?trainer.command) &&
+                    (!has(self.?trainer.command) || self.trainer.command == oldSelf.trainer.command) &&
+                    has(self.?trainer.args) == has(oldSelf.?trainer.args) &&
+                    (!has(self.?trainer.args) || self.trainer.args == oldSelf.trainer.args) &&
+                    has(self.?trainer.workingDir) == has(oldSelf.?trainer.workingDir) &&
+                    (!has(self.?trainer.workingDir) || self.trainer.workingDir == oldSelf.trainer.workingDir) &&
+                    has(self.?trainer.env) == has(oldSelf.?trainer.env) &&
+                    (!has(self.?trainer.env) || self.trainer.env == oldSelf.trainer.env) &&
+                    has(self.?trainer.numProcPerNode) == has(oldSelf.?trainer.numProcPerNode) &&
+                    (!has(self.?trainer.numProcPerNode) || self.trainer.numProcPerNode == oldSelf.trainer.numProcPerNode) &&
+                    has(self.?trainer.resourcesPerNode) == has(oldSelf.?trainer.resourcesPerNode) &&
+                    (!has(self.?trainer.resourcesPerNode) || self.trainer.resourcesPerNode == oldSelf.trainer.resourcesPerNode)
                   fieldPath: .trainer
-                  message: is immutable
+                  message: is immutable, except for numNodes
+                - rule: self.?trainer.?numNodes == oldSelf.?trainer.?numNodes || self.?trainer.?numNodes.orValue(0) >= 1
+                  fieldPath: .trainer.numNodes
+                  message: can only be changed to 1 or more
                 - rule: >-
                     has(self.initializer) ? has(oldSelf.initializer) && self.initializer == oldSelf.initializer
                     : !has(oldSelf.initializer)
@@ -65,7 +84,6 @@ spec:
                     image: {type: string}
                     command: {type: array, items: {type: string}}
                     args: {type: array, items: {type: string}}
-                    workingDir: {type: string}
                     workingDir: {type: string}
                     env: &env
                       type: array
@@ -153,6 +171,7 @@ spec:
                       failed: {type: integer}
                       active: {type: integer}
                       suspended: {type: integer}
+                nodes: {type: integer, description: "The scale subresource's current size, which is 0 while this is unset."}
                 trainerStatus:
                   description: The latest progress report.
                   type: object

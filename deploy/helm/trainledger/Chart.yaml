@@ -9,3 +9,7 @@ dependencies:
   - {name: optimizationjob-crds, version: 0.1.0, condition: crds.optimizationJobs}
   - {name: pytorchjob-crds, version: 0.1.0, condition: crds.pytorchJobs}
   - {name: jaxjob-crds, version: 0.1.0, condition: crds.jaxJobs}
+  - {name: tfjob-crds, version: 0.1.0, condition: crds.tfJobs}
+  - {name: xgboostjob-crds, version: 0.1.0, condition: crds.xgboostJobs}
+  - {name: paddlejob-crds, version: 0.1.0, condition: crds.paddleJobs}
+  - {name: mpijob-crds, version: 0.1.0, condition: crds.mpiJobs}

@@ -5,8 +5,9 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The kinds to be the controller of: trainjobs, pytorchjobs, jaxjobs, experiments, optimizationjobs. The others are
-# only observed, and so is one of these while its own controller is there. Run `trainledger preflight` first.
+# The kinds to be the controller of: trainjobs, pytorchjobs, jaxjobs, tfjobs, xgboostjobs, paddlejobs, mpijobs,
+# experiments, optimizationjobs. The others are only observed, and so is one of these while its own controller is there.
+# Run `trainledger preflight` first.
 manage: []
 # [] is the whole cluster. Otherwise jobs are seen, and rights over them granted, in these namespaces alone.
 namespaces: []
@@ -29,7 +30,8 @@ failurePatterns: []
 startupDeadline: ""
 # When managing trainjobs: delete a TrainJob this long after it finished, e.g. 24h. Its history stays.
 ttlAfterFinished: ""
-# When managing pytorchjobs or jaxjobs: give each a PodGroup. volcano, or the name of a scheduler with coscheduling.
+# When managing jobs of kubeflow.org, such as pytorchjobs: give each a PodGroup. volcano, or the name of a scheduler with
+# coscheduling.
 gangScheduler: ""
 
 webhooks:
@@ -58,6 +60,14 @@ crds:
   pytorchJobs: false
   # JAXJob: deploy/crds/legacy/jaxjobs.yaml
   jaxJobs: false
+  # TFJob: deploy/crds/legacy/tfjobs.yaml
+  tfJobs: false
+  # XGBoostJob: deploy/crds/legacy/xgboostjobs.yaml
+  xgboostJobs: false
+  # PaddleJob: deploy/crds/legacy/paddlejobs.yaml
+  paddleJobs: false
+  # MPIJob, both v1 and v2beta1: deploy/crds/legacy/mpijobs.yaml
+  mpiJobs: false
 
 runtimes:
   # The built-in ClusterTrainingRuntimes. Several have the same names as Kubeflow's.

@@ -1,4 +1,9 @@
-{{/* The managed kinds of kubeflow.org/v1, separated by commas. */}}
+{{/* Every kind of job of kubeflow.org, separated by commas. */}}
+{{- define "trainledger.allLegacyKinds" -}}
+pytorchjobs, jaxjobs, tfjobs, xgboostjobs, paddlejobs, mpijobs
+{{- end }}
+
+{{/* Those that are managed. */}}
 {{- define "trainledger.legacyKinds" -}}
 {{ without .Values.manage "trainjobs" "experiments" "optimizationjobs" | join ", " }}
 {{- end }}
@@ -26,7 +31,7 @@
   verbs: [get]
 {{- end }}
 {{- if include "trainledger.legacyKinds" . }}
-# While this exists, PyTorchJobs and JAXJobs are the training operator's.
+# While this exists, the jobs of kubeflow.org are the training operator's.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]
   resourceNames: [validator.training-operator.kubeflow.org]
@@ -43,7 +48,7 @@
 {{/* Some clusters ask for `update` on an owner's finalizers before a reference to it may block deletion. */}}
 {{- define "trainledger.namespacedRules" -}}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs, trainingruntimes, optimizationjobs], verbs: [list, watch]}
-- {apiGroups: [kubeflow.org], resources: [pytorchjobs, jaxjobs, experiments, trials], verbs: [list, watch]}
+- {apiGroups: [kubeflow.org], resources: [{{ include "trainledger.allLegacyKinds" . }}, experiments, trials], verbs: [list, watch]}
 - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
 - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch]}
@@ -58,11 +63,13 @@
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status], verbs: [patch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/finalizers], verbs: [update]}
-# MPI's key pair is written once and never read back.
-- {apiGroups: [""], resources: [secrets], verbs: [create]}
 {{- if .Values.ttlAfterFinished }}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [delete]}
 {{- end }}
+{{- end }}
+{{- if or (has "trainjobs" .Values.manage) (has "mpijobs" .Values.manage) }}
+# The keys of MPI and Flux are written once and never read back.
+- {apiGroups: [""], resources: [secrets], verbs: [create]}
 {{- end }}
 {{- range without .Values.manage "trainjobs" "experiments" "optimizationjobs" }}
 # A job is patched to give it a runPolicy, and deleted for its own TTL.
@@ -98,7 +105,7 @@
 - {apiGroups: [kubeflow.org], resources: [experiments/finalizers], verbs: [update]}
 - {apiGroups: [kubeflow.org], resources: [trials], verbs: [get, create]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, create, patch, delete]}
-- {apiGroups: [kubeflow.org], resources: [pytorchjobs, jaxjobs], verbs: [get, create, patch, delete]}
+- {apiGroups: [kubeflow.org], resources: [{{ include "trainledger.allLegacyKinds" . }}], verbs: [get, create, patch, delete]}
 # A trial template may be in one.
 - {apiGroups: [""], resources: [configmaps], verbs: [get]}
 {{- end }}

@@ -67,7 +67,7 @@ metadata:
   labels: {{- include "trainledger.labels" $ | nindent 4 }}
 rules:
   - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs, optimizationjobs], verbs: [list]}
-  - {apiGroups: [kubeflow.org], resources: [experiments, pytorchjobs, jaxjobs], verbs: [list]}
+  - {apiGroups: [kubeflow.org], resources: [experiments, {{ include "trainledger.allLegacyKinds" $ }}], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

@@ -18,10 +18,10 @@ clientConfig:
     port: 8443
     path: {{ quote $path }}
 rules:
-  {{- $versions := dict "experiments" "v1beta1" "pytorchjobs" "v1" "jaxjobs" "v1" }}
+  {{- $versions := dict "trainjobs" "v1alpha1" "optimizationjobs" "v1alpha1" "experiments" "v1beta1" "mpijobs" "v1, v2beta1" }}
   {{- range .kinds }}
-  - apiGroups: [{{ hasKey $versions . | ternary "kubeflow.org" "trainer.kubeflow.org" }}]
-    apiVersions: [{{ get $versions . | default "v1alpha1" }}]
+  - apiGroups: [{{ has . (list "trainjobs" "optimizationjobs") | ternary "trainer.kubeflow.org" "kubeflow.org" }}]
+    apiVersions: [{{ get $versions . | default "v1" }}]
     operations: [CREATE, UPDATE]
     {{- if and (eq . "trainjobs") (eq $.verb "validate") }}
     resources: [trainjobs, trainingruntimes, clustertrainingruntimes]
@@ -47,6 +47,9 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {{- include "trainledger.clusterMetadata" . | nindent 2 }}
 webhooks:
-  {{- $mutated := without .Values.manage "pytorchjobs" "jaxjobs" }}
+  {{- $mutated := .Values.manage }}
+  {{- range include "trainledger.allLegacyKinds" . | splitList ", " }}
+  {{- $mutated = without $mutated . }}
+  {{- end }}
   - {{ include "trainledger.hook" (dict "root" . "verb" "mutate" "kinds" $mutated) | indent 4 | trim }}
 {{- end }}

@@ -1,0 +1,1 @@
+../../../../../crds/legacy/paddlejobs.yaml
