@@ -268,6 +268,30 @@ paths:
         "409": {$ref: "#/components/responses/Finished"}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/namespaces/{namespace}/jobs/{name}/scale:
+    post:
+      operationId: scaleJob
+      tags: [writes]
+      summary: Change a job's number of nodes
+      description: |
+        Sets a TrainJob's `spec.trainer.numNodes`, or another job's `Worker.replicas`. A running job's pods stop, and it
+        starts again at the new size, as a new attempt that spends no restart.
+      parameters:
+        - $ref: "#/components/parameters/namespace"
+        - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/uid"
+        - $ref: "#/components/parameters/jobKind"
+        - {name: nodes, in: query, required: true, schema: {type: integer, minimum: 1, maximum: 2147483647}}
+      responses:
+        "200": {$ref: "#/components/responses/Written"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Finished"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/namespaces/{namespace}/jobs/{name}/suspend:
     post:
       operationId: suspendJob
@@ -699,6 +723,10 @@ paths:
           in: query
           description: Puts Pending and Running trials before the sorted rest, in the order of their numbers.
           schema: {type: string, enum: [first]}
+        - name: front
+          in: query
+          description: Only the Pareto front, which is the succeeded trials that no other beats in every objective.
+          schema: {type: boolean, default: false}
         - name: sort
           in: query
           description: "`number`, `name`, `phase`, `objective`, `duration`, `createdAt` or `parameters.NAME`."
@@ -975,7 +1003,7 @@ paths:
         TrainingRuntime, ClusterTrainingRuntime, ConfigMap, Secret, PersistentVolumeClaim and Namespace manifests, and
         `List`s of them. In `spec`, only `suspend`, `runtimePatches` and `trainer.numNodes` of an existing TrainJob may
         change, and only the three trial counts of an Experiment or an OptimizationJob's `numTrials`. Of the other jobs,
-        the run policy may change, the pods' placement around a suspension, and an elastic PyTorchJob's Workers' number.
+        the run policy may change, the pods' placement around a suspension, and the number of Workers if they are elastic.
 
         On a cluster, every object is first tried in a dry run and then applied server-side. A failure in that second
         pass leaves the objects before it applied.
@@ -1838,7 +1866,7 @@ components:
                 type: string
                 description: |
                   `report`, or for printed samples the replicated job, job index and the process's rank. Samples from
-                  TensorBoard's event files have `/tensorboard` after that.
+                  TensorBoard's event files have `/tensorboard` after that, and those from a trial's collector `/collector`.
                 examples: [report, node-0-0, node-0-0/tensorboard]
               total: {type: integer, description: How many points there are before any are left out.}
               points: {type: array, items: {$ref: "#/components/schemas/Point"}}
@@ -1891,14 +1919,11 @@ components:
         createdAt: {$ref: "#/components/schemas/Time"}
         startedAt: {$ref: "#/components/schemas/OptionalTime"}
         finishedAt: {$ref: "#/components/schemas/OptionalTime"}
-        objective:
-          type: object
-          required: [metric, direction, strategy, goal]
-          properties:
-            metric: {type: string}
-            direction: {type: string, enum: [minimize, maximize]}
-            strategy: {type: string, enum: [min, max, latest], description: Which of a trial's values counts.}
-            goal: {type: [number, "null"]}
+        objective: {$ref: "#/components/schemas/Objective"}
+        otherObjectives:
+          type: array
+          description: Left out unless the study has several objectives.
+          items: {$ref: "#/components/schemas/Objective"}
         sampler: {type: string, examples: [tpe]}
         pruner: {type: [string, "null"], examples: [asha]}
         parameters:
@@ -1931,6 +1956,15 @@ components:
         bestCaveat: {type: [string, "null"], description: "Says so if the best trial was pruned, stopped or diverged."}
         position: {$ref: "#/components/schemas/Position", description: That of the study's last event.}
 
+    Objective:
+      type: object
+      required: [metric, direction, strategy, goal]
+      properties:
+        metric: {type: string}
+        direction: {type: string, enum: [minimize, maximize]}
+        strategy: {type: string, enum: [min, max, latest], description: Which of a trial's values counts.}
+        goal: {type: [number, "null"]}
+
     Choices:
       type: object
       required: [name, type, choices]
@@ -1938,6 +1972,12 @@ components:
         name: {type: string}
         type: {type: string, enum: [categorical, discrete]}
         choices: {type: array, items: {type: string}}
+        activeWhen: {$ref: "#/components/schemas/ActiveWhen"}
+
+    ActiveWhen:
+      type: object
+      description: Only of a conditional parameter. It names another, and the choices of that one under which this counts.
+      additionalProperties: {type: array, items: {type: string}}
 
     Range:
       type: object
@@ -1949,6 +1989,7 @@ components:
         max: {type: number}
         step: {type: [number, "null"], description: Counted from `min`.}
         distribution: {type: string, enum: [uniform, logUniform, normal, logNormal]}
+        activeWhen: {$ref: "#/components/schemas/ActiveWhen"}
 
     StudyDesired:
       type: object
@@ -2003,6 +2044,8 @@ components:
         job: {type: [string, "null"], description: "Its job's UID, for the job's routes."}
         runs: {type: integer, description: More than one if it was lost and run again.}
         origin: {type: string, enum: [sampler, first, observed], description: What chose its parameters.}
+        parent: {type: string, description: "In population-based training, the trial whose checkpoints it started from."}
+        onFront: {type: boolean, description: Whether it is on the Pareto front. Only in lists of a study with several objectives.}
         marks:
           type: array
           description: The objective at the places where the pruner looks.
@@ -2049,7 +2092,7 @@ components:
             properties:
               trial: {type: string}
               name: {type: string}
-              source: {type: string, description: As in a job's curves.}
+              source: {type: string, description: "As in a job's curves, or `katib` if it was imported from Katib."}
               total: {type: integer, description: How many points there are before any are left out.}
               points: {type: array, items: {$ref: "#/components/schemas/Point"}}
 
@@ -2350,8 +2393,8 @@ components:
                  observation.missed, job.pinned, job.finished, progress.reported, samples.recorded, output.saved,
                  timer.fired, effect.done, effect.failed, study.observed, study.deleted, study.pinned, study.finished,
                  study.resumed, study.exhausted, study.timer.fired, study.effect.failed, trial.drawn, trial.observed,
-                 trial.changed, trial.judged, trial.lost, trial.finished, output.erased, log.pruned, pods.listed,
-                 recovery.decided, attempt.planned, pods.abandoned, node.recorded, job.noted]
+                 trial.changed, trial.judged, trial.lost, trial.finished, trial.imported, output.erased, log.pruned,
+                 pods.listed, recovery.decided, attempt.planned, pods.abandoned, node.recorded, job.noted]
         version: {type: integer, minimum: 1}
         actor: {type: string}
         body:

@@ -25,7 +25,7 @@ spec:
           required: [spec]
           properties:
             spec:
-              description: Only the run policy may change, and the pods' placement while the job is suspended.
+              description: The run policy and the number of Workers may change, and a suspended job's placement.
               type: object
               required: [mpiReplicaSpecs]
               x-kubernetes-preserve-unknown-fields: true
@@ -63,7 +63,7 @@ spec:
           required: [spec]
           properties:
             spec:
-              description: Only the run policy may change, and the pods' placement while the job is suspended.
+              description: The run policy and the number of Workers may change, and a suspended job's placement.
               type: object
               required: [mpiReplicaSpecs]
               x-kubernetes-preserve-unknown-fields: true

@@ -24,7 +24,7 @@ spec:
           required: [spec]
           properties:
             spec:
-              description: Only the run policy may change, and the pods' placement while the job is suspended.
+              description: The run policy and the number of dynamic Workers may change, and a suspended job's placement.
               type: object
               required: [tfReplicaSpecs]
               x-kubernetes-preserve-unknown-fields: true

@@ -38,10 +38,10 @@ spec:
                 - {rule: self.numTrials >= self.parallelTrials, fieldPath: .parallelTrials, message: exceeds numTrials}
               properties:
                 objectives:
-                  description: The one metric by which trials are compared.
+                  description: The metrics by which trials are compared. The first decides which one is the result.
                   type: array
                   minItems: 1
-                  maxItems: 1
+                  maxItems: 4
                   items:
                     type: object
                     required: [metric]

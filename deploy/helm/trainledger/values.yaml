@@ -34,6 +34,9 @@ ttlAfterFinished: ""
 # coscheduling.
 gangScheduler: ""
 
+# Import the curves of Katib's finished trials from its DB manager, e.g. katib-db-manager.kubeflow:6789.
+katibDbManager: ""
+
 webhooks:
   # When managing: refuse an invalid job or study when it is applied. Otherwise it fails afterwards, with the same message.
   enabled: true

@@ -59,8 +59,8 @@ pytorchjobs, jaxjobs, tfjobs, xgboostjobs, paddlejobs, mpijobs
 {{- end }}
 {{- if has "trainjobs" .Values.manage }}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainingruntimes], verbs: [get, patch]}
-# A job that changes while it is handed back is read again.
-- {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get]}
+# A job that changes while it is handed back is read again. One that goes on with fewer nodes is patched.
+- {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, patch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/status], verbs: [patch]}
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs/finalizers], verbs: [update]}
 {{- if .Values.ttlAfterFinished }}
@@ -83,7 +83,7 @@ pytorchjobs, jaxjobs, tfjobs, xgboostjobs, paddlejobs, mpijobs
 {{- end }}
 {{- if without .Values.manage "optimizationjobs" }}
 # Any job may ask for recovery, which deletes its pods on a lost node by force. Pods that the training operator left
-# are stopped too.
+# are stopped too, and so are those of a pruned trial that trains on.
 - {apiGroups: [""], resources: [pods], verbs: [delete]}
 {{- end }}
 {{- if without .Values.manage "experiments" "optimizationjobs" }}
@@ -98,10 +98,12 @@ pytorchjobs, jaxjobs, tfjobs, xgboostjobs, paddlejobs, mpijobs
 {{- if or (has "experiments" .Values.manage) (has "optimizationjobs" .Values.manage) }}
 # The trials of either kind of study.
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, create, patch, delete]}
+# Population-based training keeps its checkpoints on one.
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create]}
 {{- end }}
 {{- if has "experiments" .Values.manage }}
-# The spec is patched to store its defaults.
-- {apiGroups: [kubeflow.org], resources: [experiments, experiments/status, trials/status], verbs: [patch]}
+# The spec is patched to store its defaults, and both kinds to remove Katib's finalizers.
+- {apiGroups: [kubeflow.org], resources: [experiments, experiments/status, trials, trials/status], verbs: [patch]}
 - {apiGroups: [kubeflow.org], resources: [experiments/finalizers], verbs: [update]}
 - {apiGroups: [kubeflow.org], resources: [trials], verbs: [get, create]}
 - {apiGroups: [batch], resources: [jobs], verbs: [get, create, patch, delete]}

@@ -123,8 +123,13 @@ spec:
             - --gang-scheduler={{ . }}
             {{- end }}
             {{- end }}
-            {{- if has "trainjobs" .Values.manage }}
+            {{- with .Values.katibDbManager }}
+            - {{ printf "--katib-db-manager=%s" . | quote }}
+            {{- end }}
+            {{- if or (has "trainjobs" .Values.manage) (has "experiments" .Values.manage) }}
             - {{ printf "--own-image=%s" $image | quote }}
+            {{- end }}
+            {{- if has "trainjobs" .Values.manage }}
             {{- with .Values.ttlAfterFinished }}
             - --ttl-after-finished={{ . }}
             {{- end }}
