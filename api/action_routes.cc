@@ -5,7 +5,7 @@
 #include "services/projections/studies.h"
 #include "services/projections/trials.h"
 
-// The routes that act on one object that exists: suspend, resume, stop, note, erase and delete.
+// The routes that act on one object that exists: suspend, resume, scale, stop, note, erase and delete.
 namespace trainledger::api {
 namespace {
 
@@ -54,6 +54,12 @@ Response suspend_job(const Call& call) {
 
 Response resume_job(const Call& call) {
   return written(call.backing.platform.set_suspended(call.caller, job_ref(call), false));
+}
+
+Response scale_job(const Call& call) {
+  const auto nodes = call.number("nodes", 1, INT32_MAX);
+  if (!nodes) refuse("nodes", "is required");
+  return written(call.backing.platform.resize(call.caller, job_ref(call), *nodes));
 }
 
 Response stop_job(const Call& call) {

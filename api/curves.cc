@@ -43,9 +43,13 @@ class SeriesWriter {
 
  private:
   void begin_next_series(std::string& out) {
-    const bool follows_another = series_.has_value();
+    const bool follows_another = std::exchange(has_begun_, true);
     if (follows_another) out += "]}";
     for (; job_ < wanted_.size(); ++job_, curves_.reset()) {
+      if (!wanted_[job_].imported.empty()) {
+        if (begin_imported_series(follows_another, out)) return;
+        continue;
+      }
       if (!curves_) curves_.emplace(*store_, wanted_[job_].job, metric_, until_);
       series_ = curves_->next(most_);
       if (!series_) continue;
@@ -56,6 +60,25 @@ class SeriesWriter {
     }
     out += "]}";
     ++job_;
+  }
+
+  // False if it lacks the metric.
+  bool begin_imported_series(bool follows_another, std::string& out) {
+    projections::CurvePoints all;
+    for (const Sample& sample : wanted_[job_].imported) {
+      if (sample.metrics.contains(metric_)) all.push_back({sample.time, 1, {}, sample.metrics.at(metric_)});
+    }
+    const int64_t total = std::ssize(all), shown = most_ == 0 ? total : std::min(total, most_);
+    if (total == 0) return false;
+    series_.reset();
+    points_.clear();
+    written_ = 0;
+    for (int64_t i = 0; i < shown; ++i)
+      points_.emplace_back(all[i * (total - 1) / std::max<int64_t>(shown - 1, 1)]).index = i;
+    out += fmt::format(R"({}{{{}"name":{},"source":"katib","total":{},"points":[)", follows_another ? "," : "",
+                       wanted_[job_].more_fields, dump(metric_), total);
+    wanted_[job_].imported = {Sample{}};  // So that the next call passes it.
+    return true;
   }
 
   static void write_point(const projections::CurvePoint& point, std::string& out) {
@@ -71,6 +94,7 @@ class SeriesWriter {
   Position until_;
   int64_t most_;
   size_t job_ = 0;
+  bool has_begun_ = false;
   std::optional<engine::JobCurves> curves_;  // Of that job.
   std::optional<engine::Series> series_;     // The one that is open.
   projections::CurvePoints points_;

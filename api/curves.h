@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/call.h"
+#include "services/model/sample.h"
 
 namespace trainledger::api {
 
@@ -11,6 +12,7 @@ size_t most_points(const Call& call, size_t fallback);
 struct WantedCurves {
   std::string job;
   std::string more_fields;
+  std::vector<Sample> imported;  // In place of the job's own.
 };
 
 // {"series": [...]}, streamed if it is long. A series with over `most` points is thinned.

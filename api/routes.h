@@ -45,6 +45,7 @@ Response rerun_job(const Call& call);
 Response extend_study(const Call& call);
 Response stop_job(const Call& call);
 Response note_job(const Call& call);
+Response scale_job(const Call& call);
 Response suspend_job(const Call& call);
 Response resume_job(const Call& call);
 Response delete_job(const Call& call);

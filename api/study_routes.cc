@@ -5,6 +5,7 @@
 #include "api/timeline.h"
 #include "services/codec/codec.h"
 #include "services/codec/trees.h"
+#include "services/engine/imported.h"
 #include "services/json/mask.h"
 #include "services/model/mask.h"
 #include "services/model/strings.h"
@@ -89,10 +90,19 @@ Response get_trial_curves(const Call& call) {
   }
   const std::string metric = text_or(call.text("metric"), study.objective.metric);
   std::vector<WantedCurves> wanted;
+  bool may_be_imported = false;
   for (const auto& trial : trials) {
-    if (const std::string job = projections::trial_in(trial).job; !job.empty())
-      wanted.push_back({job, fmt::format(R"("trial":{},)", dump(trial.name))});
+    const TrialSummary summary = projections::trial_in(trial);
+    wanted.push_back({summary.job, fmt::format(R"("trial":{},)", dump(trial.name))});
+    may_be_imported = may_be_imported || summary.origin == TrialOrigin::kObserved;
   }
+  if (may_be_imported) {
+    engine::for_each_import(store, row.stream, [&](const TrialImported& imported) {
+      if (const auto trial = std::ranges::find(trials, imported.name, &storage::TrialRow::name); trial != trials.end())
+        wanted[trial - trials.begin()].imported = imported.samples;
+    });
+  }
+  std::erase_if(wanted, [](const WantedCurves& one) { return one.job.empty() && one.imported.empty(); });
   return series_response(store, std::move(wanted), metric, storage::kEnd, most);
 }
 

@@ -4,9 +4,12 @@
 #include "api/routes.h"
 #include "services/codec/codec.h"
 #include "services/codec/trees.h"
+#include "services/engine/advisor.h"
 #include "services/json/utf8.h"
 #include "services/model/strings.h"
 #include "services/projections/jobs.h"
+#include "services/projections/studies.h"
+#include "services/projections/trials.h"
 #include "services/reduce/study_summary.h"
 
 namespace trainledger::api {
@@ -69,11 +72,35 @@ class TrialFilter {
   Json where_;
 };
 
+// The numbers of the succeeded trials that no other beats in every objective.
+std::set<int64_t> front_of(const StudySummary& study, const std::vector<storage::TrialRow>& rows) {
+  std::vector<Objective> others;
+  others.reserve(study.other_objectives.size());
+  for (const ObjectiveSummary& other : study.other_objectives)
+    others.push_back({other.metric, other.direction == "maximize"});
+  std::vector<int64_t> numbers;
+  std::vector<std::vector<double>> losses;
+  for (const auto& row : rows) {
+    const TrialSummary summary = projections::trial_in(row);
+    search::Trial trial = engine::search_trial(summary, study.objective.direction == "maximize", others);
+    if (summary.phase != TrialPhase::kSucceeded || !trial.loss) continue;
+    numbers.push_back(row.number);
+    losses.emplace_back(std::move(trial.other_losses)).push_back(*trial.loss);
+  }
+  std::set<int64_t> front;
+  const std::vector<bool> is_on_front = search::pareto_front(losses);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (is_on_front[i]) front.insert(numbers[i]);
+  }
+  return front;
+}
+
 struct Listed {
   int64_t number;
   int group;  // Lower groups come first, whatever their keys.
   Json key;
   std::string view;
+  bool is_on_front = false;
 };
 
 // In the order asked for, with those that are filtered out marked by an empty view: a page may end on one that has
@@ -91,12 +118,19 @@ std::vector<Listed> sorted_trials(const Call& call, const storage::StudyRow& row
   const TrialFilter filter(call, keys);
 
   std::vector<Listed> trials;
-  for (auto& trial : call.backing.store.trials({row.stream})) {
+  std::vector<storage::TrialRow> rows = call.backing.store.trials({row.stream});
+  const bool only_front = call.choice("front", {"true", "false"}) == "true";
+  const std::set<int64_t> front = only_front || study.contains("otherObjectives")
+                                      ? front_of(projections::study_in(row), rows)
+                                      : std::set<int64_t>();
+  for (auto& trial : rows) {
+    const bool is_on_front = front.contains(trial.number);
     const Json view = sort == "number" && filter.empty() && !unfinished_first
                           ? Json{{"number", trial.number}}
                           : parse_json(trial.view, "a stored trial");
     Listed& listed = trials.emplace_back(
-        Listed{trial.number, 0, sort_key(view, sort), filter.admits(view) ? std::move(trial.view) : ""});
+        Listed{trial.number, 0, sort_key(view, sort),
+               filter.admits(view) && (is_on_front || !only_front) ? std::move(trial.view) : "", is_on_front});
     if (best_first && (field(view, "phase") != "Succeeded" || flag(field(view, "diverged")))) listed.group = 1;
     if (unfinished_first && field(view, "finishedAt").is_null()) {
       listed.group = -1;
@@ -129,6 +163,7 @@ Response as_csv(const Json& study, const Json& trials) {
     for (const char* name : names) column(name, [&](const Json& trial) { return trial[name]; });
   };
   plain({"number", "name", "phase", "reason", "objective"});
+  if (study.contains("otherObjectives")) plain({"onFront"});
   for (const auto& name : parameters)
     column("parameters." + name, [&](const Json& trial) { return field(trial, "parameters", name); });
   for (const auto& name : metrics)
@@ -162,7 +197,9 @@ Response list_trials(const Call& call) {
   const auto is_listed = [](const Listed& trial) { return !trial.view.empty(); };
   Json items = Json::array();
   for (; next != trials.end() && items.size() < limit; ++next) {
-    if (is_listed(*next)) items.push_back(parse_json(next->view, "a stored trial"));
+    if (!is_listed(*next)) continue;
+    items.push_back(parse_json(next->view, "a stored trial"));
+    if (study.contains("otherObjectives")) items.back()["onFront"] = next->is_on_front;
   }
   if (csv) return as_csv(study, items);
   for (Json& trial : items) {

@@ -40,10 +40,12 @@ Command make_command(const char* name, const char* summary, const char* example,
 
 Command serve_command();
 Command preflight_command();
+Command hand_back_command();
 Command run_command();
 Command rerun_command();
 Command sweep_command();
 Command extend_command();
+Command scale_command();
 Command compare_command();
 Command artifacts_command();
 Command ui_command();
@@ -72,6 +74,7 @@ Command verify_command();
 Command replay_command();
 Command parse_command();
 Command tensorboard_command();
+Command collect_command();
 Command completion_command(const CLI::App& app);
 
 }  // namespace trainledger::cli

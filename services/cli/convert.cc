@@ -19,7 +19,8 @@ int convert(const ManifestFlags& flags) {
     items.insert(items.end(), conversion.objects.begin(), conversion.objects.end());
     for (const auto& note : conversion.notes) tell(fmt::format("note: {} {}: {}", kind_of(job), name_of(job), note));
   });
-  if (!found) throw Error(Code::kBadRequest, "the files hold no PyTorchJob or JAXJob");
+  if (!found)
+    throw Error(Code::kBadRequest, "the files hold none of these: " + join(kinds_where(is_legacy_kind), ", "));
   print_value({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}, flags.output);
   return kDone;
 }
@@ -27,7 +28,7 @@ int convert(const ManifestFlags& flags) {
 }  // namespace
 
 Command convert_command() {
-  return make_command("convert", "Print PyTorchJobs and JAXJobs as TrainJobs, and what does not carry over",
+  return make_command("convert", "Print PyTorchJobs, TFJobs and their like as TrainJobs, and what does not carry over",
                       "-f pytorchjob.yaml > trainjob.yaml", convert);
 }
 

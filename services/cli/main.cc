@@ -27,13 +27,14 @@ int execute(int argc, char** argv) {
 
 Exit status: 0 done, 1 the job or the operation failed, 2 bad input or usage.)");
   const std::array commands = {
-      run_command(),       sweep_command(),  rerun_command(),       extend_command(),  compare_command(),
-      artifacts_command(), ui_command(),     serve_command(),       start_command(),   preflight_command(),
-      apply_command(),     wait_command(),   delete_command(),      suspend_command(), resume_command(),
-      stop_command(),      get_command(),    describe_command(),    logs_command(),    trials_command(),
-      usage_command(),     nodes_command(),  token_command(),       render_command(),  convert_command(),
-      export_command(),    import_command(), backup_command(),      restore_command(), verify_command(),
-      replay_command(),    parse_command(),  tensorboard_command(), unpack_command(),  completion_command(app)};
+      run_command(),       sweep_command(),   rerun_command(),        extend_command(), compare_command(),
+      artifacts_command(), ui_command(),      serve_command(),        start_command(),  preflight_command(),
+      hand_back_command(), apply_command(),   wait_command(),         delete_command(), suspend_command(),
+      resume_command(),    scale_command(),   stop_command(),         get_command(),    describe_command(),
+      logs_command(),      trials_command(),  usage_command(),        nodes_command(),  token_command(),
+      render_command(),    convert_command(), export_command(),       import_command(), backup_command(),
+      restore_command(),   verify_command(),  replay_command(),       parse_command(),  tensorboard_command(),
+      collect_command(),   unpack_command(),  completion_command(app)};
   for (const Command& command : commands) {
     CLI::App& added = *app.add_subcommand(command.name, command.summary);
     added.footer(fmt::format("Example:\n  trainledger {} {}", command.name, command.example));

@@ -59,7 +59,7 @@ std::vector<JobName> jobs_in(const std::vector<render::SourceFile>& files, const
     jobs.push_back(JobName::named(kind_of(job), namespace_of(job), name_of(job)));
   });
   if (jobs.empty())
-    throw Error(Code::kBadRequest, "the files hold no TrainJob, PyTorchJob, JAXJob, OptimizationJob or Experiment");
+    throw Error(Code::kBadRequest, "the files hold no job or study, such as a TrainJob or an Experiment");
   return jobs;
 }
 

@@ -23,7 +23,7 @@ void add_managing(CLI::App& app, server::Options& options) {
                             ->delimiter(',')
                             ->check(CLI::IsMember(choices));
   app.add_option("--gang-scheduler", options.managing.gang_scheduler,
-                 "Give PyTorchJobs and JAXJobs a PodGroup: volcano, or the name of a coscheduling scheduler")
+                 "Give PyTorchJobs, TFJobs and their like a PodGroup: volcano, or the name of a coscheduling scheduler")
       ->needs(manage);
   app.add_option("--ttl-after-finished", options.managing.ttl_after_finished,
                  "Delete a finished TrainJob after this long; its history stays")
@@ -38,8 +38,10 @@ void add_managing(CLI::App& app, server::Options& options) {
           ->needs(url);
   url->needs(listen);
   app.add_option("--own-image", options.managing.own_image,
-                 "The image of this program, with which pods unpack the code of `run`")
+                 "The image of this program, with which pods unpack the code of `run` and collect trials' metrics")
       ->needs(manage, url);
+  app.add_option("--katib-db-manager", options.managing.katib_db_manager,
+                 "HOST:PORT of Katib's DB manager, from which the curves of its finished trials are imported");
   CLI::Option* key = app.add_option("--tls-key", options.listeners.tls_key, "The key of --tls-cert");
   CLI::Option* authority = app.add_option("--tls-ca", options.listeners.tls_ca, "The authority that signed --tls-cert");
   CLI::Option* certificate = app.add_option("--tls-cert", options.listeners.tls_cert,

@@ -21,14 +21,19 @@ std::string objective_of(const Json& study, const Json& trial) {
 
 std::vector<Row> trial_rows(const Json& study, const Json& trials) {
   std::vector<Row> rows = {{"#", "NAME", "PHASE", upper(text(field(study, "objective", "metric")))}};
+  for (const Json& other : field(study, "otherObjectives")) rows[0].push_back(upper(text(field(other, "metric"))));
   for (const Json& parameter : field(study, "parameters")) rows[0].push_back(upper(text(field(parameter, "name"))));
   rows[0].insert(rows[0].end(), {"DURATION", "REASON"});
   for (const Json& trial : trials) {
-    const bool is_best = field(trial, "number") == field(study, "best", "number");
+    const bool is_best = flag(field(trial, "onFront")) || field(trial, "number") == field(study, "best", "number");
     Row& row = rows.emplace_back(Row{dump(trial["number"]) + (is_best ? "*" : ""), text(trial["name"]),
                                      text(trial["phase"]), objective_of(study, trial)});
-    for (const Json& parameter : field(study, "parameters"))
-      row.push_back(shorten(text(field(trial, "parameters", text(field(parameter, "name")))), 40));
+    for (const Json& other : field(study, "otherObjectives"))
+      row.push_back(brief_number(text_or(field(trial, "metrics", text(field(other, "metric")), "atObjective"), "-")));
+    for (const Json& parameter : field(study, "parameters")) {
+      const Json& value = field(trial, "parameters", text(field(parameter, "name")));
+      row.push_back(value.is_null() ? "-" : shorten(text(value), 40));
+    }
     const Json& seconds = trial["durationSeconds"];
     row.push_back(seconds.is_number() ? format_duration(std::llround(seconds.get<double>() * kSecond)) : "-");
     const bool plain = trial["reason"] == trial["phase"] || trial["phase"] == "Succeeded";

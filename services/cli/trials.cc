@@ -15,6 +15,7 @@ struct TrialsFlags : ChoiceFlags {
   std::string order;
   std::string phase;
   bool importance = false;
+  bool front = false;
   std::string stop_trial;
 
   void add_to(CLI::App& app) {
@@ -26,6 +27,7 @@ struct TrialsFlags : ChoiceFlags {
     app.add_option("--order", order, "The direction")->check(CLI::IsMember({"asc", "desc"}));
     app.add_option("--phase", phase, "Only trials in this phase")
         ->type_name("{Pending,Running,Succeeded,Failed,Pruned,Killed}");
+    app.add_flag("--front", front, "Only the Pareto front: trials that no other beats in every objective");
     CLI::Option* shows_importance =
         app.add_flag("--importance", importance, "Show how much each parameter matters instead");
     app.add_option("--stop", stop_trial, "Stop this trial; the study goes on")->excludes(shows_importance);
@@ -67,8 +69,10 @@ int trials(const TrialsFlags& flags) {
   }
   // A parameter may be named without its prefix.
   const bool by_parameter = !entry(study["parameters"], flags.sort).is_null();
-  StringMap query = {
-      {"sort", by_parameter ? "parameters." + flags.sort : flags.sort}, {"order", flags.order}, {"phase", flags.phase}};
+  StringMap query = {{"sort", by_parameter ? "parameters." + flags.sort : flags.sort},
+                     {"order", flags.order},
+                     {"phase", flags.phase},
+                     {"front", flags.front ? "true" : ""}};
   if (flags.output == "csv") {
     query.insert({{"format", "csv"}, {"limit", flags.limit ? std::to_string(*flags.limit) : ""}});
     client.print(name.path("/trials", query));

@@ -33,6 +33,12 @@ const Json& legacy_owner(const Json& pod) {
   return kNone;
 }
 
+// The MPI operator's launcher belongs to a batch Job, and only its labels name its MPIJob.
+bool is_stock_launcher(const Json& pod) {
+  return label_of(pod, names::kOperatorLabel) == names::kMpiOperator &&
+         label_of(pod, names::kJobRoleLabel) == names::kMpiLauncher && label_of(pod, names::kJobSetNameLabel).empty();
+}
+
 Pod project_pod(const Json& object) {
   const Json& metadata = field(object, "metadata");
   const Json& status = field(object, "status");
@@ -52,10 +58,14 @@ Pod project_pod(const Json& object) {
   if (const std::string& type = label_of(object, names::kReplicaTypeLabel);
       !type.empty() && !pod.replicated_job.empty()) {
     pod.unnumbered = label_of(object, names::kReplicaIndexLabel).empty();
-  } else if (const Json& owner = legacy_owner(object); !type.empty() && !owner.is_null()) {
+  } else if (const Json& owner = legacy_owner(object); !owner.is_null() || is_stock_launcher(object)) {
     pod.job_set = text(field(owner, "uid"));  // As in `stand_in_job_set`.
-    pod.replicated_job = type;
-    pod.job_index = parse_integer(label(names::kReplicaIndexLabel)).value_or(0);
+    pod.replicated_job = or_else(type, label_of(object, names::kJobRoleLabel));
+    // The MPI operator may count its launcher in the label, but never in the name.
+    const bool is_mpi_worker = kind_of(owner) == names::kMpiJob && pod.replicated_job == "worker";
+    const std::string index =
+        is_mpi_worker ? pod.name.substr(pod.name.rfind('-') + 1) : label(names::kReplicaIndexLabel);
+    pod.job_index = parse_integer(index).value_or(0);
   } else if (pod.replicated_job.empty() && !label_of(object, names::kTrialLabel).empty()) {
     pod.job_set = text(field(entry(field(metadata, "ownerReferences"), names::kBatchJob, "kind"), "uid"));
     if (!pod.job_set.empty()) pod.replicated_job = names::kTrainerContainer;  // As in `as_job_set`.
@@ -186,7 +196,8 @@ std::optional<Observation> observation_of(const Json& object, bool deleted) {
     if (!pod.job_set.empty()) seen.owners.push_back(pod.job_set);
     if (label_of(object, names::kReplicatedJobLabel).empty()) {
       if (!label_of(object, names::kTrialLabel).empty()) seen.kind = names::kTrialPod;
-      if (!legacy_owner(object).is_null()) seen.kind = names::kReplicaPod;
+      if (!legacy_owner(object).is_null() || is_stock_launcher(object)) seen.kind = names::kReplicaPod;
+      if (is_stock_launcher(object)) seen.owners = {label_of(object, names::kLegacyJobLabel)};
     }
     seen.state = std::move(pod);
   } else if (is_study_kind(seen.kind)) {

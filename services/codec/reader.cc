@@ -42,7 +42,8 @@ Parsed<JobSpec> read_job_spec(Element job, Element spec, std::string_view kind) 
     if (!reading.lacks_run_policy) read_loosely(policy, reading.policy);
     const Json tree = tree_of(job);
     for (const Replicas& replicas : legacy::replicas_of(tree)) reading.replicas.push_back(replicas);
-    reading.main_container = legacy::framework_of(tree).container;
+    reading.success_rule = legacy::success_rule(tree);
+    if (const auto default_policy = legacy::framework_of(tree).default_policy) default_policy(tree, reading.policy);
   }
   return Parsed<JobSpec>(spelt(spec), std::move(reading));
 }

@@ -14,7 +14,7 @@ namespace trainledger::engine {
 using TemplateReader = std::function<std::string(const render::TemplateSource&)>;
 
 // A row of the trials table as a sampler sees it.
-search::Trial search_trial(const TrialSummary& summary, bool maximize);
+search::Trial search_trial(const TrialSummary& summary, bool maximize, const std::vector<Objective>& others = {});
 
 // Draws trials and judges their curves. It learns of them from the trials table, so it needs nothing of the loop.
 // Questions about different studies may come from different threads; those about one study must come in turn.

@@ -76,6 +76,8 @@ class Platform {
   // Throws unless the caller may store snapshots in this namespace, and jobs there would get them.
   virtual void authorize_code(const Caller& caller, const std::string& ns) = 0;
   virtual Position set_suspended(const Caller& caller, const ObjectRef& job, bool suspended) = 0;
+  // Sets a TrainJob's number of nodes, or another job's number of Workers.
+  virtual Position resize(const Caller& caller, const ObjectRef& job, int64_t size) = 0;
   // Suspends it, and marks it as not waiting to go on.
   virtual Position stop_job(const Caller& caller, const ObjectRef& job) = 0;
   virtual Position remove(const Caller& caller, const ObjectRef& object) = 0;

@@ -136,6 +136,13 @@ std::string Router::find_stream(const Observation& seen) {
   if (starts_job(seen.kind)) return succeed(ledger().job_named(seen.ns, seen.name, head_of(seen)->kind));
   if (is_study_kind(seen.kind)) return succeed(ledger().studies().named(seen.kind, seen.ns, seen.name));
   if (is_resource(seen.kind)) return seen.uid;
+  // The MPI operator's launcher has its job's name in place of an owner.
+  if (const Pod* pod = std::get_if<Pod>(&seen.state);
+      seen.kind == names::kReplicaPod && pod != nullptr && pod->job_set.empty()) {
+    const reduce::Job* job =
+        seen.owners.empty() ? nullptr : ledger().job_named(seen.ns, seen.owners.front(), names::kMpiJob);
+    return job != nullptr && job->created_at <= pod->created_at ? job->uid : "";
+  }
   for (const auto& owner : seen.owners) {
     // An owner must be in the same namespace: nobody writes into the history of another's job.
     const auto route = ledger().route(owner);

@@ -41,7 +41,7 @@ bool is_still_wanted(const reduce::Study& study, const EventBody& body) {
     const Trial* trial = trial_named(failed->effect.substr(failed->effect.find('/') + 1));
     return trial != nullptr && trial->refusal.message != message;
   }
-  return body_as<StudyTimerFired>(body) != nullptr;
+  return body_as<StudyTimerFired>(body) != nullptr || body_as<TrialImported>(body) != nullptr;
 }
 
 }  // namespace

@@ -3,12 +3,11 @@
 namespace trainledger {
 namespace {
 
-void add_jax_environment(const Json& job, const legacy::Hosts& hosts, const Json& rank, Json& env) {
-  legacy::add_variable(env, "COORDINATOR_ADDRESS", hosts.first);
-  legacy::add_variable(env, "COORDINATOR_PORT",
-                       std::to_string(legacy::rendezvous_port(job, *legacy::replicas_of(job).at(0).pod_template)));
+void add_jax_environment(const Json& job, const legacy::Place& place, Json& env) {
+  legacy::add_variable(env, "COORDINATOR_ADDRESS", place.host_of("worker", 0));
+  legacy::add_variable(env, "COORDINATOR_PORT", std::to_string(legacy::rendezvous_port(job, place.replicas)));
   legacy::add_variable(env, "NUM_PROCESSES", std::to_string(legacy::total_replicas(job)));
-  env.push_back({{"name", "PROCESS_ID"}, {"valueFrom", rank}});
+  env.push_back({{"name", "PROCESS_ID"}, {"valueFrom", place.rank}});
 }
 
 constexpr legacy::Framework kJax{.replica_map = "jaxReplicaSpecs",

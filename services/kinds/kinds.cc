@@ -5,12 +5,19 @@
 
 namespace trainledger {
 
-extern const Kind kTrainJobKind, kBatchJobKind, kExperimentKind, kOptimizationJobKind, kPyTorchJobKind, kJaxJobKind;
+extern const Kind kTrainJobKind, kBatchJobKind, kExperimentKind, kOptimizationJobKind, kPyTorchJobKind, kJaxJobKind,
+    kTfJobKind, kXgboostJobKind, kPaddleJobKind, kMpiJobKind;
 
 const std::vector<const Kind*>& all_kinds() {
-  static const std::vector<const Kind*> kKinds = {&kTrainJobKind,        &kBatchJobKind,   &kExperimentKind,
-                                                  &kOptimizationJobKind, &kPyTorchJobKind, &kJaxJobKind};
+  static const std::vector<const Kind*> kKinds = {
+      &kTrainJobKind, &kBatchJobKind, &kExperimentKind, &kOptimizationJobKind, &kPyTorchJobKind,
+      &kJaxJobKind,   &kTfJobKind,    &kXgboostJobKind, &kPaddleJobKind,       &kMpiJobKind};
   return kKinds;
+}
+
+std::vector<std::string> Kind::api_versions() const {
+  if (other_api_version == nullptr) return {api_version};
+  return {api_version, other_api_version};
 }
 
 std::string Kind::group() const { return std::string(split(api_version, '/').front()); }

@@ -14,7 +14,7 @@ struct Framework;
 enum class Family {
   kTrainJob,   // Its runtime gives its JobSet.
   kBatchJob,   // Only as a trial. It runs its pods itself.
-  kLegacyJob,  // Of kubeflow.org/v1. Its replicas give its JobSet.
+  kLegacyJob,  // A job of replicas, which give its JobSet.
   kStudy,
 };
 
@@ -25,7 +25,9 @@ struct Kind {
   Family family;
   const Kind* read_as = nullptr;                 // Whose right lets a caller see it, if not its own.
   const legacy::Framework* framework = nullptr;  // Of a legacy job.
+  const char* other_api_version = nullptr;       // That of a second controller for it.
 
+  std::vector<std::string> api_versions() const;
   std::string group() const;
   std::string plural() const;
 };

@@ -4,6 +4,15 @@
 #include "services/json/utf8.h"
 #include "services/model/strings.h"
 
+namespace trainledger {
+
+Json::json_pointer size_path(std::string_view kind) {
+  if (!is_legacy_kind(kind)) return Json::json_pointer("/spec/trainer/numNodes");
+  return Json::json_pointer("/spec") / find_kind(kind)->framework->replica_map / "Worker" / "replicas";
+}
+
+}  // namespace trainledger
+
 namespace trainledger::legacy {
 
 const Framework& framework_of(const Json& job) {
@@ -11,9 +20,9 @@ const Framework& framework_of(const Json& job) {
   return *find_kind(kind_of(job))->framework;
 }
 
-int64_t rendezvous_port(const Json& job, const Json& pod_template) {
+int64_t rendezvous_port(const Json& job, const Replicas& replicas) {
   const Framework& framework = framework_of(job);
-  const Json& main = entry(field(pod_template, "spec", "containers"), framework.container);
+  const Json& main = entry(field(*replicas.pod_template, "spec", "containers"), replicas.main_container);
   return integer(field(entry(field(main, "ports"), framework.port_name), "containerPort"), framework.port);
 }
 
@@ -22,13 +31,21 @@ std::vector<Replicas> replicas_of(const Json& job) {
   const Framework& framework = framework_of(job);
   std::vector<Replicas> all;
   int64_t rank = 0;
-  for (const auto& [key, type] : {std::pair("Master", "master"), std::pair("Worker", "worker")}) {
-    const Json& given = field(job, "spec", framework.replica_map, key);
+  for (const Role& role : framework.roles) {
+    const Json& given = field(job, "spec", framework.replica_map, role.key);
     if (!given.is_object()) continue;
-    const int64_t count = std::clamp<int64_t>(integer(field(given, "replicas"), 1), 0, INT32_MAX);
-    all.push_back({{key, type, count, rank, text_or(field(given, "restartPolicy"), framework.restart_policy)},
-                   &field(given, "template")});
-    rank += count;
+    Replicas replicas{{role.key, role.type, std::clamp<int64_t>(integer(field(given, "replicas"), 1), 0, INT32_MAX),
+                       rank, text_or(field(given, "restartPolicy"), framework.restart_policy)},
+                      &field(given, "template")};
+    const Json& containers = field(given, "template", "spec", "containers");
+    if (framework.container != nullptr) {
+      replicas.main_container = framework.container;
+    } else if (containers.is_array() && !containers.empty()) {
+      replicas.main_container = text(field(containers.front(), "name"));
+    }
+    if (framework.default_replicas != nullptr) framework.default_replicas(job, replicas);
+    rank += replicas.count;
+    if (replicas.count > 0 || all.empty()) all.push_back(std::move(replicas));
   }
   return all;
 }
@@ -39,7 +56,26 @@ int64_t total_replicas(const Json& job) {
 }
 
 bool has_master(const Json& job) {
-  return is_legacy_kind(kind_of(job)) && field(job, "spec", framework_of(job).replica_map, "Master").is_object();
+  const auto all = replicas_of(job);
+  return !all.empty() && all.front().type != std::string_view("worker");
+}
+
+SuccessRule success_rule(const Json& job) {
+  if (has_master(job)) return SuccessRule::kAll;
+  const auto of_workers = framework_of(job).success_of_workers;
+  return of_workers != nullptr ? of_workers(job) : SuccessRule::kAll;
+}
+
+FieldErrors find_elastic_faults(const Json& job) {
+  if (!is_elastic(job)) return {};
+  const Json& elastic = field(job, "spec", "elasticPolicy");
+  const std::string map = framework_of(job).replica_map;
+  FieldErrors faults;
+  if (field(job, "spec", map, "Worker").is_null())
+    faults.push_back({"spec." + map + ".Worker", "is required with elasticPolicy"});
+  if (integer(field(elastic, "minReplicas")) > integer(field(elastic, "maxReplicas"), INT64_MAX))
+    faults.push_back({"spec.elasticPolicy.minReplicas", "must not be above maxReplicas"});
+  return faults;
 }
 
 Json placement_of(const Json& job) {

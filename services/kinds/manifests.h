@@ -13,6 +13,8 @@ inline const Json& run_policy(const Json& object) {
 inline Json::json_pointer run_policy_path(std::string_view kind) {
   return Json::json_pointer(is_legacy_kind(kind) ? "/spec/runPolicy" : "/spec");
 }
+// Where a job of this kind says how many nodes or Workers it has.
+Json::json_pointer size_path(std::string_view kind);
 inline bool is_suspended(const Json& object) { return flag(field(run_policy(object), "suspend")); }
 inline bool is_run_elsewhere(const Json& job) {
   return text(field(run_policy(job), "managedBy")) == names::kMultiKueue;

@@ -10,10 +10,9 @@ void add_elastic(const Json& job, const legacy::Replicas& workers, const std::st
   const int64_t least =
       integer(field(elastic, "minReplicas"), integer(field(elastic, "maxReplicas"), legacy::total_replicas(job)));
   legacy::add_variable(env, "PET_NNODES", fmt::format("{}:{}", least, integer(field(elastic, "maxReplicas"), least)));
-  legacy::add_variable(
-      env, "PET_RDZV_ENDPOINT",
-      fmt::format("{}:{}", text_or(field(elastic, "rdzvHost"), host),
-                  integer(field(elastic, "rdzvPort"), legacy::rendezvous_port(job, *workers.pod_template))));
+  legacy::add_variable(env, "PET_RDZV_ENDPOINT",
+                       fmt::format("{}:{}", text_or(field(elastic, "rdzvHost"), host),
+                                   integer(field(elastic, "rdzvPort"), legacy::rendezvous_port(job, workers))));
   legacy::add_variable(env, "PET_RDZV_BACKEND", text_or(field(elastic, "rdzvBackend"), "c10d"));
   if (elastic.contains("rdzvId")) legacy::add_variable(env, "PET_RDZV_ID", text(elastic["rdzvId"]));
   if (elastic.contains("maxRestarts")) legacy::add_variable(env, "PET_MAX_RESTARTS", dump(elastic["maxRestarts"]));
@@ -24,21 +23,22 @@ void add_elastic(const Json& job, const legacy::Replicas& workers, const std::st
   if (flag(field(elastic, "standalone"))) legacy::add_variable(env, "PET_STANDALONE", "");
 }
 
-void add_torch_environment(const Json& job, const legacy::Hosts& hosts, const Json& rank, Json& env) {
+void add_torch_environment(const Json& job, const legacy::Place& place, Json& env) {
   const auto all = legacy::replicas_of(job);
   const int64_t total = legacy::total_replicas(job);
-  const std::string port = std::to_string(legacy::rendezvous_port(job, *all.at(0).pod_template));
+  const std::string port = std::to_string(legacy::rendezvous_port(job, all.at(0)));
   const std::string processes = text_or(field(job, "spec", "nprocPerNode"), "auto");
   if (legacy::has_master(job)) {
-    for (const char* name : {"MASTER_ADDR", "PET_MASTER_ADDR"}) legacy::add_variable(env, name, hosts.first);
+    for (const char* name : {"MASTER_ADDR", "PET_MASTER_ADDR"})
+      legacy::add_variable(env, name, place.host_of("master", 0));
     for (const char* name : {"MASTER_PORT", "PET_MASTER_PORT"}) legacy::add_variable(env, name, port);
     legacy::add_variable(env, "WORLD_SIZE", std::to_string(total * parse_integer(processes).value_or(1)));
-    for (const char* name : {"RANK", "PET_NODE_RANK"}) env.push_back({{"name", name}, {"valueFrom", rank}});
+    for (const char* name : {"RANK", "PET_NODE_RANK"}) env.push_back({{"name", name}, {"valueFrom", place.rank}});
   }
   const Json& deprecated = field(job, "spec", "elasticPolicy", "nProcPerNode");
   legacy::add_variable(env, "PET_NPROC_PER_NODE", deprecated.is_null() ? processes : dump(deprecated));
   if (legacy::is_elastic(job)) {
-    add_elastic(job, all.back(), hosts.first_worker, env);
+    add_elastic(job, all.back(), place.host_of("worker", 0), env);
   } else {
     legacy::add_variable(env, "PET_NNODES", std::to_string(total));
   }
@@ -46,7 +46,7 @@ void add_torch_environment(const Json& job, const legacy::Hosts& hosts, const Js
 
 FieldErrors find_torch_faults(const Json& job) {
   const Json& spec = field(job, "spec");
-  FieldErrors faults;
+  FieldErrors faults = legacy::find_elastic_faults(job);
   const auto require = [&](bool holds, const char* path, const char* message) {
     if (!holds) faults.push_back({path, message});
   };
@@ -56,14 +56,27 @@ FieldErrors find_torch_faults(const Json& job) {
   require((count > 0 && count <= INT32_MAX) || processes == "auto" || processes == "cpu" || processes == "gpu",
           "spec.nprocPerNode", "must be auto, cpu, gpu or a positive whole number");
   const Json& elastic = field(spec, "elasticPolicy");
-  if (elastic.is_null()) return faults;
-  require(!field(spec, "pytorchReplicaSpecs", "Worker").is_null(), "spec.pytorchReplicaSpecs.Worker",
-          "is required with elasticPolicy");
   require(!elastic.contains("nProcPerNode") || !spec.contains("nprocPerNode"), "spec.elasticPolicy.nProcPerNode",
           "cannot be combined with spec.nprocPerNode, which replaces it");
-  require(integer(field(elastic, "minReplicas")) <= integer(field(elastic, "maxReplicas"), INT64_MAX),
-          "spec.elasticPolicy.minReplicas", "must not be above maxReplicas");
   return faults;
+}
+
+std::vector<std::string> find_torch_warnings(const Json& job) {
+  std::vector<std::string> warnings;
+  const Json& elastic = field(job, "spec", "elasticPolicy");
+  if (elastic.contains("nProcPerNode"))
+    warnings.emplace_back("elasticPolicy.nProcPerNode is deprecated; use spec.nprocPerNode");
+  const int64_t pods = legacy::total_replicas(job);
+  if (const int64_t most = integer(field(elastic, "maxReplicas"), integer(field(elastic, "minReplicas"), pods));
+      most < pods) {
+    warnings.push_back(fmt::format("elasticPolicy lets {} nodes train, so {} of the job's {} pods{} will be left out",
+                                   most, pods - most, pods, legacy::has_master(job) ? ", its Master counted," : ""));
+  }
+  return warnings;
+}
+
+SuccessRule success_of_torch_workers(const Json& job) {
+  return legacy::is_elastic(job) ? SuccessRule::kAny : SuccessRule::kAll;
 }
 
 constexpr legacy::Framework kPyTorch{.replica_map = "pytorchReplicaSpecs",
@@ -73,7 +86,10 @@ constexpr legacy::Framework kPyTorch{.replica_map = "pytorchReplicaSpecs",
                                      .restart_policy = "OnFailure",
                                      .ml_policy = "torch",
                                      .add_environment = add_torch_environment,
-                                     .find_faults = find_torch_faults};
+                                     .find_faults = find_torch_faults,
+                                     .find_warnings = find_torch_warnings,
+                                     .is_resizable = legacy::is_elastic,
+                                     .success_of_workers = success_of_torch_workers};
 
 }  // namespace
 

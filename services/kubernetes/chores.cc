@@ -11,6 +11,7 @@ namespace trainledger::kubernetes {
 namespace {
 
 constexpr size_t kDeletionsPerRound = 50;  // Then the Leases are due to be looked at again.
+constexpr size_t kReleasesPerRound = 200;
 constexpr std::string_view kValidationPath = "/admission/validate";
 constexpr const char* kRuntimeFinalizer = "trainer.kubeflow.org/resource-in-use";
 
@@ -79,16 +80,41 @@ void publish_hooks(Client& client, const std::string& configuration_name, const 
   }
 }
 
-// Trainer 2.1 and 2.2 hold a runtime that jobs use with a finalizer. Ours keep their own copy of it.
-void release_runtime(Client& client, const std::string& path, const std::stop_token& stop) {
-  const Json runtime = client.find(path, stop);
-  if (!is_terminating(runtime) || !holds(field(runtime, "metadata", "finalizers"), kRuntimeFinalizer)) return;
-  Json patch = {{"metadata", pick(runtime["metadata"], {"resourceVersion"})}};
+void remove_finalizer(Client& client, const std::string& path, const Json& object, const char* name,
+                      const std::stop_token& stop) {
+  if (!holds(field(object, "metadata", "finalizers"), name)) return;
+  Json patch = {{"metadata", pick(object["metadata"], {"resourceVersion"})}};
   patch["metadata"]["finalizers"] = Json::array();
-  for (const Json& finalizer : runtime["metadata"]["finalizers"]) {
-    if (finalizer != kRuntimeFinalizer) patch["metadata"]["finalizers"].push_back(finalizer);
+  for (const Json& finalizer : object["metadata"]["finalizers"]) {
+    if (finalizer != name) patch["metadata"]["finalizers"].push_back(finalizer);
   }
   client.call({.method = "PATCH", .target = path, .body = dump(patch), .content_type = kMergePatch}, stop);
+}
+
+// Trainer 2.1 and 2.2 hold a runtime that jobs use with a finalizer. Ours keep their own copy of it.
+void release_runtime(Client& client, const std::string& path, const std::stop_token& stop) {
+  if (const Json runtime = client.find(path, stop); is_terminating(runtime))
+    remove_finalizer(client, path, runtime, kRuntimeFinalizer, stop);
+}
+
+// Only Katib would remove them. True if none is left; there may be thousands, so each call takes a few.
+bool release_from_katib(Client& client, const Settings& settings, const std::stop_token& stop) {
+  size_t tried = 0;
+  for (const std::string& ns : settings.namespaces.empty() ? decltype(settings.namespaces){""} : settings.namespaces) {
+    for (const auto& held : {std::pair(names::kExperiment, "update-prometheus-metrics"),
+                             std::pair(names::kTrial, "clean-metrics-in-db")}) {
+      const auto release = [&](const Json& page) {
+        for (const Json& object : field(page, "items")) {
+          if (!holds(field(object, "metadata", "finalizers"), held.second) || ++tried > kReleasesPerRound) continue;
+          const std::string path = path_of(names::kKatibApi, held.first, namespace_of(object), name_of(object));
+          for_one_job(namespace_of(object), name_of(object),
+                      [&] { remove_finalizer(client, path, object, held.second, stop); });
+        }
+      };
+      client.list({.target = path_of(names::kKatibApi, held.first, ns)}, release, stop);
+    }
+  }
+  return tried == 0;
 }
 
 }  // namespace
@@ -115,6 +141,13 @@ void Chores::run(engine::Loop& loop, bool manages_train_jobs, const std::stop_to
   if (manages_train_jobs && ttl_ && (due || more_have_expired_))
     more_have_expired_ = expiry_.delete_jobs(client_, store_, settings, now - *ttl_, stop);
   for (const auto& path : leaving_runtimes) release_runtime(client_, path, stop);
+  // The first call comes as soon as Experiments are ours.
+  if (!settings.manages(names::kExperiment)) {
+    katib_released_.reset();
+  } else if (!katib_released_ || (due && !*katib_released_)) {
+    katib_released_ = false;
+    katib_released_ = release_from_katib(client_, settings, stop);
+  }
 }
 
 }  // namespace trainledger::kubernetes

@@ -29,7 +29,7 @@ struct Hooks {
   std::function<std::string()> secret;     // With `authority`: what the API server is to show our hooks.
 };
 
-// Deletes expired jobs, publishes the hooks' authority and releases runtimes that are being deleted.
+// Deletes expired jobs, publishes the hooks' authority and removes the finalizers of controllers that are gone.
 class Chores {
  public:
   Chores(Client& client, const storage::Store& store, std::optional<Millis> ttl_after_finished, Hooks hooks)
@@ -46,6 +46,7 @@ class Chores {
   Hooks hooks_;
   Expiry expiry_;
   bool more_have_expired_ = false;
+  std::optional<bool> katib_released_;
   int64_t runtimes_released_ = -1;
   Millis due_at_ = 0;
 };

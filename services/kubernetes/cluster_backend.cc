@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "services/kubernetes/katib_history.h"
 #include "services/model/strings.h"
 #include "services/projections/jobs.h"
 
@@ -57,7 +58,8 @@ ClusterBackend::ClusterBackend(Client& client, const storage::Store& store, cons
   if (options_.manage) {
     options_.manage->can_watch = [this](const std::string& kind) { return can_watch(kind); };
     executor_.emplace(
-        client, [this](engine::Inputs inputs) { take_from_executor(std::move(inputs)); }, store.head().position);
+        client, [this](engine::Inputs inputs) { take_from_executor(std::move(inputs)); }, store.head().position,
+        options_.manage->own_image);
     manager_.emplace(client, store, *options_.manage);
   }
 }
@@ -78,6 +80,11 @@ void ClusterBackend::start(engine::Loop& loop) {
                               const std::stop_token& stop) { watcher.run(sink_, cursor, owners_known, stop); });
   }
   threads_.emplace_back([this](const std::stop_token& stop) { keep_time(stop); });
+  if (!options_.katib_db_manager.empty()) {
+    threads_.emplace_back([this, &loop](const std::stop_token& stop) {
+      KatibHistory(store_, options_.katib_db_manager).run(loop, [this] { return listed(); }, stop);
+    });
+  }
   if (manager_)
     threads_.emplace_back(
         [this, &loop](const std::stop_token& stop) { manager_->run(loop, [this] { return listed(); }, stop); });

@@ -12,6 +12,7 @@ namespace trainledger::kubernetes {
 struct ClusterOptions {
   std::vector<std::string> namespaces;  // None is all.
   OutputOptions output;
+  std::string katib_db_manager;          // HOST:PORT; empty to import nothing.
   std::optional<ManagerOptions> manage;  // Without it we only observe.
 };
 

@@ -39,8 +39,8 @@ Json suspension_patch(const std::string& kind, bool suspended) {
   return patch;
 }
 
-std::string path_for(const engine::ObjectRef& ref) {
-  return path_of(api_version_of(ref.kind), ref.kind, ref.ns, ref.name);
+std::string path_for(Client& client, const engine::ObjectRef& ref) {
+  return path_of(served_version(client, ref.kind), ref.kind, ref.ns, ref.name);
 }
 
 }  // namespace
@@ -218,10 +218,17 @@ Position ClusterPlatform::stop_job(const engine::Caller& caller, const engine::O
   return patch_job(caller, job, std::move(patch));
 }
 
+Position ClusterPlatform::resize(const engine::Caller& caller, const engine::ObjectRef& job, int64_t size) {
+  backend();
+  Json patch;
+  patch[size_path(job.kind)] = size;
+  return patch_job(caller, job, std::move(patch));
+}
+
 Position ClusterPlatform::patch_job(const engine::Caller& caller, const engine::ObjectRef& job, Json patch) {
   if (!job.uid.empty()) patch["metadata"]["uid"] = job.uid;
   const HttpResponse response = client_.send({.method = "PATCH",
-                                              .target = path_for(job),
+                                              .target = path_for(client_, job),
                                               .body = dump(patch),
                                               .content_type = kMergePatch,
                                               .token = caller.token});
@@ -234,7 +241,7 @@ Position ClusterPlatform::patch_job(const engine::Caller& caller, const engine::
 
 Position ClusterPlatform::remove(const engine::Caller& caller, const engine::ObjectRef& object) {
   backend();
-  HttpRequest request = deletion_of(path_for(object), object.uid);
+  HttpRequest request = deletion_of(path_for(client_, object), object.uid);
   request.token = caller.token;
   const Json answer = client_.call(request);
   if (is_terminating(answer)) return record(caller, answer);  // A finalizer holds it.

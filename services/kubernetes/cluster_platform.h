@@ -26,6 +26,7 @@ class ClusterPlatform final : public engine::Platform {
                         const engine::Launcher& launcher) override;
   void authorize_code(const engine::Caller& caller, const std::string& ns) override;
   Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
+  Position resize(const engine::Caller& caller, const engine::ObjectRef& job, int64_t size) override;
   Position stop_job(const engine::Caller& caller, const engine::ObjectRef& job) override;
   void discard_output(const std::vector<std::string>& /*pod_uids*/) override {}  // The kubelet keeps it.
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;

@@ -6,8 +6,10 @@
 #include "services/engine/clock.h"
 #include "services/json/objects.h"
 #include "services/json/utf8.h"
+#include "services/kubernetes/kinds.h"
 #include "services/model/error.h"
 #include "services/model/strings.h"
+#include "services/render/population.h"
 #include "services/system/crypto.h"
 #include "services/system/keys.h"
 
@@ -19,7 +21,11 @@ using Action = Effect::Action;
 constexpr const char* kAsOurs = "?fieldManager=trainledger";
 
 // Keys are made here, and go nowhere but to the API server.
-void add_ssh_keys(Json& secret) {
+void add_keys(Json& secret) {
+  if (field(secret, "type") == names::kCurveSecretType) {
+    secret["data"] = {{"curve.cert", system::base64_encode(system::make_curve_certificate())}};
+    return;
+  }
   const system::SshKeyPair pair = system::make_ssh_key_pair();
   secret["data"] = {{"ssh-privatekey", system::base64_encode(pair.private_pem)},
                     {"ssh-publickey", system::base64_encode(pair.public_line)}};
@@ -99,14 +105,31 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
   if (effect.action == Action::kUpdateStatus && effect.uid == order.owner->metadata.uid) announce(order, stop);
 }
 
+// Gives it our image, and makes the claim that it shares with the study's other trials.
+Json Executor::prepare_trial_job(const Order& order, const std::stop_token& stop) {
+  const std::string_view body = order.effect.body.text();
+  if (own_image_.empty() && contains(body, names::kOwnImage))
+    throw Error(Code::kForbidden, "its collector runs trainledger's own image, so the service needs --own-image");
+  Json job = parse_json(replace_all(body, names::kOwnImage, own_image_), "a trial's job");
+  if (const Json claim = render::checkpoint_claim(tree_of(order.owner), job); !claim.is_null()) {
+    const HttpResponse response = client_.send(
+        {.method = "POST", .target = path_of("v1", names::kClaim, namespace_of(claim)) + kAsOurs, .body = dump(claim)},
+        stop);
+    if (!response.ok() && response.status != 409) response.raise();
+  }
+  return job;
+}
+
 Json Executor::create(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
   const std::string& ns = order.owner->metadata.ns;
+  const Json trial_job = is_job_kind(effect.kind) ? prepare_trial_job(order, stop) : Json();
   try {
-    return client_.call({.method = "POST",
-                         .target = path_of(effect.api_version, effect.kind, ns) + kAsOurs,
-                         .body = std::string(effect.body.text())},
-                        stop);
+    return client_.call(
+        {.method = "POST",
+         .target = path_of(text_or(field(trial_job, "apiVersion"), effect.api_version), effect.kind, ns) + kAsOurs,
+         .body = trial_job.is_null() ? std::string(effect.body.text()) : dump(trial_job)},
+        stop);
   } catch (const Error& error) {
     if (error.code() != Code::kConflict) throw;
   }
@@ -116,8 +139,10 @@ Json Executor::create(const Order& order, const std::stop_token& stop) {
   if (entry(field(existing, "metadata", "ownerReferences"), order.owner->metadata.uid, "uid").is_null()) {
     throw Error(Code::kConflict, "one of that name exists, and belongs to something else");
   }
-  if (effect.kind == names::kPodGroup && field(existing, "spec", "queue") != field(object, "spec", "queue") &&
-      object["spec"].contains("queue")) {
+  const auto differs = [&](const char* key) {
+    return field(object, "spec").contains(key) && field(existing, "spec", key) != field(object, "spec", key);
+  };
+  if (effect.kind == names::kPodGroup && (differs("queue") || differs("minMember"))) {
     const Json patch = {{"metadata", {{"uid", uid_of(existing)}}}, {"spec", object["spec"]}};
     client_.call(
         {.method = "PATCH", .target = path_of(object) + kAsOurs, .body = dump(patch), .content_type = kMergePatch},
@@ -130,7 +155,7 @@ Json Executor::create(const Order& order, const std::stop_token& stop) {
 // of this name, and will soon be collected as garbage.
 void Executor::create_secret(const Order& order, const std::stop_token& stop) {
   Json secret = tree_of(order.effect.body);
-  add_ssh_keys(secret);
+  add_keys(secret);
   std::unique_lock lock(mutex_);
   const bool is_first = may_have_secret_.insert(order.owner->metadata.uid).second;
   lock.unlock();
@@ -168,7 +193,9 @@ void Executor::delete_child_jobs(const Order& order, const std::stop_token& stop
 
 Json Executor::change(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
-  const std::string path = path_of(effect.api_version, effect.kind, order.owner->metadata.ns, effect.name);
+  const bool is_trial = is_study_kind(order.owner->kind) && is_job_kind(effect.kind);
+  const std::string path = path_of(is_trial ? served_version(client_, effect.kind, stop) : effect.api_version,
+                                   effect.kind, order.owner->metadata.ns, effect.name);
   if (effect.action == Action::kDelete) {
     client_.call(deletion_of(path, effect.uid, tree_of(effect.body)), stop);
     return nullptr;

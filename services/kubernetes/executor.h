@@ -10,7 +10,8 @@ namespace trainledger::kubernetes {
 class Executor {
  public:
   // `head` is that of the log, as earlier runs have left it.
-  Executor(Client& client, Sink sink, Position head) : client_(client), sink_(std::move(sink)), first_head_(head) {}
+  Executor(Client& client, Sink sink, Position head, std::string own_image)
+      : client_(client), sink_(std::move(sink)), first_head_(head), own_image_(std::move(own_image)) {}
 
   // On the engine's thread. Queues the round's effects, and drops those that wait but are no longer wanted.
   void carry_out(const engine::Round& round, bool train_jobs, const std::vector<std::string>& other_kinds = {});
@@ -30,6 +31,7 @@ class Executor {
   void enqueue(Order order);
   void execute(const Order& order, const std::stop_token& stop);
   Json create(const Order& order, const std::stop_token& stop);
+  Json prepare_trial_job(const Order& order, const std::stop_token& stop);
   void create_secret(const Order& order, const std::stop_token& stop);
   void delete_child_jobs(const Order& order, const std::stop_token& stop);
   Json change(const Order& order, const std::stop_token& stop);
@@ -38,6 +40,7 @@ class Executor {
   Client& client_;
   Sink sink_;
   Position first_head_;
+  std::string own_image_;
   Millis started_at_ = whole_seconds(engine::wall_time());  // As creation times are.
   std::mutex mutex_;
   std::set<std::string> may_have_secret_;  // Unfinished jobs for which one was sent, and not refused.

@@ -36,6 +36,7 @@ std::vector<WatchedKind> list_watched_kinds() {
   const auto legacy_kinds = kinds_where(is_legacy_kind);
   std::vector<std::string> controllers(legacy_kinds.size());
   std::ranges::transform(legacy_kinds, controllers.begin(), legacy::controller_of);
+  controllers.emplace_back(names::kMpiOperator);
   std::ranges::sort(controllers);
   const StringMap of_replicas = {{"labelSelector", fmt::format("{} in ({}),!{}", names::kOperatorLabel,
                                                                join(controllers, ","), names::kJobSetNameLabel)}};
@@ -74,11 +75,19 @@ std::vector<WatchedKind> list_watched_kinds() {
   };
   for (const auto& kind : legacy_kinds)
     kinds.insert(std::ranges::find(kinds, names::kJobSet, &WatchedKind::kind),
-                 {.kind = kind, .api_versions = {api_version_of(kind)}, .needed_for = {kind}});
+                 {.kind = kind, .api_versions = find_kind(kind)->api_versions(), .needed_for = {kind}});
   return kinds;
 }
 
 }  // namespace
+
+std::string served_version(Client& client, const std::string& kind, const std::stop_token& stop) {
+  const Kind* found = find_kind(kind);
+  if (found == nullptr || found->other_api_version == nullptr) return api_version_of(kind);
+  const Json resources = client.find(fmt::format("/apis/{}", found->api_version), stop);
+  return entry(field(resources, "resources"), found->plural()).is_null() ? found->other_api_version
+                                                                         : found->api_version;
+}
 
 const std::vector<WatchedKind>& watched_kinds() {
   static const std::vector<WatchedKind> kKinds = list_watched_kinds();

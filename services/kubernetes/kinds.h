@@ -24,6 +24,9 @@ struct WatchedKind {
   std::optional<Observation> observe(Json& object, const std::string& api_version, bool deleted) const;
 };
 
+// The version of a job's or study's kind that the cluster has.
+std::string served_version(Client& client, const std::string& kind, const std::stop_token& stop = {});
+
 // Owners come before what they own.
 const std::vector<WatchedKind>& watched_kinds();
 

@@ -34,6 +34,9 @@ struct Claim {
 // Keeps two installations from managing the same jobs.
 class OwnLease {
  public:
+  // The holder of another Lease for some of these jobs; empty if there is none.
+  std::string rival() { return rivals_.holder(client_); }
+
   OwnLease(Client& client, Claim claim);
 
   // Takes or renews it when that is due. Returns the rival that stands in the way, as `RivalLease::holder` does.

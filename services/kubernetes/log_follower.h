@@ -4,6 +4,7 @@
 #include "services/kubernetes/watcher.h"
 #include "services/output/reader.h"
 #include "services/system/work_queue.h"
+#include "storage/store.h"
 
 namespace trainledger::kubernetes {
 

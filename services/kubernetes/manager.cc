@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "services/kubernetes/kinds.h"
 #include "services/model/strings.h"
 
 namespace trainledger::kubernetes {
@@ -67,6 +68,9 @@ std::string Manager::find_rival_for(const std::string& kind, const std::stop_tok
   if (kind == names::kExperiment && may_have_katib(client_, stop))
     return "Katib's webhook configuration exists, or may not be read";
   if (!is_legacy_kind(kind)) return "";
+  if (kind == names::kMpiJob && !mpi_operator_lease_.holder(client_, stop).empty())
+    return "the MPI operator holds its Lease";
+  if (kind == names::kMpiJob && served_version(client_, kind, stop) == names::kMpiOperatorApi) return "";
   if (may_have_training_operator(client_, stop))
     return "the training operator's webhook configuration exists, or may not be read";
   return operator_lease_.holder(client_, stop).empty() ? "" : "the training operator holds its Lease";

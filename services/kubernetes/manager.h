@@ -11,6 +11,7 @@ struct ManagerOptions {
   std::optional<Millis> ttl_after_finished;
   Hooks hooks;
   Claim claim;
+  std::string own_image;
   bool train_jobs = true;
   std::vector<std::string> other_kinds;
   std::function<bool(const std::string& kind)> can_watch;  // All that one of those needs.
@@ -56,6 +57,7 @@ class Manager {
   std::atomic<bool> managing_ = false;
   mutable std::mutex mutex_;
   std::vector<std::string> other_kinds_;
+  RivalLease mpi_operator_lease_{names::kMpiOperator};
   RivalLease operator_lease_{kTrainingOperatorLease};
   StringMap rivals_;  // By kind: what shows that it has another controller.
   Millis rivals_checked_at_ = 0;

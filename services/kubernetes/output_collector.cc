@@ -155,12 +155,15 @@ void OutputCollector::follow(const reduce::Job& job, const reduce::PodRecord& re
   if (!study_waits && (!kept || !(is_first || is_ending || annotated == "all"))) return;
   const bool is_sampled =
       kept && !job.job_set.is_null() && (is_first || annotated == "all") && reduce::is_trainer_pod(job, pod);
-  const Container& main = main_container(pod, text_or(primary, names::kTrainerContainer));
+  const Container& main = main_container(
+      pod, primary.empty() || primary == names::kCollectorContainer ? names::kTrainerContainer : primary);
   for (const Container& container : pod.containers) {
-    const bool for_study = &container == &main && study_waits;
-    const bool of_tensorboard = container.name == names::kTensorBoardContainer;
+    const bool for_study = container.name == primary && study_waits;
+    const bool of_tensorboard =
+        container.name == names::kTensorBoardContainer || container.name == names::kCollectorContainer;
     const bool has_samples =
-        for_study || (is_sampled && !record.output_read && (&container == &main || of_tensorboard));
+        for_study || (is_sampled && (!record.output_read || primary == names::kCollectorContainer) &&
+                      (&container == &main || of_tensorboard));
     const bool has_run = container.running_since != 0 || container.exit || container.last_exit;
     const bool is_whole = has_samples || annotated == "all";
     const bool did_its_part = container.init && container.exit && container.exit->code == 0;

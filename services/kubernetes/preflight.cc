@@ -65,7 +65,8 @@ reduce::Job with_its_progress_reporting(reduce::Job job) {
       text(field(entry(field(pod["containers"].front(), "env"), names::kProgressUrlVariable), "value"));
   job.pin->objects = render::objects_of_train_job(
       job.object, job.pin->runtime,
-      {.progress_url = url.substr(0, url.rfind("/apis/")), .progress_ca = sources.size() > 1 ? "any" : ""});
+      {.progress_url = url.substr(0, url.rfind("/apis/")), .progress_ca = sources.size() > 1 ? "any" : ""},
+      job.pin->resizes);
   return job;
 }
 

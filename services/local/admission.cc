@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "services/local/mpi.h"
 #include "services/local/warnings.h"
 #include "services/render/legacy.h"
 
@@ -20,13 +21,13 @@ void check_size(const Json& job_set, const char* path) {
 }  // namespace
 
 std::vector<std::string> check_train_job(const Json& job, const Json& runtime) {
-  if (!field(runtime, "spec", "mlPolicy", "mpi").is_null()) {
+  if (!field(runtime, "spec", "mlPolicy", "flux").is_null()) {
     throw Error(FieldErrors{
-        {"spec.runtimeRef", "an MPI runtime needs a cluster: its launcher reaches each pod's own sshd by host name"}});
+        {"spec.runtimeRef", "a Flux runtime needs a cluster: its brokers come from an image, and go by host names"}});
   }
   const Json job_set = render::render_job(job, runtime).front();
   check_size(job_set, "spec.trainer.numNodes");
-  std::vector<std::string> warnings = unhonoured(job_set);
+  std::vector<std::string> warnings = unhonoured(without_ssh(job_set));
   std::ranges::move(render::train_job_warnings(job, runtime), std::back_inserter(warnings));
   if (!field(runtime, "spec", "podGroupPolicy").empty())
     warnings.insert(warnings.begin(),
@@ -38,7 +39,7 @@ std::vector<std::string> check_legacy_job(const Json& job) {
   const Json job_set = render::render_legacy_job(job).front();
   check_size(job_set, fmt::format("spec.{}.Worker.replicas", legacy::framework_of(job).replica_map).c_str());
   std::vector<std::string> warnings = render::legacy_warnings(job, {});
-  std::ranges::move(unhonoured(job_set), std::back_inserter(warnings));
+  std::ranges::move(unhonoured(without_ssh(job_set)), std::back_inserter(warnings));
   return warnings;
 }
 

@@ -8,7 +8,9 @@
 #include "services/json/objects.h"
 #include "services/json/quantity.h"
 #include "services/json/utf8.h"
+#include "services/local/collector.h"
 #include "services/local/gpus.h"
+#include "services/local/mpi.h"
 #include "services/local/rewriter.h"
 #include "services/model/arguments.h"
 #include "services/model/error.h"
@@ -132,7 +134,9 @@ Path directory_of_rank(const ContainerContext& context) {
 Json code_of(const ContainerContext& context) {
   const reduce::Job& job = context.job;
   const std::string& digest = job.object.label(names::kCodeLabel);
-  if (digest.empty() || !reduce::is_trainer_pod(job, context.record.pod)) return nullptr;
+  if (digest.empty() || !reduce::is_trainer_pod(job, context.record.pod) ||
+      field(context.container, "name") == names::kCollectorContainer)
+    return nullptr;
   return {{"digest", digest},
           {"url", context.machine.service_url + "/apis/" + progress_audience(job.ns(), job.name())},
           {"token", context.machine.directory.pod_token(job.ns(), job.name(), job.uid)},
@@ -198,13 +202,15 @@ std::string ContainerContext::downward_value(const Json& source) const {
 }
 
 Json pod_template_of(const reduce::Job& job, const Pod& pod) {
-  return field(job_spec(entry(replicated_jobs(tree_of(job.job_set)), pod.replicated_job)), "template");
+  return field(job_spec(entry(replicated_jobs(without_ssh(tree_of(job.job_set))), pod.replicated_job)), "template");
 }
 
 Launch prepare_launch(const ContainerContext& context) {
   const Pod& pod = context.record.pod;
   const Json job_set = tree_of(context.job.job_set);
-  const StringMap mounts = prepare_volumes(context);
+  StringMap mounts = prepare_volumes(context);
+  StringMap for_mpi = prepare_mpi(context, mounts);
+  const bool uses_mpi = !for_mpi.empty();
   const Rewriter rewriter(job_set, ports_for(context), mounts);
   Launch launch{
       .environment = declared_environment(context, rewriter),
@@ -235,19 +241,23 @@ Launch prepare_launch(const ContainerContext& context) {
   environment["PWD"] = launch.working_directory = std::filesystem::absolute(launch.working_directory);
   environment.emplace("HOSTNAME",
                       pod_hostname(job_set, pod.replicated_job, pod.job_index, context.job.index_in_job(pod)));
+  environment.merge(for_mpi);
   if (!pod.devices.empty()) environment.emplace("CUDA_VISIBLE_DEVICES", join(pod.devices, ","));
   environment.merge(inherited_environment(context.machine, context.launcher));
   launch.marks_ranks = environment.contains("PET_NPROC_PER_NODE") ? environment["PET_NPROC_PER_NODE"] != "1" : false;
   const std::string command = join(launch.command, " ");
   launch.marks_ranks = launch.marks_ranks || contains(command, "--nproc");
-  launch.uses_torch = environment.contains("PET_NNODES") || environment.contains("MASTER_PORT") ||
-                      contains(command, "torchrun") || contains(command, "torch.distributed");
-  if (launch.uses_torch) environment.emplace("PET_LOCAL_ADDR", "127.0.0.1");
+  const bool uses_torch = environment.contains("PET_NNODES") || environment.contains("MASTER_PORT") ||
+                          contains(command, "torchrun") || contains(command, "torch.distributed");
+  if (uses_torch) environment.emplace("PET_LOCAL_ADDR", "127.0.0.1");
+  launch.needs_loopback = uses_torch || uses_mpi || environment.contains("TF_CONFIG") ||
+                          environment.contains("DMLC_TRACKER_URI") || environment.contains("PADDLE_MASTER");
   launch.uses_jax = environment.contains("JAX_COORDINATOR_BIND_ADDRESS");
   // JAX and gRPC send even loopback traffic through a proxy.
   const std::string exempt = environment[environment.contains("no_proxy") ? "no_proxy" : "NO_PROXY"];
   environment["no_proxy"] = environment["NO_PROXY"] =
       exempt == "*" ? exempt : "127.0.0.1,localhost" + (exempt.empty() ? "" : "," + exempt);
+  connect_collector(context, rewriter, launch);
   return launch;
 }
 

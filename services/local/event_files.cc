@@ -48,6 +48,9 @@ void EventFiles::search(const Path& root) {
 
 // Keras writes the same tags to train/ and validation/, and add_scalars to a directory for each of its values.
 std::string EventFiles::name_of(const Path& directory, const std::string& tag) {
+  for (const std::string& name : preferred_) {
+    if (name.size() >= tag.size() && (directory.string() + "/" + tag).ends_with("/" + name)) return name;
+  }
   if (first_directories_.size() < output::kMaxNames) first_directories_.try_emplace(tag, directory);
   const auto first = first_directories_.find(tag);
   const std::string run = directory.filename();

@@ -18,6 +18,9 @@ class EventFiles {
   EventFiles(std::vector<Path> roots, Millis since, std::function<bool(const Path&)> is_ours)
       : roots_(std::move(roots)), since_(since), is_ours_(std::move(is_ours)) {}
 
+  // A scalar is then given the one of these names that is its tag, or the end of its directory and its tag.
+  void prefer_names(std::vector<std::string> names) { preferred_ = std::move(names); }
+
   // The new scalars, as `scalar_lines` gives them. It looks for new files only now and then, or if this is the `last`.
   std::string read(bool last = false);
 
@@ -32,6 +35,7 @@ class EventFiles {
   std::string name_of(const Path& directory, const std::string& tag);
 
   std::vector<Path> roots_;
+  std::vector<std::string> preferred_;
   Millis since_;
   std::function<bool(const Path&)> is_ours_;
   std::map<Path, Followed> files_;

@@ -33,8 +33,11 @@ bool is_winding_down(const Pod& pod) {
          std::ranges::all_of(pod.containers, [](const Container& c) { return c.init || c.exit; });
 }
 
+bool is_collector(const Container& container) { return container.name == names::kCollectorContainer; }
+
 bool is_sampled(const reduce::Job& job, const Pod& pod, const Container& container) {
-  return !container.init && (reduce::is_primary(job, pod, container.name) || reduce::is_trainer_pod(job, pod));
+  return (!container.init || is_collector(container)) &&
+         (reduce::is_primary(job, pod, container.name) || reduce::is_trainer_pod(job, pod));
 }
 
 // The output that holds the scalars of its event files. No container's name has an underscore.
@@ -186,7 +189,8 @@ bool Kubelet::take_samples(const Sync& sync, const Container& container, bool fi
       const Path directory = machine_.directory.output(sync.pod.uid, name);
       if (!std::filesystem::exists(directory)) continue;
       output::OutputReader::Rules rules{reduce::is_primary(job, sync.pod, name) ? job.rule : std::nullopt,
-                                        job.object.annotation(names::kPatternsAnnotation), name != container.name};
+                                        job.object.annotation(names::kPatternsAnnotation),
+                                        name != container.name || is_collector(container)};
       sampler = memo.samplers.try_emplace(name, directory, std::move(rules)).first;
     }
     const int64_t logged = parse_integer(value_in(job.output_cursors, sync.pod.uid + "/" + name)).value_or(0);
@@ -223,7 +227,8 @@ void Kubelet::start(const Sync& sync, Container& container) {
     what.run_directory = run_directory(sync.pod, container);
     what.output_directory = machine_.directory.output(sync.pod.uid, container.name);
     what.is_sampled = is_sampled(sync.job, sync.pod, container);
-    if (what.is_sampled) what.scalars_directory = machine_.directory.output(sync.pod.uid, scalars_name(container));
+    if (what.is_sampled && !is_collector(container))
+      what.scalars_directory = machine_.directory.output(sync.pod.uid, scalars_name(container));
     what.watches_for_hangs = reduce::wants_recovery(sync.job);
     what.stop_file = machine_.directory.pod(sync.pod.uid) / "stop";
     launch(what);

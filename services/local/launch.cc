@@ -38,7 +38,7 @@ std::string encode(const Launch& what) {
                  {"environment", environment},
                  {"grace", what.grace},
                  {"marksRanks", what.marks_ranks},
-                 {"usesTorch", what.uses_torch},
+                 {"needsLoopback", what.needs_loopback},
                  {"isSampled", what.is_sampled},
                  {"usesJax", what.uses_jax},
                  {"watchesForHangs", what.watches_for_hangs},

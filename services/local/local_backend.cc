@@ -1,11 +1,13 @@
 #include "services/local/local_backend.h"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include "services/codec/objects.h"
 #include "services/codec/observations.h"
 #include "services/json/objects.h"
 #include "services/local/batch_job.h"
 #include "services/local/job_set_controller.h"
+#include "services/local/mpi.h"
 #include "services/local/scheduler.h"
 #include "services/local/study_objects.h"
 #include "services/local/warnings.h"
@@ -43,7 +45,7 @@ void create_job_set(const Machine& machine, const reduce::Job& job, const Json& 
   job_set["metadata"]["creationTimestamp"] = format_time(now);
   observe(job_set, inputs);
   report_service(job, job_set, inputs);
-  auto warnings = unhonoured(job_set);
+  auto warnings = unhonoured(without_ssh(job_set));
   if (std::ranges::count(warnings, kNoGpus) > 0 && !gpus_of(machine, job).empty()) std::erase(warnings, kNoGpus);
   if (!warnings.empty()) {
     const Warning warning{
@@ -65,7 +67,11 @@ bool execute(const Machine& machine, const reduce::Job& job, const Effect& effec
     observe(tree_of(job.object), inputs, /*deleted=*/true);
     return true;
   }
-  if (effect.kind != names::kJobSet) {  // A PodGroup, for which nothing is needed here.
+  if (effect.kind == names::kPod && effect.action == Effect::Action::kDelete) {
+    system::File(machine.directory.pod(effect.uid) / kKillFile, O_WRONLY | O_CREAT).write("");
+    return false;
+  }
+  if (effect.kind != names::kJobSet) {  // A PodGroup, or MPI's hosts and keys, which are not needed here.
     inputs.emplace_back(engine::Report{job.uid, EffectDone{effect.key()}});
     return false;
   }

@@ -10,6 +10,7 @@
 #include "services/model/strings.h"
 #include "services/render/manifest.h"
 #include "services/render/trial.h"
+#include "services/render/validate.h"
 #include "services/system/crypto.h"
 
 namespace trainledger::local {
@@ -138,6 +139,19 @@ Position LocalPlatform::set_suspended(const engine::Caller& caller, const engine
     if (!suspended && !found.stop_reason().empty() && !found.rule)
       object["metadata"]["annotations"].erase(names::kStoppedAnnotation);
     engine.submit(observation_by(caller, object));
+  });
+}
+
+Position LocalPlatform::resize(const engine::Caller& caller, const engine::ObjectRef& job, int64_t size) {
+  return write([&](engine::Engine& engine) {
+    const reduce::Job& found = find_job(engine, job);
+    if (found.outcome) throw Error(Code::kConflict, fmt::format("job {}/{} has finished", job.ns, job.name));
+    Json object = tree_of(found.object);
+    object[size_path(job.kind)] = size;
+    std::vector<std::string> warnings;
+    const Change change =
+        admit_change(engine, machine_.directory, engine.runtimes(), {}, render::admitted(object), warnings);
+    engine.submit(observation_by(caller, change.object));
   });
 }
 

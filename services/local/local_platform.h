@@ -28,6 +28,7 @@ class LocalPlatform final : public engine::Platform {
                         const engine::Launcher& launcher) override;
   void authorize_code(const engine::Caller&, const std::string&) override {}
   Position set_suspended(const engine::Caller& caller, const engine::ObjectRef& job, bool suspended) override;
+  Position resize(const engine::Caller& caller, const engine::ObjectRef& job, int64_t size) override;
   Position stop_job(const engine::Caller& caller, const engine::ObjectRef& job) override;
   Position remove(const engine::Caller& caller, const engine::ObjectRef& object) override;
   std::string authorize_report(const std::string& token, const std::string& ns, const std::string& name) override;

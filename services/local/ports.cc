@@ -3,9 +3,10 @@
 
 #include <deque>
 #include <random>
+#include <set>
 
 #include "services/json/objects.h"
-#include "services/local/container_setup.h"
+#include "services/local/collector.h"
 #include "services/model/error.h"
 
 namespace trainledger::local {
@@ -38,12 +39,20 @@ std::map<int64_t, int64_t> ports_for(const ContainerContext& context) {
   if (const auto saved = system::read_file(file))
     return parse_json(*saved, "a job's port file").get<std::map<int64_t, int64_t>>();
   std::map<int64_t, int64_t> ports;
+  int64_t pods = 0;
+  std::set<OwnPort> uses;
   for (const Json job_set = tree_of(context.job.job_set); const Json& replicated : replicated_jobs(job_set)) {
+    pods += pod_count(replicated);
+    if (takes_katib_reports(pod_spec(replicated))) uses.insert(OwnPort::kCollector);
     for (const char* list : {"initContainers", "containers"}) {
       for (const Json& container : field(pod_spec(replicated), list)) {
         for (const Json& port : field(container, "ports")) ports[integer(field(port, "containerPort"))] = 0;
+        if (entry(field(container, "env"), "TF_CONFIG").is_object()) uses.insert(OwnPort::kTensorFlow);
       }
     }
+  }
+  for (const OwnPort use : uses) {
+    for (int64_t pod = 0; pod < pods; ++pod) ports[own_port_key(use, pod)] = 0;
   }
   for (auto& [declared, chosen] : ports) chosen = next_free_port();
   if (!ports.empty()) system::write_private_file(file, dump(ports));

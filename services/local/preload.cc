@@ -12,10 +12,13 @@ asm(".pushsection .rodata\n"
     "/libloopback.so\"\n"
     "kCopyOnWriteStart: .incbin \"" PRELOAD_DIRECTORY
     "/libcopy_on_write.so\"\n"
+    "kKatibStart: .incbin \"" PRELOAD_DIRECTORY
+    "/libkatib.so\"\n"
     "kLibrariesEnd:\n"
     ".popsection");
 // NOLINTNEXTLINE(*-avoid-c-arrays)
-extern "C" [[gnu::visibility("hidden")]] const char kLoopbackStart[], kCopyOnWriteStart[], kLibrariesEnd[];
+extern "C" [[gnu::visibility("hidden")]] const char kLoopbackStart[], kCopyOnWriteStart[], kKatibStart[],
+    kLibrariesEnd[];
 
 namespace trainledger::local {
 namespace {
@@ -31,6 +34,7 @@ std::string path_for(std::string_view library) {
 }  // namespace
 
 std::string loopback_library() { return path_for({kLoopbackStart, kCopyOnWriteStart}); }
-std::string copy_on_write_library() { return path_for({kCopyOnWriteStart, kLibrariesEnd}); }
+std::string copy_on_write_library() { return path_for({kCopyOnWriteStart, kKatibStart}); }
+std::string katib_library() { return path_for({kKatibStart, kLibrariesEnd}); }
 
 }  // namespace trainledger::local

@@ -8,5 +8,6 @@ namespace trainledger::local {
 
 std::string loopback_library();
 std::string copy_on_write_library();
+std::string katib_library();
 
 }  // namespace trainledger::local

@@ -13,8 +13,13 @@ namespace trainledger::local {
 Rewriter::Rewriter(const Json& job_set, std::map<int64_t, int64_t> ports, StringMap mounts)
     : ports_(std::move(ports)), mounts_(std::move(mounts)) {
   std::vector<std::string> jobs;
-  for (const Json& replicated : replicated_jobs(job_set))
-    jobs.push_back(RE2::QuoteMeta(text(field(replicated, "name"))));
+  for (const Json& replicated : replicated_jobs(job_set)) {
+    const std::string& name = text(field(replicated, "name"));
+    jobs.push_back(RE2::QuoteMeta(name));
+    const int64_t size = parallelism_of(replicated);
+    for (int64_t pod = 0; pod < pod_count(replicated); ++pod)
+      pod_numbers_.emplace(pod_hostname(job_set, name, pod / size, pod % size), std::ssize(pod_numbers_));
+  }
   host_pattern_ = fmt::format(R"(\b{}-(?:{})-\d+-\d+\.{}(?:\.{}(?:\.svc(?:\.cluster\.local)?)?)?\b)",
                               RE2::QuoteMeta(name_of(job_set)), join(jobs, "|"), RE2::QuoteMeta(subdomain_of(job_set)),
                               RE2::QuoteMeta(namespace_of(job_set)));
@@ -22,7 +27,9 @@ Rewriter::Rewriter(const Json& job_set, std::map<int64_t, int64_t> ports, String
 
 std::string Rewriter::rewrite(std::string_view value, std::string_view before) const {
   static const RE2 kWord(R"(([\w./~+@-]+))", RE2::Latin1);
-  std::string input(value);
+  std::string input = before == "TF_CONFIG" && ports_.contains(own_port_key(OwnPort::kTensorFlow, 0))
+                          ? with_own_ports(value)
+                          : std::string(value);
   if (contains(input, "-") && contains(input, "."))
     RE2::GlobalReplace(&input, RE2(host_pattern_, RE2::Latin1), "127.0.0.1");
   std::string output;
@@ -35,6 +42,17 @@ std::string Rewriter::rewrite(std::string_view value, std::string_view before) c
     copied = rest.data();
   }
   return output.append(copied, input.c_str() + input.size());
+}
+
+std::string Rewriter::with_own_ports(std::string_view value) const {
+  static const RE2 kAddress(R"re((?s)(.*?)"(([\w-]+)[\w.-]*:\d+)")re", RE2::Latin1);
+  std::string output, before, address, host;
+  re2::StringPiece rest(value.data(), value.size());
+  while (RE2::Consume(&rest, kAddress, &before, &address, &host)) {
+    if (pod_numbers_.contains(host)) address = fmt::format("127.0.0.1:{}", own_port(host, OwnPort::kTensorFlow));
+    output += fmt::format("{}\"{}\"", before, address);
+  }
+  return output.append(rest.data(), rest.size());
 }
 
 std::string Rewriter::rewrite_word(std::string_view word, std::string_view before) const {

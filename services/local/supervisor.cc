@@ -24,6 +24,7 @@
 #include "services/local/scalar_copier.h"
 #include "services/local/working_copy.h"
 #include "services/model/embedded.h"
+#include "services/preload/katib.h"
 #include "services/preload/linked_folder.h"
 #include "services/system/process_limits.h"
 
@@ -79,7 +80,8 @@ class Supervisor {
   explicit Supervisor(Json launch)
       : launch_(std::move(launch)),
         writer_(text(launch_["output"]), flag(launch_["isSampled"]) ? kUnreadSegments : kOutputSegments) {
-    if (flag(launch_["usesTorch"])) add_preloaded(loopback_library());
+    if (flag(launch_["needsLoopback"])) add_preloaded(loopback_library());
+    if (launch_["environment"].contains(preload::kCollectorPortVariable)) add_preloaded(katib_library());
     const bool has_folder = field(launch_, "code", "folder").is_string();
     if (has_folder) stand_in_for_folder();
     if (flag(launch_["watchesForHangs"])) hang_watch_.emplace(text(launch_["run"]), [this] { copy_output(); });
@@ -126,6 +128,8 @@ class Supervisor {
         signal_descendants(SIGTERM);
         signal_descendants(SIGCONT);
       }
+      if (kill_at_ && std::filesystem::exists(Path(text(launch_["stop"])).replace_filename(kKillFile)))
+        kill_at_ = Steady::now();
       // As in a container, nothing outlives a command that ends by itself.
       if (kill_at_ ? Steady::now() >= *kill_at_ : exit.finished_at != 0) signal_descendants(SIGKILL);
     }

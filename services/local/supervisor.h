@@ -11,6 +11,8 @@ namespace trainledger::local {
 
 // The program acts as a supervisor when it is started under this name.
 inline constexpr const char* kSupervisorName = "tl-supervisor";
+// Beside a pod's stop file, this ends its grace period.
+inline constexpr const char* kKillFile = "kill";
 
 // The reason of an exit that was not the service's doing: the supervisor was told to end, as at a shutdown.
 inline constexpr const char* kTerminated = "Terminated";
@@ -24,9 +26,9 @@ struct Launch {
   std::string program;  // The command's first word as it was written: once expanded, it may hold a Secret's value.
   StringMap environment;
   Millis grace = 0;
-  bool marks_ranks = false;  // torchrun may start several processes, whose lines must be told apart.
-  bool uses_torch = false;   // Its store is to listen on loopback.
-  bool is_sampled = false;   // The service reads the output, and drops old parts itself.
+  bool marks_ranks = false;     // torchrun may start several processes, whose lines must be told apart.
+  bool needs_loopback = false;  // Its framework would listen on every interface.
+  bool is_sampled = false;      // The service reads the output, and drops old parts itself.
   bool uses_jax = false;
   bool watches_for_hangs = false;  // It then tells of stopped processes, and can have Python print its stacks.
   // Where TensorBoard's event files are looked for, and where their scalars go. Others may write to a shared directory.

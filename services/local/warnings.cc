@@ -8,6 +8,7 @@
 
 #include "services/json/objects.h"
 #include "services/json/quantity.h"
+#include "services/local/collector.h"
 #include "services/model/strings.h"
 
 namespace trainledger::local {
@@ -28,6 +29,7 @@ struct Findings {
 
 void check_container(const Json& container, const Json& pod, Findings& found) {
   const std::string& name = text(field(container, "name"));
+  if (name == names::kCollectorContainer) return;
   found.ignore_all_but(container, {"name", "image", "imagePullPolicy", "command", "args", "env", "envFrom",
                                    "workingDir", "ports", "resources", "volumeMounts", "restartPolicy"});
   if (field(container, "command").empty() && field(container, "args").empty()) {
@@ -86,7 +88,11 @@ std::vector<std::string> unhonoured(const Json& job_set) {
                                                 "backoffLimit", "activeDeadlineSeconds", "podFailurePolicy"});
     for (const Json& rule : field(job_spec(replicated), "podFailurePolicy", "rules"))
       found.ignore_all_but(rule, {"action", "onExitCodes"});
-    found.ignore_all_but(pod,
+    Json own = pod;
+    for (const char* key : {"hostAliases", "shareProcessNamespace"}) {
+      if (takes_katib_reports(pod)) own.erase(key);
+    }
+    found.ignore_all_but(own,
                          {"containers", "initContainers", "volumes", "restartPolicy", "terminationGracePeriodSeconds"});
     for (const Json& volume : field(pod, "volumes")) {
       found.ignore_all_but(volume, {"name", "emptyDir", "hostPath", "persistentVolumeClaim", "configMap", "secret",

@@ -12,15 +12,17 @@ namespace trainledger {
 struct Pin {
   Settings settings;
   Manifest runtime;
-  JsonText patches;               // Or the placement of a PyTorchJob's or JAXJob's pods.
+  JsonText patches;               // Or the placement of a job's replicas.
   std::vector<Manifest> objects;  // The JobSet comes first.
   Note error;
+  int64_t resizes = 0;  // How often the job's size had changed.
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("error", self.error);
     visit("objects", self.objects);
     visit("patches", self.patches);
+    visit("resizes", self.resizes);
     visit("runtime", self.runtime);
     visit("settings", self.settings);
   }

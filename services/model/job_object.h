@@ -2,7 +2,7 @@
 
 #include "services/model/job_set.h"
 
-// What the core reads in a TrainJob, a PyTorchJob, a JAXJob or a trial's batch Job, and the status that it gives one.
+// What the core reads in a TrainJob, a job of replicas or a trial's batch Job, and the status that it gives one.
 namespace trainledger {
 
 struct RunPolicy {
@@ -24,14 +24,20 @@ struct RunPolicy {
   }
 };
 
-// The Master, or the Workers, of a PyTorchJob or JAXJob.
+// The pods of one role, such as a PyTorchJob's Workers.
 struct Replicas {
   const char* key;   // In the replica map.
   const char* type;  // In labels and host names, and the name of its replicated job.
   int64_t count;
   int64_t first_rank;
   std::string restart_policy;
+  std::string main_container;
+
+  bool restarts_in_place() const { return restart_policy == "OnFailure" || restart_policy == "Always"; }
 };
+
+// Which of its first replicas must succeed for a job to.
+enum class SuccessRule { kAll, kAny, kFirst };
 
 struct ElasticPolicy {
   std::optional<int64_t> min_replicas;
@@ -45,19 +51,22 @@ struct JobSpec {
   std::string runtime;
   JsonText runtime_patches;
   std::vector<NamedValue> trainer_env;
-  bool lacks_run_policy = false;   // This and the rest are only of a PyTorchJob or JAXJob.
-  std::vector<Replicas> replicas;  // The Master comes first.
-  std::string main_container;
+  int64_t trainer_nodes = 0;       // 0 leaves them to the runtime.
+  bool lacks_run_policy = false;   // This and the rest are only of a job of replicas.
+  std::vector<Replicas> replicas;  // In the order of their ranks.
+  SuccessRule success_rule = SuccessRule::kAll;
   std::optional<ElasticPolicy> elastic;
   std::string nproc_per_node;
 
   int64_t total_replicas() const { return replicas.empty() ? 0 : replicas.back().first_rank + replicas.back().count; }
-  bool has_master() const { return !replicas.empty() && replicas.front().type == std::string_view("master"); }
+  bool has_master() const { return !replicas.empty() && replicas.front().type != std::string_view("worker"); }
+  int64_t size() const { return replicas.empty() ? trainer_nodes : total_replicas(); }
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
     visit("/runtimeRef/name", self.runtime);
     visit("/trainer/env", self.trainer_env);
+    visit("/trainer/numNodes", self.trainer_nodes);
     visit("elasticPolicy", self.elastic);
     visit("nprocPerNode", self.nproc_per_node);
     visit("runtimePatches", self.runtime_patches);
@@ -99,7 +108,7 @@ struct JobStatus {
   Conditions conditions;
   std::vector<JobCounts> jobs;
   JsonText trainer_status;
-  std::map<std::string, ReplicaCounts> replicas;  // This and the times are only of a PyTorchJob or JAXJob.
+  std::map<std::string, ReplicaCounts> replicas;  // This and the times are only of a job of replicas.
   std::optional<Millis> started_at;
   std::optional<Millis> completed_at;
 

@@ -12,11 +12,13 @@ inline constexpr const char* kJobSetApi = "jobset.x-k8s.io/v1alpha2";
 inline constexpr const char* kKubeflowGroup = "kubeflow.org";
 inline constexpr const char* kKatibApi = "kubeflow.org/v1beta1";
 inline constexpr const char* kLegacyApi = "kubeflow.org/v1";
+inline constexpr const char* kMpiOperatorApi = "kubeflow.org/v2beta1";
 inline constexpr const char* kBatchApi = "batch/v1";
 
 inline constexpr const char* kTrainJob = "TrainJob";
 inline constexpr const char* kPyTorchJob = "PyTorchJob";
 inline constexpr const char* kJaxJob = "JAXJob";
+inline constexpr const char* kMpiJob = "MPIJob";
 inline constexpr const char* kOptimizationJob = "OptimizationJob";
 inline constexpr const char* kExperiment = "Experiment";
 inline constexpr const char* kTrial = "Trial";
@@ -57,6 +59,11 @@ inline constexpr const char* kLastApplied = "kubectl.kubernetes.io/last-applied-
 inline constexpr const char* kTrainerRole = "trainer";
 inline constexpr const char* kTrainerContainer = "node";
 inline constexpr const char* kTrainJobController = "trainer.kubeflow.org/trainjob-controller";
+inline constexpr const char* kMpiOperator = "mpi-operator";  // In its pods' labels, and the name of its Lease.
+inline constexpr const char* kMpiLauncher = "launcher";
+inline constexpr const char* kMpiHostfileVolume = "mpi-hostfile";
+inline constexpr const char* kMpiKeysVolume = "mpi-ssh-auth";
+inline constexpr const char* kMpiDirectory = "/etc/mpi";
 inline constexpr const char* kMultiKueue = "kueue.x-k8s.io/multikueue";
 
 // Our own.
@@ -67,9 +74,14 @@ inline constexpr const char* kMeasureAnnotation = "trainledger/measure";
 inline constexpr const char* kPatternsAnnotation = "trainledger/metric-patterns";
 inline constexpr const char* kOutputAnnotation = "trainledger/output";
 inline constexpr const char* kTensorBoardContainer = "trainledger-tensorboard";
+inline constexpr const char* kCollectorContainer = "trainledger-collector";
+inline constexpr const char* kCollectorAnnotation = "trainledger/collector";
+inline constexpr const char* kOwnImage = "trainledger.invalid/own-image";  // Replaced when a trial's job is made.
+inline constexpr const char* kCheckpointClaimAnnotation = "trainledger/checkpoint-claim";
 inline constexpr const char* kStoppedAnnotation = "trainledger/stopped";
 inline constexpr const char* kRecoveryAnnotation = "trainledger/recovery";
 inline constexpr const char* kRecoveryLimitAnnotation = "trainledger/recovery-limit";
+inline constexpr const char* kMinNodesAnnotation = "trainledger/min-nodes";
 inline constexpr const char* kStallAnnotation = "trainledger/stall-after";
 inline constexpr const char* kStopOnAnnotation = "trainledger/stop-on";
 inline constexpr const char* kPlanAnnotation = "trainledger/plan";
@@ -84,17 +96,20 @@ inline constexpr const char* kAttemptVariable = "TRAINLEDGER_ATTEMPT";
 inline constexpr const char* kCheckpointVariable = "TRAINLEDGER_CHECKPOINT";
 inline constexpr const char* kCheckpointStepVariable = "TRAINLEDGER_CHECKPOINT_STEP";
 inline constexpr const char* kUnfencedVariable = "TRAINLEDGER_UNFENCED_NODES";
+inline constexpr const char* kCurveSecretType = "trainledger/curve-certificate";
 inline constexpr const char* kLocalNode = "local";
 
 // A batch Job that is a trial, and its pods. They are watched and listed apart from those of JobSets, so the log
 // gives them kinds of their own.
 inline constexpr const char* kTrialJob = "TrialJob";
 inline constexpr const char* kTrialPod = "TrialPod";
-// Likewise, a pod that the stock operator made for a PyTorchJob or JAXJob.
+// Likewise, a pod that the stock operator made for a job of replicas.
 inline constexpr const char* kReplicaPod = "ReplicaPod";
 
 // In an effect: the unfinished batch Jobs of the JobSet that it names.
 inline constexpr const char* kChildJobs = "ChildJobs";
+inline constexpr const char* kKatibDbManager = "katib-db-manager.kubeflow";
+inline constexpr int kKatibDbManagerPort = 6789;
 inline constexpr const char* kKatibSidecar = "metrics-logger-and-collector";
 
 inline constexpr const char* kParameterVariable = "KUBEFLOW_TRAINER_OPT_";

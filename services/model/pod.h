@@ -75,7 +75,7 @@ struct Pod {
   std::string job_set;  // Its UID.
   std::string replicated_job;
   int64_t job_index = 0;
-  int64_t index = 0;    // Its rank: within its Job, or within a whole PyTorchJob or JAXJob.
+  int64_t index = 0;    // Its rank: within its Job, or within a whole job of replicas.
   int64_t restart = 0;  // The JobSet's count of restarts when the pod was made.
   std::string node;
   PodPhase phase = PodPhase::kUnset;
@@ -89,7 +89,7 @@ struct Pod {
   Note unscheduled;
   Note disruption;  // Something outside the pod ended it: an eviction, a preemption, a lost node.
   std::vector<Container> containers;
-  bool unnumbered = false;  // It is a replica of a PyTorchJob or JAXJob, and lacks the label that says which.
+  bool unnumbered = false;  // It is one of a job's replicas, and lacks the label that says which.
 
   int64_t job_restart = 0;           // How often its own Job had been restarted.
   bool sandbox_ready = false;        // Its volumes and network are set up, and it waits only for its containers.

@@ -13,6 +13,7 @@ std::string fault_of_recovery_annotation(std::string_view name, std::string_view
   if (name == names::kStallAnnotation)
     return value == kLearnedRhythm || parse_duration(value) ? ""
                                                             : "must be auto, a duration such as 20m, or 0 for never";
+  if (name == names::kMinNodesAnnotation) return parse_integer(value) > 0 ? "" : "must be a positive whole number";
   if (name == names::kRecoveryLimitAnnotation) {
     const int64_t limit = parse_integer(value).value_or(-1);
     return limit >= 0 && limit <= kMaxRecoveryLimit

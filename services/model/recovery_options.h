@@ -10,7 +10,8 @@ namespace trainledger {
 
 // A job, its runtime or its study may have these annotations.
 inline constexpr std::array kRecoveryAnnotations = {names::kRecoveryAnnotation, names::kRecoveryLimitAnnotation,
-                                                    names::kStallAnnotation, names::kStopOnAnnotation};
+                                                    names::kStallAnnotation, names::kStopOnAnnotation,
+                                                    names::kMinNodesAnnotation};
 inline constexpr int64_t kMaxRecoveryLimit = 1000;
 inline constexpr const char* kLearnedRhythm = "auto";
 

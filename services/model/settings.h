@@ -20,7 +20,7 @@ struct Settings {
   std::vector<std::string> namespaces;  // Those that are watched; none is all.
 
   std::vector<std::string> other_kinds;  // Those besides TrainJob that we are the controller of.
-  std::string gang_scheduler;            // For PyTorchJobs and JAXJobs; empty for none.
+  std::string gang_scheduler;            // For jobs of replicas; empty for none.
   bool learns_rhythm = false;  // In place of `stall_after`, each job's own pauses set how long it may be silent.
   bool recovery = false;       // For the jobs that do not say.
   std::string own_image;       // On a cluster, that of the init container which unpacks a job's code.

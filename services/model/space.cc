@@ -88,6 +88,16 @@ std::string spell_value(const Parameter& parameter, double number) {
   return shortest(value, plain ? std::chars_format::fixed : std::chars_format::scientific);
 }
 
+std::string first_value(const Parameter& parameter) {
+  return parameter.choices.empty() ? spell_value(parameter, parameter.min) : parameter.choices.front();
+}
+
+bool is_active(const Parameter& parameter, const Assignment& earlier) {
+  const auto parent = earlier.find(parameter.parent);
+  return parameter.parent.empty() ||
+         (parent != earlier.end() && std::ranges::count(parameter.parent_choices, parent->second) > 0);
+}
+
 std::optional<std::string> canonical_value(const Parameter& parameter, const std::string& value) {
   if (!parameter.choices.empty()) return canonical_choice(parameter.choices, value);
   const std::optional<double> number = parse_number(value);

@@ -20,6 +20,10 @@ struct Parameter {
   bool log = false;
   bool normal = false;  // Centred on the middle, with a sixth of the range as its deviation, and cut off at the ends.
 
+  // A conditional parameter counts only while an earlier one has one of these choices.
+  std::string parent;
+  std::vector<std::string> parent_choices;
+
   bool operator==(const Parameter&) const = default;
 };
 
@@ -48,6 +52,12 @@ double round_decimals(double number, int decimals);
 
 // The one spelling of the range's value that is nearest to `number`.
 std::string spell_value(const Parameter& parameter, double number);
+
+// Its first choice, or its lowest value.
+std::string first_value(const Parameter& parameter);
+
+// Whether the parameter counts beside these values of the earlier ones.
+bool is_active(const Parameter& parameter, const Assignment& earlier);
 
 // The one spelling of `value`; nothing if the parameter cannot take it.
 std::optional<std::string> canonical_value(const Parameter& parameter, const std::string& value);

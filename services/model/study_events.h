@@ -83,8 +83,22 @@ struct TrialJudged {
   }
 };
 
+// What Katib's database held of a trial that Katib ran.
+struct TrialImported {
+  static constexpr const char* kType = "trial.imported";
+
+  std::string name;
+  std::vector<Sample> samples;
+
+  using IsRecord = void;
+  static void fields(auto& self, auto visit) {
+    visit("name", self.name, Spelling::kAlways);
+    visit("samples", self.samples);
+  }
+};
+
 using StudyEvent = std::variant<StudyObserved, StudyDeleted, StudyPinned, StudyFinished, StudyResumed, StudyExhausted,
                                 StudyTimerFired, StudyEffectFailed, TrialDrawn, TrialObserved, TrialChanged,
-                                TrialJudged, TrialLost, TrialFinished, Unreadable>;
+                                TrialJudged, TrialLost, TrialFinished, TrialImported, Unreadable>;
 
 }  // namespace trainledger

@@ -7,6 +7,13 @@
 
 namespace trainledger {
 
+struct Objective {
+  std::string metric;
+  bool maximize = false;
+
+  bool operator==(const Objective&) const = default;
+};
+
 // What an Experiment or OptimizationJob asks for, its annotations included.
 struct StudySpec {
   Space space;
@@ -17,6 +24,7 @@ struct StudySpec {
   MeasureRule measure;
   std::string strategy;  // Which of the objective's values counts: min, max or latest.
   std::optional<double> goal;
+  std::vector<Objective> other_objectives;
 
   std::optional<int64_t> max_trials;
   int64_t parallel_trials = 1;

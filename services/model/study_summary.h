@@ -45,6 +45,7 @@ struct TrialSummary {
   std::string reason;
   std::string message;
   Assignment parameters;
+  std::string parent;
   std::optional<double> objective;
   bool diverged = false;
   std::map<std::string, MetricSummary> metrics;
@@ -72,6 +73,7 @@ struct TrialSummary {
     visit("objective", self.objective, Spelling::kAlways);
     visit("origin", self.origin, Spelling::kAlways);
     visit("parameters", self.parameters, Spelling::kAlways);
+    visit("parent", self.parent);
     visit("phase", self.phase, Spelling::kAlways);
     visit("reason", self.reason, Spelling::kAlways);
     visit("runs", self.runs, Spelling::kAlways);
@@ -88,9 +90,11 @@ struct ParameterSummary {
   std::optional<double> max;
   std::optional<std::optional<double>> step;  // The inner one is empty if any value will do.
   std::string distribution;
+  std::map<std::string, std::vector<std::string>> active_when;
 
   using IsRecord = void;
   static void fields(auto& self, auto visit) {
+    visit("activeWhen", self.active_when);
     visit("choices", self.choices);
     visit("distribution", self.distribution);
     visit("max", self.max);
@@ -159,6 +163,7 @@ struct StudySummary {
   Millis started_at = 0;
   Millis finished_at = 0;
   ObjectiveSummary objective;
+  std::vector<ObjectiveSummary> other_objectives;
   std::string sampler;
   std::string pruner;
   std::vector<ParameterSummary> parameters;
@@ -189,6 +194,7 @@ struct StudySummary {
     visit("name", self.name, Spelling::kAlways);
     visit("namespace", self.ns, Spelling::kAlways);
     visit("objective", self.objective, Spelling::kAlways);
+    visit("otherObjectives", self.other_objectives);
     visit("parallelTrials", self.parallel_trials, Spelling::kAlways);
     visit("parameters", self.parameters, Spelling::kAlways);
     visit("phase", self.phase, Spelling::kAlways);

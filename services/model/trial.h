@@ -13,6 +13,7 @@ struct Trial {
   std::string name;
   Assignment parameters;
   TrialOrigin origin = TrialOrigin::kUnset;
+  std::string parent;         // The trial whose checkpoints it starts from.
   std::string template_text;  // From the ConfigMap, as it was at the draw.
   Millis created_at = 0;
   Millis started_at = 0;
@@ -85,6 +86,7 @@ struct Trial {
     visit("objective", self.objective);
     visit("origin", self.origin);
     visit("parameters", self.parameters);
+    visit("parent", self.parent);
     visit("plan", self.plan);
     visit("refusal", self.refusal);
     visit("rerunAt", self.rerun_at);

@@ -193,7 +193,8 @@ bool is_primary(const Job& job, const Pod& pod, const std::string& container) {
 
 std::string primary_container(const Job& job, const PodRecord& record) {
   for (const Container& container : record.pod.containers) {
-    if (record.started_at != 0 && !record.pod.node.empty() && !container.init &&
+    if (record.started_at != 0 && !record.pod.node.empty() &&
+        (!container.init || container.name == names::kCollectorContainer) &&
         is_primary(job, record.pod, container.name))
       return container.name;
   }

@@ -11,6 +11,7 @@
 #include "services/reduce/legacy.h"
 #include "services/reduce/options.h"
 #include "services/reduce/recovery.h"
+#include "services/reduce/resize.h"
 #include "services/render/job_objects.h"
 #include "services/render/recovery.h"
 
@@ -21,9 +22,11 @@ namespace {
 constexpr Millis kStatusInterval = 10 * kSecond;
 // The JobSet controller has this long to make the Service.
 constexpr Millis kServiceWait = 5 * kSecond;
+constexpr Millis kTimeToHeedStop = 2 * kSecond;
 
 bool may_create_job_set(const Job& job) {
   if (needs_plan(job)) return has_fresh_plan(job) && !job.has_live_pod();
+  if (job.resizes > 0 && job.has_live_pod()) return false;
   // One whose failure is not decided on yet may have expired.
   return !recovers(job) || (!job.has_live_pod() && (job.is_recovering() || !job.job_set.has_ended()));
 }
@@ -43,6 +46,11 @@ bool create_companions(const Job& job, Decision& decision, bool runs = false) {
 
 void decide_job_set(const Job& job, Decision& decision) {
   if (job.has_job_set() ? job.is_recovering() : !may_create_job_set(job)) return;
+  if (job.has_job_set() && has_outgrown_job_set(job)) {
+    if (!job.job_set.is_terminating() && !job.job_set.has_ended())
+      decision.effects.push_back(effect_on(Effect::Action::kDelete, job.job_set.head));
+    return;
+  }
   const bool is_suspended = job.job_set.suspended();
   if (job.has_job_set() && !job.suspended() && !is_suspended) {
     if (!job.effect_results.empty()) create_companions(job, decision, /*runs=*/true);
@@ -105,8 +113,20 @@ void decide_objects(const Job& job, Decision& decision) {
     if (job.has_stand_in() && (job.has_job_set() || job.has_live_pod())) return;
     decide_job_set(job, decision);
     decide_service(job, decision);
+    decide_shrinking(job, decision);
   } else if (!job.is_legacy() && is_cut_short(job) && job.has_job_set() && !job.job_set.is_terminating()) {
     decision.effects.push_back(effect_on(Effect::Action::kDelete, job.job_set.head));
+  }
+}
+
+// JAX catches SIGTERM and trains on. A program that only saves and leaves tells of no more progress.
+void hurry_pruned_pods(const Job& job, Decision& decision) {
+  if (!job.rule || !job.pin || job.stop_reason() != reasons::kPruned) return;
+  if (!is_ours(job) && !(job.is_batch_job() && job.pin->settings.manages(names::kExperiment))) return;
+  for (const auto& [uid, record] : job.pods) {
+    if (record.live() && record.stop_asked_at != 0 && job.progress.heard_at > record.stop_asked_at + kTimeToHeedStop)
+      decision.effects.push_back(
+          {Effect::Action::kDelete, "v1", names::kPod, record.pod.name, uid, JsonText(R"({"gracePeriodSeconds":1})")});
   }
 }
 
@@ -150,6 +170,7 @@ Decision decide(const Job& job) {
     std::erase_if(decision.timers, [&](const auto& timer) { return job.has_fired(timer.first, timer.second); });
   }
   decide_recovery(job, decision);
+  hurry_pruned_pods(job, decision);
   if (is_ours(job)) {
     decide_objects(job, decision);
     decide_status(job, decision);

@@ -57,6 +57,13 @@ void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) 
     fold.tell(job.created_at, "Created", "the job was created" + by);
   }
 
+  if (const int64_t size = job.object.spec->size();
+      !before.is_null() && size != before.spec->size() && size > 0 && !job.outcome) {
+    ++job.resizes;
+    fold.tell(0, "Resized",
+              fmt::format("the job was resized to {} {}{}{}", size, job.is_legacy() ? "pod" : "node",
+                          size == 1 ? "" : "s", by));
+  }
   if (!job.rule) job.rule = codec::measure_rule_of(seen);
 
   const std::vector<Suspension> suspensions = job.suspensions;

@@ -137,6 +137,7 @@ void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
   PodRecord& record = found->second;
   const Pod& pod = record.pod;
   const bool primary = is_primary(job, pod, recorded.container);
+  const bool is_collected = recorded.container == names::kCollectorContainer;
   for (Sample sample : recorded.samples) {
     if (!sample.report_id.empty()) {
       fold_reported(fold, std::move(sample), record.attempt, job.rule.has_value());
@@ -144,12 +145,15 @@ void fold_output_samples(const Fold& fold, const SamplesRecorded& recorded) {
     }
     note_rank(job, record, sample.rank.value_or(0));
     if (primary && sample.checkpoint.empty() && !recorded.tensorboard) measure(job, sample);
-    if (recorded.tensorboard && job.rule && is_primary(job, pod, job.rule->container))
+    if (recorded.tensorboard && job.rule && is_primary(job, pod, job.rule->container) &&
+        (is_collected || job.rule->container != names::kCollectorContainer))
       job.scalars.add(*job.rule, sample);
     // A replica of a v1 job is told apart by its Job, so only its processes are counted here.
     const int64_t rank = record.processes > 1 ? rank_of(sample, record) : job.index_in_job(pod);
-    const std::string source =
-        fmt::format("{}-{}-{}{}", pod.replicated_job, pod.job_index, rank, recorded.tensorboard ? "/tensorboard" : "");
+    const std::string source = fmt::format("{}-{}-{}{}", pod.replicated_job, pod.job_index, rank,
+                                           is_collected           ? "/collector"
+                                           : recorded.tensorboard ? "/tensorboard"
+                                                                  : "");
     fold_sample(fold, source, {source, record.attempt}, std::move(sample));
   }
   if (recorded.end) record.output_read = true;

@@ -18,7 +18,7 @@ namespace trainledger::reduce {
 
 // Raise this when the same events fold to another state or view. Snapshots of other versions are not used, and
 // the tables are rebuilt.
-inline constexpr int kReducerVersion = 9;
+inline constexpr int kReducerVersion = 10;
 
 // What went wrong in one pod, of its own accord or from outside; not a stop that was asked for.
 struct Fault {
@@ -168,12 +168,13 @@ struct Job {
   Millis time = 0;  // Of the last event.
   std::string submitter;
 
-  JobObject object;  // The TrainJob, PyTorchJob or JAXJob, or a trial's batch Job.
+  JobObject object;  // The TrainJob, the job of replicas, or a trial's batch Job.
   Millis created_at = 0;
   Millis deleted_at = 0;
   std::optional<Pin> pin;
   std::optional<Outcome> outcome;
   std::vector<Suspension> suspensions;
+  int64_t resizes = 0;
   Millis status_written_at = 0;
   Millis managed_since = 0;
   Millis unobserved_until = 0;  // The end of the last gap.
@@ -319,6 +320,7 @@ struct Job {
     visit("progress", self.progress);
     visit("recovery", self.recovery);
     visit("reported", self.reported);
+    visit("resizes", self.resizes);
     visit("resumesAtJobSet", self.resumes_at_job_set);
     visit("rhythm", self.rhythm);
     visit("rule", self.rule);

@@ -21,12 +21,12 @@ constexpr int64_t kFirstRetryableCode = 128;
 
 bool is_replaced(const Job& job, const PodRecord& record) {
   if (record.pod.phase != PodPhase::kFailed || !record.fault) return false;
-  for (const Replicas& replicas : job.object.spec->replicas) {
-    if (record.pod.replicated_job != replicas.type) continue;
-    if (replicas.restart_policy != "ExitCode") return replicas.restart_policy != "Never";
-  }
+  const std::vector<Replicas>& all = job.object.spec->replicas;
+  const auto own = std::ranges::find(all, record.pod.replicated_job, &Replicas::type);
+  if (own == all.end()) return false;
+  if (own->restart_policy != "ExitCode") return own->restart_policy != "Never";
   return std::ranges::none_of(record.pod.containers, [&](const Container& container) {
-    return container.name == job.object.spec->main_container && container.exit && container.exit->code > 0 &&
+    return container.name == own->main_container && container.exit && container.exit->code > 0 &&
            container.exit->code < kFirstRetryableCode;
   });
 }
@@ -104,17 +104,22 @@ int64_t restarts_of(const Job& job) {
 }
 
 std::optional<Outcome> legacy_success(const Job& job) {
-  const bool has_master = job.object.spec->has_master();
+  const JobSpec& spec = *job.object.spec;
+  if (spec.replicas.empty()) return std::nullopt;
+  const int64_t deciding = spec.success_rule == SuccessRule::kFirst ? 1 : spec.replicas.front().count;
   const auto succeeded = std::ranges::count_if(current_pods(job), [&](const PodRecord* record) {
-    return record->pod.phase == PodPhase::kSucceeded && (record->pod.index == 0 || !has_master);
+    return record->pod.phase == PodPhase::kSucceeded && record->pod.index < deciding;
   });
-  if (succeeded < (has_master || job.object.spec->elastic ? 1 : job.object.spec->total_replicas())) return std::nullopt;
+  if (succeeded < (spec.success_rule == SuccessRule::kAll ? std::max<int64_t>(deciding, 1) : 1)) return std::nullopt;
   return Outcome{true, {"AllJobsCompleted", "the job completed", job.time}};
 }
 
 std::optional<Outcome> legacy_verdict(const Job& job) {
   if (job.suspended() || !job.has_job_set()) return std::nullopt;
   if (auto ending = job.has_stand_in() ? inherited_ending(job) : std::nullopt) return ending;
+  // A JobSet cannot single out one of its Jobs.
+  if (auto success = job.object.spec->success_rule == SuccessRule::kFirst ? legacy_success(job) : std::nullopt)
+    return success;
   const int64_t limit = job.policy().backoff_limit;
   if (limit < 0 || recovers(job) || retries_of(job) < std::max<int64_t>(limit, 1)) return std::nullopt;
   if (auto success = legacy_success(job)) return success;
@@ -133,6 +138,9 @@ void decide_legacy(const Job& job, Decision& decision) {
     if (record.gone || record.pod.deleting_at != 0) continue;
     const bool inherited = record.pod.job_set == job.uid;
     if (inherited && (job.outcome ? record.live() : !job.has_job_set() || !job.has_stand_in())) {
+      // The MPI operator's Job would replace its launcher.
+      if (record.pod.replicated_job == names::kMpiLauncher && record.pod.name != job.name() + "-launcher")
+        decision.effects.push_back({Action::kDelete, names::kBatchApi, names::kBatchJob, job.name() + "-launcher"});
       decision.effects.push_back(pod_effect(Action::kDelete, record.pod));
     } else if (record.pod.unnumbered) {
       decision.effects.push_back(pod_effect(Action::kUpdate, record.pod, render::numbering_patch(record.pod)));

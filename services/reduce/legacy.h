@@ -2,7 +2,7 @@
 
 #include "services/reduce/decide.h"
 
-// What the controller of a PyTorchJob or JAXJob does and a JobSet cannot.
+// What the controller of a job of replicas does and a JobSet cannot.
 namespace trainledger::reduce {
 
 // What counts towards the `backoffLimit`: restarts of containers and failures of pods that are replaced, since the
@@ -15,7 +15,8 @@ int64_t restarts_of(const Job& job);
 // If the pods that decide have succeeded. That holds whatever the others do, though a JobSet sees failures first.
 std::optional<Outcome> legacy_success(const Job& job);
 
-// A spent `backoffLimit`; or the end of pods that we took over from the stock operator.
+// A spent `backoffLimit`; the success of a Worker that decides alone; or the end of pods that we took over from the
+// stock operator.
 std::optional<Outcome> legacy_verdict(const Job& job);
 
 // Pods' labels, and what the run policy asks for once the job has ended.

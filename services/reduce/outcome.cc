@@ -8,6 +8,7 @@
 #include "services/reduce/diagnosis.h"
 #include "services/reduce/legacy.h"
 #include "services/reduce/options.h"
+#include "services/reduce/resize.h"
 #include "services/reduce/troubles.h"
 
 // Whether a job has ended, and how.
@@ -60,7 +61,7 @@ bool has_ever_started(const Job& job) {
 bool has_lost_job_set(const Job& job) {
   if (job.start_in_doubt && !job.has_job_set()) return true;
   if (!job.job_set.is_null())
-    return job.job_set_vanished && !job.job_set.suspended() && !job.is_recovering() &&
+    return job.job_set_vanished && !job.job_set.suspended() && !job.is_recovering() && !has_outgrown_job_set(job) &&
            !(recovers(job) && symptom_of(job));
   return !job.suspended() && std::ranges::any_of(job.object.status->jobs, [](const JobCounts& counts) {
     return counts.active > 0 || counts.succeeded > 0 || counts.failed > 0;

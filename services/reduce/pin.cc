@@ -33,7 +33,7 @@ bool may_report_progress(const Job& job) {
 
 std::optional<JobPinned> pin_legacy_job(const Job& job, Pin pin) {
   pin.patches = render::placement_of(job.object);
-  const bool moved = !job.pin || job.pin->patches != pin.patches;
+  const bool moved = !job.pin || job.pin->patches != pin.patches || job.pin->resizes != pin.resizes;
   if (!moved && job.pin->settings == pin.settings) return std::nullopt;
   // A JobSet keeps what it was made with, apart from its placement.
   const bool made = job.pin && job.has_job_set() && !job.has_stand_in();
@@ -42,7 +42,7 @@ std::optional<JobPinned> pin_legacy_job(const Job& job, Pin pin) {
     return JobPinned{std::move(pin)};
   }
   try {
-    pin.objects = render::objects_of_legacy_job(job.object, pin.settings);
+    pin.objects = render::objects_of_legacy_job(job.object, pin.settings, pin.resizes);
   } catch (const Error& error) {
     pin.error = {"Invalid", error.what(), job.time};
   }
@@ -53,7 +53,7 @@ std::optional<JobPinned> pin_legacy_job(const Job& job, Pin pin) {
 
 std::optional<JobPinned> pin_for(const Job& job, const Settings& settings, const RuntimeFinder& find_runtime) {
   if (job.object.is_null() || !job.parked.empty() || (job.pin && job.concluded())) return std::nullopt;
-  Pin pin{.settings = settings_for(job, settings), .patches = job.object.spec->runtime_patches};
+  Pin pin{.settings = settings_for(job, settings), .patches = job.object.spec->runtime_patches, .resizes = job.resizes};
 
   if (job.is_legacy()) return pin_legacy_job(job, std::move(pin));
   if (job.is_batch_job()) return job.pin == pin ? std::nullopt : std::optional(JobPinned{std::move(pin)});
@@ -65,7 +65,8 @@ std::optional<JobPinned> pin_for(const Job& job, const Settings& settings, const
   } catch (const Error& error) {
     missing = error;
   }
-  const bool has_new_input = !job.pin || !pin.runtime.is_null() || job.pin->patches != pin.patches;
+  const bool has_new_input =
+      !job.pin || !pin.runtime.is_null() || job.pin->patches != pin.patches || job.pin->resizes != pin.resizes;
   if (!has_new_input && job.pin->settings == pin.settings) return std::nullopt;
   if (!has_new_input && (job.has_job_set() || job.outcome)) {
     pin.error = job.pin->error;
@@ -78,7 +79,7 @@ std::optional<JobPinned> pin_for(const Job& job, const Settings& settings, const
       throw Error(*missing);
     }
     pin.objects = render::objects_of_train_job(job.object, has_runtime ? job.pin->runtime : pin.runtime,
-                                               may_report_progress(job) ? pin.settings : Settings{});
+                                               may_report_progress(job) ? pin.settings : Settings{}, pin.resizes);
   } catch (const Error& error) {
     pin.error = {has_runtime || !pin.runtime.is_null() ? "Invalid" : "TrainingRuntimeNotSupported", error.what(),
                  job.time};

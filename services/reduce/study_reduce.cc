@@ -20,7 +20,8 @@ class StudyFold {
   void operator()(const StudyObserved& update) { fold_study(state_as<StudyObject>(update.state), /*deleted=*/false); }
   void operator()(const StudyDeleted& update) { fold_study(state_as<StudyObject>(update.state), /*deleted=*/true); }
   void operator()(const StudyExhausted& exhausted) { study_.exhausted_after = exhausted.finished; }
-  void operator()(const StudyTimerFired& /*timer*/) {}  // It only moves the study's time on.
+  void operator()(const StudyTimerFired& /*timer*/) {}   // It only moves the study's time on.
+  void operator()(const TrialImported& /*imported*/) {}  // Its curves are read from the log.
   void operator()(const TrialChanged& changed) { apply(changed); }
   void operator()(const TrialFinished& finished) { apply(finished); }
   void operator()(const Unreadable& body) { throw Error(Code::kBadRequest, body.why); }

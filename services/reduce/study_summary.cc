@@ -78,6 +78,7 @@ TrialSummary summary_of(const Trial& trial, const StudySpec& spec) {
                        .reason = note.reason.empty() ? name_of(phase) : note.reason,
                        .message = mask_text(note.message),
                        .parameters = trial.parameters,
+                       .parent = trial.parent,
                        .objective = trial.objective,
                        .diverged = trial.diverged,
                        .job = trial.job,
@@ -132,7 +133,12 @@ StudySummary summary_of(const Study& study) {
                  .killed = study.count(TrialState::kKilled) - study.stopped},
       .best_caveat = caveat_of_best(study),
       .position = study.position};
-  for (const Parameter& parameter : spec.space) summary.parameters.push_back(parameter_summary(parameter));
+  for (const Parameter& parameter : spec.space) {
+    summary.parameters.push_back(parameter_summary(parameter));
+    if (!parameter.parent.empty()) summary.parameters.back().active_when[parameter.parent] = parameter.parent_choices;
+  }
+  for (const Objective& other : spec.other_objectives)
+    summary.other_objectives.push_back({other.metric, other.maximize ? "maximize" : "minimize", "atObjective"});
   if (study.best) summary.best = summary_of(*study.best, spec);
   return summary;
 }

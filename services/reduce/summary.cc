@@ -144,10 +144,14 @@ StringMap parameters_of(const Job& job) {
 const ContainerSpec* main_container(const Job& job) {
   const auto& all = job.job_set.spec->replicated_jobs;
   const ReplicatedJob& trainer = job.job_set.trainer();
-  const std::vector<ContainerSpec>& containers =
-      (trainer.name.empty() && !all.empty() ? all.front() : trainer).containers;
-  const std::string name =
-      job.rule ? job.rule->container : or_else(job.object.spec->main_container, names::kTrainerContainer);
+  const std::vector<Replicas>& replicas = job.object.spec->replicas;
+  const std::vector<ContainerSpec>& containers = (!replicas.empty() ? job.job_set.replicated_job(replicas.front().type)
+                                                  : trainer.name.empty() && !all.empty() ? all.front()
+                                                                                         : trainer)
+                                                     .containers;
+  const std::string name = job.rule && job.rule->container != names::kCollectorContainer ? job.rule->container
+                           : replicas.empty()                                            ? names::kTrainerContainer
+                                              : replicas.front().main_container;
   const auto named = std::ranges::find(containers, name, &ContainerSpec::name);
   return named != containers.end() ? &*named : containers.empty() ? nullptr : &containers.front();
 }

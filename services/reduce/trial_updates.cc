@@ -268,6 +268,7 @@ class Reader {
              .name = next_.name,
              .parameters = next_.parameters,
              .origin = next_.origin,
+             .parent = next_.parent,
              .template_text = next_.template_text,
              .created_at = next_.created_at,
              .started_at = next_.started_at,

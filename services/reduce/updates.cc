@@ -9,7 +9,8 @@ bool changes_pod(const Job& job, const Observation& seen, ObjectState& state) {
   Pod* given = std::get_if<Pod>(&state);
   // Each replica is alone in its Job, so only its owner can tell its rank.
   if (job.is_legacy() && given != nullptr)
-    given->index = legacy::rank_of(job.object.spec->has_master(), given->replicated_job, given->job_index);
+    given->index = legacy::rank_of(job.object.spec->replicas, given->replicated_job, given->job_index);
+  if (seen.kind == names::kReplicaPod && given != nullptr) given->job_set = job.uid;
   const auto known = job.pods.find(seen.uid);
   if (known == job.pods.end()) return given != nullptr && !is_archived(job, *given);
   const PodRecord& record = known->second;

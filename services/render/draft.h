@@ -17,6 +17,7 @@ struct Draft {
 
   // The job's `spec.trainer`. Frameworks may change the command before it is applied.
   Json trainer;
+  std::string size_suffix;  // As in `Options`.
 
   const Json& policy(std::string_view framework) const { return field(runtime, "spec", "mlPolicy", framework); }
 

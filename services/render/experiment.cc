@@ -7,18 +7,12 @@
 #include "services/json/utf8.h"
 #include "services/kinds/legacy.h"
 #include "services/model/strings.h"
+#include "services/render/collectors.h"
 #include "services/render/study_kinds.h"
 
 // Katib's Experiment. trial.cc checks its template, by making a trial of it.
 namespace trainledger::render {
 namespace {
-
-// Why a pattern cannot be a filter of metrics; empty if it can.
-std::string filter_fault(const std::string& pattern) {
-  const RE2 filter(pattern, RE2::Quiet);
-  if (!filter.ok()) return "is not a regular expression: " + shorten(filter.error(), 100);
-  return filter.NumberOfCapturingGroups() < 2 ? "needs two groups: the metric's name and its value" : "";
-}
 
 constexpr size_t kMaxNameBytes = 40;
 constexpr int64_t kMaxParallelTrials = 1000;
@@ -88,33 +82,6 @@ void read_objective(const Json& objective, StudySpec& study, Rules& rules) {
   if (const Json& goal = field(objective, "goal"); goal.is_number()) study.goal = goal.get<double>();
 }
 
-void read_collector(const Json& collector, MeasureRule& rule, Rules& rules) {
-  static const RE2 kPath(R"((/[\w.+@=-]+){2,})");
-  const std::string path = "spec.metricsCollectorSpec";
-  const std::string kind = text_or(field(collector, "collector", "kind"), "StdOut");
-  rules.require(
-      kind == "StdOut" || kind == "File" || kind == "None", path + ".collector.kind",
-      fmt::format("the {} collector is not supported; print the metrics (StdOut), write them to a File, or report "
-                  "them to the progress endpoint (None)",
-                  shorten(kind, 64)));
-  rule.ignores_output = kind == "None";
-  const Json& file = field(collector, "source", "fileSystemPath");
-  if (kind == "File") {
-    rules.require(field(file, "kind") == "File" && RE2::FullMatch(text(field(file, "path")), kPath),
-                  path + ".source.fileSystemPath",
-                  "must be of kind File, with an absolute path below a directory, such as /var/log/katib/metrics.log");
-  }
-  const Json& filters = field(collector, "source", "filter", "metricsFormat");
-  rules.at_most(filters, kMaxFilters, path + ".source.filter.metricsFormat");
-  rules.require(filters.empty() || field(file, "format") != "JSON", path + ".source.filter",
-                "cannot be used with the JSON format");
-  for (const Json& filter : filters) {
-    const std::string fault = filter_fault(text(filter));
-    rules.require(fault.empty(), fmt::format("{}.source.filter.metricsFormat[{}]", path, rule.filters.size()), fault);
-    rule.filters.push_back(text(filter));
-  }
-}
-
 // Empty if it only says what the job's own ending says.
 std::string read_condition(const Json& trial, const char* key, const char* type, Rules& rules) {
   const std::string& path = text(field(trial, key));
@@ -146,8 +113,10 @@ void read_template(const Json& trial, StudySpec& study, Rules& rules) {
   if (labels.contains(names::kReplicaTypeLabel)) study.measure.replicated_job = text(labels[names::kReplicaTypeLabel]);
   if (const auto index = parse_integer(text(field(labels, names::kReplicaIndexLabel))))
     study.measure.rank =
-        legacy::rank_of(legacy::has_master(field(trial, "trialSpec")), study.measure.replicated_job, *index);
-  if (field(labels, names::kJobRoleLabel) == "master") study.measure.rank = 0;
+        legacy::rank_of(legacy::replicas_of(field(trial, "trialSpec")), study.measure.replicated_job, *index);
+  for (const Json& role : {field(labels, names::kJobRoleLabel), field(labels, "mpi-job-role")}) {
+    if (role == "master" || role == names::kMpiLauncher) study.measure.rank = 0;
+  }
 
   std::vector<std::string> parameters;
   parameters.reserve(study.space.size());
@@ -201,13 +170,7 @@ void default_experiment(Json& spec) {
     for (Json& parameter : spec["parameters"]) parameter["feasibleSpace"].emplace("distribution", "uniform");
   }
   default_template(spec["trialTemplate"]);
-  Json& collector = spec["metricsCollectorSpec"];
-  collector["collector"].emplace("kind", "StdOut");
-  if (collector["collector"]["kind"] != "File") return;
-  Json& file = collector["source"]["fileSystemPath"];
-  file.emplace("path", "/var/log/katib/metrics.log");
-  file.emplace("kind", "File");
-  file.emplace("format", "TEXT");
+  default_collector(spec["metricsCollectorSpec"]);
 }
 
 void read_experiment(const Json& experiment, StudySpec& study, Rules& rules) {
@@ -222,8 +185,8 @@ void read_experiment(const Json& experiment, StudySpec& study, Rules& rules) {
   read_objective(field(spec, "objective"), study, rules);
   study.sampler = read_method(field(spec, "algorithm"));
   study.pruner = read_method(field(spec, "earlyStopping"));
-  read_collector(field(spec, "metricsCollectorSpec"), study.measure, rules);
   read_template(field(spec, "trialTemplate"), study, rules);
+  read_collector(field(spec, "metricsCollectorSpec"), study.measure, rules);
 
   if (spec.contains("maxTrialCount")) study.max_trials = integer(spec["maxTrialCount"]);
   if (spec.contains("maxFailedTrialCount")) study.max_failed_trials = integer(spec["maxFailedTrialCount"]);

@@ -6,6 +6,7 @@
 // Each applies the rules of one `mlPolicy` to a draft, which but for MPI has a trainer container. render.cc lists them.
 namespace trainledger::render {
 
+void apply_flux(Draft& draft);
 void apply_jax(Draft& draft);
 void apply_mpi(Draft& draft);
 void apply_torch(Draft& draft);

@@ -63,15 +63,18 @@ bool lacks_placement_of(const Json& earlier, const Json& later) {
 
 void check_job(const JobObject& job) { admitted(tree_of(job)); }
 
-std::vector<Manifest> objects_of_train_job(const JobObject& job, const Manifest& runtime, const Settings& settings) {
-  return manifests_in(render_checked(
-      tree_of(job), tree_of(runtime),
-      {.progress_url = settings.progress_url, .progress_ca = settings.progress_ca, .own_image = settings.own_image}));
+std::vector<Manifest> objects_of_train_job(const JobObject& job, const Manifest& runtime, const Settings& settings,
+                                           int64_t resizes) {
+  return manifests_in(render_checked(tree_of(job), tree_of(runtime),
+                                     {.progress_url = settings.progress_url,
+                                      .progress_ca = settings.progress_ca,
+                                      .own_image = settings.own_image,
+                                      .resizes = resizes}));
 }
 
-std::vector<Manifest> objects_of_legacy_job(const JobObject& job, const Settings& settings) {
-  return manifests_in(render_legacy_job(admitted(tree_of(job)),
-                                        {settings.progress_url, settings.progress_ca, settings.gang_scheduler}));
+std::vector<Manifest> objects_of_legacy_job(const JobObject& job, const Settings& settings, int64_t resizes) {
+  return manifests_in(render_legacy_job(
+      admitted(tree_of(job)), {settings.progress_url, settings.progress_ca, settings.gang_scheduler, "", resizes}));
 }
 
 JsonText placement_of(const JobObject& job) { return text_of(legacy::placement_of(tree_of(job))); }
@@ -114,6 +117,12 @@ JsonText numbering_patch(const Pod& pod) {
   Json patch = Json::array({set(names::kReplicaIndexLabel, std::to_string(pod.job_index))});
   if (pod.index == 0) patch.push_back(set(names::kJobRoleLabel, "master"));
   return text_of(patch);
+}
+
+JsonText size_patch(const JobObject& job, int64_t nodes) {
+  if (field(tree_of(job), "spec", "trainer").is_null())
+    return text_of(Json::array({Json{{"op", "add"}, {"path", "/spec/trainer"}, {"value", {{"numNodes", nodes}}}}}));
+  return text_of(Json::array({Json{{"op", "add"}, {"path", size_path(job.kind()).to_string()}, {"value", nodes}}}));
 }
 
 JsonText run_policy_patch() {

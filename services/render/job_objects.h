@@ -9,10 +9,11 @@ namespace trainledger::render {
 
 // These three throw an Invalid error that lists the job's faults. The JobSet comes first among its objects.
 void check_job(const JobObject& job);
-std::vector<Manifest> objects_of_train_job(const JobObject& job, const Manifest& runtime, const Settings& settings);
-std::vector<Manifest> objects_of_legacy_job(const JobObject& job, const Settings& settings);
+std::vector<Manifest> objects_of_train_job(const JobObject& job, const Manifest& runtime, const Settings& settings,
+                                           int64_t resizes);
+std::vector<Manifest> objects_of_legacy_job(const JobObject& job, const Settings& settings, int64_t resizes);
 
-// The parts of a PyTorchJob's or JAXJob's pod templates that a queue may change while it is suspended.
+// The parts of the replicas' pod templates that a queue may change while it is suspended.
 JsonText placement_of(const JobObject& job);
 
 // A batch Job, or a job that the stock v1 operator runs, as the JobSet that would have such pods.
@@ -30,5 +31,6 @@ bool has_lost_placement(const JobSet& earlier, const JobSet& later);
 JsonText job_set_patch(const JobSet& desired, bool suspend, const JobSet& observed);
 JsonText numbering_patch(const Pod& pod);
 JsonText run_policy_patch();
+JsonText size_patch(const JobObject& job, int64_t nodes);
 
 }  // namespace trainledger::render

@@ -3,7 +3,7 @@
 #include "services/kinds/legacy.h"
 #include "services/render/render.h"
 
-// PyTorchJob and JAXJob. Each function throws an Invalid error that lists every fault.
+// The jobs of replicas. Each function throws an Invalid error that lists every fault.
 namespace trainledger::render {
 
 // For a job that fits the schema. Gives it the `runPolicy` without which its clients cannot read it.
@@ -16,12 +16,14 @@ std::vector<std::string> legacy_warnings(const Json& job, const Options& options
 // As `render_job`. Each replica is a Job of one pod, because only a Job's index can count across replicated jobs.
 Json render_legacy_job(const Json& job, const Options& options = {});
 
-// What the job gives every container. `rank` is the `valueFrom` that tells a pod its rank.
-Json legacy_environment(const Json& job, const legacy::Hosts& hosts, const Json& rank);
+// What the job gives every container.
+Json legacy_environment(const Json& job, const legacy::Place& place);
+
+// Gives the main container the framework's port, unless it declares that.
+void open_legacy_port(const Json& job, const legacy::Replicas& replicas, Json& pod);
 
 // In a container's env, command and args: the stock operator's host names become those that `host_of` gives.
-void rename_hosts(const Json& job, Json& container,
-                  const std::function<std::string(const std::string& type, int64_t index)>& host_of);
+void rename_hosts(const Json& job, Json& container, const legacy::HostOf& host_of);
 
 struct Conversion {
   Json objects;                    // A TrainingRuntime and its TrainJob.

@@ -15,23 +15,21 @@ Json label_source(const char* label) {
   return {{"fieldRef", {{"fieldPath", fmt::format("metadata.labels['{}']", label)}}}};
 }
 
-std::string host_name(const Json& job, const std::string& type, int64_t index) {
-  return pod_hostname(job, type, index, 0) + "." + name_of(job);
+legacy::HostOf hosts_of(const Json& job) {
+  return
+      [&job](const std::string& type, int64_t index) { return pod_hostname(job, type, index, 0) + "." + name_of(job); };
 }
 
-void prepare_containers(const Json& job, Json& pod) {
-  const legacy::Framework& framework = legacy::framework_of(job);
-  Json& ports = (*find_entry(pod["containers"], framework.container))["ports"];
-  if (entry(ports, framework.port_name).is_null())
-    ports.push_back({{"name", framework.port_name}, {"containerPort", framework.port}, {"protocol", "TCP"}});
-  const Json injected =
-      legacy_environment(job, {host_name(job, legacy::replicas_of(job).front().type, 0), host_name(job, "worker", 0)},
-                         label_source(names::kGlobalIndexLabel));
+void prepare_containers(const Json& job, const legacy::Replicas& replicas, Json& pod) {
+  open_legacy_port(job, replicas, pod);
+  const Json injected = legacy_environment(
+      job, {replicas, hosts_of(job), label_source(names::kGlobalIndexLabel), label_source(names::kJobIndexLabel),
+            fmt::format("{0}-{1}-{2}-0.{0}", name_of(job), replicas.type, legacy::kOwnIndex)});
   for (Json& container : pod["containers"]) merge_env(container, injected);
   for (const char* list : {"initContainers", "containers"}) {
     if (!pod.contains(list)) continue;
     for (Json& container : pod[list]) {
-      rename_hosts(job, container, [&](const std::string& type, int64_t index) { return host_name(job, type, index); });
+      rename_hosts(job, container, hosts_of(job));
       if (!container.contains("env")) continue;
       // A Worker gets that label only after it is made, which may be too late for its environment.
       const Json own_index = label_source(names::kReplicaIndexLabel)["fieldRef"]["fieldPath"];
@@ -44,22 +42,22 @@ void prepare_containers(const Json& job, Json& pod) {
 }
 
 Json replicated_job_for(const Json& job, const legacy::Replicas& replicas) {
-  Json pod = *replicas.pod_template;
+  Json pod = pick(*replicas.pod_template, {"metadata", "spec"});
   pod["metadata"] = pick(field(pod, "metadata"), {"labels", "annotations"});
   Json& labels = pod["metadata"]["labels"];
   for (const auto& [key, value] : legacy::labels_of(kind_of(job), name_of(job), replicas.type)) labels[key] = value;
   labels.erase(names::kReplicaIndexLabel);
   if (replicas.count == 1) labels[names::kReplicaIndexLabel] = "0";
   if (replicas.count == 1 && replicas.first_rank == 0) labels[names::kJobRoleLabel] = "master";
-  pod["spec"]["restartPolicy"] = replicas.restart_policy == "OnFailure" ? "OnFailure" : "Never";
-  prepare_containers(job, pod["spec"]);
+  pod["spec"]["restartPolicy"] = replicas.restarts_in_place() ? "OnFailure" : "Never";
+  prepare_containers(job, replicas, pod["spec"]);
 
   Json spec = {{"parallelism", 1},
                {"completions", 1},
                {"backoffLimit", replicas.restart_policy == "Never" ? 0 : kNoBackoffLimit},
                {"template", std::move(pod)}};
   if (replicas.restart_policy == "ExitCode") {
-    Json codes = {{"containerName", legacy::framework_of(job).container}, {"operator", "In"}};
+    Json codes = {{"containerName", replicas.main_container}, {"operator", "In"}};
     for (int code = 1; code <= kLastPermanentExitCode; ++code) codes["values"].push_back(code);
     spec["podFailurePolicy"]["rules"].push_back({{"action", "FailJob"}, {"onExitCodes", std::move(codes)}});
   }
@@ -99,12 +97,18 @@ Json render_legacy_job(const Json& job, const Options& options) {
   Json& spec = draft.job_set["spec"];
   for (const legacy::Replicas& replicas : legacy::replicas_of(job))
     spec["replicatedJobs"].push_back(replicated_job_for(job, replicas));
-  const bool has_master = legacy::has_master(job);
-  spec["successPolicy"] = {{"operator", !has_master && legacy::is_elastic(job) ? "Any" : "All"},
-                           {"targetReplicatedJobs", Json::array({has_master ? "master" : "worker"})}};
+  spec["successPolicy"] = {{"operator", legacy::success_rule(job) == SuccessRule::kAny ? "Any" : "All"},
+                           {"targetReplicatedJobs", Json::array({legacy::replicas_of(job).at(0).type})}};
+  if (const auto complete = legacy::framework_of(job).complete)
+    complete(job, {draft.job_set, draft.other_objects, hosts_of(job), options.size_suffix(),
+                   !options.gang_scheduler.empty()});
   apply_scheduling_policy(draft, options.gang_scheduler);
   for (Json& replicated : spec["replicatedJobs"]) add_progress_reporting(draft, replicated, options);
-  return finish(draft);
+  Json objects = finish(draft);
+  // Kueue knows an MPIJob only in this version, and would queue the JobSet of an unknown owner a second time.
+  if (field(job, "spec").contains("mpiImplementation") && !uid_of(job).empty())
+    objects.front()["metadata"]["ownerReferences"][0]["apiVersion"] = names::kMpiOperatorApi;
+  return objects;
 }
 
 }  // namespace trainledger::render

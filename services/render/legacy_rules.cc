@@ -18,16 +18,22 @@ std::string path_of(const Json& job, const legacy::Replicas& replicas) {
 void check_replicas(const Json& job, const legacy::Replicas& replicas, Rules& rules) {
   const std::string path = path_of(job, replicas);
   const legacy::Framework& framework = legacy::framework_of(job);
-  if (std::string_view(replicas.key) == "Master")
-    rules.require(field(job, "spec", framework.replica_map, "Master", "replicas") == 1, path + ".replicas",
-                  "must be given, and be 1");
+  const Json& given = field(job, "spec", framework.replica_map, replicas.key, "replicas");
+  if (kind_of(job) == names::kPyTorchJob && replicas.key == std::string_view("Master")) {
+    rules.require(given == 1, path + ".replicas", "must be given, and be 1");
+  } else if (std::ranges::find(framework.roles, replicas.key, &legacy::Role::key)->is_single) {
+    rules.require(replicas.count == 1, path + ".replicas", "must be 1");
+  } else {
+    rules.require(replicas.count > 0, path + ".replicas", "must be at least 1");
+  }
   rules.pod_limit(replicas.count, path + ".replicas");
-  rules.require(replicas.restart_policy != "Always", path + ".restartPolicy",
+  // A parameter server never ends by itself, so for it this is the same as OnFailure.
+  rules.require(replicas.restart_policy != "Always" || replicas.key == std::string_view("PS"), path + ".restartPolicy",
                 "Always is not supported, because such a pod never ends; use OnFailure");
   const Json& pod = field(*replicas.pod_template, "spec");
   const Json& containers = field(pod, "containers");
-  rules.require(entry(containers, framework.container).is_object(), path + ".template.spec.containers",
-                fmt::format("needs a container named \"{}\"", framework.container));
+  rules.require(entry(containers, replicas.main_container).is_object(), path + ".template.spec.containers",
+                fmt::format("needs a container named \"{}\"", replicas.main_container));
   for (size_t i = 0; i < containers.size(); ++i)
     rules.require(!text(field(containers[i], "image")).empty(),
                   fmt::format("{}.template.spec.containers[{}].image", path, i), "is required");
@@ -46,21 +52,51 @@ void drop_zero_values(Json& value) {
   });
 }
 
+bool is_resizable(const Json& job) {
+  const auto test = legacy::framework_of(job).is_resizable;
+  return test != nullptr && test(job);
+}
+
+void check_new_size(const Json& job, Rules& rules) {
+  const Json& elastic = field(job, "spec", "elasticPolicy");
+  const std::string path = fmt::format("spec.{}.Worker.replicas", legacy::framework_of(job).replica_map);
+  const int64_t pods = legacy::total_replicas(job);
+  const int64_t workers = integer(field(job, "spec", legacy::framework_of(job).replica_map, "Worker", "replicas"), 1);
+  rules.require(workers > 0, path, "must be at least 1; suspend the job to stop its pods");
+  rules.pod_limit(workers, path);
+  // One bound alone stands for both.
+  const int64_t least = integer(field(elastic, "minReplicas"), integer(field(elastic, "maxReplicas"), pods));
+  const int64_t most = integer(field(elastic, "maxReplicas"), integer(field(elastic, "minReplicas"), pods));
+  rules.require(pods >= least && workers <= most, path,
+                fmt::format("must stay within the {} to {} of elasticPolicy", least, most));
+}
+
 // All that cannot change: the spec without its pods' placement and most of its run policy.
 Json fixed_parts(const Json& job) {
-  Json fixed = pick(field(job, "spec"), {"nprocPerNode", "elasticPolicy"});
+  const legacy::Framework& framework = legacy::framework_of(job);
+  Json fixed = field(job, "spec");
+  if (!fixed.is_object()) return nullptr;
+  for (const char* key : {"runPolicy", "cleanPodPolicy", framework.replica_map}) fixed.erase(key);
   for (const legacy::Replicas& replicas : legacy::replicas_of(job)) {
     Json pod = field(*replicas.pod_template, "spec");
     for (const char* key : {"nodeSelector", "tolerations", "schedulingGates"}) {
       if (pod.is_object()) pod.erase(key);
     }
-    fixed[legacy::framework_of(job).replica_map][replicas.key] = {
-        {"replicas", replicas.count}, {"restartPolicy", replicas.restart_policy}, {"template", {{"spec", pod}}}};
+    const bool may_change = is_resizable(job) && replicas.key == std::string_view("Worker");
+    fixed[framework.replica_map][replicas.key] = {{"replicas", may_change ? 0 : replicas.count},
+                                                  {"restartPolicy", replicas.restart_policy},
+                                                  {"template", {{"spec", pod}}}};
   }
   fixed["runPolicy"]["managedBy"] = is_run_elsewhere(job);
   fixed["runPolicy"]["schedulingPolicy"] = field(run_policy(job), "schedulingPolicy");
   drop_zero_values(fixed);
   return comparable(std::move(fixed));
+}
+
+// The API server adds it to a v1 job at any write through v2beta1, such as Kueue's.
+Json with_mpi_default(Json job) {
+  if (kind_of(job) == names::kMpiJob) job["spec"].emplace("mpiImplementation", "OpenMPI");
+  return job;
 }
 
 }  // namespace
@@ -85,10 +121,13 @@ void validate_legacy_update(const Json& before, const Json& after, bool idle) {
   }
   for (const FieldError& error : check_schema(changed, "RunPolicy"))
     rules.require(false, "spec.runPolicy." + error.field, error.message);
-  for (const Json& difference : differences(fixed_parts(before), fixed_parts(after), "spec")) {
+  for (const Json& difference :
+       differences(fixed_parts(with_mpi_default(before)), fixed_parts(with_mpi_default(after)), "spec")) {
     rules.require(false, text(field(difference, "path")),
                   "cannot be changed; delete the job, which keeps its history, and apply it again");
   }
+  if (is_resizable(after) && legacy::total_replicas(before) != legacy::total_replicas(after))
+    check_new_size(after, rules);
   if (!differences(legacy::placement_of(before), legacy::placement_of(after)).empty()) {
     const std::string path = fmt::format("spec.{}", legacy::framework_of(after).replica_map);
     rules.require(is_suspended(before) || is_suspended(after), path,
@@ -101,21 +140,15 @@ void validate_legacy_update(const Json& before, const Json& after, bool idle) {
 
 std::vector<std::string> legacy_warnings(const Json& job, const Options& options) {
   std::set<std::string> warnings;
-  if (!field(job, "spec", "elasticPolicy", "nProcPerNode").is_null())
-    warnings.insert("elasticPolicy.nProcPerNode is deprecated; use spec.nprocPerNode");
-  const Json& elastic = field(job, "spec", "elasticPolicy");
-  if (!field(elastic, "metrics").empty())
-    warnings.insert("elasticPolicy.metrics has no effect: the number of Workers is fixed");
-  const int64_t pods = legacy::total_replicas(job);
-  if (const int64_t most = integer(field(elastic, "maxReplicas"), integer(field(elastic, "minReplicas"), pods));
-      most < pods) {
-    warnings.insert(fmt::format("elasticPolicy lets {} nodes train, so {} of the job's {} pods{} will be left out",
-                                most, pods - most, pods, legacy::has_master(job) ? ", its Master counted," : ""));
+  if (const auto find_warnings = legacy::framework_of(job).find_warnings) {
+    for (std::string& warning : find_warnings(job)) warnings.insert(std::move(warning));
   }
+  if (!field(job, "spec", "elasticPolicy", "metrics").empty())
+    warnings.insert("elasticPolicy.metrics has no effect: point a HorizontalPodAutoscaler of your own at the job");
   if (options.gang_scheduler.empty() && !field(run_policy(job), "schedulingPolicy").empty())
     warnings.insert("runPolicy.schedulingPolicy has no effect, because the service has no --gang-scheduler");
-  const Json injected = legacy_environment(job, {}, Json::object());
   for (const legacy::Replicas& replicas : legacy::replicas_of(job)) {
+    const Json injected = legacy_environment(job, {replicas, [](const std::string& type, int64_t) { return type; }});
     for (const Json& container : field(*replicas.pod_template, "spec", "containers")) {
       for (const Json& variable : field(container, "env")) {
         const std::string& name = text(field(variable, "name"));

@@ -4,7 +4,10 @@
 #include <cmath>
 
 #include "services/json/utf8.h"
+#include "services/model/recovery_options.h"
 #include "services/model/strings.h"
+#include "services/render/collectors.h"
+#include "services/render/population.h"
 #include "services/render/study_kinds.h"
 
 // The names and settings of samplers and pruners.
@@ -48,6 +51,11 @@ const std::vector<KnownMethod>& samplers() {
        {{.name = "r_l", .min = 1, .whole = false, .required = true},
         {.name = kResourceSetting, .required = true},
         {"eta", 2, 100, false}}},
+      {{"pbt"},
+       {{.name = kCheckpointsSetting, .required = true},
+        {.name = "n_population", .min = 2, .max = 1000, .required = true},
+        {"truncation_threshold", 0, 1, false},
+        {"resample_probability", 0, 1, false}}},
   };
   return kSamplers;
 }
@@ -70,7 +78,7 @@ void check_setting(const Setting& setting, const std::string& value, const std::
   if (!setting.words.empty()) {
     rules.require(std::ranges::count(setting.words, value) > 0, path,
                   fmt::format("{} must be one of {}", setting.name, join(setting.words, ", ")));
-  } else if (setting.name != kResourceSetting) {
+  } else if (setting.name != kResourceSetting && setting.name != kCheckpointsSetting) {
     const auto number = finite_number(value);
     rules.require(number && *number >= setting.min && *number <= setting.max &&
                       (!setting.whole || *number == std::floor(*number)),
@@ -112,13 +120,9 @@ void check_sampler(StudySpec& study, const MethodSource& source, bool has_steps,
   Method& sampler = study.sampler;
   if (const auto seed = sampler.settings.extract("random_state"))
     rules.require(parse_integer(seed.mapped()).has_value(), source.settings, "random_state must be a whole number");
-  if (sampler.name == "enas" || sampler.name == "darts" || sampler.name == "pbt") {
-    rules.require(
-        false, source.name,
-        fmt::format("{} ({}) is not supported",
-                    sampler.name == "pbt" ? "population-based training" : "neural architecture search", sampler.name));
+  if (!rules.require(sampler.name != "enas" && sampler.name != "darts", source.name,
+                     fmt::format("neural architecture search ({}) is not supported", sampler.name)))
     return;
-  }
   if (!check_method(sampler, samplers(), source, rules)) return;
   const auto is_range = [](const Parameter& parameter) { return parameter.choices.empty(); };
   for (size_t i = 0; sampler.name == "grid" && i < study.space.size(); ++i) {
@@ -127,6 +131,12 @@ void check_sampler(StudySpec& study, const MethodSource& source, bool has_steps,
                               has_steps ? "a step or a list of values" : "categorical choices or type Int",
                               shorten(study.space[i].name, 64)));
   }
+  rules.require(study.other_objectives.empty() || lists_word("tpe,random,sobol,grid", sampler.name), source.name,
+                fmt::format("{} follows one objective; with several, use tpe, random, sobol or grid", sampler.name));
+  if (sampler.name == "pbt")
+    rules.require(is_path_below_directory(without_last_slash(sampler.settings.at(kCheckpointsSetting)) + "/x"),
+                  source.settings,
+                  fmt::format("{} must be an absolute path, such as /checkpoints", kCheckpointsSetting));
   if (sampler.name == "cmaes")
     rules.require(std::ranges::count_if(study.space, is_range) >= 2, source.name,
                   "cmaes needs at least two numeric parameters");
@@ -145,6 +155,9 @@ void check_pruner(StudySpec& study, const MethodSource& source, Rules& rules) {
     return;
   }
   if (!check_method(pruner, pruners(), source, rules)) return;
+  rules.require(study.other_objectives.empty(), source.name,
+                "a pruner sees one objective, and would stop trials that are best in another");
+  rules.require(study.sampler.name != "pbt", source.name, "pbt replaces its worst trials itself, and takes no pruner");
   MeasureRule& rule = study.measure;
   const bool median = pruner.name == "median";
   rule.first_mark = std::llround(median ? pruner.number("start_step", 4) : pruner.number("min_resource", 1));

@@ -7,7 +7,7 @@
 namespace trainledger::render {
 namespace {
 
-constexpr const char* kLauncher = "launcher";
+constexpr const char* kLauncher = names::kMpiLauncher;
 constexpr const char* kWorkers = "node";
 constexpr const char* kHostfileVariable = "OMPI_MCA_orte_default_hostfile";
 constexpr const char* kFullNamesVariable = "OMPI_MCA_orte_keep_fqdn_hostnames";
@@ -77,21 +77,22 @@ void apply_mpi(Draft& draft) {
   const int64_t slots = slots_of(draft);
 
   const std::string secret = name_of(draft.job) + "-mpi-ssh-auth";
-  const std::string config_map = name_of(draft.job) + "-mpi-hostfile";
+  const std::string config_map = name_of(draft.job) + "-mpi-hostfile" + draft.size_suffix;
   const Json keys = Json::array({file("ssh-privatekey", "id_rsa", 0640), file("ssh-publickey", "id_rsa.pub", 0644),
                                  file("ssh-publickey", "authorized_keys", 0644)});
   for (const char* name : {kWorkers, kLauncher}) {
     if (Json* replicated = draft.replicated_job(name)) {
       mount(*replicated,
-            {{"name", "mpi-ssh-auth"}, {"secret", {{"secretName", secret}, {"defaultMode", 0400}, {"items", keys}}}},
+            {{"name", names::kMpiKeysVolume},
+             {"secret", {{"secretName", secret}, {"defaultMode", 0400}, {"items", keys}}}},
             text_or(field(policy, "sshAuthMountPath"), "/root/.ssh"));
     }
   }
   if (Json* launcher = draft.replicated_job(kLauncher)) {
     mount(*launcher,
-          {{"name", "mpi-hostfile"},
+          {{"name", names::kMpiHostfileVolume},
            {"configMap", {{"name", config_map}, {"items", Json::array({file("hostfile", "hostfile", 0444)})}}}},
-          "/etc/mpi");
+          names::kMpiDirectory);
     if (Json* container = Draft::container(launcher, names::kTrainerContainer)) {
       set_env(*container, kHostfileVariable, "/etc/mpi/hostfile");
       set_env(*container, kFullNamesVariable, "true");

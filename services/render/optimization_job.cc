@@ -57,8 +57,13 @@ void read_optimization_job(const Json& job, StudySpec& study, Rules& rules) {
   const Json& spec = field(job, "spec");
   rules.dns_label(name_of(job), "metadata.name", /*letter_first=*/true);
   const Json& objectives = field(spec, "objectives");
-  rules.require(objectives.size() == 1, "spec.objectives", "must have exactly one entry");
+  rules.require(!objectives.empty(), "spec.objectives", "must have an entry");
   for (const Json& objective : objectives) {
+    if (&objective != &objectives.front()) {
+      add_objective({text(field(objective, "metric")), field(objective, "direction") == "Maximize"}, "spec.objectives",
+                    study, rules);
+      continue;
+    }
     study.measure.objective = text(field(objective, "metric"));
     study.measure.maximize = field(objective, "direction") == "Maximize";
     rules.require(study.measure.objective.size() <= kMaxMetricTextBytes, "spec.objectives[0].metric",

@@ -6,6 +6,7 @@
 #include "services/json/utf8.h"
 #include "services/model/embedded.h"
 #include "services/model/strings.h"
+#include "services/render/collectors.h"
 #include "services/render/frameworks.h"
 #include "services/render/manifest.h"
 #include "services/render/merge.h"
@@ -17,13 +18,13 @@ namespace {
 
 struct Framework {
   const char* policy;
-  void (*apply)(Draft&);       // nullptr: known, but not supported.
+  void (*apply)(Draft&);
   bool goes_by_names = false;  // Of the replicated jobs, so that it needs none with the trainer's role.
 };
 
 constexpr std::array kFrameworks = {Framework{"jax", apply_jax}, Framework{"torch", apply_torch},
                                     Framework{"xgboost", apply_xgboost}, Framework{"mpi", apply_mpi, true},
-                                    Framework{"flux", nullptr}};
+                                    Framework{"flux", apply_flux}};
 
 void check_patch(Draft& draft, const Json& patch, const std::string& path) {
   const Json& jobs = replicated_jobs(patch);
@@ -83,12 +84,7 @@ void set_pod_counts(Draft& draft) {
 void apply_framework(Draft& draft) {
   for (const Framework& framework : kFrameworks) {
     if (draft.policy(framework.policy).is_null()) continue;
-    if (framework.apply == nullptr) {
-      draft.errors.push_back(
-          {"spec.runtimeRef", fmt::format("the runtime's mlPolicy \"{}\" is not supported", framework.policy)});
-    } else if (framework.goes_by_names || draft.trainer_container() != nullptr) {
-      framework.apply(draft);
-    }
+    if (framework.goes_by_names || draft.trainer_container() != nullptr) framework.apply(draft);
   }
 }
 
@@ -104,11 +100,9 @@ void apply_initializers(Draft& draft) {
     const std::string role = item.key() + "-initializer";
     const Json& initializer = item.value();
     Json* container = Draft::container(draft.job_with_role(role), role);
-    if (container == nullptr || entry(field(*container, "volumeMounts"), "initializer").is_null()) {
-      draft.errors.push_back(
-          {"spec.initializer." + item.key(),
-           fmt::format("the runtime needs a {0} job, with a container \"{0}\" that mounts a volume \"initializer\"",
-                       role)});
+    if (container == nullptr) {
+      draft.errors.push_back({"spec.initializer." + item.key(),
+                              fmt::format("the runtime needs a {0} job, with a container \"{0}\"", role)});
       continue;
     }
     if (initializer.contains("storageUri")) set_env(*container, "STORAGE_URI", text(field(initializer, "storageUri")));
@@ -166,7 +160,8 @@ Json render_job(const Json& job, const Json& runtime, const Options& options) {
   Draft draft{.job = job,
               .runtime = runtime,
               .job_set = field(runtime, "spec", "template"),
-              .trainer = field(job, "spec", "trainer")};
+              .trainer = field(job, "spec", "trainer"),
+              .size_suffix = options.size_suffix()};
   if (replicated_jobs(draft.job_set).empty())
     throw Error(FieldErrors{{"spec.runtimeRef", "the runtime has no replicated jobs"}});
   apply_patches(draft);
@@ -178,6 +173,7 @@ Json render_job(const Json& job, const Json& runtime, const Options& options) {
   apply_trainer(draft);
   apply_initializers(draft);
   add_work_directory(draft, options);
+  add_annotated_collector(draft);
   return finish(draft);
 }
 
@@ -200,7 +196,16 @@ Json finish(Draft& draft) {
 }
 
 std::vector<std::string> train_job_warnings(const Json& job, const Json& runtime) {
-  if (!replicated_job_with_role(field(runtime, "spec", "template"), names::kTrainerRole).is_null()) return {};
+  const Json& job_set = field(runtime, "spec", "template");
+  std::vector<std::string> warnings;
+  for (const auto& item : field(job, "spec", "initializer").items()) {
+    const std::string role = item.key() + "-initializer";
+    const Json& container = entry(field(pod_spec(replicated_job_with_role(job_set, role)), "containers"), role);
+    if (field(container, "volumeMounts").empty())
+      warnings.push_back(
+          fmt::format("the runtime's {} mounts no volume, so what it fetches reaches no other pod", role));
+  }
+  if (!replicated_job_with_role(job_set, names::kTrainerRole).is_null()) return warnings;
   const Json& policy = field(runtime, "spec", "mlPolicy");
   std::vector<std::string> idle;
   for (const auto& item : field(job, "spec", "trainer").items()) {
@@ -210,9 +215,10 @@ std::vector<std::string> train_job_warnings(const Json& job, const Json& runtime
     if (!framework.goes_by_names && policy.contains(framework.policy))
       idle.push_back(fmt::format("the runtime's mlPolicy.{}", framework.policy));
   }
-  if (idle.empty()) return {};
-  return {fmt::format("no job of the runtime has the label {}: trainer, so these have no effect: {}", names::kRoleLabel,
-                      join(idle, ", "))};
+  if (idle.empty()) return warnings;
+  warnings.push_back(fmt::format("no job of the runtime has the label {}: trainer, so these have no effect: {}",
+                                 names::kRoleLabel, join(idle, ", ")));
+  return warnings;
 }
 
 Json render_checked(const Json& job, const Json& runtime, const Options& options) {

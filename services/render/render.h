@@ -8,8 +8,12 @@ namespace trainledger::render {
 struct Options {
   std::string progress_url;    // Empty leaves progress reporting off.
   std::string progress_ca;     // If set, it is given to the pods in a ConfigMap.
-  std::string gang_scheduler;  // For a PyTorchJob or JAXJob: volcano, or the name of one with the coscheduling plugin.
+  std::string gang_scheduler;  // For a job of replicas: volcano, or the name of one with the coscheduling plugin.
   std::string own_image;       // Empty where no init container is needed for a job's code.
+  int64_t resizes = 0;
+
+  // An object that lists a job's pods is made anew for each size, so that none has to be changed.
+  std::string size_suffix() const { return resizes == 0 ? "" : "-" + std::to_string(resizes); }
 };
 
 // The objects that a TrainJob wants: its JobSet first, then any others, and its Service.

@@ -65,9 +65,11 @@ std::vector<Json*> programs_in(Json& job) {
   if (kind_of(job) == names::kTrainJob) return {&job["spec"]["trainer"]};
   if (!is_legacy_kind(kind_of(job))) return {&job["spec"]["template"]["spec"]["containers"][0]};
   std::vector<Json*> programs;
-  for (Json* pod : replica_templates(job)) {
-    if (Json* main = find_entry((*pod)["spec"]["containers"], legacy::framework_of(job).container))
-      programs.push_back(main);
+  for (const auto& replicas : legacy::replicas_of(job)) {
+    Json& pod = job["spec"][legacy::framework_of(job).replica_map][replicas.key]["template"];
+    // MPI's Workers only wait for the launcher.
+    if (kind_of(job) == names::kMpiJob && replicas.first_rank > 0) break;
+    if (Json* main = find_entry(pod["spec"]["containers"], replicas.main_container)) programs.push_back(main);
   }
   return programs;
 }

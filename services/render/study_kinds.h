@@ -22,6 +22,7 @@ void read_optimization_job(const Json& job, StudySpec& study, Rules& rules);
 
 // Reads `min`, `max` and `step` into a parameter whose other fields are set.
 void read_bounds(const Json& bounds, const std::string& path, Parameter& parameter, Rules& rules);
+void add_objective(Objective objective, const std::string& path, StudySpec& study, Rules& rules);
 void read_choices(const Json& choices, const std::string& path, Parameter& parameter, Rules& rules);
 
 // Where a method and its settings were written.

@@ -17,15 +17,13 @@ std::pair<StudySpec, StudyDefaults> spec_of(const StudyObject& study) {
 }
 
 Manifest job_of(const JsonText& study, const StudySpec& spec, const Trial& trial) {
-  const auto job = codec::object_in<Manifest>(
-      dump(trial_job(tree_of(study), spec, trial.name, trial.parameters, trial.template_text)));
+  const auto job = codec::object_in<Manifest>(dump(trial_job(tree_of(study), spec, trial)));
   return trial.plan && job->kind == names::kBatchJob ? with_plan(job, *trial.plan) : job;
 }
 
 JsonText trial_object_of(const JsonText& study, const StudySpec& spec, const Trial& trial) {
   const Json object = tree_of(study);
-  return text_of(trial_object(object, spec, trial.parameters,
-                              trial_job(object, spec, trial.name, trial.parameters, trial.template_text)));
+  return text_of(trial_object(object, spec, trial.parameters, trial_job(object, spec, trial)));
 }
 
 JsonText adoption_of(const JsonText& study, const StudySpec& spec, const Trial& trial) {

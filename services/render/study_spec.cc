@@ -15,6 +15,7 @@ namespace trainledger::render {
 namespace {
 
 constexpr std::string_view kPrefix = "trainledger/";
+constexpr size_t kMaxObjectives = 4;
 constexpr size_t kMaxChoices = 1000;
 constexpr double kMaxInteger = 9e15;  // Up to here a double holds every one.
 
@@ -51,6 +52,7 @@ void read_first_trials(const std::string& written, const std::string& path, Stud
     const std::string which = fmt::format("assignment {}", study.first_trials.size() + 1);
     Assignment assignment;
     for (const Parameter& parameter : study.space) {
+      if (!is_active(parameter, assignment)) continue;
       const Json& value = field(given, parameter.name);
       const auto canonical = canonical_value(parameter, value.is_string() ? text(value) : dump(value));
       if (!rules.require(!value.is_null(), path, fmt::format("{} lacks {}", which, parameter.name)) ||
@@ -59,10 +61,48 @@ void read_first_trials(const std::string& written, const std::string& path, Stud
         return;
       assignment[parameter.name] = *canonical;
     }
-    if (!rules.require(given.size() == assignment.size(), path, which + " names something that is not a parameter") ||
+    if (!rules.require(given.size() == assignment.size(), path,
+                       which + " names something that is not a parameter, or whose condition does not hold") ||
         !rules.require(std::ranges::count(study.first_trials, assignment) == 0, path, which + " is given twice"))
       return;
     study.first_trials.push_back(std::move(assignment));
+  }
+}
+
+void read_conditions(const std::string& written, const std::string& path, Space& space, Rules& rules) {
+  const char* form = R"(must be JSON such as {"momentum": {"optimizer": ["sgd"]}}, with one other parameter for each)";
+  const Json conditions = Json::accept(written) ? parse_json(written, path) : Json();
+  if (!rules.require(conditions.is_object(), path, form)) return;
+  for (const auto& item : conditions.items()) {
+    const Json& condition = item.value();
+    const auto child = std::ranges::find(space, item.key(), &Parameter::name);
+    if (!rules.require(child != space.end(), path, fmt::format("\"{}\" is not a parameter", shorten(item.key(), 64))) ||
+        !rules.require(condition.is_object() && condition.size() == 1 && condition.front().is_array() &&
+                           !condition.front().empty(),
+                       path, form))
+      return;
+    const auto parent = std::ranges::find(space.begin(), child, condition.begin().key(), &Parameter::name);
+    if (!rules.require(
+            parent != child && parent->choices.size() > 1, path,
+            fmt::format("{} must depend on a parameter that is listed before it and has several choices", child->name)))
+      return;
+    child->parent = parent->name;
+    for (const Json& given : condition.front()) {
+      const std::string& choice = child->parent_choices.emplace_back(given.is_string() ? text(given) : dump(given));
+      rules.require(std::ranges::count(parent->choices, choice) > 0, path,
+                    fmt::format("{} has no choice \"{}\"{}", parent->name, shorten(choice, 64),
+                                suggest(choice, parent->choices)));
+    }
+  }
+}
+
+void read_objectives(const std::string& written, const std::string& path, StudySpec& study, Rules& rules) {
+  for (const auto pair : split(written, ',')) {
+    const size_t equals = std::min(pair.rfind('='), pair.size());
+    const std::string_view direction = trim(pair.substr(std::min(equals + 1, pair.size())));
+    if (rules.require(direction == "minimize" || direction == "maximize", path,
+                      "must be metric=minimize,metric=maximize"))
+      add_objective({std::string(trim(pair.substr(0, equals))), direction == "maximize"}, path, study, rules);
   }
 }
 
@@ -108,14 +148,19 @@ void read_annotations(const Json& object, StudySpec& study, Rules& rules) {
     } else if (name == "warm-start") {
       rules.require(!value.empty(), path, "must name an earlier study");
       study.warm_start = value;
+    } else if (name == "conditions") {
+      read_conditions(value, path, study.space, rules);
+    } else if (name == "objectives") {
+      read_objectives(value, path, study, rules);
     } else if (name == "first-trials") {
       if (rules.errors().empty()) read_first_trials(value, path, study, rules);
     } else if (std::ranges::count(kRecoveryAnnotations, std::string(kPrefix) + name) == 0) {
-      rules.require(false, path,
-                    "unknown annotation" +
-                        suggest(name, {"sampler", "sampler-settings", "pruner", "pruner-settings", "seed", "goal",
-                                       "strategy", "max-failed-trials", "max-reruns", "warm-start", "first-trials",
-                                       "recovery", "recovery-limit", "stall-after", "stop-on"}));
+      rules.require(
+          false, path,
+          "unknown annotation" +
+              suggest(name, {"sampler", "sampler-settings", "pruner", "pruner-settings", "seed", "goal", "strategy",
+                             "max-failed-trials", "max-reruns", "warm-start", "first-trials", "conditions",
+                             "objectives", "min-nodes", "recovery", "recovery-limit", "stall-after", "stop-on"}));
     }
   }
   if (const auto given = study.sampler.settings.find("random_state"); !seed && given != study.sampler.settings.end())
@@ -158,6 +203,20 @@ void read_bounds(const Json& bounds, const std::string& path, Parameter& paramet
     rules.require(parameter.step > 0 && (parameter.max - parameter.min) / parameter.step <= 2 * kMaxInteger,
                   path + ".step", "must be positive, and large enough to tell the values apart");
   }
+}
+
+void add_objective(Objective objective, const std::string& path, StudySpec& study, Rules& rules) {
+  const std::string& metric = objective.metric;
+  rules.require(!metric.empty() && metric.size() <= kMaxMetricTextBytes, path,
+                fmt::format("a metric's name must have 1 to {} characters", kMaxMetricTextBytes));
+  rules.require(
+      metric != study.measure.objective && std::ranges::count(study.other_objectives, metric, &Objective::metric) == 0,
+      path, fmt::format("has the objective {} twice", shorten(metric, 64)));
+  if (!rules.require(study.other_objectives.size() + 1 < kMaxObjectives, path,
+                     fmt::format("a study may have {} objectives", kMaxObjectives)))
+    return;
+  if (std::ranges::count(study.measure.metrics, metric) == 0) study.measure.metrics.push_back(metric);
+  study.other_objectives.push_back(std::move(objective));
 }
 
 void read_choices(const Json& choices, const std::string& path, Parameter& parameter, Rules& rules) {

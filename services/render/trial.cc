@@ -77,22 +77,27 @@ std::string template_in(const Json& config_map, const TemplateSource& source) {
                                            config_map.is_null() ? "was not found" : "has no key " + source.key));
 }
 
-Json trial_job(const Json& study, const StudySpec& spec, const std::string& name, const Assignment& assignment,
-               const std::string& template_text) {
+Json trial_job(const Json& study, const StudySpec& spec, const Trial& trial) {
   const bool katib = kind_of(study) == names::kExperiment;
-
+  const std::string& name = trial.name;
+  // A program need not know of conditions: it gets a value also for a parameter that does not count.
+  Assignment assignment = trial.parameters;
+  for (const Parameter& parameter : spec.space) {
+    if (!parameter.parent.empty()) assignment.emplace(parameter.name, first_value(parameter));
+  }
   try {
-    Json job = katib ? fill_template(study, name, assignment, template_text) : job_from_optimization(study, assignment);
+    Json job =
+        katib ? fill_template(study, name, assignment, trial.template_text) : job_from_optimization(study, assignment);
     job["metadata"]["name"] = name;
     job["metadata"]["namespace"] = namespace_of(study);
     admit_trial_job(job);
     const StringMap labels = trial_labels(study, name);
-    if (katib) prepare_primary_pod(study, labels, job);
+    katib ? prepare_primary_pod(study, spec, trial, labels, job) : prepare_trainer(study, spec, trial, job);
     Json& metadata = job["metadata"];
     for (const auto& [key, value] : labels) metadata["labels"].emplace(key, value);
     metadata["labels"][names::kStudyLabel] = uid_of(study);
     metadata["annotations"][names::kMeasureAnnotation] = codec::encode(spec.measure);
-    metadata["annotations"][names::kAssignmentAnnotation] = lines_of_assignment(assignment);
+    metadata["annotations"][names::kAssignmentAnnotation] = lines_of_assignment(trial.parameters);
     for (const char* key : kRecoveryAnnotations) {
       if (const std::string& value = annotation_of(study, key); !value.empty())
         metadata["annotations"].emplace(key, value);
@@ -119,10 +124,9 @@ Error template_error(const Json& study, const Error& error) {
 
 Json sample_trial_job(const Json& study, const StudySpec& spec, const std::string& template_text) {
   Assignment assignment;
-  for (const Parameter& parameter : spec.space)
-    assignment[parameter.name] =
-        parameter.choices.empty() ? spell_value(parameter, parameter.min) : parameter.choices.front();
-  return trial_job(study, spec, trial_name(study, 1), assignment, template_text);
+  for (const Parameter& parameter : spec.space) assignment[parameter.name] = first_value(parameter);
+  return trial_job(study, spec,
+                   {.name = trial_name(study, 1), .parameters = assignment, .template_text = template_text});
 }
 
 Json trial_object(const Json& study, const StudySpec& spec, const Assignment& assignment, Json job) {
@@ -147,6 +151,9 @@ Json trial_object(const Json& study, const StudySpec& spec, const Assignment& as
 Json adoption_patch(const Json& study, const StudySpec& spec, const std::string& name) {
   MeasureRule rule = spec.measure;
   rule.adopted = true;
+  // Its pods have Katib's sidecar, or none.
+  if (rule.container == names::kCollectorContainer)
+    rule.container = text(field(study, "spec", "trialTemplate", "primaryContainerName"));
   Json patch;
   patch["metadata"]["labels"] = {
       {names::kExperimentLabel, name_of(study)}, {names::kTrialLabel, name}, {names::kStudyLabel, uid_of(study)}};

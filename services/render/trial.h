@@ -1,5 +1,6 @@
 #pragma once
 
+#include "services/model/trial.h"
 #include "services/render/study_spec.h"
 
 // The objects of one trial.
@@ -21,10 +22,8 @@ std::optional<TemplateSource> template_source(const Json& study);
 // Its text, from that ConfigMap or from null if there is none. Throws an Error that says what is missing.
 std::string template_in(const Json& config_map, const TemplateSource& source);
 
-// The admitted job. `template_text` is that of the ConfigMap, if there is one.
-// Throws an Invalid error that names the study's field.
-Json trial_job(const Json& study, const StudySpec& spec, const std::string& name, const Assignment& assignment,
-               const std::string& template_text = "");
+// The admitted job. Throws an Invalid error that names the study's field.
+Json trial_job(const Json& study, const StudySpec& spec, const Trial& trial);
 
 // An error about a trial's job, as one about the study's template.
 Error template_error(const Json& study, const Error& error);

@@ -8,7 +8,9 @@
 #include "services/json/utf8.h"
 #include "services/kinds/legacy.h"
 #include "services/model/strings.h"
+#include "services/render/collectors.h"
 #include "services/render/merge.h"
+#include "services/render/population.h"
 #include "services/render/rules.h"
 #include "services/render/yaml.h"
 
@@ -152,20 +154,41 @@ void wrap_in_shell(Json& container, const std::string& metrics_file) {
   container["args"] = words;
 }
 
-// A batch Job's only template; of a PyTorchJob or JAXJob, that of the replicas whose output is read.
+// A batch Job's only template; of a job of replicas, that of those whose output is read.
 Json& primary_template(const Json& given, Json& job) {
   if (!is_legacy_kind(kind_of(job))) return job["spec"]["template"];
   const auto all = legacy::replicas_of(job);
-  const bool of_workers = field(given, "primaryPodLabels", names::kReplicaTypeLabel) == "worker";
-  return job["spec"][legacy::framework_of(job).replica_map][(of_workers ? all.back() : all.front()).key]["template"];
+  const auto named =
+      std::ranges::find(all, text(field(given, "primaryPodLabels", names::kReplicaTypeLabel)), &Replicas::type);
+  return job["spec"][legacy::framework_of(job).replica_map][(named != all.end() ? *named : all.at(0)).key]["template"];
 }
 
-void mount_metrics_directory(const std::string& file, Json& pod, Json& container) {
-  const std::string directory = file.substr(0, file.rfind('/'));
-  if (!entry(field(container, "volumeMounts"), directory, "mountPath").is_null()) return;
+void mount_metrics_directory(const std::string& directory, Json& pod, Json& container) {
+  if (directory.empty() || !entry(field(container, "volumeMounts"), directory, "mountPath").is_null()) return;
   const std::string volume = unused_name(field(pod, "spec", "volumes"), kMetricsVolume);
   container["volumeMounts"].push_back({{"name", volume}, {"mountPath", directory}});
   upsert(pod["spec"]["volumes"], {{"name", volume}, {"emptyDir", Json::object()}});
+}
+
+// Any rank may push, though only the primary one counts.
+void let_other_replicas_push(const Json& collector, const StudySpec& spec, const Json& primary, Json& job) {
+  if (field(collector, "collector", "kind") != "Push") return;
+  for (const legacy::Replicas& replicas : legacy::replicas_of(job)) {
+    Json& pod = job["spec"][legacy::framework_of(job).replica_map][replicas.key]["template"];
+    if (&pod == &primary) continue;
+    Json& main = *find_entry(pod["spec"]["containers"], replicas.main_container);
+    upsert(main["env"], {{"name", "KATIB_TRIAL_NAME"}, {"value", name_of(job)}});
+    add_collector_parts(collector_parts(collector, spec.measure, main), pod["spec"]);
+  }
+}
+
+// A TrainJob's pods are reached through a patch of its runtime.
+void add_runtime_patch(const std::string& replicated_job, Json pod, Json& job) {
+  Json replicated = {{"name", replicated_job}};
+  mutable_pod_template(replicated) = std::move(pod);
+  Json ours = {{"manager", "trainledger/trial"}};
+  ours["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"].push_back(std::move(replicated));
+  upsert(job["spec"]["runtimePatches"], std::move(ours), "manager");
 }
 
 }  // namespace
@@ -192,8 +215,9 @@ Json fill_template(const Json& experiment, const std::string& trial, const Assig
   if (rules.require(is_job_kind(kind), "kind",
                     fmt::format("\"{}\" is not supported as a trial; allowed: {}", shorten(kind, 64),
                                 join(kinds_where(is_job_kind), ", "))))
-    rules.require(field(draft, "apiVersion") == api_version_of(kind), "apiVersion",
-                  fmt::format("must be {} for a {}", api_version_of(kind), kind));
+    rules.require(std::ranges::count(find_kind(kind)->api_versions(), text(field(draft, "apiVersion"))) > 0,
+                  "apiVersion",
+                  fmt::format("must be {} for a {}", join(find_kind(kind)->api_versions(), " or "), kind));
   const Json& metadata = field(draft, "metadata");
   rules.require((metadata.is_null() || metadata.is_object()) && text(field(metadata, "name")).empty() &&
                     text(field(metadata, "namespace")).empty(),
@@ -206,14 +230,15 @@ Json fill_template(const Json& experiment, const std::string& trial, const Assig
   return job;
 }
 
-void prepare_primary_pod(const Json& experiment, const StringMap& labels, Json& job) {
+void prepare_primary_pod(const Json& experiment, const StudySpec& spec, const Trial& trial, const StringMap& labels,
+                         Json& job) {
   const Json& given = field(experiment, "spec", "trialTemplate");
   const Json& collector = field(experiment, "spec", "metricsCollectorSpec");
   const std::string& name = text(field(given, "primaryContainerName"));
   const bool to_file = field(collector, "collector", "kind") == "File";
   const std::string file = to_file ? text(field(collector, "source", "fileSystemPath", "path")) : "";
 
-  // A TrainJob's pods are reached through a patch of its runtime, and its trainer's command through its own spec.
+  // A TrainJob's trainer has its command in the job's own spec.
   const bool patched = kind_of(job) == names::kTrainJob;
   Json patch;
   if (patched) patch["spec"]["containers"].push_back({{"name", name}});
@@ -227,15 +252,27 @@ void prepare_primary_pod(const Json& experiment, const StringMap& labels, Json& 
   upsert(program["env"], {{"name", "KATIB_TRIAL_NAME"}, {"value", name_of(job)}});
   // A study with a snapshot was not written for Katib, and its words are the program's arguments as they stand.
   const bool has_plain_words = !label_of(experiment, names::kCodeLabel).empty() && !to_file;
-  if (field(collector, "collector", "kind") != "None" && !has_plain_words) wrap_in_shell(program, file);
-  if (to_file) mount_metrics_directory(file, pod, *container);
-  if (!patched) return;
-  Json replicated = {
-      {"name", text_or(field(given, "primaryPodLabels", names::kReplicatedJobLabel), names::kTrainerContainer)}};
-  mutable_pod_template(replicated) = std::move(patch);
-  Json ours = {{"manager", "trainledger/trial"}};
-  ours["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"].push_back(std::move(replicated));
-  upsert(job["spec"]["runtimePatches"], std::move(ours), "manager");
+  if (const Json& kind = field(collector, "collector", "kind");
+      !has_plain_words && (kind == "StdOut" || kind == "File" || kind == "TensorFlowEvent"))
+    wrap_in_shell(program, file);
+  mount_metrics_directory(collected_directory(collector), pod, *container);
+  if (spec.sampler.name == "pbt") hand_on_checkpoints(experiment, spec, trial, job, pod, *container, program);
+  const Json parts = collector_parts(collector, spec.measure, *container);
+  if (!patched) {
+    add_collector_parts(parts, pod["spec"]);
+    return let_other_replicas_push(collector, spec, pod, job);
+  }
+  if (!parts.is_null()) job["metadata"]["annotations"][names::kCollectorAnnotation] = dump(parts);
+  add_runtime_patch(text_or(field(given, "primaryPodLabels", names::kReplicatedJobLabel), names::kTrainerContainer),
+                    std::move(patch), job);
+}
+
+void prepare_trainer(const Json& study, const StudySpec& spec, const Trial& trial, Json& job) {
+  if (spec.sampler.name != "pbt") return;
+  Json pod;
+  Json& container = pod["spec"]["containers"][0] = {{"name", names::kTrainerContainer}};
+  hand_on_checkpoints(study, spec, trial, job, pod, container, job["spec"]["trainer"]);
+  add_runtime_patch(names::kTrainerContainer, std::move(pod), job);
 }
 
 }  // namespace trainledger::render

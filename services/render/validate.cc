@@ -20,21 +20,21 @@ namespace {
 
 struct AppliedKind {
   const char* name;
-  const char* api_version;
+  std::vector<std::string> api_versions;
   bool namespaced;
 };
 
 std::vector<AppliedKind> applied_kinds() {
   std::vector<AppliedKind> kinds;
   for (const auto* kind : all_kinds()) {
-    if (is_manageable_kind(kind->name)) kinds.push_back({kind->name, kind->api_version, true});
+    if (is_manageable_kind(kind->name)) kinds.push_back({kind->name, kind->api_versions(), true});
   }
-  kinds.insert(kinds.end(), {{names::kRuntime, names::kTrainerApi, true},
-                             {names::kClusterRuntime, names::kTrainerApi, false},
-                             {names::kConfigMap, "v1", true},
-                             {names::kSecret, "v1", true},
-                             {names::kClaim, "v1", true},
-                             {"Namespace", "v1", false}});
+  kinds.insert(kinds.end(), {{names::kRuntime, {names::kTrainerApi}, true},
+                             {names::kClusterRuntime, {names::kTrainerApi}, false},
+                             {names::kConfigMap, {"v1"}, true},
+                             {names::kSecret, {"v1"}, true},
+                             {names::kClaim, {"v1"}, true},
+                             {"Namespace", {"v1"}, false}});
   return kinds;
 }
 
@@ -45,8 +45,9 @@ const AppliedKind& kind_for(const Json& object) {
   for (const AppliedKind& kind : kKinds) {
     known.emplace_back(kind.name);
     if (kind_of(object) != kind.name) continue;
-    if (field(object, "apiVersion") == kind.api_version) return kind;
-    throw Error(FieldErrors{{"apiVersion", fmt::format("must be {} for a {}", kind.api_version, kind.name)}});
+    if (std::ranges::count(kind.api_versions, text(field(object, "apiVersion"))) > 0) return kind;
+    throw Error(
+        FieldErrors{{"apiVersion", fmt::format("must be {} for a {}", join(kind.api_versions, " or "), kind.name)}});
   }
   const std::string problem =
       kind_of(object).empty() ? "is required" : fmt::format("\"{}\" is not supported", shorten(kind_of(object), 64));
@@ -243,7 +244,7 @@ void admit_trial_job(Json& job) {
   if (is_training_kind(kind_of(job))) return admit_object(job, "default");
   if (const FieldErrors errors = check_schema(job, "BatchJob"); !errors.empty()) throw Error(errors);
   job.erase("status");
-  validate_metadata(job, {names::kBatchJob, names::kBatchApi, true});
+  validate_metadata(job, {names::kBatchJob, {names::kBatchApi}, true});
   validate_output_annotations(job);
   validate_recovery_annotations(job);
   Rules rules;
@@ -289,9 +290,18 @@ void admit_object(Json& object, const std::string& default_namespace) {
 
 void validate_train_job_update(const Json& before, const Json& after, bool suspended_and_idle) {
   Rules rules;
+  const auto fixed = [](const Json& job, const char* part) {
+    Json value = field(job, "spec", part);
+    if (value.is_object()) value.erase("numNodes");
+    return value.empty() ? Json() : value;
+  };
+  if (const Json& nodes = field(after, "spec", "trainer", "numNodes");
+      nodes != field(before, "spec", "trainer", "numNodes")) {
+    rules.require(integer(nodes) > 0, "spec.trainer.numNodes", "must be at least 1; suspend the job to stop its pods");
+    rules.pod_limit(integer(nodes), "spec.trainer.numNodes");
+  }
   for (const char* part : {"runtimeRef", "trainer", "initializer", "activeDeadlineSeconds", "managedBy"}) {
-    rules.require(differences(field(before, "spec", part), field(after, "spec", part)).empty(),
-                  fmt::format("spec.{}", part),
+    rules.require(differences(fixed(before, part), fixed(after, part)).empty(), fmt::format("spec.{}", part),
                   "cannot be changed; delete the job, which keeps its history, and apply it again");
   }
   if (patches_of(before) != patches_of(after)) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numbers>
 #include <numeric>
+#include <ranges>
 
 #include "services/model/strings.h"
 
@@ -13,6 +14,7 @@ namespace trainledger::search {
 namespace {
 
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
+constexpr uint64_t kLargest = std::numeric_limits<uint64_t>::max();
 constexpr int kDigits = 6;
 
 // Numbers the doubles in order, with one zero.
@@ -122,40 +124,108 @@ std::optional<double> Axis::read(const std::string& spelt) const {
 }
 
 Domain::Domain(const Space& space) {
-  constexpr uint64_t kLargest = std::numeric_limits<uint64_t>::max();
   for (const Parameter& parameter : space) {
     Axis axis(parameter);
-    const uint64_t values = axis.size();
-    size_ = size_ > kLargest / values ? kLargest : size_ * values;
-    (values == 1 ? constants_ : axes_).push_back(std::move(axis));
+    if (const auto parent = std::ranges::find(axes_, parameter.parent, &Axis::name);
+        !parameter.parent.empty() && parent != axes_.end()) {
+      Condition& condition = conditions_[axes_.size()] = {static_cast<size_t>(parent - axes_.begin())};
+      for (const std::string& choice : parameter.parent_choices)
+        condition.values.push_back(parent->read(choice).value_or(-1));
+    } else if (axis.size() == 1) {
+      constants_.push_back(std::move(axis));
+      continue;
+    } else {
+      roots_.push_back(axes_.size());
+    }
+    axes_.push_back(std::move(axis));
+  }
+  for (const Axis& axis : axes_) counts_.push_back(axis.size());
+  for (size_t axis = axes_.size(); axis-- > 0;) {
+    if (!is_parent(axis)) continue;
+    counts_[axis] = 0;
+    for (uint64_t value = 0; value < axes_[axis].size(); ++value)
+      counts_[axis] += std::min(count(woken_by(axis, axes_[axis].nth(value))), kLargest - counts_[axis]);
+  }
+  size_ = count(roots_);
+}
+
+bool Domain::is_parent(size_t axis) const {
+  return std::ranges::any_of(conditions_, [&](const auto& item) { return item.second.parent == axis; });
+}
+
+std::vector<size_t> Domain::woken_by(size_t axis, double value) const {
+  std::vector<size_t> woken;
+  for (const auto& [child, condition] : conditions_) {
+    if (condition.parent == axis && std::ranges::count(condition.values, value) > 0) woken.push_back(child);
+  }
+  return woken;
+}
+
+uint64_t Domain::count(const std::vector<size_t>& axes) const {
+  uint64_t product = 1;
+  for (const size_t axis : axes) product = product > kLargest / counts_[axis] ? kLargest : product * counts_[axis];
+  return product;
+}
+
+void Domain::set_nth(const std::vector<size_t>& axes, uint64_t index, Point& point) const {
+  for (const size_t axis : std::views::reverse(axes)) {
+    uint64_t within = index % counts_[axis];
+    index /= counts_[axis];
+    if (!is_parent(axis)) {
+      point[axis] = axes_[axis].nth(within);
+      continue;
+    }
+    for (uint64_t value = 0;; ++value) {
+      const std::vector<size_t> woken = woken_by(axis, point[axis] = axes_[axis].nth(value));
+      if (within < count(woken)) {
+        set_nth(woken, within, point);
+        break;
+      }
+      within -= count(woken);
+    }
   }
 }
 
 Point Domain::nth(uint64_t index) const {
   Point point(axes_.size());
-  for (size_t axis = axes_.size(); axis-- > 0;) {
-    point[axis] = axes_[axis].nth(index % axes_[axis].size());
-    index /= axes_[axis].size();
-  }
+  set_nth(roots_, index, point);
+  settle(point);
   return point;
+}
+
+bool Domain::is_idle(const Point& point, size_t axis) const {
+  const auto found = conditions_.find(axis);
+  if (found == conditions_.end()) return false;
+  const Condition& condition = found->second;
+  return std::ranges::count(condition.values, point[condition.parent]) == 0 || is_idle(point, condition.parent);
+}
+
+void Domain::settle(Point& point) const {
+  for (const auto& [axis, condition] : conditions_) {
+    if (is_idle(point, axis)) point[axis] = axes_[axis].nth(0);
+  }
 }
 
 Point Domain::point_at(const Position& position) const {
   Point point(axes_.size());
   for (size_t axis = 0; axis < axes_.size(); ++axis) point[axis] = axes_[axis].value_at(position[axis]);
+  settle(point);
   return point;
 }
 
 Position Domain::position_of(const Point& point) const {
   Position position(axes_.size());
-  for (size_t axis = 0; axis < axes_.size(); ++axis) position[axis] = axes_[axis].position_of(point[axis]);
+  for (size_t axis = 0; axis < axes_.size(); ++axis)
+    position[axis] = is_idle(point, axis) ? 0.5 : axes_[axis].position_of(point[axis]);
   return position;
 }
 
 Assignment Domain::spell(const Point& point) const {
   Assignment assignment;
   for (const Axis& axis : constants_) assignment[axis.name()] = axis.spell(axis.nth(0));
-  for (size_t axis = 0; axis < axes_.size(); ++axis) assignment[axes_[axis].name()] = axes_[axis].spell(point[axis]);
+  for (size_t axis = 0; axis < axes_.size(); ++axis) {
+    if (!is_idle(point, axis)) assignment[axes_[axis].name()] = axes_[axis].spell(point[axis]);
+  }
   return assignment;
 }
 
@@ -168,7 +238,7 @@ std::optional<Point> Domain::read(const Assignment& assignment) const {
     return std::nullopt;
   Point point;
   for (const Axis& axis : axes_) {
-    const std::optional<double> value = value_of(axis);
+    const std::optional<double> value = is_idle(point, point.size()) ? axis.nth(0) : value_of(axis);
     if (!value) return std::nullopt;
     point.push_back(*value);
   }

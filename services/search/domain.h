@@ -17,6 +17,7 @@ class Axis {
   explicit Axis(Parameter parameter);
 
   const std::string& name() const { return parameter_.name; }
+  bool has_choices() const { return !parameter_.choices.empty(); }
   bool categorical() const { return !parameter_.choices.empty() && !parameter_.ordered; }
   bool continuous() const { return !steps_; }
 
@@ -44,7 +45,8 @@ class Axis {
   double high_ = 0;
 };
 
-// A space as samplers see it. Parameters that have only one value are not among its axes.
+// A space as samplers see it. Parameters that have only one value are not among its axes. An axis whose condition does
+// not hold is idle: it has its first value, in the middle of the cube, so that such points are all one.
 class Domain {
  public:
   explicit Domain(const Space& space);
@@ -56,6 +58,11 @@ class Domain {
   uint64_t size() const { return size_; }
   Point nth(uint64_t index) const;
 
+  bool has_conditions() const { return !conditions_.empty(); }
+  bool is_idle(const Point& point, size_t axis) const;
+  // Gives the idle axes their first values.
+  void settle(Point& point) const;
+
   Point point_at(const Position& position) const;
   Position position_of(const Point& point) const;
 
@@ -64,6 +71,20 @@ class Domain {
   std::optional<Point> read(const Assignment& assignment) const;
 
  private:
+  struct Condition {
+    size_t parent;
+    std::vector<double> values;
+  };
+
+  bool is_parent(size_t axis) const;
+  // The axes that this value of an axis wakes, and the number of points of some axes and all that they can wake.
+  std::vector<size_t> woken_by(size_t axis, double value) const;
+  uint64_t count(const std::vector<size_t>& axes) const;
+  void set_nth(const std::vector<size_t>& axes, uint64_t index, Point& point) const;
+
+  std::map<size_t, Condition> conditions_;  // By axis.
+  std::vector<size_t> roots_;
+  std::vector<uint64_t> counts_;  // By axis.
   std::vector<Axis> axes_;
   std::vector<Axis> constants_;
   uint64_t size_ = 1;

@@ -27,7 +27,10 @@ bool History::tell(int64_t number, const Trial& trial) {
   const std::optional<Point> point = domain_.read(trial.assignment);
   const Standing standing = standing_of(trial);
   const auto known = own_.find(number);
-  if (known == own_.end() ? !point : point == known->second.point && standing == known->second.standing) return false;
+  if (known == own_.end() ? !point
+                          : point == known->second.point && standing == known->second.standing &&
+                                trial.other_losses == known->second.other_losses)
+    return false;
 
   if (point) ++holders_[*point];
   if (known != own_.end()) {
@@ -38,14 +41,14 @@ bool History::tell(int64_t number, const Trial& trial) {
     }
     own_.erase(known);
   }
-  if (point) list(own_[number] = {number, standing, *point, domain_.position_of(*point)});
+  if (point) list(own_[number] = {number, standing, *point, domain_.position_of(*point), trial.other_losses});
   return true;
 }
 
 bool History::tell_earlier(const Trial& trial) {
   const std::optional<Point> point = domain_.read(trial.assignment);
   if (!point || trial.state == Trial::State::kRunning) return false;
-  list(earlier_.emplace_back(Record{0, standing_of(trial), *point, domain_.position_of(*point)}));
+  list(earlier_.emplace_back(Record{0, standing_of(trial), *point, domain_.position_of(*point), trial.other_losses}));
   return true;
 }
 

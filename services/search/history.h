@@ -25,6 +25,7 @@ struct Record {
   Standing standing;
   Point point;
   Position position;
+  std::vector<double> other_losses;
 
   bool running() const { return standing.state == Trial::State::kRunning; }
   bool complete() const { return standing.state == Trial::State::kComplete; }

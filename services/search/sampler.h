@@ -13,6 +13,8 @@ class Sampler {
   // The domain has an axis and a free point. Nothing, or a point that is taken, leaves the choice to chance.
   virtual std::optional<Point> draw(int64_t number, Generator& generator) = 0;
 
+  virtual int64_t parent_of(int64_t /*number*/) const { return 0; }
+
   // For a sampler that keeps work between draws: this trial's record changed, or with 0, an earlier study's.
   virtual void changed(int64_t /*number*/) {}
 };
@@ -28,6 +30,8 @@ struct SamplerKind {
   std::unique_ptr<Sampler> (*make)(const SamplerSetup&);
   // For a sampler that draws from only a part of the space.
   void (*narrow)(Space&, const Method&) = nullptr;
+  // Its points may be taken, and nothing means that it waits for trials to finish.
+  bool repeats = false;
 };
 
 // An unknown name gives random search.

@@ -7,7 +7,7 @@ namespace trainledger::search {
 using MakeSampler = std::unique_ptr<Sampler>(const SamplerSetup&);
 
 // Each is in the file of its name.
-MakeSampler make_random, make_grid, make_sobol, make_tpe, make_gp, make_cmaes, make_hyperband;
+MakeSampler make_random, make_grid, make_sobol, make_tpe, make_gp, make_cmaes, make_hyperband, make_pbt;
 void narrow_to_rungs(Space& space, const Method& method);
 
 const SamplerKind& sampler_kind(std::string_view name) {
@@ -19,6 +19,7 @@ const SamplerKind& sampler_kind(std::string_view name) {
       SamplerKind{"gp", make_gp},
       SamplerKind{"cmaes", make_cmaes},
       SamplerKind{"hyperband", make_hyperband, narrow_to_rungs},
+      SamplerKind{.name = "pbt", .make = make_pbt, .repeats = true},
   };
   const auto* found = std::ranges::find(kKinds, name, &SamplerKind::name);
   return found == kKinds.end() ? kKinds.front() : *found;

@@ -39,6 +39,7 @@ struct Search::Implementation {
   std::unique_ptr<Sampler> sampler;
   std::unique_ptr<Pruner> pruner;
   std::map<int64_t, Curve> curves;
+  bool repeats = false;
 
   Implementation(const Space& space, uint64_t study_seed) : history(space), seed(study_seed) {}
 };
@@ -49,6 +50,7 @@ Search::Search(Space space, Method sampler, Method pruner, uint64_t seed) {
   if (kind.narrow != nullptr) kind.narrow(space, sampler);
   implementation_ = std::make_unique<Implementation>(space, seed);
   implementation_->sampler = kind.make({implementation_->history, sampler, seed});
+  implementation_->repeats = kind.repeats;
   implementation_->pruner = make_pruner(pruner);
 }
 
@@ -57,7 +59,7 @@ Search& Search::operator=(Search&&) noexcept = default;
 Search::~Search() = default;
 
 void Search::tell(int64_t number, Trial trial) {
-  auto& [history, seed, sampler, pruner, curves] = *implementation_;
+  auto& [history, seed, sampler, pruner, curves, repeats] = *implementation_;
   if (history.tell(number, trial)) sampler->changed(number);
   if (!pruner) return;
   Curve& known = curves[number];
@@ -76,14 +78,21 @@ void Search::tell_earlier(Trial trial) {
 
 std::optional<Assignment> Search::draw(int64_t number) {
   const History& history = implementation_->history;
-  if (history.exhausted()) return std::nullopt;
-  if (history.domain().dimensions() == 0) return history.domain().spell({});
   Generator generator(implementation_->seed, static_cast<uint64_t>(number));
-  std::optional<Point> point = implementation_->sampler->draw(number, generator);
-  if (!point || history.taken(*point)) point = random_point(history, generator);
+  std::optional<Point> point;
+  if (implementation_->repeats) {
+    point = implementation_->sampler->draw(number, generator);
+  } else if (!history.exhausted()) {
+    if (history.domain().dimensions() == 0) return history.domain().spell({});
+    point = implementation_->sampler->draw(number, generator);
+    if (point) history.domain().settle(*point);
+    if (!point || history.taken(*point)) point = random_point(history, generator);
+  }
   if (!point) return std::nullopt;
   return history.domain().spell(*point);
 }
+
+int64_t Search::parent_of(int64_t number) const { return implementation_->sampler->parent_of(number); }
 
 std::optional<std::string> Search::judge(int64_t number, size_t mark) {
   const auto found = implementation_->curves.find(number);

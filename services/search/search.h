@@ -23,6 +23,7 @@ struct Trial {
   State state = State::kRunning;
   std::optional<double> loss;  // Finite. A complete trial has one; a pruned one may.
   std::vector<Mark> marks;
+  std::vector<double> other_losses;  // Of a complete trial, for the objectives after the first.
 };
 
 // One study's sampler and pruner. An answer depends only on the seed and on each trial's latest update, not on the
@@ -43,7 +44,10 @@ class Search {
   void tell_earlier(Trial trial);
 
   // An assignment that no trial has had; nothing if the space is exhausted.
+  // A population repeats assignments, and gives nothing until its last generation has finished.
   std::optional<Assignment> draw(int64_t number);
+  // The trial from whose checkpoints the one just drawn goes on; 0 for none.
+  int64_t parent_of(int64_t number) const;
   // Why the trial should stop at its mark of this index, in words that need no sign; nothing if it should go on.
   std::optional<std::string> judge(int64_t number, size_t mark);
 
@@ -51,6 +55,9 @@ class Search {
   struct Implementation;
   std::unique_ptr<Implementation> implementation_;
 };
+
+// For each of these losses of several objectives, whether no other is as good in all and better in one.
+std::vector<bool> pareto_front(const std::vector<std::vector<double>>& losses);
 
 // Each parameter's share in the variation of the complete trials' losses. The shares add up to 1.
 // Empty if there are too few such trials, or their losses are all equal.

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "services/search/pareto.h"
 #include "services/search/sampler.h"
 
 // The tree-structured Parzen estimator (Bergstra et al. 2011), with kernels over all axes at once (Falkner et al.
@@ -32,7 +33,7 @@ class Density {
   Density(const Domain& domain, const std::vector<Kernel>& kernels, std::vector<double> spreads, double prior_weight)
       : domain_(domain), spreads_(std::move(spreads)) {
     for (const Kernel& kernel : kernels) {
-      centres_.push_back(kernel.record->position.data());
+      records_.push_back(kernel.record);
       weights_.push_back(kernel.weight);
     }
     weights_.push_back(prior_weight);
@@ -40,11 +41,9 @@ class Density {
       const double spread = spreads_[axis];
       if (domain.axes()[axis].categorical()) {
         const double at_choice = spread + (1 - spread) * static_cast<double>(domain.axes()[axis].size());
-        log_peak_ += std::log(at_choice);
-        categorical_.push_back({axis, std::log(at_choice / spread)});
+        categorical_.push_back({axis, std::log(at_choice), std::log(at_choice / spread)});
       } else {
-        log_peak_ -= std::log(spread * std::sqrt(2 * std::numbers::pi));
-        numeric_.push_back({axis, 0.5 / (spread * spread)});
+        numeric_.push_back({axis, -std::log(spread * std::sqrt(2 * std::numbers::pi)), 0.5 / (spread * spread)});
       }
     }
   }
@@ -54,13 +53,13 @@ class Density {
     Position position(spreads_.size());
     for (size_t axis = 0; axis < position.size(); ++axis) {
       double& coordinate = position[axis];
-      if (kernel == centres_.size()) {
+      if (kernel == records_.size() || domain_.is_idle(records_[kernel]->point, axis)) {
         coordinate = generator.uniform();
       } else if (domain_.axes()[axis].categorical()) {
-        coordinate = generator.uniform() < spreads_[axis] ? generator.uniform() : centres_[kernel][axis];
+        coordinate = generator.uniform() < spreads_[axis] ? generator.uniform() : records_[kernel]->position[axis];
       } else {
         do {
-          coordinate = centres_[kernel][axis] + spreads_[axis] * generator.normal();
+          coordinate = records_[kernel]->position[axis] + spreads_[axis] * generator.normal();
         } while (coordinate < 0 || coordinate > 1);
       }
     }
@@ -68,15 +67,22 @@ class Density {
   }
 
   // Up to a constant. Kernels are not rescaled for what the bounds cut off: in a ratio that nearly cancels.
-  double log_at(const Position& position) const {
+  double log_at(const Point& point, const Position& position) const {
     double largest = 0;  // The sum is kept relative to its largest exponent, which at first is the prior's.
     double sum = weights_.back();
-    for (size_t kernel = 0; kernel < centres_.size(); ++kernel) {
-      const double* centre = centres_[kernel];
-      double exponent = log_peak_;
-      for (const auto& [axis, cost] : numeric_)
-        exponent -= cost * (position[axis] - centre[axis]) * (position[axis] - centre[axis]);
-      for (const auto& [axis, cost] : categorical_) exponent -= position[axis] == centre[axis] ? 0 : cost;
+    for (size_t kernel = 0; kernel < records_.size(); ++kernel) {
+      const double* centre = records_[kernel]->position.data();
+      // A kernel is flat along an axis that is idle in its trial or in the candidate.
+      const auto is_flat = [&](size_t axis) {
+        return domain_.has_conditions() &&
+               (domain_.is_idle(point, axis) || domain_.is_idle(records_[kernel]->point, axis));
+      };
+      double exponent = 0;
+      for (const auto& [axis, log_peak, cost] : numeric_)
+        exponent +=
+            is_flat(axis) ? 0 : log_peak - cost * (position[axis] - centre[axis]) * (position[axis] - centre[axis]);
+      for (const auto& [axis, log_peak, cost] : categorical_)
+        exponent += is_flat(axis) ? 0 : log_peak - (position[axis] == centre[axis] ? 0 : cost);
       if (exponent > largest) {
         sum = sum * std::exp(largest - exponent) + weights_[kernel];
         largest = exponent;
@@ -90,16 +96,16 @@ class Density {
  private:
   struct Falloff {
     size_t axis;
+    double log_peak;
     double cost;
   };
 
   const Domain& domain_;
   std::vector<double> spreads_;
-  std::vector<const double*> centres_;
+  Records records_;
   std::vector<double> weights_;  // The prior's is last.
   std::vector<Falloff> numeric_;
   std::vector<Falloff> categorical_;
-  double log_peak_ = 0;
 };
 
 class TpeSampler : public Sampler {
@@ -119,14 +125,17 @@ class TpeSampler : public Sampler {
     if (usable < startup_) return sobol_point(domain, seed_, number);
 
     const size_t good_count = std::clamp<size_t>(static_cast<size_t>(std::ceil(gamma_ * evidence())), 1, kMostGood);
-    const std::vector<Kernel> best = good_kernels(good_count);
+    const bool has_front = !history_.ranked().front()->other_losses.empty();
+    const Records for_front = has_front ? ranked_for_part_of_front(history_.ranked(), generator) : Records();
+    const Records& ranked = has_front ? for_front : history_.ranked();
+    const std::vector<Kernel> best = good_kernels(ranked, good_count);
     const std::vector<double> spreads = spreads_of(best);
     std::vector<double> narrower = spreads;
     for (size_t axis = 0; axis < narrower.size(); ++axis) {
       if (!domain.axes()[axis].categorical()) narrower[axis] *= kBadNarrowing;
     }
     const Density good(domain, best, spreads, prior_weight_);
-    const Density bad(domain, bad_kernels(good_count), narrower, prior_weight_);
+    const Density bad(domain, bad_kernels(ranked, good_count), narrower, prior_weight_);
 
     std::optional<Point> chosen;
     double highest = -std::numeric_limits<double>::infinity();
@@ -136,7 +145,7 @@ class TpeSampler : public Sampler {
       if (history_.taken(point)) continue;
       ++scored;
       const Position position = domain.position_of(point);
-      if (const double score = good.log_at(position) - bad.log_at(position); score > highest) {
+      if (const double score = good.log_at(point, position) - bad.log_at(point, position); score > highest) {
         highest = score;
         chosen = std::move(point);
       }
@@ -155,11 +164,11 @@ class TpeSampler : public Sampler {
   }
 
   // Weights fall with rank, and average 1.
-  std::vector<Kernel> good_kernels(size_t count) const {
+  static std::vector<Kernel> good_kernels(const Records& ranked, size_t count) {
     std::vector<Kernel> kernels;
     double sum = 0;
     for (size_t rank = 0; rank < count; ++rank) {
-      kernels.push_back({history_.ranked()[rank], std::pow(static_cast<double>(count - rank), 2)});
+      kernels.push_back({ranked[rank], std::pow(static_cast<double>(count - rank), 2)});
       sum += kernels.back().weight;
     }
     for (Kernel& kernel : kernels) kernel.weight *= static_cast<double>(count) / sum;
@@ -167,8 +176,7 @@ class TpeSampler : public Sampler {
   }
 
   // Running trials count as bad, which keeps parallel trials apart. In a long study a kernel stands for several trials.
-  std::vector<Kernel> bad_kernels(size_t first) const {
-    const Records& ranked = history_.ranked();
+  std::vector<Kernel> bad_kernels(const Records& ranked, size_t first) const {
     const size_t stride = (ranked.size() - first) / kMostBad + 1;
     std::vector<Kernel> kernels;
     for (size_t rank = first; rank < ranked.size(); rank += stride)

@@ -67,6 +67,7 @@ kubernetes::ManagerOptions read_managing(const Options& flags) {
   options.hooks.configuration = flags.managing.webhook_configuration;
   if (!flags.managing.ttl_after_finished.empty())
     options.ttl_after_finished = read_duration(flags.managing.ttl_after_finished, "--ttl-after-finished");
+  options.own_image = flags.managing.own_image;
   options.train_jobs = manages(names::kTrainJob);
   for (const auto& kind : kinds_where(is_other_kind)) {
     if (manages(kind)) options.other_kinds.emplace_back(kind);
@@ -100,6 +101,10 @@ Configuration::Configuration(const Options& flags)
               {flags.jobs.follow_output,
                {read_size(flags.jobs.job_output_size, "--job-output-size"),
                 read_size(flags.jobs.output_size, "--output-size")}}} {
+  cluster.katib_db_manager = flags.managing.katib_db_manager;
+  if (const auto parts = split(cluster.katib_db_manager, ':');
+      !cluster.katib_db_manager.empty() && (parts.size() != 2 || !parse_integer(parts[1]) || !flags.cluster.is_given()))
+    throw Error(Code::kBadRequest, "--katib-db-manager must be HOST:PORT, and needs --kubeconfig or --in-cluster");
   if (!flags.managing.manage.empty()) cluster.manage = read_managing(flags);
   for (const std::string& url : flags.notify_urls) {
     if (!url.empty()) webhooks.push_back(read_webhook(url));

@@ -49,6 +49,7 @@ struct ManagingOptions {
   std::string lease_namespace;
   std::string webhook_configuration;
   std::string own_image;
+  std::string katib_db_manager;
 };
 
 struct JobOptions {

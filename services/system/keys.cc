@@ -142,6 +142,26 @@ SshKeyPair make_ssh_key_pair() {
                            "\n"};
 }
 
+std::string make_curve_certificate() {
+  const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "X25519"), EVP_PKEY_free);
+  const auto in_z85 = [&](const auto& read) {
+    constexpr std::string_view kDigits =
+        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
+    std::array<unsigned char, 32> bytes{};
+    size_t size = bytes.size();
+    require(key != nullptr && read(key.get(), bytes.data(), &size) == 1);
+    std::string digits;
+    for (size_t at = 0; at < bytes.size(); at += 4) {
+      uint32_t word = 0;
+      for (size_t i = 0; i < 4; ++i) word = word << 8U | bytes.at(at + i);
+      for (uint32_t unit = 85 * 85 * 85 * 85; unit > 0; unit /= 85) digits += kDigits[word / unit % 85];
+    }
+    return digits;
+  };
+  return "metadata\n    name = \"flux\"\ncurve\n    public-key = \"" + in_z85(EVP_PKEY_get_raw_public_key) +
+         "\"\n    secret-key = \"" + in_z85(EVP_PKEY_get_raw_private_key) + "\"\n";
+}
+
 TlsIdentity Certificates::renewed(Millis now) const {
   Pair authority = Pair::read(read_file(directory_ / "authority.pem").value_or(""));
   if (!authority.lasts_until(now + kCertificateLife))

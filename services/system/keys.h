@@ -16,6 +16,9 @@ struct SshKeyPair {
 // ECDSA on P-521.
 SshKeyPair make_ssh_key_pair();
 
+// A new ZeroMQ CURVE key pair, in the file format that Flux reads.
+std::string make_curve_certificate();
+
 // All in PEM.
 struct TlsIdentity {
   std::string certificate;

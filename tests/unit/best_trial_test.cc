@@ -83,7 +83,7 @@ spec:
     const auto tell = [&](JobEvent body) {
       reduce::reduce(job, {++position_, kStart, trial.name, "", std::move(body)});
     };
-    Json object = render::trial_job(tree_of(study_.defaults.object), study_.spec, trial.name, trial.parameters);
+    Json object = render::trial_job(tree_of(study_.defaults.object), study_.spec, trial);
     object["metadata"]["uid"] = trial.name;
     const bool crashes = plan.fate == Fate::kCrashes;
     if (crashes || plan.fate == Fate::kFinishes) {

@@ -9,7 +9,8 @@
 //   sampler NAME [SETTING VALUE]... | pruner NAME [SETTING VALUE]... | start SEED
 //   draw N                    answers with the seconds it took, then NAME VALUE pairs
 //   mark N AT VALUE BEST MEAN answers 1 if the trial is pruned, else 0
-//   complete N LOSS
+//   complete N LOSS...        one for each objective
+//   parent N                  answers the trial whose checkpoints it inherits, or 0
 namespace trainledger::search {
 namespace {
 
@@ -63,8 +64,11 @@ class Driver {
       if (search_->judge(number, trial.marks.size() - 1)) trial.state = Trial::State::kPruned;
       search_->tell(number, trial);
       std::cout << (trial.state == Trial::State::kPruned) << '\n';
+    } else if (command == "parent") {
+      std::cout << search_->parent_of(number) << '\n';
     } else if (command == "complete") {
       words >> trial.loss.emplace();
+      for (double loss = 0; words >> loss;) trial.other_losses.push_back(loss);
       trial.state = Trial::State::kComplete;
       search_->tell(number, trial);
     } else {
