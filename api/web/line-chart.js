@@ -16,14 +16,16 @@ import { Scale } from "./scale.js";
  * @property {boolean} [undone] It is of work that was lost, and is drawn apart.
  */
 /** @typedef {{label: string, tone: string, points: Point[], shape?: "steps" | "dots", href?: string}} Line */
-/** @typedef {"step" | "point" | "time" | "trial"} Axis */
+/** @typedef {"step" | "point" | "time" | "trial" | "value"} Axis */
 /** @typedef {{x: number, to?: number, label: string}} Mark An upright line. What was lost from there `to` is shaded. */
 /**
  * @typedef {object} Plot
  * @property {string} label
  * @property {Axis} x
+ * @property {string} [across] What an axis of values shows.
  * @property {boolean} log
  * @property {Line[]} lines
+ * @property {Line} [outline] It is drawn behind the lines, and has no points to read.
  * @property {number | null} [goal]
  * @property {Mark[]} [marks]
  * @property {boolean} [showsRaw] Whether a smoothed line has its raw values behind it.
@@ -74,9 +76,9 @@ export class LineChart extends Widget {
 
   /** @returns {void} */
   draw() {
-    const { label, lines, log, goal, marks = [], showsRaw, x: unit } = this.model;
+    const { label, lines, log, goal, marks = [], showsRaw, outline, across, x: unit } = this.model;
     if (!this.firstChild) this.append(this.#picture, this.#marker, this.#readout);
-    Object.assign(this, { tabIndex: 0, role: "group", ariaLabel: `Chart of ${label} by ${unit}` });
+    Object.assign(this, { tabIndex: 0, role: "group", ariaLabel: `Chart of ${label} by ${across ?? unit}` });
 
     const points = lines.flatMap((line) => line.points);
     const xs = Scale.covering([...points, ...marks].map(({ x }) => x));
@@ -90,7 +92,8 @@ export class LineChart extends Widget {
     this.#left = (x) => Math.round(10 * (left + 4 + xs.share(x) * (right - left - 4))) / 10;
     this.#top = (y) => Math.round(10 * (bottom - 4 - ys.share(y) * (bottom - 4 - MARGIN.top))) / 10;
 
-    const xTicks = xs.ticks(Math.max((right - left) / 90, 3), unit === "time" ? "seconds" : "whole");
+    const steps = unit === "time" ? "seconds" : unit === "value" ? "any" : "whole";
+    const xTicks = xs.ticks(Math.max((right - left) / 90, 3), steps);
     const lost = points.filter((point) => !Number.isFinite(this.#top(point.y)));
     const why = log ? "not finite or not positive" : "not finite";
     morph(
@@ -118,6 +121,7 @@ export class LineChart extends Widget {
       marks.length > 0 &&
         svg("path", { class: "mark", d: marks.map(({ x }) => `M${this.#left(x)} ${MARGIN.top}V${bottom}`).join("") }),
       lost.length === 0 && this.#markLabels(marks, right),
+      outline && svg("path", { class: `outline line faint ${outline.tone}`, d: this.#trace(outline) }),
       rawLines.map((line) => svg("path", { class: `raw ${line.tone}`, d: this.#trace(line) })),
       lines
         .filter((line) => line.points.some(isUndone))

@@ -79,9 +79,12 @@ class ParallelCoordinates extends Widget {
     /** @type {(trial: Trial) => void} */
     const stroke = (trial) => {
       pen.beginPath();
-      axes.forEach(({ scale, read }, index) =>
-        pen.lineTo(MARGIN.left + index * gap, MARGIN.top + (1 - scale.share(read(trial))) * length),
-      );
+      axes.forEach(({ scale, read }, index) => {
+        // Without a value the line passes below the axis, since crossing it would show one.
+        const value = read(trial);
+        const down = Number.isNaN(value) ? length + MARGIN.bottom - 1 : (1 - scale.share(value)) * length;
+        pen.lineTo(MARGIN.left + index * gap, MARGIN.top + down);
+      });
       pen.stroke();
     };
     /** @type {(lines: number) => number} */

@@ -9,6 +9,7 @@ import { h } from "./dom.js";
 import { NONE, capital, number, runTime } from "./format.js";
 import { importanceCard } from "./importance.js";
 import { parallelCard } from "./parallel-coordinates.js";
+import { frontCard } from "./pareto-front.js";
 import { badge, card, clipped, empty, fact, jsonBlock, loaded, moment, tabs } from "./parts.js";
 import { href } from "./route.js";
 import { studyActions } from "./study-actions.js";
@@ -103,8 +104,9 @@ function trialsTab(live, study, query) {
     const log = query.scale === "log";
     const axes = axesOf(study, trials, log);
     const chosen = withinRanges(trials, axes, query.ranges);
-    const page = tablePage(study, chosen, axes, query);
+    const page = tablePage(study, trials, chosen, axes, query);
     return [
+      study.otherObjectives && frontCard(study, trials, query),
       h(
         "div",
         { class: "pair" },
@@ -117,7 +119,7 @@ function trialsTab(live, study, query) {
         parallelCard(study, trials, chosen, axes, query.ranges),
         importanceCard(live, study),
       ),
-      trialTableCard(live, study, page),
+      trialTableCard(live, study, trials, page),
     ];
   });
 }

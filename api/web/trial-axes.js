@@ -3,8 +3,10 @@
 /** @import { Parameter, Study, Trial } from "./types.js" */
 import { asNumber, number } from "./format.js";
 import { memo } from "./live.js";
+import { objectivesOf } from "./objectives.js";
 import { change, currentRoute } from "./route.js";
 import { Scale } from "./scale.js";
+import { parameterOf } from "./trials.js";
 
 const MAX_CHOICE_LABELS = 12;
 
@@ -46,7 +48,7 @@ function parameterAxis(parameter) {
     };
   }
   /** @type {Axis["read"]} */
-  const read = (trial) => asNumber(trial.parameters[name]) ?? NaN;
+  const read = (trial) => asNumber(parameterOf(trial, name)) ?? NaN;
   const scale = new Scale(parameter.min, parameter.max, parameter.distribution.startsWith("log") && parameter.min > 0);
   return { ...common, scale, read, ticks: ticksOf(scale, parameter.type === "int") };
 }
@@ -54,11 +56,13 @@ function parameterAxis(parameter) {
 export const axesOf = memo(
   /** @type {(study: Study, trials: Trial[], log: boolean) => Axis[]} */
   (study, trials, log) => {
-    /** @type {Axis["read"]} */
-    const read = (trial) => trial.objective ?? NaN;
-    const scale = Scale.covering(trials.map(read), log);
-    const objective = { key: "objective", title: study.objective.metric, scale, read, ticks: ticksOf(scale) };
-    return [...study.parameters.map(parameterAxis), objective];
+    const objectives = objectivesOf(study).map((objective, index) => {
+      /** @type {Axis["read"]} */
+      const read = (trial) => objective.read(trial) ?? NaN;
+      const scale = Scale.covering(trials.map(read), log && index === 0);
+      return { key: objective.key, title: objective.metric, scale, read, ticks: ticksOf(scale) };
+    });
+    return [...study.parameters.map(parameterAxis), ...objectives];
   },
 );
 

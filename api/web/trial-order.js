@@ -6,8 +6,9 @@
 import { pageOf } from "./controls.js";
 import { asNumber } from "./format.js";
 import { memo } from "./live.js";
+import { frontOf, objectivesOf } from "./objectives.js";
 import { whereOf } from "./trial-axes.js";
-import { hasFinalResult, isUnfinished } from "./trials.js";
+import { hasFinalResult, isUnfinished, parameterOf } from "./trials.js";
 
 const PAGE_SIZE = 25;
 
@@ -33,10 +34,10 @@ function sortKeys(study) {
   const keys = new Map();
   keys.set("number", (trial) => trial.number);
   keys.set("phase", (trial) => trial.phase);
-  keys.set("objective", (trial) => trial.objective);
+  for (const { key, read } of objectivesOf(study)) keys.set(key, read);
   keys.set("duration", (trial) => trial.durationSeconds);
   for (const { name } of study.parameters)
-    keys.set(`parameters.${name}`, ({ parameters }) => asNumber(parameters[name]) ?? parameters[name] ?? null);
+    keys.set(`parameters.${name}`, (trial) => asNumber(parameterOf(trial, name)) ?? parameterOf(trial, name) ?? null);
   return keys;
 }
 
@@ -47,8 +48,14 @@ function compare(a, b) {
   return a < b ? -1 : 1;
 }
 
-/** @type {(study: Study, sort: string) => boolean} The objective sorts best first. */
-export const descendsAtFirst = (study, sort) => sort === "objective" && study.objective.direction === "maximize";
+/** @type {(study: Study, sort: string) => boolean} An objective sorts best first. */
+export const descendsAtFirst = (study, sort) =>
+  objectivesOf(study).some(({ key, direction }) => key === sort && direction === "maximize");
+
+const onFront = memo(
+  /** @type {(trials: Trial[], front: Set<Trial>) => Trial[]} */
+  (trials, front) => trials.filter((trial) => front.has(trial)),
+);
 
 const listed = memo(
   /** @type {(study: Study, trials: Trial[], phase: string, search: string, sort: string, down: boolean) => Trial[]} */
@@ -71,23 +78,25 @@ const listed = memo(
 
 /**
  * @param {Study} study
- * @param {Trial[]} trials Those within the ranges, by number.
+ * @param {Trial[]} trials
+ * @param {Trial[]} chosen Those within the ranges, by number.
  * @param {Axis[]} axes
  * @param {Record<string, string>} query
  * @returns {TablePage}
  */
-export function tablePage(study, trials, axes, query) {
+export function tablePage(study, trials, chosen, axes, query) {
   const { phase = "", search = "", order, ranges } = query;
   const sort = sortKeys(study).has(query.sort) ? query.sort : "objective";
-  const usual = descendsAtFirst(study, sort);
-  const descending = order ? order === "desc" : usual;
-  const all = listed(study, trials, phase, search, sort, descending);
+  const descending = order ? order === "desc" : descendsAtFirst(study, sort);
+  const front = study.otherObjectives && query.front === "true" ? "true" : null;
+  const all = listed(study, front ? onFront(chosen, frontOf(study, trials)) : chosen, phase, search, sort, descending);
   const asked = {
     phase,
     search,
+    front,
     where: whereOf(axes, ranges),
     sort,
-    order: descending === usual ? null : descending ? "desc" : "asc",
+    order: descending ? "desc" : "asc",
     unfinished: "first",
   };
   return { ...pageOf(all, PAGE_SIZE), sort, descending, asked };

@@ -55,6 +55,9 @@ export const readTrials = (live, study) =>
 export const trialHref = ({ namespace }, { name, job }) =>
   job ? hrefOf("jobs", { namespace, name, uid: job }) : undefined;
 
+/** @type {(trial: Trial, name: string) => string | undefined} Undefined if the parameter was inactive. */
+export const parameterOf = ({ parameters }, name) => (Object.hasOwn(parameters, name) ? parameters[name] : undefined);
+
 /** @type {(direction: string) => number} What to multiply objectives by, so that less is better. */
 export const signOf = (direction) => (direction === "maximize" ? -1 : 1);
 

@@ -164,6 +164,7 @@
 /**
  * @typedef {object} StudyFields
  * @property {{metric: string, direction: string, strategy: string, goal: number | null}} objective
+ * @property {{metric: string, direction: string}[]} [otherObjectives]
  * @property {string} sampler
  * @property {string | null} pruner
  * @property {Parameter[]} parameters
@@ -175,7 +176,7 @@
  */
 
 /** @typedef {Subject & StudyFields} Study */
-/** @typedef {{name: string, choices: string[]} | Range} Parameter */
+/** @typedef {({name: string, choices: string[]} | Range) & {activeWhen?: Record<string, string[]>}} Parameter */
 /** @typedef {{name: string, type: string, min: number, max: number, distribution: string}} Range */
 
 /**
@@ -185,10 +186,11 @@
  * @property {string} phase
  * @property {string} reason
  * @property {string} message
- * @property {Record<string, string>} parameters
+ * @property {Record<string, string>} parameters Without those that are inactive.
+ * @property {string} [parent] The name of the trial whose checkpoint it started from.
  * @property {number | null} objective
  * @property {boolean} diverged
- * @property {Record<string, object>} metrics
+ * @property {Record<string, {atObjective: string | null}>} metrics
  * @property {string | null} job
  * @property {number} runs
  * @property {number | null} durationSeconds
