@@ -12,6 +12,7 @@ from .accounts import Account
 from .control_plane import ControlPlane
 from .gateway import Gateway
 from .kube import Kube
+from .legacy_jobs import EVERY_KIND
 from .node import Nodes
 from .paths import ROOT, SHARED
 from .service import Service
@@ -84,7 +85,7 @@ def namespace(kube: Kube) -> Iterator[str]:
     name = accounts.new_namespace(kube)
     yield name
     # Left behind, they would be work for every later service.
-    for kind in ("Experiment", "OptimizationJob", "TrainJob", "PyTorchJob", "JAXJob"):
+    for kind in ("Experiment", "OptimizationJob", "TrainJob", *EVERY_KIND):
         kube.delete_all(kind, name)
 
 

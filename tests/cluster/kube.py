@@ -19,17 +19,21 @@ API_VERSIONS = {
     "Job": "batch/v1",
     "JobSet": "jobset.x-k8s.io/v1alpha2",
     "Lease": "coordination.k8s.io/v1",
+    "MPIJob": "kubeflow.org/v1",
     "MutatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
     "OptimizationJob": "trainer.kubeflow.org/v1alpha1",
+    "PaddleJob": "kubeflow.org/v1",
     "PodGroup": "scheduling.x-k8s.io/v1alpha1",
     "PyTorchJob": "kubeflow.org/v1",
     "Role": "rbac.authorization.k8s.io/v1",
     "RoleBinding": "rbac.authorization.k8s.io/v1",
+    "TFJob": "kubeflow.org/v1",
     "TrainJob": "trainer.kubeflow.org/v1alpha1",
     "TrainingRuntime": "trainer.kubeflow.org/v1alpha1",
     "Trial": "kubeflow.org/v1beta1",
     "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
     "Workload": "kueue.x-k8s.io/v1beta2",
+    "XGBoostJob": "kubeflow.org/v1",
 }
 
 
@@ -106,6 +110,11 @@ class Kube:
 
     def set_status(self, obj: Object, **status: Any) -> Object:
         return self.patch(obj, {"status": status}, "/status")
+
+    def try_scale(self, obj: Object, replicas: int) -> requests.Response:
+        """As `kubectl scale` does."""
+        change = {"spec": {"replicas": replicas}}
+        return self.request("PATCH", path_of(obj) + "/scale", change, "application/merge-patch+json")
 
     def delete(self, obj: Object) -> None:
         """At once, since no kubelet confirms a graceful deletion. What is already gone is no error."""

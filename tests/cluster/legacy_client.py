@@ -11,16 +11,26 @@ def train_model():
     print("training")
 
 
-def jax_job(name: str, namespace: str) -> models.KubeflowOrgV1JAXJob:
-    container = models.V1Container(name="jax", image="example.com/jax:1", command=["python", "train.py"])
+# Of the kinds that the client cannot make from a function: the spec's field, the container, and the replicas.
+MODELLED = {
+    "JAXJob": ("jax_replica_specs", "jax", {"Worker": 3}),
+    "XGBoostJob": ("xgb_replica_specs", "xgboost", {"Master": 1, "Worker": 2}),
+    "PaddleJob": ("paddle_replica_specs", "paddle", {"Master": 1, "Worker": 2}),
+    "MPIJob": ("mpi_replica_specs", "mpi", {"Launcher": 1, "Worker": 2}),
+}
+
+
+def modelled_job(kind: str, name: str, namespace: str):
+    field, main, counts = MODELLED[kind]
+    container = models.V1Container(name=main, image="example.com/train:1", command=["python", "train.py"])
     template = models.V1PodTemplateSpec(spec=models.V1PodSpec(containers=[container]))
-    return models.KubeflowOrgV1JAXJob(
+    replicas = {key: models.KubeflowOrgV1ReplicaSpec(replicas=n, template=template) for key, n in counts.items()}
+    return getattr(models, f"KubeflowOrgV1{kind}")(
         api_version="kubeflow.org/v1",
-        kind="JAXJob",
+        kind=kind,
         metadata=models.V1ObjectMeta(name=name, namespace=namespace),
-        spec=models.KubeflowOrgV1JAXJobSpec(
-            run_policy=models.KubeflowOrgV1RunPolicy(),
-            jax_replica_specs={"Worker": models.KubeflowOrgV1ReplicaSpec(replicas=3, template=template)},
+        spec=getattr(models, f"KubeflowOrgV1{kind}Spec")(
+            run_policy=models.KubeflowOrgV1RunPolicy(), **{field: replicas}
         ),
     )
 
@@ -29,8 +39,10 @@ def main(kubeconfig: str, namespace: str, kind: str) -> None:
     client = TrainingClient(config_file=kubeconfig, namespace=namespace, job_kind=kind)
 
     def create(name: str) -> None:
-        if kind == "JAXJob":
-            client.create_job(jax_job(name, namespace))
+        if kind in MODELLED:
+            client.create_job(modelled_job(kind, name, namespace))
+        elif kind == "TFJob":
+            client.create_job(name=name, train_func=train_model, num_workers=2, num_chief_replicas=1)
         else:
             client.create_job(name=name, train_func=train_model, num_workers=3, resources_per_worker={"gpu": 1})
 

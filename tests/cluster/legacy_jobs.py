@@ -1,21 +1,40 @@
-"""PyTorchJobs and JAXJobs. The tests play JobSet's controller, or the stock v1 operator, and everything below."""
+"""Jobs of kubeflow.org. The tests play JobSet's controller, or a stock operator, and everything below."""
 
 import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import workload
 from .kube import Kube, Object, owned_by, resource
 from .manage_jobs import Job
 from .waiting import eventually
 
-KINDS = ("PyTorchJob", "JAXJob")
-MANAGED = ("pytorchjobs", "jaxjobs")
+
+class Shape(NamedTuple):
+    replica_map: str
+    container: str
+    # The replica that `manifest` puts before the Workers.
+    leader: str = ""
+
+
+SHAPES = {
+    "PyTorchJob": Shape("pytorchReplicaSpecs", "pytorch", "Master"),
+    "JAXJob": Shape("jaxReplicaSpecs", "jax"),
+    "TFJob": Shape("tfReplicaSpecs", "tensorflow", "Chief"),
+    "XGBoostJob": Shape("xgbReplicaSpecs", "xgboost", "Master"),
+    "PaddleJob": Shape("paddleReplicaSpecs", "paddle", "Master"),
+    "MPIJob": Shape("mpiReplicaSpecs", "mpi", "Launcher"),
+}
+EVERY_KIND = tuple(SHAPES)
+# What all kinds share is tested on the first two.
+KINDS, OTHER_KINDS = EVERY_KIND[:2], EVERY_KIND[2:]
+MANAGED, OTHERS_MANAGED = (tuple(f"{kind.lower()}s" for kind in kinds) for kinds in (KINDS, OTHER_KINDS))
+V2BETA1 = {"apiVersion": "kubeflow.org/v2beta1"}
 LABEL = "training.kubeflow.org/"
 
 
 def framework(kind: str) -> str:
     """Also the name of the main container."""
-    return kind.removesuffix("Job").lower()
+    return SHAPES[kind].container
 
 
 def manifest(
@@ -27,16 +46,25 @@ def manifest(
     container: Object | None = None,
     **run_policy: Any,
 ) -> Object:
-    """A PyTorchJob has a Master too."""
+    """All but a JAXJob have one replica beside their Workers."""
+    shape = SHAPES[kind]
     main = {"name": framework(kind), "image": workload.IMAGE} | (container or {})
     replica = {"replicas": 1, "restartPolicy": restart, "template": {"spec": {"containers": [main]}}}
-    replicas = {"Master": copy.deepcopy(replica)} if kind == "PyTorchJob" else {}
-    spec = {f"{framework(kind)}ReplicaSpecs": replicas | {"Worker": replica | {"replicas": workers}}}
+    replicas = {shape.leader: copy.deepcopy(replica)} if shape.leader else {}
+    spec = {shape.replica_map: replicas | {"Worker": replica | {"replicas": workers}}}
     return resource(kind, name, namespace, spec=spec | ({"runPolicy": run_policy} if run_policy else {}))
 
 
 def replica_specs(job: Object) -> Object:
-    return job["spec"][f"{framework(job['kind'])}ReplicaSpecs"]
+    return job["spec"][SHAPES[job["kind"]].replica_map]
+
+
+def elastic(namespace: str, name: str = "train", least: int = 2, most: int = 3, **options: Any) -> Object:
+    """A PyTorchJob of Workers alone."""
+    job = manifest("PyTorchJob", namespace, name, **options)
+    del replica_specs(job)["Master"]
+    job["spec"]["elasticPolicy"] = {"minReplicas": least, "maxReplicas": most}
+    return job
 
 
 class LegacyJob(Job):
@@ -54,7 +82,8 @@ class LegacyJob(Job):
     def create_jobs(self, real: bool = False) -> "LegacyJob":
         job_set = self.job_set()
         self.kube.apply(workload.headless_service(job_set))
-        slots = workload.job_slots(job_set)
+        # A launcher that waits for its Workers comes after them in the JobSet.
+        slots = sorted(workload.job_slots(job_set), key=lambda slot: slot[0] != "launcher")
         self.batch_jobs = [workload.create_job(self.kube, job_set, *slot, real=real) for slot in slots]
         return self
 
@@ -119,11 +148,30 @@ class StockJob(LegacyJob):
             "replica-type": key.lower(),
             "replica-index": str(index),
         } | ({"job-role": "master"} if first else {})
-        metadata = {
-            "labels": {LABEL + name: value for name, value in labels.items()},
-            "ownerReferences": owned_by(self.train_job),
-        }
+        if key == "Launcher":
+            del labels["replica-index"]
+            return self._place(key, "-launcher", labels, self.train_job, node)
+        return self._place(key, f"-{key.lower()}-{index}", labels, self.train_job, node)
+
+    def _pod_spec(self, key: str) -> Object:
         # With no kubelet to confirm it, only an immediate deletion ever ends.
-        placed = {"nodeName": node, "restartPolicy": "Never", "terminationGracePeriodSeconds": 0}
-        spec = replica_specs(self.train_job)[key]["template"]["spec"] | placed
-        return self.kube.create(self.child("Pod", f"-{key.lower()}-{index}", metadata=metadata, spec=spec))
+        ending = {"restartPolicy": "Never", "terminationGracePeriodSeconds": 0}
+        return replica_specs(self.train_job)[key]["template"]["spec"] | ending
+
+    def _place(self, key: str, suffix: str, labels: dict[str, str], owner: Object, node: str) -> Object:
+        metadata = {"labels": {LABEL + name: text for name, text in labels.items()}, "ownerReferences": owned_by(owner)}
+        spec = self._pod_spec(key) | {"nodeName": node}
+        return self.kube.create(self.child("Pod", suffix, metadata=metadata, spec=spec))
+
+
+class MpiOperatorJob(StockJob):
+    """One that mpi-operator has started. Its pods have a role in place of a type, and a batch Job owns the launcher."""
+
+    def _create_pod(self, key: str, index: int, node: str, first: bool) -> Object:
+        labels = {"job-name": self.name, "operator-name": "mpi-operator", "job-role": key.lower()}
+        if key == "Worker":
+            return self._place(key, f"-worker-{index}", labels | {"replica-index": str(index)}, self.train_job, node)
+        metadata = {"labels": {"app": self.name}, "ownerReferences": owned_by(self.train_job)}
+        spec = {"managedBy": "example.com/tests", "template": {"spec": self._pod_spec(key)}}
+        launcher = self.kube.create(self.child("Job", "-launcher", metadata=metadata, spec=spec))
+        return self._place(key, "-launcher-x7k2p", labels, launcher, node)

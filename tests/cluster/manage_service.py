@@ -8,7 +8,7 @@ from . import accounts, processes
 from .control_plane import ControlPlane
 from .gateway import Gateway
 from .kube import Object, path_of, resource
-from .legacy_jobs import KINDS, manifest
+from .legacy_jobs import EVERY_KIND, manifest
 from .manage_jobs import try_create
 from .service import Service
 from .studies import experiment
@@ -65,7 +65,7 @@ class Manager(Service):
             wait_for_hooks(self.plane, namespace)
         if "experiments" in self.kinds:
             wait_for_experiment_hooks(self.plane, namespace)
-        for kind in KINDS:
+        for kind in EVERY_KIND:
             if f"{kind.lower()}s" in self.kinds:
                 invalid = manifest(kind, namespace, "probe", restart="Always")
                 eventually(lambda invalid=invalid: "denied the request" in try_create(self.plane.admin, invalid).text)

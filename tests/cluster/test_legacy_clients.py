@@ -4,25 +4,29 @@ import pytest
 
 from . import workload
 from .kube import resource
-from .legacy_jobs import KINDS, MANAGED, LegacyJob
+from .legacy_jobs import EVERY_KIND, SHAPES, LegacyJob
 from .test_manage_clients import calls_to
 from .waiting import eventually
 
 pytest_plugins = [f"{__package__}.manage_fixtures"]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.fixture(params=EVERY_KIND)
+def kind(request):
+    return request.param
+
+
 def test_the_client_creates_waits_lists_finds_pods_and_deletes(
     plane, kube, namespace, nodes, node, manage, tmp_path, kind
 ):
-    manager = manage(kinds=MANAGED, hooks=True)
+    manager = manage(kinds=(f"{kind.lower()}s",), hooks=True)
     with calls_to(tmp_path, "legacy_client.py", plane.admin_kubeconfig, namespace, kind) as client:
         client("create", "train")
         job = LegacyJob(kube, resource(kind, "train", namespace)).run(node)
         assert client("wait", "train", "Running") == "Running"
 
         names = [pod["metadata"]["name"] for pod in job.pods]
-        workers = names[1:] if kind == "PyTorchJob" else names
+        workers = names[1:] if SHAPES[kind].leader else names
         assert client("pods", "train", {}) == names
         assert client("pods", "train", {"replica_type": "worker"}) == workers
         for index, name in enumerate(workers):

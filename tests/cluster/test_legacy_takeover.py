@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from . import accounts, workload
+from . import accounts, legacy_jobs, workload
 from .kube import resource
-from .legacy_jobs import MANAGED, LegacyJob, StockJob, manifest, replica_specs
-from .manage_jobs import let_it_act
+from .legacy_jobs import MANAGED, LegacyJob, StockJob, manifest
+from .manage_jobs import Job, let_it_act
 from .manage_service import REVIEWS, WRITES
+from .service import run_cli
 from .test_manage_takeover import held
 from .waiting import eventually
 
@@ -105,10 +106,7 @@ def test_the_operators_pods_run_on_after_a_takeover(kube, namespace, node, manag
         StockJob(kube, manifest("PyTorchJob", namespace, name, restart="OnFailure"), node)
         for name in ("finishing", "failing", "moving")
     )
-    of_three = manifest("PyTorchJob", namespace, "elastic", workers=3)
-    del replica_specs(of_three)["Master"]
-    of_three["spec"]["elasticPolicy"] = {"minReplicas": 2, "maxReplicas": 3}
-    elastic = StockJob(kube, of_three, node)
+    elastic = StockJob(kube, legacy_jobs.elastic(namespace, "elastic", workers=3), node)
     finished = StockJob(kube, manifest("JAXJob", namespace, "finished", ttlSecondsAfterFinished=0), node)
     finished.conclude("Succeeded", "JAXJob finished successfully completed.")
     manager = manage(kinds=MANAGED, hooks=True)
@@ -138,3 +136,32 @@ def test_the_operators_pods_run_on_after_a_takeover(kube, namespace, node, manag
     assert manager.created("jobsets") == ["moving"]
     assert [write for write in manager.writes() if write[2].startswith("finished")] == []
     manager.verify()
+
+
+def test_a_hand_back_stops_unfinished_jobs_once_nobody_manages_them(plane, kube, namespace, node, manage, tmp_path):
+    manager = manage(kinds=("trainjobs", "pytorchjobs", "mpijobs"))
+    running = [LegacyJob.create(kube, kind, namespace, kind.lower()).run(node) for kind in ("MPIJob", "PyTorchJob")]
+    finished = LegacyJob.create(kube, "PyTorchJob", namespace, "finished").run(node)
+    other = Job.create(kube, namespace).run(node)
+    finished.finish()
+    finished.wait_state("Succeeded")
+    for job in running:
+        job.wait_state("Running")
+
+    def hand_back():
+        return run_cli(tmp_path, "hand-back", "--kubeconfig", plane.admin_kubeconfig, "--namespace", namespace)
+
+    refused = hand_back()
+    assert (refused.returncode, "still manages" in refused.stderr) == (1, True), refused.stderr
+    assert len(kube.items("JobSet", namespace)) == 4
+
+    manager.stop()
+    done = hand_back()
+    assert done.returncode == 0, done.stderr
+    for job in running:
+        assert f"{job.kind} {namespace}/{job.name} has stopped" in done.stdout
+        assert not kube.exists(job.child("JobSet"))
+        eventually(lambda job=job: not any(map(kube.exists, job.pods)))
+        assert list(job.conditions()) == ["Created"]
+    assert all(kube.exists(job.child("JobSet")) for job in (finished, other))
+    finished.wait_state("Succeeded")

@@ -12,6 +12,7 @@ import pytest
 
 from . import accounts, processes, workload
 from .kube import Object, path_of, resource
+from .legacy_jobs import MANAGED, OTHERS_MANAGED
 from .manage_jobs import Job, refusal, try_create, try_patch
 from .manage_service import wait_for_hooks
 from .paths import ROOT, tool
@@ -23,8 +24,10 @@ pytest_plugins = [f"{__package__}.manage_fixtures"]
 CHART = ROOT / "deploy/helm/trainledger"
 PROBES = ("startup", "liveness", "readiness")
 MANAGING = {"manage": ["trainjobs"]}
+LEGACY = (*MANAGED, *OTHERS_MANAGED)
+LEGACY_CRDS = ("pytorchJobs", "jaxJobs", "tfJobs", "xgboostJobs", "paddleJobs", "mpiJobs")
 EVERYTHING = {
-    "manage": ["trainjobs", "pytorchjobs", "jaxjobs", "experiments", "optimizationjobs"],
+    "manage": ["trainjobs", *LEGACY, "experiments", "optimizationjobs"],
     "namespaces": ["default", "kube-public"],
     "followOutput": False,
     "outputSize": "4Gi",
@@ -37,7 +40,7 @@ EVERYTHING = {
     "gangScheduler": "volcano",
     "failurePatterns": [{"name": "link-down", "class": "infrastructure", "pattern": r"link \d+ is down"}],
     "tls": {"existingSecret": "given"},
-    "crds": {"install": True, "experiments": True, "optimizationJobs": True, "pytorchJobs": True, "jaxJobs": True},
+    "crds": dict.fromkeys(("install", "experiments", "optimizationJobs", *LEGACY_CRDS), True),
     "runtimes": {"install": True},
     "clientConfigMap": {"install": True},
     "nodeSelector": {"pool": "system"},
@@ -117,8 +120,8 @@ def test_crds_are_installed_only_when_asked_and_unknown_kinds_are_refused(tmp_pa
     assert defined(install=True) == {"trainjobs", "trainingruntimes", "clustertrainingruntimes"}
     assert defined(experiments=True) == {"experiments", "trials"}
     assert defined(optimizationJobs=True) == {"optimizationjobs"}
-    assert defined(pytorchJobs=True) == {"pytorchjobs"}
-    assert defined(jaxJobs=True) == {"jaxjobs"}
+    for value in LEGACY_CRDS:
+        assert defined(**{value: True}) == {value.lower()}
     assert "trainjobs" in template({"manage": ["pods"]}).stderr
 
 
@@ -195,6 +198,17 @@ def test_recovery_is_off_and_rhythms_are_learned_by_default():
         flags({"recovery": "false"})
 
 
+def test_katibs_database_is_read_only_when_named_and_collectors_get_our_image():
+    def flags(values: Object) -> list[str]:
+        return [flag for flag in pod_of(values)["containers"][0]["args"] if flag.startswith(("--katib", "--own-image"))]
+
+    assert flags({}) == []
+    assert flags({"katibDbManager": "localhost:6789"}) == ["--katib-db-manager=localhost:6789"]
+    assert flags({"manage": ["experiments"]}) == flags(MANAGING) == ["--own-image=trainledger:0.1.0"]
+    with pytest.raises(AssertionError, match="katibDbManager"):
+        flags({"katibDbManager": "localhost"})
+
+
 def test_the_webhooks_url_comes_only_from_a_secret():
     def source(**notify: str) -> Object | None:
         (container,) = pod_of({"notify": notify})["containers"]
@@ -232,15 +246,17 @@ def test_each_managed_kind_adds_only_the_writes_that_it_needs():
         added = grants({"manage": [kind], "webhooks": {"enabled": False}}) - grants({})
         return {name for verb, name in added if verb not in ("get", "list") and not name.endswith("/finalizers")}
 
+    trials = {"trainjobs", "persistentvolumeclaims", "events"}
     katib = {"experiments", "experiments/status", "trials", "trials/status"}
-    assert written("experiments") == katib | {"jobs", "pods", "trainjobs", "pytorchjobs", "jaxjobs", "events"}
-    assert written("optimizationjobs") == {"optimizationjobs/status", "trainjobs", "events"}
+    assert written("experiments") == katib | {"jobs", "pods", *LEGACY} | trials
+    assert written("optimizationjobs") == {"optimizationjobs/status"} | trials
     children = {"jobsets", "jobs", "pods", "services", "configmaps", "podgroups", "events"}
     runtimes = {"trainingruntimes", "clustertrainingruntimes"}
-    assert written("trainjobs") == children | runtimes | {"trainjobs/status", "secrets"}
+    assert written("trainjobs") == children | runtimes | {"trainjobs", "trainjobs/status", "secrets"}
+    assert {verb for verb, name in grants(MANAGING) - grants({}) if name == "trainjobs"} == {"get", "patch"}
     assert {verb for verb, name in grants(MANAGING) - grants({}) if name == "jobs"} == {"delete"}
-    for kind in ("pytorchjobs", "jaxjobs"):
-        assert written(kind) == children | {kind, f"{kind}/status"}
+    for kind in LEGACY:
+        assert written(kind) == children | {kind, f"{kind}/status"} | ({"secrets"} if kind == "mpijobs" else set())
 
 
 def loopback_flags(deployment: Object, port: int, patterns: Path, host: str = "127.0.0.1") -> list[str]:
@@ -307,7 +323,7 @@ def test_every_built_in_runtime_is_admitted_and_gives_a_job_set(kube, namespace,
     assert len(manager.created("jobsets")) == len(built_in_runtimes) >= 12
 
 
-def test_a_train_job_gets_defaults_and_keeps_its_spec(kube, namespace):
+def test_a_train_job_gets_defaults_and_keeps_its_spec_but_for_its_size(kube, namespace, crd_source):
     trainer = {"env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]}
     job = kube.create(workload.train_job(namespace, "train", trainer=trainer, activeDeadlineSeconds=60))
     assert job["spec"]["trainer"]["env"] == trainer["env"]
@@ -316,12 +332,23 @@ def test_a_train_job_gets_defaults_and_keeps_its_spec(kube, namespace):
     assert try_patch(kube, job, suspend=True).ok
     for change in (
         {"runtimeRef": {"name": "other"}},
-        {"trainer": {"numNodes": 3}},
+        {"trainer": None},
+        {"trainer": {"numNodes": 3, "env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}]}},
+        *({"trainer": {field: "other"}} for field in ("image", "workingDir")),
+        *({"trainer": {field: ["other"]}} for field in ("command", "args")),
+        {"trainer": {"numProcPerNode": 2}},
         {"trainer": {"resourcesPerNode": {"limits": {"cpu": "1"}}}},
         {"activeDeadlineSeconds": 61},
         {"managedBy": "kueue.x-k8s.io/multikueue"},
     ):
         assert "immutable" in refusal(try_patch(kube, job, **change))
+    if crd_source == "own":
+        assert try_patch(kube, job, trainer={"numNodes": 3}).ok
+        for nodes in (0, None):
+            assert "1 or more" in refusal(try_patch(kube, job, trainer={"numNodes": nodes}))
+        bare = kube.create(resource("TrainJob", "bare", namespace, spec={"runtimeRef": job["spec"]["runtimeRef"]}))
+        assert kube.try_scale(bare, 3).ok
+        assert kube.get(bare)["spec"]["trainer"] == {"numNodes": 3}
     assert "metadata.name" in refusal(try_create(kube, workload.train_job(namespace, "1.train")))
     runtime = workload.runtime("two-policies")
     runtime["spec"]["mlPolicy"] |= {"jax": {}, "torch": {}}

@@ -19,6 +19,7 @@ from .studies import (
     trial_objects,
     wait_end,
 )
+from .test_manage_clients import calls_to
 from .test_manage_takeover import held, lease
 from .waiting import eventually
 from .workload import IMAGE, condition, run_pod, timestamp
@@ -32,7 +33,7 @@ def is_adopted(job) -> bool:
 
 def test_an_observer_keeps_katibs_trials_after_their_deletion(plane, kube, namespace, serve):
     # What we could not run ourselves is history all the same.
-    stock = StockExperiment(kube, experiment(namespace, maxTrialCount=3, algorithm={"algorithmName": "pbt"}))
+    stock = StockExperiment(kube, experiment(namespace, maxTrialCount=3, algorithm={"algorithmName": "darts"}))
     stock.end_trial(stock.start_trial(4), "Succeeded", 0.4)
     service = serve("--namespace", namespace, account=accounts.install_chart(kube, namespaces=[namespace]))
     service.wait_study(*stock.key, phase="Running", managed=False)
@@ -47,7 +48,7 @@ def test_an_observer_keeps_katibs_trials_after_their_deletion(plane, kube, names
     kube.delete(stock.experiment)
     eventually(lambda: kube.items("Trial", namespace), lambda trials: trials == [])
     study = service.wait_study(*stock.key, deleted=True)
-    assert (study["phase"], study["sampler"], study["best"]["parameters"]) == ("Succeeded", "pbt", {"x": "4"})
+    assert (study["phase"], study["sampler"], study["best"]["parameters"]) == ("Succeeded", "darts", {"x": "4"})
     trials = service.trials(*stock.key)
     assert outcomes(trials) == [("4", "Succeeded", 0.4), ("2", "Pruned", 0.2), ("7", "Failed", None)]
     assert {trial["origin"] for trial in trials} == {"observed"}
@@ -75,11 +76,12 @@ def test_experiments_are_katibs_until_its_webhook_configuration_goes(
         second_trials[stock.start_trial(2)["metadata"]["name"]] = kind
         eventually(lambda stock=stock: manager.trials(*stock.key), lambda trials: len(trials) == 2)
         unfinished.append(stock)
-    population = {"algorithm": {"algorithmName": "pbt"}}
-    unsupported = StockExperiment(kube, experiment(namespace, "stock-unsupported", **population))
-    finalizer = {"finalizers": ["update-prometheus-metrics"]}
-    finished = StockExperiment(kube, experiment(namespace, "stock-finished", metadata=finalizer, **population))
-    finished.end_trial(finished.start_trial(1), "Succeeded", 1)
+    architecture = {"algorithm": {"algorithmName": "darts"}}
+    unsupported = StockExperiment(kube, experiment(namespace, "stock-unsupported", **architecture))
+    finalizer = {"finalizers": ["update-prometheus-metrics", "example.com/kept"]}
+    finished = StockExperiment(kube, experiment(namespace, "stock-finished", metadata=finalizer, **architecture))
+    held_trial = kube.patch(finished.start_trial(1), {"metadata": {"finalizers": ["clean-metrics-in-db"]}})
+    finished.end_trial(held_trial, "Succeeded", 1)
     finished.finish()
     assert not manager.wait_study(*finished.key, phase="Succeeded")["managed"]
     # TrainJobs are managed meanwhile, and this one shows that there was time to act.
@@ -89,7 +91,7 @@ def test_experiments_are_katibs_until_its_webhook_configuration_goes(
     flags = ["--kubeconfig", plane.admin_kubeconfig, "--namespace", namespace, "-o", "json"]
     report = json.loads(run_cli(tmp_path, "preflight", *flags).stdout)
     problems = {other["name"]: other["problem"] for other in report["otherKinds"]}
-    assert "pbt" in problems.pop("stock-unsupported")
+    assert "darts" in problems.pop("stock-unsupported")
     assert problems == {}
 
     running = eventually(kubelet.runs, lambda runs: {run.job for run in runs} >= set(second_trials))
@@ -109,12 +111,49 @@ def test_experiments_are_katibs_until_its_webhook_configuration_goes(
     # The trials that were running went on in the same pods.
     before, after = ([run for run in runs if run.job in second_trials] for runs in (running, kubelet.runs()))
     assert [run.output for run in before] == [run.output for run in after] == [["loss=2"]] * 2
-    assert "pbt" in wait_end(kube, unsupported.experiment, "Failed", "Invalid")["status"]["conditions"][-1]["message"]
-    assert [write for write in manager.writes(*of_studies) if write[2].startswith(finished.name)] == []
+    assert "darts" in wait_end(kube, unsupported.experiment, "Failed", "Invalid")["status"]["conditions"][-1]["message"]
 
     # Katib is no longer there to do this, and the hooks must not be in the way.
+    for obj, left in ((finished.experiment, ["example.com/kept"]), (held_trial, [])):
+        eventually(
+            lambda obj=obj: kube.get(obj)["metadata"].get("finalizers", []), lambda found, left=left: found == left
+        )
+    written = {write[:2] for write in manager.writes(*of_studies) if write[2].startswith(finished.name)}
+    assert written == {("patch", "experiments"), ("patch", "trials")}
+    assert kube.get(finished.experiment)["metadata"]["generation"] == 1
     kube.patch(finished.experiment, {"metadata": {"finalizers": None}})
     manager.verify()
+
+
+def test_the_curves_of_katibs_finished_trials_are_imported_once(kube, namespace, serve, tmp_path):
+    stock = StockExperiment(kube, experiment(namespace, maxTrialCount=2))
+    short, long = trials = [stock.start_trial(x) for x in (1, 2)]
+    for trial in trials:
+        stock.end_trial(trial, "Succeeded", 1)
+    stock.finish()
+    counts = {key_of(short)[1]: 3, key_of(long)[1]: 2000}
+
+    def curves():
+        return {item["trial"]: item for item in service.study(*stock.key, "/curves", points=5000)["series"]}
+
+    with calls_to(tmp_path, "katib_database.py") as database:
+        address = database("serve", counts)
+        service = serve("--namespace", namespace, "--katib-db-manager", address)
+        found = eventually(curves, lambda found: found.keys() == counts.keys())
+        assert [(found[name]["source"], found[name]["total"]) for name in counts] == [("katib", 3), ("katib", 1000)]
+        assert [point["value"] for point in found[key_of(short)[1]]["points"]] == ["3", "2", "1"]
+        assert found[key_of(long)[1]]["points"][-1]["value"] == "1"
+
+        # A trial that ends meanwhile shows when the next start has had its turn.
+        last = stock.start_trial(3)
+        stock.end_trial(last, "Succeeded", 1)
+        eventually(lambda: service.trials(*stock.key)[2:], lambda later: later and later[0]["finishedAt"])
+        service.stop()
+        service.start()
+        eventually(lambda: database("asked"), lambda asked: key_of(last)[1] in asked)
+        assert sorted(database("asked")) == sorted([*counts, key_of(last)[1]])
+    assert curves().items() >= found.items()
+    service.verify()
 
 
 def test_a_running_trial_of_katibs_is_measured_by_its_sidecar_and_not_run_again(kube, namespace, nodes, node, manage):
