@@ -9,6 +9,7 @@ from cluster.conftest import gateway, kube, namespace, nodes
 from cluster.control_plane import ControlPlane
 from cluster.gateway import Gateway
 from cluster.kube import Object
+from cluster.legacy_jobs import MANAGED, OTHERS_MANAGED
 from cluster.manage_fixtures import manage, temporary
 from cluster.manage_service import Manager
 from cluster.waiting import eventually
@@ -79,7 +80,7 @@ def queue(kube, namespace) -> Queue:
 @pytest.fixture
 def manager(manage) -> Iterator[Manager]:
     """With its hooks, which must let Kueue's changes through."""
-    manager = manage(kinds=("trainjobs", "pytorchjobs", "experiments"), hooks=True)
+    manager = manage(kinds=("trainjobs", *MANAGED, *OTHERS_MANAGED, "experiments"), hooks=True)
     yield manager
     manager.stop()
     manager.verify()

@@ -12,6 +12,7 @@ import yaml
 from cluster import processes
 from cluster.control_plane import ControlPlane
 from cluster.kube import Object, resource
+from cluster.legacy_jobs import EVERY_KIND
 from cluster.paths import ROOT, tool
 from cluster.waiting import eventually
 
@@ -122,7 +123,12 @@ class JobSet(Controller):
 
 class Kueue(Controller):
     name = "kueue"
-    FRAMEWORKS = ("batch/job", "jobset.x-k8s.io/jobset", "trainer.kubeflow.org/trainjob", "kubeflow.org/pytorchjob")
+    FRAMEWORKS = (
+        "batch/job",
+        "jobset.x-k8s.io/jobset",
+        "trainer.kubeflow.org/trainjob",
+        *(f"kubeflow.org/{kind.lower()}" for kind in EVERY_KIND),
+    )
 
     @classmethod
     def crds(cls) -> list[Object]:

@@ -1,5 +1,6 @@
 """Jobs that ask for a GPU a pod, and survive a failed pod."""
 
+from functools import partial
 from typing import Any
 
 from cluster import legacy_jobs, studies, workload
@@ -8,6 +9,7 @@ from cluster.kube import Kube, Object, path_of
 from .queues import GPU
 
 ONE_GPU = {"limits": {GPU: "1"}}
+CONTAINER = {"command": ["true"], "resources": ONE_GPU}
 RESTARTS_JOBS = "restarts-jobs"
 
 
@@ -34,13 +36,23 @@ def train_job(namespace: str, name: str = "train", ranks: int = 2, **spec: Any) 
     return workload.train_job(namespace, name, ranks, trainer={"command": ["true"]}, **spec)
 
 
-def pytorch_job(namespace: str, name: str = "train") -> Object:
-    container = {"command": ["true"], "resources": ONE_GPU}
-    return legacy_jobs.manifest("PyTorchJob", namespace, name, workers=1, restart="OnFailure", container=container)
+def legacy_job(kind: str, namespace: str, name: str = "train") -> Object:
+    return legacy_jobs.manifest(kind, namespace, name, workers=1, restart="OnFailure", container=CONTAINER)
+
+
+def elastic_job(namespace: str) -> Object:
+    return legacy_jobs.elastic(namespace, most=4, container=CONTAINER)
+
+
+def mpi_operator_job(namespace: str) -> Object:
+    return legacy_job("MPIJob", namespace) | legacy_jobs.V2BETA1
 
 
 # Each has two pods.
-KINDS = {"TrainJob": train_job, "PyTorchJob": pytorch_job}
+KINDS = {"TrainJob": train_job, "PyTorchJob": partial(legacy_job, "PyTorchJob")}
+EVERY_KIND = KINDS | {kind: partial(legacy_job, kind) for kind in legacy_jobs.OTHER_KINDS}
+EVERY_KIND["MPIJob-v2beta1"] = mpi_operator_job
+RESIZABLE = {"TrainJob": train_job, "PyTorchJob": elastic_job}
 
 
 def trial(kind: str) -> Object:
@@ -59,5 +71,5 @@ def dry_run(kube: Kube, obj: Object) -> Object:
 
 
 def leftovers(kube: Kube, namespace: str) -> list[tuple[str, str]]:
-    kinds = ("Trial", "TrainJob", "PyTorchJob", "Workload", "JobSet", "Job", "Pod", "Service")
+    kinds = ("Trial", "TrainJob", *legacy_jobs.EVERY_KIND, "Workload", "JobSet", "Job", "Pod", "Service")
     return [(kind, item["metadata"]["name"]) for kind in kinds for item in kube.items(kind, namespace)]

@@ -39,6 +39,11 @@ class Machines(Kubelet):
             self._end(self._runs[pod["metadata"]["uid"]])
             workload.end_pod(self.kube, pod, code)
 
+    def succeed(self, pods: list[Object]) -> None:
+        """Without running their commands, which may start an SSH server."""
+        for pod in pods:
+            self.fail(pod, 0)
+
     def pods(self) -> list[Object]:
         with self._lock:
             return sorted(self.kube.items("Pod", self.namespace), key=lambda pod: pod["metadata"]["name"])

@@ -8,7 +8,7 @@ from cluster.waiting import eventually
 
 from . import jobs
 from .machines import LABELS
-from .queues import holds, queued
+from .queues import holds, kueue_object, queued
 
 
 @pytest.mark.parametrize("kind", jobs.KINDS)
@@ -26,13 +26,13 @@ def test_a_job_outlasts_the_lag_of_kueues_cache(kube, namespace, manager, machin
     manager.wait_job(*key, phase="Succeeded")
 
 
-@pytest.mark.parametrize("kind", jobs.KINDS)
+@pytest.mark.parametrize("kind", [*jobs.KINDS, "MPIJob"])
 def test_a_suspension_holds_until_the_resume(kube, namespace, manager, queue, machines, kind):
     def admitted():
         return [holds(item, "Admitted") for item in queue.workloads()]
 
     queue.allow(reserved=2)
-    key = key_of(kube.create(queued(jobs.KINDS[kind](namespace))))
+    key = key_of(kube.create(queued(jobs.EVERY_KIND[kind](namespace))))
     machines.wait_pods(2, LABELS["reserved"])
     manager.wait_job(*key, phase="Running")
 
@@ -49,7 +49,16 @@ def test_a_suspension_holds_until_the_resume(kube, namespace, manager, queue, ma
 
     done = manager.cli("resume", key[1], "--namespace", namespace)
     assert done.returncode == 0, done.stderr
-    machines.wait_pods(2, LABELS["reserved"])
-    machines.release()
+    machines.succeed(machines.wait_pods(2, LABELS["reserved"]))
     job = manager.wait_job(*key, phase="Succeeded")
     assert [attempt["outcome"] for attempt in job["attempts"]] == ["Suspended", "Succeeded"]
+
+
+@pytest.mark.parametrize("kind", ["TFJob", "MPIJob", "MPIJob-v2beta1"])
+def test_a_default_queue_takes_the_job_and_not_its_job_set_too(kube, namespace, manager, queue, machines, kind):
+    queue.allow(reserved=4)
+    default = kube.create(kueue_object("LocalQueue", "default", namespace, clusterQueue=namespace))
+    eventually(lambda: holds(kube.get(default), "Active"))
+    job = kube.create(jobs.EVERY_KIND[kind](namespace))
+    machines.wait_pods(2, LABELS["reserved"])
+    assert [item["metadata"]["ownerReferences"][0]["uid"] for item in queue.workloads()] == [job["metadata"]["uid"]]

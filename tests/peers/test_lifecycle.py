@@ -13,9 +13,9 @@ def history(job):
     return [(attempt["cause"], attempt["outcome"]) for attempt in job["attempts"]]
 
 
-@pytest.mark.parametrize("kind", jobs.KINDS)
+@pytest.mark.parametrize("kind", jobs.EVERY_KIND)
 def test_a_job(kube, namespace, manager, queue, machines, kind):
-    job = kube.create(queued(jobs.KINDS[kind](namespace)))
+    job = kube.create(queued(jobs.EVERY_KIND[kind](namespace)))
     key = studies.key_of(job)
     # These are Kueue's own words.
     waiting = eventually(lambda: manager.job(*key), lambda job: "insufficient quota" in job["message"])
@@ -38,13 +38,18 @@ def test_a_job(kube, namespace, manager, queue, machines, kind):
 
     machines.fail(last)
     restarted = machines.wait_pods(2, LABELS["spot"], without=last)
-    # The TrainJob's runtime restarts all of its pods; a PyTorchJob replaces only the one.
-    assert bool(uids([first]) & uids(restarted)) == (kind == "PyTorchJob")
+    # The TrainJob's runtime restarts all of its pods; the other kinds replace only the one.
+    assert bool(uids([first]) & uids(restarted)) == (kind != "TrainJob")
     manager.wait_job(*key, phase="Running", restarts=1)
 
-    machines.release()
-    later = {"TrainJob": [("Resumed", "Failed"), ("Restarted", "Succeeded")], "PyTorchJob": [("Resumed", "Succeeded")]}
-    assert history(manager.wait_job(*key, phase="Succeeded")) == [("Created", "Preempted"), *later[kind]]
+    if kind in jobs.KINDS:
+        machines.release()
+    else:
+        # The first replica's success is the job's, and the Worker is stopped.
+        machines.succeed([first])
+    later = [("Resumed", "Failed"), ("Restarted", "Succeeded")] if kind == "TrainJob" else [("Resumed", "Succeeded")]
+    assert history(manager.wait_job(*key, phase="Succeeded")) == [("Created", "Preempted"), *later]
+    machines.wait_pods(0)
     queue.wait_workloads(1, "Finished")
     assert holds(kube.get(job), "Complete" if kind == "TrainJob" else "Succeeded")
 
