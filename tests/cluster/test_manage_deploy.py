@@ -323,7 +323,7 @@ def test_every_built_in_runtime_is_admitted_and_gives_a_job_set(kube, namespace,
     assert len(manager.created("jobsets")) == len(built_in_runtimes) >= 12
 
 
-def test_a_train_job_gets_defaults_and_keeps_its_spec_but_for_its_size(kube, namespace, crd_source):
+def test_a_train_job_gets_defaults_and_keeps_its_spec(kube, namespace):
     trainer = {"env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]}
     job = kube.create(workload.train_job(namespace, "train", trainer=trainer, activeDeadlineSeconds=60))
     assert job["spec"]["trainer"]["env"] == trainer["env"]
@@ -332,23 +332,12 @@ def test_a_train_job_gets_defaults_and_keeps_its_spec_but_for_its_size(kube, nam
     assert try_patch(kube, job, suspend=True).ok
     for change in (
         {"runtimeRef": {"name": "other"}},
-        {"trainer": None},
-        {"trainer": {"numNodes": 3, "env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}]}},
-        *({"trainer": {field: "other"}} for field in ("image", "workingDir")),
-        *({"trainer": {field: ["other"]}} for field in ("command", "args")),
         {"trainer": {"numProcPerNode": 2}},
         {"trainer": {"resourcesPerNode": {"limits": {"cpu": "1"}}}},
         {"activeDeadlineSeconds": 61},
         {"managedBy": "kueue.x-k8s.io/multikueue"},
     ):
         assert "immutable" in refusal(try_patch(kube, job, **change))
-    if crd_source == "own":
-        assert try_patch(kube, job, trainer={"numNodes": 3}).ok
-        for nodes in (0, None):
-            assert "1 or more" in refusal(try_patch(kube, job, trainer={"numNodes": nodes}))
-        bare = kube.create(resource("TrainJob", "bare", namespace, spec={"runtimeRef": job["spec"]["runtimeRef"]}))
-        assert kube.try_scale(bare, 3).ok
-        assert kube.get(bare)["spec"]["trainer"] == {"numNodes": 3}
     assert "metadata.name" in refusal(try_create(kube, workload.train_job(namespace, "1.train")))
     runtime = workload.runtime("two-policies")
     runtime["spec"]["mlPolicy"] |= {"jax": {}, "torch": {}}

@@ -3,7 +3,7 @@
 import pytest
 
 from . import workload
-from .kube import path_of
+from .kube import path_of, resource
 from .kubelet import value_of
 from .legacy_jobs import LegacyJob, elastic, manifest
 from .manage_jobs import Job, add_runtime, refusal, try_patch
@@ -66,6 +66,23 @@ def test_a_job_grows_and_shrinks_without_spending_a_restart(kube, namespace, nod
     assert (len(view["attempts"]), view["restarts"], view["failure"]) == (3, 0, None)
     assert manager.created("jobsets") == [job.name] * 3
     manager.verify()
+
+
+def test_of_a_train_jobs_trainer_only_the_size_may_change(kube, namespace):
+    def env(field):
+        return [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": field}}}]
+
+    job = kube.create(workload.train_job(namespace, "train", trainer={"env": env("metadata.name")}))
+    assert try_patch(kube, job, trainer={"numNodes": 3}).ok
+    for nodes in (0, None):
+        assert "1 or more" in refusal(try_patch(kube, job, trainer={"numNodes": nodes}))
+    changes = {"image": "a", "workingDir": "a", "command": ["a"], "args": ["a"], "env": env("metadata.uid")}
+    for trainer in (None, *({"numNodes": 3, field: value} for field, value in changes.items())):
+        assert "immutable" in refusal(try_patch(kube, job, trainer=trainer))
+
+    bare = kube.create(resource("TrainJob", "bare", namespace, spec={"runtimeRef": job["spec"]["runtimeRef"]}))
+    assert kube.try_scale(bare, 3).ok
+    assert kube.get(bare)["spec"]["trainer"] == {"numNodes": 3}
 
 
 def test_a_pytorch_job_is_scaled_only_within_its_elastic_policy(kube, namespace, node, manage):
