@@ -17,10 +17,15 @@ namespace {
 
 constexpr auto kTrialPhases = names_of(TrialPhase{});
 constexpr std::string_view kByParameter = "parameters.";
+constexpr std::string_view kByMetric = "metrics.";
 
 // Numbers compare as numbers, and before any text.
 Json sort_key(const Json& trial, const std::string& sort) {
   if (sort == "createdAt") return time_of(field(trial, sort));
+  if (sort.starts_with(kByMetric)) {
+    const auto number = finite_number(text(field(trial, "metrics", sort.substr(kByMetric.size()), "atObjective")));
+    return number ? Json(*number) : Json();
+  }
   if (!sort.starts_with(kByParameter)) return field(trial, sort == "duration" ? "durationSeconds" : sort);
   const Json& value = field(trial, "parameters", sort.substr(kByParameter.size()));
   const auto number = finite_number(text(value));
@@ -109,6 +114,8 @@ std::vector<Listed> sorted_trials(const Call& call, const storage::StudyRow& row
   std::vector<std::string> keys = {"number", "name", "phase", "objective", "duration", "createdAt"};
   for (const Json& parameter : field(study, "parameters"))
     keys.push_back(std::string(kByParameter) + text(field(parameter, "name")));
+  for (const Json& other : field(study, "otherObjectives"))
+    keys.push_back(std::string(kByMetric) + text(field(other, "metric")));
   const std::string sort = text_or(call.choice("sort", keys), "number");
   const std::string order = call.choice("order", {"asc", "desc"});
   const bool maximizes = field(study, "objective", "direction") == "maximize";

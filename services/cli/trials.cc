@@ -23,7 +23,9 @@ struct TrialsFlags : ChoiceFlags {
     add_names(app)->required();
     add_table_output(app, output, limit);
     app.add_option("--uid", uid, "An earlier study of the same name");
-    app.add_option("--sort", sort, "number, name, phase, objective (best first), duration, createdAt, or a parameter");
+    app.add_option(
+        "--sort", sort,
+        "number, name, phase, objective (best first), duration, createdAt, a parameter or another objective");
     app.add_option("--order", order, "The direction")->check(CLI::IsMember({"asc", "desc"}));
     app.add_option("--phase", phase, "Only trials in this phase")
         ->type_name("{Pending,Running,Succeeded,Failed,Pruned,Killed}");
@@ -69,7 +71,10 @@ int trials(const TrialsFlags& flags) {
   }
   // A parameter may be named without its prefix.
   const bool by_parameter = !entry(study["parameters"], flags.sort).is_null();
-  StringMap query = {{"sort", by_parameter ? "parameters." + flags.sort : flags.sort},
+  const bool by_metric = !entry(field(study, "otherObjectives"), flags.sort, "metric").is_null();
+  StringMap query = {{"sort", by_parameter ? "parameters." + flags.sort
+                              : by_metric  ? "metrics." + flags.sort
+                                           : flags.sort},
                      {"order", flags.order},
                      {"phase", flags.phase},
                      {"front", flags.front ? "true" : ""}};

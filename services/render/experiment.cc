@@ -197,8 +197,6 @@ void read_experiment(const Json& experiment, StudySpec& study, Rules& rules) {
       fmt::format("is {} (3 unless it is given), and must not be above maxTrialCount", study.parallel_trials));
   rules.require(study.parallel_trials <= kMaxParallelTrials, "spec.parallelTrialCount",
                 fmt::format("must be at most {}", kMaxParallelTrials));
-  rules.require(study.max_failed_trials.value_or(0) <= most, "spec.maxFailedTrialCount",
-                "must not be above maxTrialCount");
 }
 
 }  // namespace trainledger::render

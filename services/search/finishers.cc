@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kLeastFinishers = 3;
 constexpr size_t kBestFinishers = 6;
 constexpr double kEndingDeviations = 3;
-constexpr double kValueDeviations = 8;  // Beyond this the line through them says nothing.
+constexpr double kValueDeviations = 4;  // Beyond this the line through them says nothing.
 
 }  // namespace
 

@@ -8,14 +8,55 @@ namespace {
 using Losses = std::vector<double>;
 
 // The front is taken to end this far beyond its last trials, as a share of its extent, so that it also grows outwards.
-constexpr double kMargin = 0.5;
-// Of two trials that reach equally far, the one that is better on the whole comes first.
-constexpr double kSumShare = 0.05;
+constexpr double kMargin = 0.25;
+constexpr int kRays = 64;
 
 Losses losses_of(const Record& record) {
   Losses losses = {record.standing.loss};
   losses.insert(losses.end(), record.other_losses.begin(), record.other_losses.end());
   return losses;
+}
+
+// How much better than the front's worst corner each is, in extents of the front.
+std::vector<Losses> gains_of(const Records& front) {
+  std::vector<Losses> gains(front.size());
+  std::ranges::transform(front, gains.begin(), [](const Record* record) { return losses_of(*record); });
+  for (size_t objective = 0; objective < gains.front().size(); ++objective) {
+    // Halved, so that no difference overflows.
+    const auto half = [&](const Losses& losses) { return losses[objective] / 2; };
+    const double best = half(std::ranges::min(gains, {}, half)), worst = half(std::ranges::max(gains, {}, half));
+    for (Losses& gain : gains) gain[objective] = kMargin + (worst > best ? (worst - half(gain)) / (worst - best) : 0);
+  }
+  return gains;
+}
+
+// Along a random ray from that corner, the trial that reaches furthest alone covers what lies beyond the next one's
+// reach. Summed over rays, that is its part of the hypervolume (Golovin and Zhang 2020).
+Records by_contribution(const Records& front, Generator& generator) {
+  const std::vector<Losses> gains = gains_of(front);
+  Losses ray(gains.front().size());
+  std::vector<double> contributions(front.size());
+  for (int count = 0; count < kRays; ++count) {
+    for (double& part : ray) part = std::abs(generator.normal()) + 1e-9;
+    const double length = std::sqrt(std::inner_product(ray.begin(), ray.end(), ray.begin(), 0.0));
+    double furthest = 0, next = 0;
+    size_t leader = 0;
+    for (size_t trial = 0; trial < front.size(); ++trial) {
+      double reach = std::numeric_limits<double>::infinity();
+      for (size_t objective = 0; objective < ray.size(); ++objective)
+        reach = std::min(reach, gains[trial][objective] * length / ray[objective]);
+      next = std::max(next, std::min(reach, furthest));
+      if (reach > furthest) leader = trial;
+      furthest = std::max(furthest, reach);
+    }
+    contributions[leader] += std::pow(furthest, ray.size()) - std::pow(next, ray.size());
+  }
+  std::vector<size_t> order(front.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t trial) { return contributions[trial]; });
+  Records ordered(front.size());
+  std::ranges::transform(order, ordered.begin(), [&](size_t trial) { return front[trial]; });
+  return ordered;
 }
 
 }  // namespace
@@ -37,39 +78,21 @@ std::vector<bool> pareto_front(const std::vector<Losses>& losses) {
   return is_on_front;
 }
 
-// By how far each reaches along a random ray from beyond the front's worst corner (Golovin and Zhang 2020).
-Records ranked_for_part_of_front(const Records& ranked, Generator& generator) {
-  std::vector<Losses> losses;
-  for (size_t rank = 0; rank < ranked.size() && ranked[rank]->complete(); ++rank)
-    losses.push_back(losses_of(*ranked[rank]));
-  const std::vector<bool> is_on_front = pareto_front(losses);
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  std::vector<double> reaches(losses.size(), kInfinity), sums(losses.size());
-  for (size_t objective = 0; objective < losses.front().size(); ++objective) {
-    double best = kInfinity, worst = -kInfinity;
-    std::vector<double> values;
-    for (size_t trial = 0; trial < losses.size(); ++trial) {
-      values.push_back(losses[trial][objective] / 4);  // No difference of these overflows.
-      best = std::min(best, values.back());
-      if (is_on_front[trial]) worst = std::max(worst, values.back());
-    }
-    // A front of one trial has no extent.
-    if (worst == best) worst = std::ranges::max(values);
-    const double extent = worst > best ? worst - best : 1;
-    const double weight = std::abs(generator.normal()) + 1e-9;
-    for (size_t trial = 0; trial < losses.size(); ++trial) {
-      const double gain = (worst - values[trial]) / extent + kMargin;
-      reaches[trial] = std::min(reaches[trial], gain / weight);
-      sums[trial] += gain;
-    }
+Records ranked_by_fronts(const Records& ranked, size_t wanted, Generator& generator) {
+  const auto incomplete = std::ranges::partition_point(ranked, &Record::complete);
+  Records ordered, left(ranked.begin(), incomplete);
+  while (ordered.size() < wanted && !left.empty()) {
+    std::vector<Losses> losses(left.size());
+    std::ranges::transform(left, losses.begin(), [](const Record* record) { return losses_of(*record); });
+    const std::vector<bool> is_on_front = pareto_front(losses);
+    Records front, behind;
+    for (size_t trial = 0; trial < left.size(); ++trial) (is_on_front[trial] ? front : behind).push_back(left[trial]);
+    std::ranges::copy(by_contribution(front, generator), std::back_inserter(ordered));
+    left = std::move(behind);
   }
-  std::vector<size_t> order(losses.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](size_t trial) { return reaches[trial] + kSumShare * sums[trial]; });
-  Records reordered = ranked;
-  for (size_t rank = 0; rank < order.size(); ++rank) reordered[rank] = ranked[order[rank]];
-  return reordered;
+  ordered.insert(ordered.end(), left.begin(), left.end());
+  ordered.insert(ordered.end(), incomplete, ranked.end());
+  return ordered;
 }
 
 }  // namespace trainledger::search

@@ -5,8 +5,8 @@
 
 namespace trainledger::search {
 
-// Finished trials, best first, for a study with several objectives. Each call looks at another part of the front, so
-// that a sampler for one objective spreads its trials along it.
-Records ranked_for_part_of_front(const Records& ranked, Generator& generator);
+// Finished trials, best first, for a study with several objectives: those of the Pareto front by what each adds to its
+// hypervolume, then those of the front behind it, and so on until `wanted` are in order.
+Records ranked_by_fronts(const Records& ranked, size_t wanted, Generator& generator);
 
 }  // namespace trainledger::search

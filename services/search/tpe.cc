@@ -18,8 +18,10 @@ constexpr double kScatterShare = 0.7;  // A kernel's deviation is at least this 
 constexpr double kStepShare = 0.6;     // of a step,
 constexpr double kGapShare = 2;        // and of the range divided by the number of trials.
 constexpr double kBadNarrowing = 0.85;
-constexpr double kPrunedShare = 0.15;
+constexpr double kPrunedShare = 0.3;
 constexpr double kLeastEvidence = 10;
+constexpr double kCrossingChance = 0.3;  // That a candidate takes its next axes from another good trial.
+constexpr double kBoundChance = 0.3;     // That a value beyond a bound is put on it, and not drawn again.
 
 struct Kernel {
   const Record* record;
@@ -49,10 +51,11 @@ class Density {
   }
 
   Position sample(Generator& generator) const {
-    const size_t kernel = pick(weights_, generator.uniform());
+    size_t kernel = pick(weights_, generator.uniform());
     Position position(spreads_.size());
     for (size_t axis = 0; axis < position.size(); ++axis) {
       double& coordinate = position[axis];
+      if (generator.uniform() < kCrossingChance) kernel = pick(weights_, generator.uniform());
       if (kernel == records_.size() || domain_.is_idle(records_[kernel]->point, axis)) {
         coordinate = generator.uniform();
       } else if (domain_.axes()[axis].categorical()) {
@@ -60,6 +63,7 @@ class Density {
       } else {
         do {
           coordinate = records_[kernel]->position[axis] + spreads_[axis] * generator.normal();
+          if (generator.uniform() < kBoundChance) coordinate = std::clamp(coordinate, 0.0, 1.0);
         } while (coordinate < 0 || coordinate > 1);
       }
     }
@@ -126,7 +130,7 @@ class TpeSampler : public Sampler {
 
     const size_t good_count = std::clamp<size_t>(static_cast<size_t>(std::ceil(gamma_ * evidence())), 1, kMostGood);
     const bool has_front = !history_.ranked().front()->other_losses.empty();
-    const Records for_front = has_front ? ranked_for_part_of_front(history_.ranked(), generator) : Records();
+    const Records for_front = has_front ? ranked_by_fronts(history_.ranked(), good_count, generator) : Records();
     const Records& ranked = has_front ? for_front : history_.ranked();
     const std::vector<Kernel> best = good_kernels(ranked, good_count);
     const std::vector<double> spreads = spreads_of(best);
@@ -154,7 +158,8 @@ class TpeSampler : public Sampler {
   }
 
  private:
-  // In trials. Were pruned ones to count in full, the good share would reach down to those that only started quickly.
+  // In trials. Were pruned ones to count in full, the good share would reach down to those that only started quickly,
+  // and the kernels would narrow too soon.
   double evidence() const {
     const auto usable = history_.usable();
     const auto complete = static_cast<double>(std::ranges::partition_point(usable, &Record::complete) - usable.begin());
@@ -188,7 +193,7 @@ class TpeSampler : public Sampler {
   // Kernels are narrow on the axes where the good trials agree, and may get narrower as trials add up.
   std::vector<double> spreads_of(const std::vector<Kernel>& good) const {
     const auto count = static_cast<double>(good.size());
-    const auto trials = static_cast<double>(history_.usable().size());
+    const double trials = evidence();
     std::vector<double> spreads;
     for (const Axis& axis : history_.domain().axes()) {
       const size_t index = spreads.size();
