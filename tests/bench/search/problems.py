@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+TRIALS = 100
+
 Values = Mapping[str, float]
 
 

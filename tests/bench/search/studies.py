@@ -1,4 +1,4 @@
-"""One study in our search library or in Optuna, behind the same two calls."""
+"""One study in our search library or in Optuna, behind the same calls."""
 
 import subprocess
 import time
@@ -16,7 +16,7 @@ class Study(Protocol):
 
     def draw(self, number: int) -> Values: ...
 
-    def complete(self, number: int, loss: float) -> None: ...
+    def complete(self, number: int, *losses: float) -> None: ...
 
     def is_pruned(self, number: int, curve: list[float]) -> bool: ...
 
@@ -43,11 +43,15 @@ class OurStudy:
         self.draw_seconds.append(float(seconds))
         return dict(zip(pairs[::2], map(float, pairs[1::2]), strict=True))
 
-    def complete(self, number: int, loss: float) -> None:
-        self.send("complete", number, loss)
+    def complete(self, number: int, *losses: float) -> None:
+        self.send("complete", number, *losses)
 
     def is_pruned(self, number: int, curve: list[float]) -> bool:
         return self.ask("mark", number, len(curve), curve[-1], min(curve), sum(curve) / len(curve)) == ["1"]
+
+    def parent(self, number: int) -> int:
+        """The trial whose checkpoint this one starts from, or 0."""
+        return int(self.ask("parent", number)[0])
 
 
 @contextmanager
@@ -74,16 +78,26 @@ def distribution_of(axis: Range | Choices) -> optuna.distributions.BaseDistribut
     return optuna.distributions.FloatDistribution(axis.low, axis.high, log=axis.log, step=axis.step or None)
 
 
+def tpe(seed: int, multivariate: bool = True) -> optuna.samplers.BaseSampler:
+    return optuna.samplers.TPESampler(seed=seed, multivariate=multivariate)
+
+
 class OptunaStudy:
-    """Optuna's TPE with its defaults, in memory."""
+    """It is kept in memory. Its name, which decides Hyperband's brackets, is the seed."""
 
     def __init__(
-        self, space: Space, multivariate: bool, seed: int, pruner: optuna.pruners.BasePruner | None = None
+        self,
+        space: Space,
+        sampler: optuna.samplers.BaseSampler,
+        seed: int,
+        pruner: optuna.pruners.BasePruner | None = None,
+        objectives: int = 1,
     ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.study = optuna.create_study(
             study_name=str(seed),
-            sampler=optuna.samplers.TPESampler(seed=seed, multivariate=multivariate),
+            sampler=sampler,
+            directions=["minimize"] * objectives,
             pruner=pruner,
         )
         self.distributions = {name: distribution_of(axis) for name, axis in space.items()}
@@ -96,8 +110,8 @@ class OptunaStudy:
         assert trial.number == number - 1
         return dict(trial.params)
 
-    def complete(self, number: int, loss: float) -> None:
-        self.study.tell(number - 1, loss)
+    def complete(self, number: int, *losses: float) -> None:
+        self.study.tell(number - 1, losses)
 
     def is_pruned(self, number: int, curve: list[float]) -> bool:
         self.trial.report(curve[-1], len(curve))

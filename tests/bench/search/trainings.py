@@ -1,7 +1,7 @@
-"""Learning curves on which no constant of ours was tuned. Each has CURVE_STEPS values, and ends lower if better."""
+"""Learning curves on which our constants are tuned. Each has CURVE_STEPS values, and ends lower if better."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ LEVY, ACKLEY = (next(item for item in PROBLEMS if item.name == name) for name in
 class Training:
     name: str
     space: Space
-    curve: Callable[[Values, np.random.Generator], list[float]]
+    curve: Callable[[Values, np.random.Generator], Iterable[float]]
 
 
 def noisy_hyperbola(values: Values, chance: np.random.Generator) -> list[float]:
