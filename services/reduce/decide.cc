@@ -120,8 +120,8 @@ void decide_objects(const Job& job, Decision& decision) {
 }
 
 // JAX catches SIGTERM and trains on. A program that only saves and leaves tells of no more progress.
-void hurry_pruned_pods(const Job& job, Decision& decision) {
-  if (!job.rule || !job.pin || job.stop_reason() != reasons::kPruned) return;
+void hurry_stopped_trial(const Job& job, Decision& decision) {
+  if (!job.rule || !job.pin || job.stop_reason().empty()) return;
   if (!is_ours(job) && !(job.is_batch_job() && job.pin->settings.manages(names::kExperiment))) return;
   for (const auto& [uid, record] : job.pods) {
     if (record.live() && record.stop_asked_at != 0 && job.progress.heard_at > record.stop_asked_at + kTimeToHeedStop)
@@ -170,7 +170,7 @@ Decision decide(const Job& job) {
     std::erase_if(decision.timers, [&](const auto& timer) { return job.has_fired(timer.first, timer.second); });
   }
   decide_recovery(job, decision);
-  hurry_pruned_pods(job, decision);
+  hurry_stopped_trial(job, decision);
   if (is_ours(job)) {
     decide_objects(job, decision);
     decide_status(job, decision);

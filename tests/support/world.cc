@@ -14,7 +14,7 @@ World::World(bool manage) : manage_(manage) { restart(); }
 
 void World::restart() {
   Settings settings{.manage = manage_, .stall_after = kMinute};
-  if (manage_) settings.other_kinds = {names::kPyTorchJob, names::kJaxJob};
+  if (manage_) settings.other_kinds = kinds_where(is_legacy_kind);
   engine.emplace(
       store, clock, this,
       engine::Options{

@@ -89,10 +89,15 @@ TEST(Gang, TheMinimumFollowsTheMergedRequests) {
   EXPECT_THAT(refusal([&] { render::render_job(train_job(), volcano); }), HasSubstr("must not be empty"));
 }
 
-TEST(Flux, IsRefusedByName) {
-  Json flux = runtime("plain");
-  flux["spec"]["mlPolicy"]["flux"] = Json::object();
-  EXPECT_THAT(refusal([&] { render::render_job(train_job(), flux); }), HasSubstr("\"flux\" is not supported"));
+TEST(Flux, RunsTheCommandAcrossABrokerOnEachNode) {
+  const Json objects = rendered("flux-distributed", R"({numNodes: 3, numProcPerNode: 2, command: [lmp, a b],
+      resourcesPerNode: {limits: {nvidia.com/gpu: 4}}, env: [{name: FLUX_VIEW_IMAGE, value: view}]})");
+  const Json container = container_of(objects);
+  EXPECT_EQ(container["command"], yaml("[sh, /etc/flux-config/start.sh, lmp, a b]"));
+  EXPECT_EQ(entry(container["env"], "FLUX_HOSTS")["value"], "train-node-0-[0-2]");
+  EXPECT_EQ(entry(container["env"], "FLUX_TASKS")["value"], "-N 3 -n 6 -g 2");
+  EXPECT_EQ(pod_spec(replicated_jobs(objects[0])[0])["initContainers"][0]["image"], "view");
+  EXPECT_FALSE(entry(objects, names::kSecret, "kind").contains("data"));
 }
 
 }  // namespace

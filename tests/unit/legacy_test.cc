@@ -157,5 +157,65 @@ TEST_F(StockPods, MakeWayForAJobSetAtASuspension) {
   EXPECT_FALSE(world_.job().has_stand_in());
 }
 
+Json tf_job(std::string_view counts, std::string_view more = "{}") {
+  Json job = yaml("{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: train}}");
+  job["spec"] = yaml(more);
+  for (const Json given = yaml(counts); const auto& role : given.items()) {
+    Json& replicas = job["spec"]["tfReplicaSpecs"][role.key()] =
+        yaml("template: {spec: {containers: [{name: tensorflow, image: train}]}}");
+    replicas["replicas"] = role.value();
+  }
+  render::admit_object(job, "default");
+  job["metadata"].update({{"uid", "job-1"}, {"creationTimestamp", format_time(kStart)}});
+  return job;
+}
+
+// After each of these ranks has succeeded in turn.
+std::vector<std::string> states_after(const Json& job, std::initializer_list<int64_t> ranks) {
+  World world;
+  world.observe(job);
+  world.start_pods();
+  std::vector<std::string> phases;
+  for (const int64_t rank : ranks) {
+    world.end_pods(0, rank);
+    phases.push_back(text(world.view()["phase"]));
+  }
+  EXPECT_FALSE(world.job().has_live_pod());
+  return phases;
+}
+
+TEST(TfJob, EndsWithItsChiefOrFirstWorkerWhileItsServersRun) {
+  EXPECT_THAT(states_after(tf_job("{Chief: 1, Worker: 2, PS: 1}"), {1, 2, 0}),
+              ElementsAre("Running", "Running", "Succeeded"));
+  EXPECT_THAT(states_after(tf_job("{Worker: 3, PS: 1}"), {1, 0}), ElementsAre("Running", "Succeeded"));
+  EXPECT_THAT(states_after(tf_job("{Worker: 2, PS: 1}", "successPolicy: AllWorkers"), {0, 2, 1}),
+              ElementsAre("Running", "Running", "Succeeded"));
+}
+
+TEST(TfJob, TellsEachPodTheClusterAndItsOwnTask) {
+  const Json job_set = render::render_legacy_job(tf_job("{Worker: 2, PS: 1, Evaluator: 0}")).front();
+  const Json& env = field(field(pod_spec(entry(replicated_jobs(job_set), "worker")), "containers").at(0), "env");
+  EXPECT_EQ(yaml(replace_all(text(field(entry(env, "TF_CONFIG"), "value")), legacy::kOwnIndex, "1")), yaml(R"(
+cluster: {worker: ['train-worker-0-0.train:2222', 'train-worker-1-0.train:2222'], ps: ['train-ps-0-0.train:2222']}
+task: {type: worker, index: 1}
+environment: cloud)"));
+}
+
+TEST(LegacyJob, GetsANewJobSetForANewSizeAndSpendsNoRestart) {
+  World world;
+  Json job = pytorch_job("Never", "backoffLimit: 0");
+  job["spec"]["elasticPolicy"] = yaml("{minReplicas: 2, maxReplicas: 4}");
+  world.observe(job);
+  world.start_pods();
+  job = tree_of(world.job().object);
+  job[size_path(names::kPyTorchJob)] = 3;
+  world.observe(job);
+  world.start_pods();
+  EXPECT_EQ(world.state(), "Running/Running");
+  EXPECT_EQ(world.job().job_set.replicated_job("worker").replicas, 3);
+  EXPECT_EQ(world.job().attempt_count(), 2);
+  EXPECT_EQ(world.view()["restarts"], 0);
+}
+
 }  // namespace
 }  // namespace trainledger::test

@@ -521,5 +521,37 @@ TEST(CheckpointLines, GiveThePathAndTheStep) {
     EXPECT_EQ(read(line), "") << line;
 }
 
+class ShortOfNodes : public Recovering {
+ protected:
+  // After a node's fault, only rank 0 finds a place.
+  void wait_for_place(const char* min_nodes) {
+    submit({{names::kMinNodesAnnotation, min_nodes}});
+    train(1, 3);
+    fail(1, kGpuError);
+    for (int i = 0; i < 70 && !world_.job().has_live_pod(); ++i) world_.pass(kSecond);
+    world_.start_pods(0);
+    world_.change_pods(1, [&](Pod& pod) { pod.unscheduled = {"Unschedulable", "no GPU is free", world_.clock.now()}; });
+    world_.pass(2 * kMinute);
+    ASSERT_EQ(world_.job().job_set.trainer().pod_count(), 2);
+    world_.pass(kMinute + kSecond);
+  }
+};
+
+TEST_F(ShortOfNodes, AJobGoesOnWithThoseThatItFound) {
+  wait_for_place("1");
+  for (int i = 0; i < 70 && !world_.job().has_live_pod(); ++i) world_.pass(kSecond);
+  world_.start_pods();
+  EXPECT_EQ(world_.job().job_set.trainer().pod_count(), 1);
+  EXPECT_EQ(world_.state(), "Running/Running");
+  EXPECT_THAT(excluded(), ElementsAre("n01"));
+  EXPECT_EQ(variable(names::kAttemptVariable), "3");
+}
+
+TEST_F(ShortOfNodes, AJobThatNeedsMoreWaits) {
+  wait_for_place("2");
+  EXPECT_EQ(world_.job().job_set.trainer().pod_count(), 2);
+  EXPECT_EQ(world_.job().resizes, 0);
+}
+
 }  // namespace
 }  // namespace trainledger::test

@@ -105,7 +105,7 @@ TEST(StrategicMerge, KeepsBothOrders) {
   EXPECT_EQ(merged("ABCD", "CA"), "BCAD");
 }
 
-TEST(Update, OnlySuspendAndSchedulingPatchesMayChange) {
+TEST(Update, OnlySuspendSizeAndSchedulingPatchesMayChange) {
   const auto update = [](const std::string& before, const std::string& after, bool idle = true) {
     return refusal([&] { render::validate_train_job_update(train_job(before), train_job(after), idle); });
   };
@@ -114,7 +114,9 @@ TEST(Update, OnlySuspendAndSchedulingPatchesMayChange) {
   EXPECT_THAT(update("{}", selector), HasSubstr("only while the job is suspended"));
   EXPECT_THAT(update("suspend: true", selector, /*idle=*/false), HasSubstr("until the job's pods have stopped"));
   EXPECT_THAT(update("suspend: true", patch("{serviceAccountName: other}")), HasSubstr("only metadata, nodeSelector"));
-  EXPECT_THAT(update("{}", "trainer: {numNodes: 3}"), HasSubstr("spec.trainer: cannot be changed"));
+  EXPECT_EQ(update("{}", "trainer: {numNodes: 3}"), "");
+  EXPECT_THAT(update("{}", "trainer: {numNodes: 0}"), HasSubstr("must be at least 1"));
+  EXPECT_THAT(update("{}", "trainer: {numNodes: 3, image: other}"), HasSubstr("spec.trainer: cannot be changed"));
 }
 
 }  // namespace

@@ -497,5 +497,89 @@ TEST(Importance, NeedsFourCompleteTrialsThatDiffer) {
   EXPECT_THAT(importance(square(), run(square(), {"random"}, 20, [](const auto&) { return 1; })), IsEmpty());
 }
 
+Space optimizers() {
+  Space space = {one_of("optimizer", {"sgd", "adam", "lion"}), one_of("momentum", {"none", "plain", "nesterov"}),
+                 whole("decay", 1, 4), whole("depth", 1, 2)};
+  space[1].parent = "optimizer";
+  space[1].parent_choices = {"sgd"};
+  space[2].parent = "momentum";
+  space[2].parent_choices = {"plain", "nesterov"};
+  return space;
+}
+
+TEST(Conditions, EverySamplerDrawsEachAssignmentOnceWithoutItsIdleParameters) {
+  for (const char* sampler : {"random", "grid", "sobol", "tpe", "gp", "cmaes"}) {
+    const std::vector<Trial> trials = run(optimizers(), {sampler}, 100);
+    EXPECT_THAT(trials, SizeIs((2 + 1 + 2 * 4) * 2)) << sampler;
+    EXPECT_THAT(distinct(trials), SizeIs(trials.size())) << sampler;
+    for (const Trial& trial : trials) {
+      const Assignment& drawn = trial.assignment;
+      EXPECT_EQ(drawn.contains("momentum"), drawn.at("optimizer") == "sgd");
+      EXPECT_EQ(drawn.contains("decay"), drawn.contains("momentum") && drawn.at("momentum") != "none");
+    }
+  }
+}
+
+TEST(Conditions, TpeTunesAParameterThatOnlyOneChoiceHas) {
+  Space space = {one_of("optimizer", {"adam", "sgd"}), range("x", 0, 1), range("y", 0, 1)};
+  space[2].parent = "optimizer";
+  space[2].parent_choices = {"sgd"};
+  const auto loss = [](const Assignment& drawn) { return drawn.contains("y") ? bowl(drawn) : 0.6 + at(drawn, "x"); };
+  EXPECT_LT(std::ranges::min(run(space, {"tpe"}, 80, loss), {}, &Trial::loss).loss, 0.02);
+}
+
+TEST(ParetoFront, HoldsWhatNothingBeatsInEveryObjective) {
+  EXPECT_THAT(pareto_front({{2, 2}, {1, 3}, {2, 3}, {3, 1}, {2, 2}, {3, 2}}),
+              ElementsAre(true, true, false, true, true, false));
+  EXPECT_THAT(pareto_front({{1, 2, 3}, {1, 2, 2}, {2, 1, 9}}), ElementsAre(false, true, true));
+  EXPECT_THAT(pareto_front({}), IsEmpty());
+}
+
+TEST(ParetoFront, TpeSpreadsAlongIt) {
+  Search search({range("x", 0, 1), range("y", 0, 1), range("z", 0, 1)}, {"tpe"}, {}, 1);
+  std::set<int> fifths;
+  for (int number = 1; number <= 120; ++number) {
+    const Assignment drawn = search.draw(number).value();
+    const double off = std::hypot(at(drawn, "y") - 0.7, at(drawn, "z") - 0.2);
+    search.tell(number, {drawn, kComplete, at(drawn, "x") + off, {}, {1 - at(drawn, "x") + off}});
+    if (off < 0.06) fifths.insert(std::min(static_cast<int>(5 * at(drawn, "x")), 4));
+  }
+  EXPECT_THAT(fifths, SizeIs(5));
+}
+
+class Population : public testing::Test {
+ protected:
+  // The first generation, of which member N has the loss N.
+  Population() {
+    for (int number = 1; number <= 5; ++number) {
+      members_.push_back(search_.draw(number).value());
+      search_.tell(number, {members_.back(), number < 5 ? kComplete : kRunning, number});
+    }
+  }
+
+  Search search_{{{.name = "rate", .min = 1e-9, .max = 1e9, .log = true}}, {"pbt", {{"n_population", "5"}}}, {}, 1};
+  std::vector<Assignment> members_;
+};
+
+TEST_F(Population, WaitsForAGenerationAndReplacesItsWorstByItsBest) {
+  EXPECT_EQ(search_.parent_of(5), 0);
+  EXPECT_EQ(search_.draw(6), std::nullopt);
+  search_.tell(5, {members_[4], kComplete, 5});
+  for (int member = 1; member <= 4; ++member) {
+    EXPECT_EQ(search_.draw(5 + member), members_[member - 1]);
+    EXPECT_EQ(search_.parent_of(5 + member), member);
+  }
+  EXPECT_EQ(search_.parent_of(10), 1);
+  EXPECT_NEAR(std::abs(at(search_.draw(10).value(), "rate") / at(members_[0], "rate") - 1), 0.2, 1e-4);
+}
+
+TEST_F(Population, NeverInheritsFromAFailedTrial) {
+  for (const int number : {1, 2, 5}) search_.tell(number, {members_[number - 1], kFailed});
+  for (const int number : {6, 7, 8, 10}) EXPECT_EQ(search_.parent_of(number), 3);
+  for (const int number : {3, 4}) search_.tell(number, {members_[number - 1], kFailed});
+  EXPECT_EQ(search_.parent_of(6), 0);
+  EXPECT_NE(search_.draw(6), std::nullopt);
+}
+
 }  // namespace
 }  // namespace trainledger::search

@@ -2,6 +2,7 @@
 
 #include "services/codec/objects.h"
 #include "services/json/path.h"
+#include "services/output/collected.h"
 #include "services/output/reader.h"
 #include "services/projections/snapshots.h"
 #include "services/reduce/study_status.h"
@@ -122,6 +123,28 @@ TEST(Study, ComesBackFromItsSnapshotWithItsSpec) {
   projections::restore(projections::snapshot_of(study).state, restored);
   EXPECT_EQ(restored.trials, study.trials);
   EXPECT_THAT(restored.spec.space.at(0).choices, ElementsAre("a\"b"));
+}
+
+TEST(ScrapedMetrics, GiveALineForEachChangeOnceAGaugeIsSet) {
+  output::ScrapedMetrics metrics({"loss", "accuracy"});
+  EXPECT_EQ(metrics.read("# TYPE loss gauge\nloss 0.0\nloss_created 1.7e9\n"), "");
+  EXPECT_EQ(metrics.read("loss{run=\"a} b\"} 2.5e-1 1700000000\naccuracy 0\n"), "{\"loss\":\"2.5e-1\"}\n");
+  EXPECT_EQ(metrics.read("loss 2.5e-1\n"), "");
+  EXPECT_EQ(metrics.read("loss 0\r\naccuracy NaN\r\n"), "{\"accuracy\":\"NaN\",\"loss\":\"0\"}\n");
+}
+
+std::string counted(char id, const std::string& bytes) {
+  return std::string{static_cast<char>(8 * id + 2), static_cast<char>(bytes.size())} + bytes;
+}
+
+TEST(KatibReports, KeepTheNumbersOfOneTimeTogether) {
+  std::string log;
+  for (const auto& [name, value] : {std::pair("a", "1"), {"b", "2"}, {"c", "text"}, {"a", "3"}})
+    log += counted(1, counted(2, counted(1, name) + counted(2, value)));
+  const std::string request = counted(1, "trial") + counted(2, log);
+  EXPECT_EQ(output::katib_report_lines(request), "{\"a\":\"1\",\"b\":\"2\"}\n{\"a\":\"3\"}\n");
+  for (size_t size = 0; size < request.size(); ++size)
+    EXPECT_EQ(output::katib_report_lines(request.substr(0, size)), "");
 }
 
 }  // namespace
