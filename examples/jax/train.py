@@ -29,7 +29,7 @@ Rows = tuple[jax.Array, jax.Array]
 
 def join_processes() -> None:
     jax.config.update("jax_platforms", "cpu")
-    # This service would swallow SIGTERM, and a pruned trial would train on until it is killed.
+    # This service would swallow SIGTERM, and a job that is stopped would train on until it is killed.
     jax.config.update("jax_enable_preemption_service", False)
     # JAX finds JAX_COORDINATOR_ADDRESS itself, but reads neither of the other two variables.
     jax.distributed.initialize(

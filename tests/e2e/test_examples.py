@@ -1,6 +1,5 @@
 """The demo and the examples, with real JAX and PyTorch."""
 
-import os
 import re
 import stat
 import subprocess
@@ -10,15 +9,11 @@ from types import SimpleNamespace
 
 import pytest
 from support.client import Client
-from support.isolation import isolated
+from support.isolation import LOOPBACK, isolated, listeners
 from support.legacy import pytorch_job
 from support.manifests import job, program
-from support.processes import BINARY, ROOT, Cli, environment, is_alive, tools
+from support.processes import BINARY, ROOT, Cli, environment, is_alive, path_with
 from support.service import Service
-
-
-def path_with(name: str) -> str:
-    return f"{tools(name)}:{os.environ['PATH']}"
 
 
 def assert_trained_together(api: Client, name: str, greeting: str) -> None:
@@ -142,11 +137,8 @@ def test_pytorch_listens_on_loopback_only(serve: Callable[..., Service], torch_p
         api.until(name, lambda view: "joined" in api.logs(view["name"]))
     ports = {port for name in names for port in re.findall(r"joined at port (\d+)", api.logs(name))}
 
-    # This network has no listeners but the service and its pods.
-    listed = subprocess.check_output(["ss", "--no-header", "--listening", "--tcp", "--numeric"], text=True)
-    listeners = [line.split()[3].rsplit(":", 1) for line in listed.splitlines()]
-    assert ports and ports <= {port for _, port in listeners}
-    assert {host for host, _ in listeners} <= {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"}
+    assert ports and ports <= {port for _, port in listeners()}
+    assert {host for host, _ in listeners()} <= LOOPBACK
     (tmp_path / "gate").touch()
     for name in names:
         api.ended(name)

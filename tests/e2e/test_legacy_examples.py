@@ -1,7 +1,6 @@
 """PyTorchJobs and JAXJobs with real JAX and PyTorch, and their conversion to TrainJobs."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,15 +9,11 @@ import pytest
 from support.client import Client
 from support.legacy import jax_job, pytorch_job, replicas_of
 from support.manifests import config_map, container, env, job, to_yaml
-from support.processes import ROOT, Cli, tools
+from support.processes import ROOT, Cli, path_with
 from support.service import Service
 
 JAX_EXAMPLE = "examples/jaxjob/jaxjob.yaml"
 TORCH_EXAMPLE = "examples/pytorchjob/pytorchjob.yaml"
-
-
-def path_with(name: str) -> str:
-    return f"{tools(name)}:{os.environ['PATH']}"
 
 
 @pytest.fixture(scope="module")
@@ -101,5 +96,5 @@ def test_convert_says_what_does_not_carry_over(cli: Cli) -> None:
         assert words in notes
     assert not any(words in cli("convert", "-f", JAX_EXAMPLE).stderr for words in ("Master", "runPolicy"))
 
-    assert "no PyTorchJob or JAXJob" in cli("convert", "-f", "-", stdin=to_yaml(job("a", "true")), status=2).stderr
+    assert "none of these: " in cli("convert", "-f", "-", stdin=to_yaml(job("a", "true")), status=2).stderr
     assert "Always" in cli("convert", "-f", "-", stdin=to_yaml(jax_job(restart="Always")), status=2).stderr

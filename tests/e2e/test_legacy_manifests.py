@@ -179,7 +179,7 @@ def test_what_has_no_effect_is_warned_of(api: Client) -> None:
 def test_an_elastic_jobs_metrics_are_accepted_with_a_warning(api: Client) -> None:
     metric = {"type": "Resource", "resource": {"name": "memory", "target": {"type": "Utilization"}}}
     (warning,) = api.apply(elastic(metrics=[metric]), dryRun="true")["warnings"]
-    assert "elasticPolicy.metrics" in warning and "fixed" in warning
+    assert "elasticPolicy.metrics" in warning and "HorizontalPodAutoscaler" in warning
 
 
 def test_only_the_run_policy_and_a_suspended_jobs_placement_may_change(api: Client) -> None:

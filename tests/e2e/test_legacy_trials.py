@@ -1,7 +1,7 @@
-"""PyTorchJobs and JAXJobs as the trials of an Experiment."""
+"""The jobs of kubeflow.org as the trials of an Experiment."""
 
 import pytest
-from support.legacy import jax_job, pytorch_job
+from support.legacy import jax_job, mpi_job, mpi_job_v1, paddle_job, pytorch_job, tf_job, xgboost_job
 from support.manifests import FOREVER, Manifest, config_map, env, to_yaml
 from support.processes import eventually
 from support.studies import Studies, column, experiment, in_order
@@ -30,6 +30,26 @@ def test_rank_0_is_measured_and_a_failed_job_fails_its_trial(studies: Studies, f
     assert (column(trials, "objective"), best["parameters"]) == ([2, 1, None], {"x": "1"})
     jobs = eventually(studies.api.jobs, lambda jobs: all(view["deleted"] for view in jobs))
     assert column(jobs, "kind") == [BUILDERS[framework]()["kind"]] * 3
+
+
+OTHERS = {
+    "TFJob": (tf_job, "tensorflow", "worker"),
+    "XGBoostJob": (xgboost_job, "xgboost", "master"),
+    "PaddleJob": (paddle_job, "paddle", "worker"),
+    "MPIJob": (mpi_job, "mpi", "launcher"),
+    "MPIJob v1": (mpi_job_v1, "mpi", "launcher"),
+}
+
+
+@pytest.mark.parametrize("case", OTHERS)
+def test_each_of_the_other_kinds_is_a_trial_too(studies: Studies, case: str) -> None:
+    build, main, first = OTHERS[case]
+    script = f"case $HOSTNAME in *-{first}-0-0) [ $x != 3 ] && echo loss=$x;; *) echo loss=0;; esac"
+    spec = build(script, restart="Never", policy={"backoffLimit": 0}, env=env(x="${trialParameters.x}"))
+    del spec["metadata"]
+    studies.run(experiment(spec, **in_order(2, 3), parallel=2, template={"primaryContainerName": main}))
+    assert [(trial["phase"], trial["objective"]) for trial in studies.trials()] == [("Succeeded", 2), ("Failed", None)]
+    assert column(studies.api.jobs(), "kind") == [spec["kind"]] * 2
 
 
 def test_labels_choose_another_primary_pod(studies: Studies) -> None:

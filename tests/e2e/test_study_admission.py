@@ -76,15 +76,10 @@ def test_a_bad_annotation_is_refused(studies: Studies, build: Build, annotations
 @pytest.mark.parametrize(
     ("options", "field", "complaint"),
     [
-        ({"spec": algorithm("pbt")}, "spec.algorithm", "pbt"),
         ({"spec": algorithm("enas")}, "spec.algorithm", "enas"),
         ({"spec": algorithm("darts")}, "spec.algorithm", "darts"),
         ({"spec": {"nasConfig": {"graphConfig": {"numLayers": 2}}}}, "spec.nasConfig", "nasConfig"),
-        *(
-            ({"spec": collector(kind)}, "spec.metricsCollectorSpec", kind)
-            for kind in ("Push", "TensorFlowEvent", "PrometheusMetric", "Custom")
-        ),
-        ({"script": {"apiVersion": "kubeflow.org/v1", "kind": "TFJob", "spec": {"a": USES_X}}}, "trialSpec", "TFJob"),
+        ({"script": {"apiVersion": "ray.io/v1", "kind": "RayJob", "spec": {"a": USES_X}}}, "trialSpec", "RayJob"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -103,7 +98,7 @@ def test_what_katib_has_and_we_lack_is_refused_by_name(
         ({"trials": 0}, "spec.maxTrialCount", "maxTrialCount"),
         ({"trials": 2, "parallel": 3}, "spec.parallelTrialCount", "maxTrialCount"),
         ({"trials": 2, "spec": {"parallelTrialCount": None}}, "spec.parallelTrialCount", "maxTrialCount"),
-        ({"spec": {"maxFailedTrialCount": 2}}, "spec.maxFailedTrialCount", "maxTrialCount"),
+        ({"spec": {"maxFailedTrialCount": -1}}, "spec.maxFailedTrialCount", "0"),
         ({"spec": {"resumePolicy": "Always"}}, "spec.resumePolicy", "LongRunning"),
         ({"direction": "down"}, "spec.objective.type", "minimize"),
         ({"objective": {"additionalMetricNames": ["loss"]}}, "additionalMetricNames", "objective"),
@@ -140,7 +135,7 @@ def test_a_bad_experiment_is_refused(studies: Studies, options: Manifest, field:
         ({"trials": 101}, "spec.numTrials", "100"),
         ({"trials": 2, "parallel": 3}, "spec.parallelTrials", "numTrials"),
         ({"direction": "down"}, "spec.objectives[0].direction", "Minimize"),
-        ({"spec": {"objectives": [{"metric": "a"}, {"metric": "b"}]}}, "spec.objectives", "objectives"),
+        ({"spec": {"objectives": [{"metric": "a"}, {"metric": "a"}]}}, "spec.objectives", "twice"),
         ({"spec": {"searchAlgorithm": {"grid": {}}}}, "spec.parameters[0]", "categorical choices or type Int"),
         ({"space": []}, "spec.parameters", "parameters"),
         ({"space": [span("x", 1, 1)]}, "spec.parameters[0]", "min"),

@@ -11,6 +11,8 @@ import pytest
 
 # Reserved for documentation. Only the test's own network has them, and it has no way out.
 ADDRESS, ADDRESS_6 = "192.0.2.1", "2001:db8::1"
+# As ss writes them.
+LOOPBACK = {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"}
 
 _INSIDE = "TRAINLEDGER_TEST_ISOLATED"
 # Not as root, which PostgreSQL refuses. Every process ends with the shell, which also reaps the orphans.
@@ -48,6 +50,13 @@ def isolated(test: Callable[..., None]) -> Callable[..., None]:
             pytest.fail(done.stdout + done.stderr, pytrace=False)
 
     return run_inside
+
+
+def listeners() -> list[tuple[str, str]]:
+    """The hosts and ports of the test's own network, which has no listeners but the service and its pods."""
+    assert _INSIDE in os.environ, "only an isolated test has a network of its own"
+    listed = subprocess.check_output(["ss", "--no-header", "--listening", "--tcp", "--numeric"], text=True)
+    return [line.split()[3].rpartition(":")[::2] for line in listed.splitlines()]
 
 
 @contextmanager

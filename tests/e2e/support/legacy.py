@@ -1,4 +1,4 @@
-"""Builds PyTorchJobs and JAXJobs, and reads their status."""
+"""Builds the jobs of kubeflow.org, and reads their status."""
 
 from collections.abc import Callable
 from typing import Any
@@ -50,8 +50,36 @@ def jax_job(
     return _job("JAXJob", name, policy, {"jaxReplicaSpecs": replicas})
 
 
+def _builder(kind: str, key: str, main: str, version: str = "v1", **usual: int) -> Callable[..., Manifest]:
+    def build(
+        command: str | list[str] = "true",
+        *,
+        name: str = "train",
+        replicas: dict[str, int] = usual,
+        restart: str | None = None,
+        policy: Manifest | None = None,
+        spec: Manifest | None = None,
+        **container_fields: Any,
+    ) -> Manifest:
+        specs = {role: _replicas(main, command, n, restart, container_fields) for role, n in replicas.items()}
+        return _job(kind, name, policy, {key: specs} | (spec or {})) | {"apiVersion": f"kubeflow.org/{version}"}
+
+    return build
+
+
+tf_job = _builder("TFJob", "tfReplicaSpecs", "tensorflow", Worker=2)
+xgboost_job = _builder("XGBoostJob", "xgbReplicaSpecs", "xgboost", Master=1, Worker=2)
+paddle_job = _builder("PaddleJob", "paddleReplicaSpecs", "paddle", Worker=2)
+mpi_job_v1 = _builder("MPIJob", "mpiReplicaSpecs", "mpi", Launcher=1, Worker=2)
+mpi_job = _builder("MPIJob", "mpiReplicaSpecs", "mpi", "v2beta1", Launcher=1, Worker=2)
+
+
 def replicas_of(manifest: Manifest) -> Any:
-    return manifest["spec"].get("jaxReplicaSpecs") or manifest["spec"]["pytorchReplicaSpecs"]
+    return next(value for key, value in manifest["spec"].items() if key.endswith("ReplicaSpecs"))
+
+
+def pod_of(manifest: Manifest, role: str) -> Any:
+    return replicas_of(manifest)[role]["template"]["spec"]
 
 
 def conditions(status: View) -> list[tuple[str, str, str]]:

@@ -44,6 +44,10 @@ def tools(name: str) -> Path:
     return Path(subprocess.check_output([ROOT / "scripts/environment", name], text=True).strip())
 
 
+def path_with(name: str) -> str:
+    return f"{tools(name)}:{os.environ['PATH']}"
+
+
 def is_alive(pid: int) -> bool:
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
