@@ -716,8 +716,9 @@ paths:
         - name: where
           in: query
           description: |
-            A JSON object whose keys are `objective`, `duration`, `number` or `parameters.NAME`. Each value is a list of
-            texts, or a range with `min`, `max` or both, which includes its ends.
+            A JSON object whose keys are `objective`, `duration`, `number`, `parameters.NAME`, or `metrics.NAME` of a
+            further objective. Each value is a list of texts, or a range with `min`, `max` or both, which includes its
+            ends.
           schema: {type: string, examples: ['{"objective":{"max":0.5},"number":{"min":2}}']}
         - name: unfinished
           in: query
@@ -729,7 +730,9 @@ paths:
           schema: {type: boolean, default: false}
         - name: sort
           in: query
-          description: "`number`, `name`, `phase`, `objective`, `duration`, `createdAt` or `parameters.NAME`."
+          description: |
+            `number`, `name`, `phase`, `objective`, `duration`, `createdAt`, `parameters.NAME`, or `metrics.NAME` of a
+            further objective.
           schema: {type: string, default: number, examples: [objective, duration]}
         - name: order
           in: query
@@ -1962,7 +1965,10 @@ components:
       properties:
         metric: {type: string}
         direction: {type: string, enum: [minimize, maximize]}
-        strategy: {type: string, enum: [min, max, latest], description: Which of a trial's values counts.}
+        strategy:
+          type: string
+          description: Which of a trial's values counts. For a further objective, that of the epoch which gave the first.
+          enum: [min, max, latest, atObjective]
         goal: {type: [number, "null"]}
 
     Choices:
