@@ -46,10 +46,8 @@ class SeriesWriter {
     const bool follows_another = std::exchange(has_begun_, true);
     if (follows_another) out += "]}";
     for (; job_ < wanted_.size(); ++job_, curves_.reset()) {
-      if (!wanted_[job_].imported.empty()) {
-        if (begin_imported_series(follows_another, out)) return;
-        continue;
-      }
+      if (begin_imported_series(follows_another, out)) return;
+      if (wanted_[job_].job.empty()) continue;
       if (!curves_) curves_.emplace(*store_, wanted_[job_].job, metric_, until_);
       series_ = curves_->next(most_);
       if (!series_) continue;
@@ -77,7 +75,7 @@ class SeriesWriter {
       points_.emplace_back(all[i * (total - 1) / std::max<int64_t>(shown - 1, 1)]).index = i;
     out += fmt::format(R"({}{{{}"name":{},"source":"katib","total":{},"points":[)", follows_another ? "," : "",
                        wanted_[job_].more_fields, dump(metric_), total);
-    wanted_[job_].imported = {Sample{}};  // So that the next call passes it.
+    wanted_[job_] = {};  // So that the next call passes it.
     return true;
   }
 

@@ -78,8 +78,9 @@ inline void add_variable(Json& env, const char* name, const std::string& value) 
 
 // Later variables may then hold kOwnIndex, which each pod's kubelet expands.
 inline constexpr const char* kOwnIndex = "$(TRAINLEDGER_REPLICA_INDEX)";
+inline constexpr const char* kIndexVariable = "TRAINLEDGER_REPLICA_INDEX";
 inline void add_index(Json& env, const Place& place) {
-  env.push_back({{"name", "TRAINLEDGER_REPLICA_INDEX"}, {"valueFrom", place.index}});
+  env.push_back({{"name", kIndexVariable}, {"valueFrom", place.index}});
 }
 
 // In the order of their ranks.

@@ -23,6 +23,10 @@ void default_mpi_replicas(const Json& job, legacy::Replicas& replicas) {
   if (!is_launcher(replicas) && !given.contains("replicas")) replicas.count = 0;
   if (is_launcher(replicas) && is_v2(job))
     replicas.restart_policy = text_or(field(given, "restartPolicy"), "OnFailure");
+  // The MPI operator's launcher is a batch Job, which replaces a pod that is never restarted.
+  if (is_launcher(replicas) && is_v2(job) && replicas.restart_policy == "Never" &&
+      field(run_policy(job), "backoffLimit") != 0)
+    replicas.restart_policy = "Replace";
   const std::string& main = text(field(job, "spec", "mainContainer"));
   if (!is_launcher(replicas) && entry(field(given, "template", "spec", "containers"), main).is_object())
     replicas.main_container = main;
@@ -85,8 +89,12 @@ bool has_command(const Json& container) {
   return !field(container, "command").empty() || !field(container, "args").empty();
 }
 
+// The job's key is also the host's, in a copy that sshd finds private enough.
 Json ssh_server(const std::string& keys_path) {
-  return {"sh", "-c", "mkdir -p /run/sshd; exec /usr/sbin/sshd -De -o StrictModes=no -h \"$0\"", keys_path + "/id_rsa"};
+  return {
+      "sh", "-c",
+      R"(mkdir -p /run/sshd; key=`mktemp` && cat "$0" >"$key" && set -- -h "$key"; exec /usr/sbin/sshd -De -o StrictModes=no "$@")",
+      keys_path + "/id_rsa"};
 }
 
 void complete_mpi_objects(const Json& job, const legacy::Objects& objects) {
@@ -132,8 +140,20 @@ void complete_mpi_objects(const Json& job, const legacy::Objects& objects) {
 }
 
 FieldErrors find_mpi_faults(const Json& job) {
-  if (legacy::total_replicas(job) > 1 || launcher_trains(job) || is_v2(job)) return {};
-  return {{"spec.mpiReplicaSpecs.Worker.replicas", "must be at least 1"}};
+  FieldErrors faults;
+  if (legacy::total_replicas(job) < 2 && !is_v2(job))
+    faults.push_back({"spec.mpiReplicaSpecs.Worker.replicas", "must be at least 1"});
+  for (const legacy::Replicas& replicas : legacy::replicas_of(job)) {
+    const Json& mounts =
+        field(entry(field(*replicas.pod_template, "spec", "containers"), replicas.main_container), "volumeMounts");
+    for (const std::string& path : {text_or(field(job, "spec", "sshAuthMountPath"), kRootsKeys),
+                                    std::string(is_launcher(replicas) ? names::kMpiDirectory : "")}) {
+      if (!entry(mounts, path, "mountPath").is_null())
+        faults.push_back({fmt::format("spec.mpiReplicaSpecs.{}.template", replicas.key),
+                          fmt::format("must not mount {}, where the job's keys or hosts go", path)});
+    }
+  }
+  return faults;
 }
 
 std::vector<std::string> find_mpi_warnings(const Json& job) {

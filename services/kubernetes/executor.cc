@@ -108,14 +108,20 @@ void Executor::execute(const Order& order, const std::stop_token& stop) {
 // Gives it our image, and makes the claim that it shares with the study's other trials.
 Json Executor::prepare_trial_job(const Order& order, const std::stop_token& stop) {
   const std::string_view body = order.effect.body.text();
-  if (own_image_.empty() && contains(body, names::kOwnImage))
-    throw Error(Code::kForbidden, "its collector runs trainledger's own image, so the service needs --own-image");
   Json job = parse_json(replace_all(body, names::kOwnImage, own_image_), "a trial's job");
+  if (own_image_.empty() &&
+      (contains(body, names::kOwnImage) || !annotation_of(job, names::kCollectorAnnotation).empty()))
+    throw Error(Code::kForbidden, "its collector runs trainledger's own image, so the service needs --own-image");
   if (const Json claim = render::checkpoint_claim(tree_of(order.owner), job); !claim.is_null()) {
     const HttpResponse response = client_.send(
         {.method = "POST", .target = path_of("v1", names::kClaim, namespace_of(claim)) + kAsOurs, .body = dump(claim)},
         stop);
     if (!response.ok() && response.status != 409) response.raise();
+    // That of an earlier study of this name is about to go.
+    const Json present = response.ok() ? Json() : client_.call({.target = path_of(claim)}, stop);
+    const Json& owner = entry(field(present, "metadata", "ownerReferences"), order.owner->kind, "kind");
+    if (is_terminating(present) || (!owner.is_null() && field(owner, "uid") != order.owner->metadata.uid))
+      throw Error(Code::kConflict, fmt::format("the claim {} is still that of an earlier study", name_of(claim)));
   }
   return job;
 }
@@ -191,13 +197,27 @@ void Executor::delete_child_jobs(const Order& order, const std::stop_token& stop
       stop);
 }
 
+// For an object that was never seen, and that we may only list.
+std::string Executor::uid_if_owned(const Order& order, const std::stop_token& stop) {
+  const Effect& effect = order.effect;
+  const Json found = client_.call({.target = path_of(effect.api_version, effect.kind, order.owner->metadata.ns) +
+                                             system::query_string({{"fieldSelector", "metadata.name=" + effect.name}})},
+                                  stop);
+  for (const Json& object : field(found, "items")) {
+    if (!entry(field(object, "metadata", "ownerReferences"), order.owner->metadata.uid, "uid").is_null())
+      return uid_of(object);
+  }
+  return "";
+}
+
 Json Executor::change(const Order& order, const std::stop_token& stop) {
   const Effect& effect = order.effect;
   const bool is_trial = is_study_kind(order.owner->kind) && is_job_kind(effect.kind);
   const std::string path = path_of(is_trial ? served_version(client_, effect.kind, stop) : effect.api_version,
                                    effect.kind, order.owner->metadata.ns, effect.name);
   if (effect.action == Action::kDelete) {
-    client_.call(deletion_of(path, effect.uid, tree_of(effect.body)), stop);
+    const std::string uid = effect.uid.empty() ? uid_if_owned(order, stop) : effect.uid;
+    if (!uid.empty()) client_.call(deletion_of(path, uid, tree_of(effect.body)), stop);
     return nullptr;
   }
   const bool status = effect.action == Action::kUpdateStatus;

@@ -34,6 +34,7 @@ class Executor {
   Json prepare_trial_job(const Order& order, const std::stop_token& stop);
   void create_secret(const Order& order, const std::stop_token& stop);
   void delete_child_jobs(const Order& order, const std::stop_token& stop);
+  std::string uid_if_owned(const Order& order, const std::stop_token& stop);
   Json change(const Order& order, const std::stop_token& stop);
   void announce(const Order& order, const std::stop_token& stop);
 

@@ -1,5 +1,6 @@
 #include "services/local/event_files.h"
 
+#include <re2/re2.h>
 #include <sys/stat.h>
 #include <deque>
 #include <fstream>
@@ -18,6 +19,13 @@ constexpr size_t kBlockBytes = size_t{64} << 10U;
 constexpr size_t kMostScalarsAtOnce = 100'000;
 // So that searching takes a fiftieth of a core at most.
 constexpr int kRestPerSearch = 50;
+
+// TensorFlow 1 adds a number to a tag whose name another node of the graph has.
+bool is_named(const std::filesystem::path& directory, std::string tag, const std::string& name) {
+  static const RE2 kNumber(R"(_\d+$)");
+  const auto fits = [&] { return name.size() >= tag.size() && (directory.string() + "/" + tag).ends_with("/" + name); };
+  return fits() || (RE2::Replace(&tag, kNumber, "") && fits());
+}
 
 }  // namespace
 
@@ -48,9 +56,6 @@ void EventFiles::search(const Path& root) {
 
 // Keras writes the same tags to train/ and validation/, and add_scalars to a directory for each of its values.
 std::string EventFiles::name_of(const Path& directory, const std::string& tag) {
-  for (const std::string& name : preferred_) {
-    if (name.size() >= tag.size() && (directory.string() + "/" + tag).ends_with("/" + name)) return name;
-  }
   if (first_directories_.size() < output::kMaxNames) first_directories_.try_emplace(tag, directory);
   const auto first = first_directories_.find(tag);
   const std::string run = directory.filename();
@@ -79,8 +84,11 @@ std::string EventFiles::read(bool last) {
     }
     for (output::Scalar& scalar : scalars) {
       if (file.may_be_older && scalar.wall_time * kSecond < static_cast<double>(since_ - kSecond)) continue;
-      scalar.tag = name_of(path.parent_path(), scalar.tag);
-      all.push_back(std::move(scalar));
+      const size_t before = all.size();
+      for (const std::string& name : preferred_) {
+        if (is_named(path.parent_path(), scalar.tag, name)) all.emplace_back(scalar).tag = name;
+      }
+      if (all.size() == before) all.emplace_back(scalar).tag = name_of(path.parent_path(), scalar.tag);
     }
   }
   return output::scalar_lines(all);

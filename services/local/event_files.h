@@ -18,7 +18,7 @@ class EventFiles {
   EventFiles(std::vector<Path> roots, Millis since, std::function<bool(const Path&)> is_ours)
       : roots_(std::move(roots)), since_(since), is_ours_(std::move(is_ours)) {}
 
-  // A scalar is then given the one of these names that is its tag, or the end of its directory and its tag.
+  // A scalar is then given each of these names that is its tag, or the end of its directory and its tag.
   void prefer_names(std::vector<std::string> names) { preferred_ = std::move(names); }
 
   // The new scalars, as `scalar_lines` gives them. It looks for new files only now and then, or if this is the `last`.

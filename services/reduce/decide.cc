@@ -121,7 +121,7 @@ void decide_objects(const Job& job, Decision& decision) {
 
 // JAX catches SIGTERM and trains on. A program that only saves and leaves tells of no more progress.
 void hurry_stopped_trial(const Job& job, Decision& decision) {
-  if (!job.rule || !job.pin || job.stop_reason().empty()) return;
+  if (!job.rule || !job.pin || job.stop_reason().empty() || job.rhythm.is_saving) return;
   if (!is_ours(job) && !(job.is_batch_job() && job.pin->settings.manages(names::kExperiment))) return;
   for (const auto& [uid, record] : job.pods) {
     if (record.live() && record.stop_asked_at != 0 && job.progress.heard_at > record.stop_asked_at + kTimeToHeedStop)

@@ -59,7 +59,8 @@ void fold_train_job(const Fold& fold, const ObjectUpdate& update, bool deleted) 
 
   if (const int64_t size = job.object.spec->size();
       !before.is_null() && size != before.spec->size() && size > 0 && !job.outcome) {
-    ++job.resizes;
+    // The stock operator resizes its own pods.
+    if (job.managed() || !job.is_legacy() || !(job.job_set.is_null() || job.has_stand_in())) ++job.resizes;
     fold.tell(0, "Resized",
               fmt::format("the job was resized to {} {}{}{}", size, job.is_legacy() ? "pod" : "node",
                           size == 1 ? "" : "s", by));
@@ -188,7 +189,7 @@ void fold_workload(const Fold& fold, const Workload& seen, bool deleted) {
               (seen.admitted ? "admitted by queue " : "waiting in queue ") + seen.queue);
 }
 
-// The stock operator's pods are the job's until a suspension, and again once it has made new ones.
+// The stock operator's pods are the job's until a suspension or our resizing, and again once it has made new ones.
 void follow_replica_pods(Job& job) {
   if (!job.has_stand_in()) return;
   if (std::ranges::none_of(job.pods, [&](const auto& item) { return item.second.pod.job_set == job.uid; })) return;
@@ -197,7 +198,8 @@ void follow_replica_pods(Job& job) {
     return record.live() && record.pod.deleting_at == 0 &&
            record.pod.created_at + kSecond > job.resumed_or_created_at();
   });
-  job.job_set_gone = job.deleted_at != 0 || job.suspended() || (job.job_set_gone && !has_new_pod);
+  job.job_set_gone = job.deleted_at != 0 || job.suspended() || (job.managed() && job.resizes > 0) ||
+                     (job.job_set_gone && !has_new_pod);
 }
 
 }  // namespace

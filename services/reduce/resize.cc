@@ -27,15 +27,21 @@ void decide_shrinking(const Job& job, Decision& decision) {
   if (job.recovery.decisions.empty() || job.is_legacy() || job.suspended() || !job.has_job_set()) return;
   const auto least = parse_integer(option_of(job, names::kMinNodesAnnotation));
   if (!least || !recovers(job) || job.is_recovering() || has_outgrown_job_set(job)) return;
-  int64_t placed = 0;
+  int64_t pods = 0, unplaced = 0;
   Millis waiting_since = 0;
   for (const PodRecord* record : current_pods(job)) {
-    if (!record->live() || !is_trainer_pod(job, record->pod)) continue;
-    if (!record->pod.node.empty()) ++placed;
-    if (record->pod.unscheduled.reason == "Unschedulable")
-      waiting_since = earliest(waiting_since, record->pod.created_at);
+    // Under MPI the trainer is the launcher.
+    if (!record->live() ||
+        (!is_trainer_pod(job, record->pod) && record->pod.replicated_job != names::kTrainerContainer))
+      continue;
+    ++pods;
+    if (record->pod.unscheduled.reason != "Unschedulable") continue;
+    ++unplaced;
+    waiting_since = earliest(waiting_since, record->pod.created_at);
   }
-  if (waiting_since == 0 || placed < *least || placed == job.object.spec->trainer_nodes) return;
+  const int64_t asked = job.object.spec->trainer_nodes;
+  const int64_t placed = (asked > 0 ? asked : pods) - unplaced;
+  if (unplaced == 0 || placed < *least) return;
   if (job.time < waiting_since + kShrinkWait) {
     decision.timers["shrink"] = waiting_since + kShrinkWait;
     return;

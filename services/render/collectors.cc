@@ -27,6 +27,8 @@ std::string kind_of_collector(const Json& collector) {
 
 bool has_sidecar(const std::string& kind) { return kind != "StdOut" && kind != "File" && kind != "None"; }
 
+std::string katib_port_flag() { return fmt::format("--katib-port={}", names::kKatibDbManagerPort); }
+
 int64_t scraped_port(const Json& collector) {
   const Json& port = field(collector, "source", "httpGet", "port");
   return port.is_string() ? parse_integer(text(port)).value_or(0) : integer(port);
@@ -57,16 +59,34 @@ void check_source(const Json& collector, const std::string& path, Rules& rules) 
 }
 
 // It asks for no resources, so that a trial fits its quota as before.
-Json sidecar(const Json& main, const std::vector<std::string>& arguments) {
-  Json container = pick(main, {"securityContext"});
-  container.update({{"name", names::kCollectorContainer},
-                    {"image", names::kOwnImage},
-                    {"restartPolicy", "Always"},
-                    {"args", {"collect"}}});
-  for (const std::string& word : arguments) container["args"].push_back(without_expansion(word));
-  container["resources"] = {{"requests", {{"cpu", "0"}, {"memory", "0"}}},
-                            {"limits", {{"cpu", "500m"}, {"memory", "256Mi"}}}};
-  return container;
+void add_sidecar(const Json& arguments, const std::string& image, const Json& main, Json& pod_spec) {
+  Json sidecar = pick(main, {"securityContext"});
+  sidecar.update(
+      {{"name", names::kCollectorContainer}, {"image", image}, {"restartPolicy", "Always"}, {"args", {"collect"}}});
+  sidecar["resources"] = {{"requests", {{"cpu", "0"}, {"memory", "0"}}},
+                          {"limits", {{"cpu", "500m"}, {"memory", "256Mi"}}}};
+  for (const Json& word : arguments) sidecar["args"].push_back(without_expansion(text(word)));
+  for (const Json& mount : field(main, "volumeMounts")) {
+    if (holds(arguments, "--events=" + text(field(mount, "mountPath")))) sidecar["volumeMounts"].push_back(mount);
+  }
+  pod_spec["initContainers"].push_back(std::move(sidecar));
+  if (!holds(arguments, katib_port_flag())) return;
+  // Katib's clients find its database by name. Here that name is the pod's own, so no report leaves the pod.
+  const std::string host = names::kKatibDbManager;
+  pod_spec["hostAliases"].push_back(
+      {{"ip", "127.0.0.1"},
+       {"hostnames", {host, host + ".svc", host + ".svc.cluster.local", host.substr(0, host.find('.'))}}});
+}
+
+Json sidecar_arguments(const Json& collector, const MeasureRule& rule) {
+  const std::string kind = kind_of_collector(collector);
+  if (kind == "Push" || kind == "Custom") return Json::array({katib_port_flag()});
+  Json arguments = Json::array({"--metric=" + rule.objective});
+  for (const std::string& metric : rule.metrics) arguments.push_back("--metric=" + metric);
+  arguments.push_back(kind == "TensorFlowEvent" ? "--events=" + collected_directory(collector)
+                                                : fmt::format("--scrape=http://127.0.0.1:{}{}", scraped_port(collector),
+                                                              text(field(collector, "source", "httpGet", "path"))));
+  return arguments;
 }
 
 }  // namespace
@@ -124,54 +144,35 @@ std::string collected_directory(const Json& collector) {
   return field(file, "kind") == "Directory" ? without_last_slash(path) : path.substr(0, path.rfind('/'));
 }
 
-Json collector_parts(const Json& collector, const MeasureRule& rule, const Json& main) {
-  const std::string kind = kind_of_collector(collector);
-  if (!has_sidecar(kind)) return nullptr;
-  const std::string directory = collected_directory(collector);
-  const Json& mount = entry(field(main, "volumeMounts"), directory, "mountPath");
-  std::vector<std::string> arguments = {"--metric=" + rule.objective};
-  for (const std::string& metric : rule.metrics) arguments.push_back("--metric=" + metric);
-  Json parts;
-  if (kind == "TensorFlowEvent") {
-    arguments.push_back("--events=" + directory);
-    parts["initContainers"].push_back(sidecar(main, arguments));
-    parts["initContainers"][0]["volumeMounts"].push_back(mount);
-    return parts;
-  }
-  if (kind == "PrometheusMetric") {
-    arguments.push_back(fmt::format("--scrape=http://127.0.0.1:{}{}", scraped_port(collector),
-                                    text(field(collector, "source", "httpGet", "path"))));
-    parts["initContainers"].push_back(sidecar(main, arguments));
-    return parts;
-  }
-  // Katib's clients find its database by name. Here that name is the pod's own, so no report leaves the pod.
-  parts["initContainers"].push_back(sidecar(main, {fmt::format("--katib-port={}", names::kKatibDbManagerPort)}));
-  const std::string host = names::kKatibDbManager;
-  parts["hostAliases"].push_back(
-      {{"ip", "127.0.0.1"},
-       {"hostnames", {host, host + ".svc", host + ".svc.cluster.local", host.substr(0, host.find('.'))}}});
-  if (kind != "Custom") return parts;
+void add_collector(const Json& collector, const MeasureRule& rule, const Json& main, Json& pod_spec) {
+  if (!has_sidecar(kind_of_collector(collector))) return;
+  add_sidecar(sidecar_arguments(collector, rule), names::kOwnImage, main, pod_spec);
+  if (kind_of_collector(collector) != "Custom") return;
   Json custom = field(collector, "collector", "customCollector");
-  if (!mount.is_null()) upsert(custom["volumeMounts"], mount, "mountPath");
-  parts["containers"].push_back(std::move(custom));
-  parts["shareProcessNamespace"] = true;  // It waits for the trial's processes to end.
-  return parts;
+  if (const Json& mount = entry(field(main, "volumeMounts"), collected_directory(collector), "mountPath");
+      !mount.is_null())
+    upsert(custom["volumeMounts"], mount, "mountPath");
+  pod_spec["containers"].push_back(std::move(custom));
+  pod_spec["shareProcessNamespace"] = true;  // It waits for the trial's processes to end.
 }
 
-void add_collector_parts(const Json& parts, Json& pod_spec) {
-  for (const auto& part : parts.items()) {
-    if (!part.value().is_array()) pod_spec[part.key()] = part.value();
-    for (const Json& item : part.value().is_array() ? part.value() : Json()) pod_spec[part.key()].push_back(item);
-  }
+void annotate_with_collector(const Json& collector, const MeasureRule& rule, Json& train_job) {
+  if (kind_of_collector(collector) == "Custom")
+    throw Error(FieldErrors{{"kind",
+                             "a TrainJob cannot add the container of a Custom collector; put that in its runtime, and "
+                             "use the Push collector"}});
+  if (has_sidecar(kind_of_collector(collector)))
+    train_job["metadata"]["annotations"][names::kCollectorAnnotation] = dump(sidecar_arguments(collector, rule));
 }
 
-void add_annotated_collector(Draft& draft) {
+void add_annotated_collector(Draft& draft, const std::string& own_image) {
   const std::string& given = annotation_of(draft.job, names::kCollectorAnnotation);
-  Json* trainer = draft.job_with_role(names::kTrainerRole);
   if (given.empty()) return;
-  Json parts = Json::accept(given) ? parse_json(given, names::kCollectorAnnotation) : Json();
-  if (trainer != nullptr && parts.is_object() && check_schema(parts, "CollectorParts").empty())
-    return add_collector_parts(parts, mutable_pod_template(*trainer)["spec"]);
+  const Json arguments = Json::accept(given) ? parse_json(given, names::kCollectorAnnotation) : Json();
+  const Json* trainer = draft.trainer_container();
+  if (trainer != nullptr && arguments.is_array())
+    return add_sidecar(arguments, or_else(own_image, names::kOwnImage), *trainer,
+                       mutable_pod_template(*draft.job_with_role(names::kTrainerRole))["spec"]);
   draft.errors.push_back({fmt::format("metadata.annotations.{}", names::kCollectorAnnotation),
                           "is written by a study, for a runtime that has a trainer"});
 }

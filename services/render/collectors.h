@@ -14,12 +14,13 @@ void read_collector(const Json& collector, MeasureRule& rule, Rules& rules);
 // Where the primary container needs a volume for the collector; empty if it needs none.
 std::string collected_directory(const Json& collector);
 
-// The containers and settings that a pod needs beside `main`, its container that trains; null if none.
-Json collector_parts(const Json& collector, const MeasureRule& rule, const Json& main);
-void add_collector_parts(const Json& parts, Json& pod_spec);
+// Adds what a pod needs beside `main`, its container that trains. That may then have moved.
+void add_collector(const Json& collector, const MeasureRule& rule, const Json& main, Json& pod_spec);
 
-// A TrainJob cannot patch containers into its runtime, so it carries these parts in an annotation.
-void add_annotated_collector(Draft& draft);
+// A TrainJob cannot patch containers into its runtime, so it carries the sidecar's arguments in an annotation. Anyone
+// may write that, so it can ask for nothing but our own sidecar.
+void annotate_with_collector(const Json& collector, const MeasureRule& rule, Json& train_job);
+void add_annotated_collector(Draft& draft, const std::string& own_image);
 
 bool is_path_below_directory(const std::string& path);
 std::string without_last_slash(std::string path);

@@ -19,6 +19,9 @@ Json render_legacy_job(const Json& job, const Options& options = {});
 // What the job gives every container.
 Json legacy_environment(const Json& job, const legacy::Place& place);
 
+// Those replace the container's own variables.
+void give_environment(Json& container, const Json& env);
+
 // Gives the main container the framework's port, unless it declares that.
 void open_legacy_port(const Json& job, const legacy::Replicas& replicas, Json& pod);
 

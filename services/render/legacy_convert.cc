@@ -21,7 +21,7 @@ Json replicated_job(const Json& job, const std::string& name, const legacy::Plac
   (*find_entry(pod["spec"]["containers"], replicas.main_container))["name"] = names::kTrainerContainer;
   for (Json& container : pod["spec"]["containers"]) {
     rename_hosts(job, container, place.host_of);
-    merge_env(container, env);
+    give_environment(container, env);
   }
   Json replicated = {{"name", name}};
   mutable_pod_template(replicated) = std::move(pod);

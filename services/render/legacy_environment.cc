@@ -2,6 +2,7 @@
 #include <re2/re2.h>
 
 #include "services/model/strings.h"
+#include "services/render/draft.h"
 #include "services/render/legacy.h"
 
 // How the ranks of a job of replicas find each other.
@@ -12,6 +13,16 @@ Json legacy_environment(const Json& job, const legacy::Place& place) {
   legacy::add_variable(env, "PYTHONUNBUFFERED", "1");
   legacy::framework_of(job).add_environment(job, place, env);
   return env;
+}
+
+void give_environment(Json& container, const Json& env) {
+  // A variable keeps its place, and can refer only to those before it.
+  if (const Json& index = entry(env, legacy::kIndexVariable);
+      !index.is_null() && entry(field(container, "env"), legacy::kIndexVariable).is_null()) {
+    Json& own = container.emplace("env", Json::array()).first.value();
+    own.insert(own.begin(), index);
+  }
+  merge_env(container, env);
 }
 
 void open_legacy_port(const Json& job, const legacy::Replicas& replicas, Json& pod) {

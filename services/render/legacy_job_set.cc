@@ -25,7 +25,7 @@ void prepare_containers(const Json& job, const legacy::Replicas& replicas, Json&
   const Json injected = legacy_environment(
       job, {replicas, hosts_of(job), label_source(names::kGlobalIndexLabel), label_source(names::kJobIndexLabel),
             fmt::format("{0}-{1}-{2}-0.{0}", name_of(job), replicas.type, legacy::kOwnIndex)});
-  for (Json& container : pod["containers"]) merge_env(container, injected);
+  for (Json& container : pod["containers"]) give_environment(container, injected);
   for (const char* list : {"initContainers", "containers"}) {
     if (!pod.contains(list)) continue;
     for (Json& container : pod[list]) {

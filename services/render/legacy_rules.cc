@@ -83,9 +83,10 @@ Json fixed_parts(const Json& job) {
       if (pod.is_object()) pod.erase(key);
     }
     const bool may_change = is_resizable(job) && replicas.key == std::string_view("Worker");
-    fixed[framework.replica_map][replicas.key] = {{"replicas", may_change ? 0 : replicas.count},
-                                                  {"restartPolicy", replicas.restart_policy},
-                                                  {"template", {{"spec", pod}}}};
+    fixed[framework.replica_map][replicas.key] = {
+        {"replicas", may_change ? 0 : replicas.count},
+        {"restartPolicy", replicas.restart_policy == "Replace" ? "Never" : replicas.restart_policy},
+        {"template", {{"spec", pod}}}};
   }
   fixed["runPolicy"]["managedBy"] = is_run_elsewhere(job);
   fixed["runPolicy"]["schedulingPolicy"] = field(run_policy(job), "schedulingPolicy");

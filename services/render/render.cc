@@ -173,7 +173,7 @@ Json render_job(const Json& job, const Json& runtime, const Options& options) {
   apply_trainer(draft);
   apply_initializers(draft);
   add_work_directory(draft, options);
-  add_annotated_collector(draft);
+  add_annotated_collector(draft, options.own_image);
   return finish(draft);
 }
 

@@ -178,7 +178,7 @@ void let_other_replicas_push(const Json& collector, const StudySpec& spec, const
     if (&pod == &primary) continue;
     Json& main = *find_entry(pod["spec"]["containers"], replicas.main_container);
     upsert(main["env"], {{"name", "KATIB_TRIAL_NAME"}, {"value", name_of(job)}});
-    add_collector_parts(collector_parts(collector, spec.measure, main), pod["spec"]);
+    add_collector(collector, spec.measure, main, pod["spec"]);
   }
 }
 
@@ -257,12 +257,11 @@ void prepare_primary_pod(const Json& experiment, const StudySpec& spec, const Tr
     wrap_in_shell(program, file);
   mount_metrics_directory(collected_directory(collector), pod, *container);
   if (spec.sampler.name == "pbt") hand_on_checkpoints(experiment, spec, trial, job, pod, *container, program);
-  const Json parts = collector_parts(collector, spec.measure, *container);
   if (!patched) {
-    add_collector_parts(parts, pod["spec"]);
+    add_collector(collector, spec.measure, *container, pod["spec"]);
     return let_other_replicas_push(collector, spec, pod, job);
   }
-  if (!parts.is_null()) job["metadata"]["annotations"][names::kCollectorAnnotation] = dump(parts);
+  annotate_with_collector(collector, spec.measure, job);
   add_runtime_patch(text_or(field(given, "primaryPodLabels", names::kReplicatedJobLabel), names::kTrainerContainer),
                     std::move(patch), job);
 }

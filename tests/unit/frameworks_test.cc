@@ -100,5 +100,16 @@ TEST(Flux, RunsTheCommandAcrossABrokerOnEachNode) {
   EXPECT_FALSE(entry(objects, names::kSecret, "kind").contains("data"));
 }
 
+TEST(Collector, ItsAnnotationCanAskOnlyForOurOwnSidecar) {
+  Json job = train_job("{}");
+  job["metadata"]["annotations"][names::kCollectorAnnotation] =
+      R"({"containers": [{"name": "other", "image": "any"}]})";
+  EXPECT_THAT(refusal([&] { render::render_job(job, runtime("plain")); }), HasSubstr("is written by a study"));
+  job["metadata"]["annotations"][names::kCollectorAnnotation] = R"(["--katib-port=6789"])";
+  const Json sidecar = pod_spec(
+      replicated_jobs(render::render_job(job, runtime("plain"), {.own_image = "ours"})[0])[0])["initContainers"][0];
+  EXPECT_EQ(pick(sidecar, {"image", "command", "args"}), yaml("{image: ours, args: [collect, --katib-port=6789]}"));
+}
+
 }  // namespace
 }  // namespace trainledger::test

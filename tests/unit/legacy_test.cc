@@ -217,5 +217,36 @@ TEST(LegacyJob, GetsANewJobSetForANewSizeAndSpendsNoRestart) {
   EXPECT_EQ(world.view()["restarts"], 0);
 }
 
+TEST(TfJob, KnowsItsIndexBeforeAVariableOfTheUsersIsReplaced) {
+  Json job = tf_job("{Worker: 2}");
+  job["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]["env"] =
+      yaml("[{name: TF_CONFIG, value: own}]");
+  const Json env = pod_spec(replicated_jobs(render::render_legacy_job(job).front())[0])["containers"][0]["env"];
+  EXPECT_EQ(env[0]["name"], legacy::kIndexVariable);
+  EXPECT_THAT(text(env[1]["value"]), HasSubstr(legacy::kOwnIndex));
+}
+
+TEST(MpiJob, ReplacesALauncherThatIsNeverRestartedUpToItsBackoffLimit) {
+  Json job = yaml(R"(
+apiVersion: kubeflow.org/v2beta1
+kind: MPIJob
+metadata: {name: train}
+spec:
+  runPolicy: {backoffLimit: 2}
+  mpiReplicaSpecs:
+    Launcher: {restartPolicy: Never, template: {spec: {containers: [{name: run, image: mpi}]}}}
+    Worker: {replicas: 1, template: {spec: {containers: [{name: serve, image: mpi}]}}})");
+  render::admit_object(job, "default");
+  job["metadata"].update({{"uid", "job-1"}, {"creationTimestamp", format_time(kStart)}});
+  World world;
+  world.observe(job);
+  for (const char* ending : {"Restarting", "Failed"}) {
+    world.pass(kSecond);
+    world.start_pods();
+    world.end_pods(1, /*rank=*/0);
+    EXPECT_THAT(true_conditions(world), ElementsAre("Created", ending));
+  }
+}
+
 }  // namespace
 }  // namespace trainledger::test
