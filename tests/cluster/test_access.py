@@ -10,6 +10,7 @@ from e2e.support.openapi import SPEC, check_response
 from . import accounts
 from .accounts import READ_EXPERIMENTS, READ_JOBS, READ_OUTPUT, WRITE_JOBS, new_user, unique
 from .kube import resource
+from .legacy_jobs import EVERY_KIND
 from .stock_katib import StockExperiment
 from .studies import experiment
 from .waiting import eventually
@@ -23,6 +24,7 @@ JOB = "/api/v1/namespaces/{namespace}/jobs/{name}"
 REQUIRED = {
     "/api/v1/events": {"params": {"limit": 10_000}},
     "/api/v1/namespaces/{namespace}/code": {"json": {"digests": []}},
+    "/api/v1/namespaces/{namespace}/jobs/{name}/scale": {"params": {"nodes": 3}},
     "/api/v1/namespaces/{namespace}/studies/{name}/extend": {"params": {"trials": 1}},
     JOB + "/artifact": {"params": {"path": "model.pt"}},
     JOB + "/notes": {"json": {"notes": "intruder"}},
@@ -238,7 +240,8 @@ def test_decisions_are_cached_but_not_for_ever(serve, plane, kube, namespace):
     before = reviews()
     for _ in range(30):
         service.job(*training.key, token=user.token)
-    assert 0 < reviews() - before < 10
+    # What a single request needs: the token's review, and two for each kind of job.
+    assert 0 < reviews() - before <= 1 + 2 * len((*EVERY_KIND, "TrainJob", "Job"))
 
     brief = serve("--namespace", namespace, "--access-cache", "1s")
     assert brief.job(*training.key, token=user.token)["uid"] == training.uid
