@@ -58,3 +58,19 @@ def test_the_workers_hold_their_gpus_for_the_launcher(serve: Callable[..., Servi
     gate.touch()
     api.ended("train")
     api.running("next")
+
+
+def test_a_v2beta1_launcher_that_fails_is_replaced_within_its_limit(api: Client, tmp_path: Path) -> None:
+    view = api.run(mpi_job(f"! mkdir {tmp_path / 'failed'}", restart="Never"))
+    assert [pod["replicatedJob"] for pod in view["pods"]].count("launcher") == 2
+    view = api.run(mpi_job("false", name="once", restart="Never", policy={"backoffLimit": 0}), phase="Failed")
+    assert view["restarts"] == 0
+
+
+@pytest.mark.parametrize("path", ["/etc/mpi", "/root/.ssh"])
+def test_a_mount_in_the_place_of_the_hostfile_or_the_keys_is_refused(api: Client, path: str) -> None:
+    manifest = mpi_job()
+    launcher = pod_of(manifest, "Launcher")
+    launcher["volumes"] = [{"name": "own", "emptyDir": {}}]
+    launcher["containers"][0]["volumeMounts"] = [{"name": "own", "mountPath": path}]
+    assert path in api.apply(manifest, status=422)["message"]

@@ -97,3 +97,8 @@ def test_a_trial_that_pushes_nothing_has_no_objective(studies: Studies) -> None:
 def test_an_invalid_collector_is_refused_by_field(studies: Studies, spec: Manifest, field: str) -> None:
     (cause,) = studies.api.apply(experiment(spec=spec), status=422)["details"]["causes"]
     assert cause["field"] == f"spec.metricsCollectorSpec.{field}"
+
+
+def test_a_custom_collector_is_refused_for_train_jobs(studies: Studies) -> None:
+    refusal = studies.api.apply(experiment(spec=collector("Custom", container("reader"))), status=422)
+    assert "Push" in refusal["message"]
