@@ -99,7 +99,7 @@ pytorchjobs, jaxjobs, tfjobs, xgboostjobs, paddlejobs, mpijobs
 # The trials of either kind of study.
 - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, create, patch, delete]}
 # Population-based training keeps its checkpoints on one.
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [create]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
 {{- end }}
 {{- if has "experiments" .Values.manage }}
 # The spec is patched to store its defaults, and both kinds to remove Katib's finalizers.
