@@ -134,7 +134,7 @@ def test_running_again_in_one_store_keeps_both_histories(cli: Cli, tmp_path: Pat
 def test_what_would_never_end_is_refused(cli: Cli, tmp_path: Path) -> None:
     for manifest, complaint in (
         (job("train", "true", spec={"suspend": True}), "suspend"),
-        (config_map("a"), "no TrainJob"),
+        (config_map("a"), "no job or study"),
     ):
         assert complaint in cli("run", "-f", write(tmp_path / "job.yaml", manifest), status=2).stderr
     assert not (tmp_path / "state").exists()

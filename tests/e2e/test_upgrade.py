@@ -71,9 +71,8 @@ def test_an_old_backup_restores(
     data = ("--data-dir", tmp_path / "data")
     cli("restore", unpack(name, tmp_path), "--store", either_store, *data)
     service = serve(*data, store=either_store)
-    # A restored store is this machine's, and these formats' settings have a fixed time for a stall, not `auto`.
-    has_old_settings = name in ("format-1", "format-2", "format-3", "format-4")
-    shows_its_history(service, FIXTURES / name, ("settings.changed",) if has_old_settings else ())
+    # A restored store is this machine's, and every fixture's settings list fewer kinds of job than it runs.
+    shows_its_history(service, FIXTURES / name, ("settings.changed",))
     service.api.run(job("later", "true"))
 
 

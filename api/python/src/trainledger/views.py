@@ -100,10 +100,13 @@ class Trial(TypedDict):
     finishedAt: str | None
     durationSeconds: float | None
     progress: NotRequired[Progress]
+    parent: NotRequired[str]
+    onFront: NotRequired[bool]
 
 
 class Study(_Run):
     objective: dict[str, Any]
+    otherObjectives: NotRequired[list[dict[str, Any]]]
     sampler: str
     pruner: str | None
     parameters: list[dict[str, Any]]
