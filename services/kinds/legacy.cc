@@ -66,6 +66,13 @@ SuccessRule success_rule(const Json& job) {
   return of_workers != nullptr ? of_workers(job) : SuccessRule::kAll;
 }
 
+std::pair<int64_t, int64_t> elastic_bounds(const Json& job) {
+  const Json& elastic = field(job, "spec", "elasticPolicy");
+  const int64_t least =
+      integer(field(elastic, "minReplicas"), integer(field(elastic, "maxReplicas"), total_replicas(job)));
+  return {least, integer(field(elastic, "maxReplicas"), least)};
+}
+
 FieldErrors find_elastic_faults(const Json& job) {
   if (!is_elastic(job)) return {};
   const Json& elastic = field(job, "spec", "elasticPolicy");

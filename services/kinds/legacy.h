@@ -89,6 +89,8 @@ int64_t total_replicas(const Json& job);
 bool has_master(const Json& job);
 SuccessRule success_rule(const Json& job);
 inline bool is_elastic(const Json& job) { return field(job, "spec", "elasticPolicy").is_object(); }
+// The least and the most nodes. One bound alone stands for both, and without any they are the number of pods.
+std::pair<int64_t, int64_t> elastic_bounds(const Json& job);
 // What is wrong with the bounds of an `elasticPolicy`.
 FieldErrors find_elastic_faults(const Json& job);
 

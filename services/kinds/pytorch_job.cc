@@ -7,9 +7,8 @@ namespace {
 
 void add_elastic(const Json& job, const legacy::Replicas& workers, const std::string& host, Json& env) {
   const Json& elastic = field(job, "spec", "elasticPolicy");
-  const int64_t least =
-      integer(field(elastic, "minReplicas"), integer(field(elastic, "maxReplicas"), legacy::total_replicas(job)));
-  legacy::add_variable(env, "PET_NNODES", fmt::format("{}:{}", least, integer(field(elastic, "maxReplicas"), least)));
+  const auto [least, most] = legacy::elastic_bounds(job);
+  legacy::add_variable(env, "PET_NNODES", fmt::format("{}:{}", least, most));
   legacy::add_variable(env, "PET_RDZV_ENDPOINT",
                        fmt::format("{}:{}", text_or(field(elastic, "rdzvHost"), host),
                                    integer(field(elastic, "rdzvPort"), legacy::rendezvous_port(job, workers))));
@@ -67,8 +66,7 @@ std::vector<std::string> find_torch_warnings(const Json& job) {
   if (elastic.contains("nProcPerNode"))
     warnings.emplace_back("elasticPolicy.nProcPerNode is deprecated; use spec.nprocPerNode");
   const int64_t pods = legacy::total_replicas(job);
-  if (const int64_t most = integer(field(elastic, "maxReplicas"), integer(field(elastic, "minReplicas"), pods));
-      most < pods) {
+  if (const int64_t most = legacy::elastic_bounds(job).second; most < pods) {
     warnings.push_back(fmt::format("elasticPolicy lets {} nodes train, so {} of the job's {} pods{} will be left out",
                                    most, pods - most, pods, legacy::has_master(job) ? ", its Master counted," : ""));
   }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "services/local/mpi.h"
 #include "services/local/warnings.h"
 #include "services/render/legacy.h"
 
@@ -27,7 +26,7 @@ std::vector<std::string> check_train_job(const Json& job, const Json& runtime) {
   }
   const Json job_set = render::render_job(job, runtime).front();
   check_size(job_set, "spec.trainer.numNodes");
-  std::vector<std::string> warnings = unhonoured(without_ssh(job_set));
+  std::vector<std::string> warnings = unhonoured(job_set);
   std::ranges::move(render::train_job_warnings(job, runtime), std::back_inserter(warnings));
   if (!field(runtime, "spec", "podGroupPolicy").empty())
     warnings.insert(warnings.begin(),
@@ -39,7 +38,7 @@ std::vector<std::string> check_legacy_job(const Json& job) {
   const Json job_set = render::render_legacy_job(job).front();
   check_size(job_set, fmt::format("spec.{}.Worker.replicas", legacy::framework_of(job).replica_map).c_str());
   std::vector<std::string> warnings = render::legacy_warnings(job, {});
-  std::ranges::move(unhonoured(without_ssh(job_set)), std::back_inserter(warnings));
+  std::ranges::move(unhonoured(job_set), std::back_inserter(warnings));
   return warnings;
 }
 

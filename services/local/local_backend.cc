@@ -7,7 +7,6 @@
 #include "services/json/objects.h"
 #include "services/local/batch_job.h"
 #include "services/local/job_set_controller.h"
-#include "services/local/mpi.h"
 #include "services/local/scheduler.h"
 #include "services/local/study_objects.h"
 #include "services/local/warnings.h"
@@ -45,7 +44,7 @@ void create_job_set(const Machine& machine, const reduce::Job& job, const Json& 
   job_set["metadata"]["creationTimestamp"] = format_time(now);
   observe(job_set, inputs);
   report_service(job, job_set, inputs);
-  auto warnings = unhonoured(without_ssh(job_set));
+  auto warnings = unhonoured(job_set);
   if (std::ranges::count(warnings, kNoGpus) > 0 && !gpus_of(machine, job).empty()) std::erase(warnings, kNoGpus);
   if (!warnings.empty()) {
     const Warning warning{

@@ -9,6 +9,7 @@
 #include "services/json/objects.h"
 #include "services/json/quantity.h"
 #include "services/local/collector.h"
+#include "services/local/mpi.h"
 #include "services/model/strings.h"
 
 namespace trainledger::local {
@@ -71,8 +72,9 @@ void check_container(const Json& container, const Json& pod, Findings& found) {
 }  // namespace
 
 std::vector<std::string> unhonoured(const Json& job_set) {
+  const Json as_run = without_ssh(job_set);
   Findings found;
-  const Json& spec = field(job_set, "spec");
+  const Json& spec = field(as_run, "spec");
   found.ignore_all_but(spec, {"replicatedJobs", "network", "successPolicy", "failurePolicy", "startupPolicy", "suspend",
                               "ttlSecondsAfterFinished"});
   bool restarts_less = field(spec, "failurePolicy", "restartStrategy") == "InPlaceRestart";
@@ -82,7 +84,7 @@ std::vector<std::string> unhonoured(const Json& job_set) {
   }
   if (restarts_less) found.sentences.insert("a restart always recreates all pods of the JobSet");
 
-  for (const Json& replicated : replicated_jobs(job_set)) {
+  for (const Json& replicated : replicated_jobs(as_run)) {
     const Json& pod = pod_spec(replicated);
     found.ignore_all_but(job_spec(replicated), {"template", "parallelism", "completions", "completionMode",
                                                 "backoffLimit", "activeDeadlineSeconds", "podFailurePolicy"});

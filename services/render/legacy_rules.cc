@@ -58,15 +58,12 @@ bool is_resizable(const Json& job) {
 }
 
 void check_new_size(const Json& job, Rules& rules) {
-  const Json& elastic = field(job, "spec", "elasticPolicy");
   const std::string path = fmt::format("spec.{}.Worker.replicas", legacy::framework_of(job).replica_map);
   const int64_t pods = legacy::total_replicas(job);
   const int64_t workers = integer(field(job, "spec", legacy::framework_of(job).replica_map, "Worker", "replicas"), 1);
   rules.require(workers > 0, path, "must be at least 1; suspend the job to stop its pods");
   rules.pod_limit(workers, path);
-  // One bound alone stands for both.
-  const int64_t least = integer(field(elastic, "minReplicas"), integer(field(elastic, "maxReplicas"), pods));
-  const int64_t most = integer(field(elastic, "maxReplicas"), integer(field(elastic, "minReplicas"), pods));
+  const auto [least, most] = legacy::elastic_bounds(job);
   rules.require(pods >= least && workers <= most, path,
                 fmt::format("must stay within the {} to {} of elasticPolicy", least, most));
 }

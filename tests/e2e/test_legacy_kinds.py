@@ -9,7 +9,6 @@ from support.client import Client
 from support.legacy import (
     conditions,
     counts,
-    mpi_job,
     mpi_job_v1,
     paddle_job,
     status_in,
@@ -145,28 +144,6 @@ def test_a_dynamic_worker_that_fails_starts_again(api: Client, tmp_path: Path) -
     failed, gate = tmp_path / "failed", tmp_path / "gate"
     script = only_in("worker-1", f"mkdir {failed} && exit 3; touch {gate}", until_exists(gate))
     assert api.run(tf_job(script, restart="Never", spec={"enableDynamicWorker": True}))["restarts"] == 1
-
-
-REFUSED = [
-    (tf_job(replicas={"Chief": 1, "Master": 1}), "spec.tfReplicaSpecs", "Chief"),
-    (tf_job(replicas={"Chief": 2}), "spec.tfReplicaSpecs.Chief.replicas", "1"),
-    (tf_job(replicas={"PS": 1}), "spec.tfReplicaSpecs", "Worker"),
-    (tf_job(spec={"successPolicy": "Any"}), "spec.successPolicy", "AllWorkers"),
-    (xgboost_job(replicas={"Worker": 2}), "spec.xgbReplicaSpecs.Master", "required"),
-    (xgboost_job(replicas={"Master": 2}), "spec.xgbReplicaSpecs.Master.replicas", "1"),
-    (paddle_job(replicas={"Worker": 1, "PS": 1}), "spec.paddleReplicaSpecs.PS", "unknown field"),
-    (mpi_job(replicas={"Worker": 2}), "spec.mpiReplicaSpecs.Launcher", "required"),
-    (mpi_job(replicas={"Launcher": 2}), "spec.mpiReplicaSpecs.Launcher.replicas", "1"),
-    (mpi_job(spec={"mpiImplementation": "Other"}), "spec.mpiImplementation", "OpenMPI"),
-]
-
-
-@pytest.mark.parametrize(("manifest", "field", "words"), REFUSED, ids=[field for _, field, _ in REFUSED])
-def test_an_invalid_job_is_refused_by_field(api: Client, manifest: Manifest, field: str, words: str) -> None:
-    (cause,) = api.apply(manifest, status=422)["details"]["causes"]
-    assert cause["field"] == field
-    assert words in cause["message"]
-    assert api.jobs() == []
 
 
 def run_converted(api: Client, cli: Cli, manifest: Manifest, ranks: int) -> list[str]:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.client import Client
-from support.legacy import jax_job, pytorch_job, replicas_of
+from support.legacy import jax_job, mpi_job, paddle_job, pytorch_job, replicas_of, tf_job, xgboost_job
 from support.manifests import FOREVER, Manifest, container, env, to_yaml
 from support.processes import Cli, eventually
 
@@ -154,6 +154,16 @@ REFUSED = [
         "spec.elasticPolicy.nProcPerNode",
         "spec.nprocPerNode",
     ),
+    (tf_job(replicas={"Chief": 1, "Master": 1}), "spec.tfReplicaSpecs", "Chief"),
+    (tf_job(replicas={"Chief": 2}), "spec.tfReplicaSpecs.Chief.replicas", "1"),
+    (tf_job(replicas={"PS": 1}), "spec.tfReplicaSpecs", "Worker"),
+    (tf_job(spec={"successPolicy": "Any"}), "spec.successPolicy", "AllWorkers"),
+    (xgboost_job(replicas={"Worker": 2}), "spec.xgbReplicaSpecs.Master", "required"),
+    (xgboost_job(replicas={"Master": 2}), "spec.xgbReplicaSpecs.Master.replicas", "1"),
+    (paddle_job(replicas={"Worker": 1, "PS": 1}), "spec.paddleReplicaSpecs.PS", "unknown field"),
+    (mpi_job(replicas={"Worker": 2}), "spec.mpiReplicaSpecs.Launcher", "required"),
+    (mpi_job(replicas={"Launcher": 2}), "spec.mpiReplicaSpecs.Launcher.replicas", "1"),
+    (mpi_job(spec={"mpiImplementation": "Other"}), "spec.mpiImplementation", "OpenMPI"),
 ]
 
 
